@@ -1,0 +1,232 @@
+package matrix
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"benchmatrix/internal/human"
+)
+
+type (
+	count    = Measured[int64]
+	figure   = Measured[float64]
+	duration = time.Duration
+	numeric  interface{ int | int64 | float64 }
+)
+
+// figureDigits keeps rps = ok / elapsed_s true to the eye and a git diff short.
+const figureDigits = 6
+
+func asIdentity(columns ...Column) []Column {
+	for i := range columns {
+		columns[i].identity = true
+	}
+	return columns
+}
+
+func textColumn(name string, field func(*Row) *string) Column {
+	return Column{
+		Name: name, Kind: KindText,
+		text: func(r *Row) string { return *field(r) },
+		set:  func(r *Row, text string) error { *field(r) = text; return nil },
+	}
+}
+
+func choiceColumn[T ~string](name string, field func(*Row) *T, fallback T, choices ...T) Column {
+	return Column{
+		Name: name, Kind: KindText,
+		text: func(r *Row) string { return string(*field(r)) },
+		set: func(r *Row, text string) error {
+			value := T(strings.ToLower(text))
+			if value == "" {
+				value = fallback
+			} else if !slices.Contains(choices, value) {
+				return fmt.Errorf("%q is not one of %q", text, choices)
+			}
+			*field(r) = value
+			return nil
+		},
+	}
+}
+
+func keepaliveColumn() Column {
+	return Column{
+		Name: "keepalive", Kind: KindBool,
+		text: func(r *Row) string { return strconv.FormatBool(r.Keepalive) },
+		set: func(r *Row, text string) error {
+			value := strings.ToLower(text)
+			if value != "" && value != "true" && value != "false" {
+				return fmt.Errorf("%q is neither true nor false", text)
+			}
+			r.Keepalive = value != "false"
+			return nil
+		},
+	}
+}
+
+// amountColumn is an identity column in which 0 stands for "not set".
+func amountColumn[T numeric](name string, field func(*Row) *T) Column {
+	return Column{
+		Name: name, Kind: kindOf[T](),
+		text: func(r *Row) string {
+			if *field(r) == 0 {
+				return ""
+			}
+			return exactText(float64(*field(r)))
+		},
+		set: func(r *Row, text string) (err error) {
+			*field(r), err = parseColumnNumber[T](text)
+			return err
+		},
+		number: func(r *Row) (float64, bool) { return float64(*field(r)), *field(r) != 0 },
+	}
+}
+
+func secondsColumn(name string, field func(*Row) *duration) Column {
+	// Duration.Seconds adds two floats, which can leave 1.1400000000000001.
+	seconds := func(r *Row) float64 { return float64(*field(r)) / float64(time.Second) }
+	return Column{
+		Name: name, Kind: KindNumber,
+		text: func(r *Row) string {
+			if *field(r) == 0 {
+				return ""
+			}
+			return exactText(seconds(r))
+		},
+		set: func(r *Row, text string) error {
+			value, err := parseColumnNumber[float64](text)
+			if value >= math.MaxInt64/float64(time.Second) {
+				return fmt.Errorf("%q is too many seconds", text)
+			}
+			*field(r) = duration(math.Round(value * float64(time.Second)))
+			return err
+		},
+		number: func(r *Row) (float64, bool) { return seconds(r), *field(r) != 0 },
+	}
+}
+
+func measuredColumn[T int64 | float64](name string, field func(*Row) *Measured[T]) Column {
+	kind := kindOf[T]()
+	return Column{
+		Name: name, Kind: kind,
+		text: func(r *Row) string {
+			switch value := field(r); {
+			case !value.Known:
+				return ""
+			case kind == KindInteger:
+				return strconv.FormatInt(int64(value.Value), 10)
+			default:
+				return figureText(float64(value.Value))
+			}
+		},
+		set: func(r *Row, text string) error {
+			value, err := parseColumnNumber[T](text)
+			*field(r) = Measured[T]{Value: value, Known: text != "" && err == nil}
+			return err
+		},
+		number: func(r *Row) (float64, bool) { return float64(field(r).Value), field(r).Known },
+	}
+}
+
+func runsColumn(name string, field func(*Row) *[]float64) Column {
+	return Column{
+		Name: name, Kind: KindNumbers,
+		text: func(r *Row) string {
+			words := make([]string, len(*field(r)))
+			for i, value := range *field(r) {
+				words[i] = figureText(value)
+			}
+			return strings.Join(words, " ")
+		},
+		set: func(r *Row, text string) error {
+			var values []float64
+			for word := range strings.FieldsSeq(text) {
+				value, err := parseColumnNumber[float64](word)
+				if err != nil {
+					return err
+				}
+				values = append(values, value)
+			}
+			*field(r) = values
+			return nil
+		},
+	}
+}
+
+// causeColumn takes any code, so that a newer release's table still opens.
+func causeColumn() Column {
+	return Column{
+		Name: "cause", Kind: KindText,
+		text: func(r *Row) string {
+			words := make([]string, len(r.Causes))
+			for i, cause := range r.Causes {
+				words[i] = string(cause)
+			}
+			return strings.Join(words, " ")
+		},
+		set: func(r *Row, text string) error {
+			r.Causes = nil
+			for word := range strings.FieldsSeq(strings.ToLower(text)) {
+				r.Causes = append(r.Causes, Cause(word))
+			}
+			return nil
+		},
+	}
+}
+
+func axisColumn(name string) Column {
+	return Column{
+		Name: axisPrefix + name, Kind: KindAxis, identity: true,
+		text: func(r *Row) string { return r.Axis(name) },
+		set: func(r *Row, text string) error {
+			// Rows are copied by value, so the slice may be another row's too.
+			axes := slices.DeleteFunc(slices.Clone(r.Axes), func(a AxisValue) bool { return a.Name == name })
+			if text != "" {
+				axes = append(axes, AxisValue{Name: name, Value: text})
+			}
+			r.Axes = axes
+			return nil
+		},
+		number: func(r *Row) (float64, bool) {
+			value, err := strconv.ParseFloat(r.Axis(name), 64)
+			return value, err == nil && exactText(value) == r.Axis(name) && !math.IsInf(value, 0) && !math.IsNaN(value)
+		},
+	}
+}
+
+func kindOf[T numeric]() Kind {
+	if T(1)/2 == 0 {
+		return KindInteger
+	}
+	return KindNumber
+}
+
+// parseColumnNumber reads a number that is not negative. Empty text is 0.
+func parseColumnNumber[T numeric](text string) (T, error) {
+	if text == "" {
+		return 0, nil
+	}
+	if whole, err := strconv.ParseInt(text, 10, 64); err == nil && whole >= 0 {
+		return T(whole), nil
+	}
+	value, err := strconv.ParseFloat(text, 64)
+	switch {
+	case err != nil || strings.Trim(text, "0123456789.eE+-") != "":
+		return 0, fmt.Errorf("%q is not a number", text)
+	case value < 0:
+		return 0, fmt.Errorf("%q is negative", text)
+	case kindOf[T]() == KindInteger && value >= math.MaxInt64:
+		return 0, fmt.Errorf("%q is too large", text)
+	case kindOf[T]() == KindInteger && value != math.Trunc(value):
+		return 0, fmt.Errorf("%q is not a whole number", text)
+	}
+	return T(value), nil
+}
+
+func exactText(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
+
+func figureText(value float64) string { return exactText(human.Round(value, figureDigits)) }

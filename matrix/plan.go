@@ -1,0 +1,135 @@
+package matrix
+
+import "time"
+
+// Plan is a matrix file, evaluated and checked: all that a run needs.
+type Plan struct {
+	// File is the path that was loaded, and SHA256 the hash of its bytes.
+	File, SHA256 string
+	// Digest is a hash of the file's meaning: comments and layout don't change it.
+	Digest string
+	// Variables are in printable form, with secrets left out.
+	Variables map[string]string
+	// Axes names the axes of all matrices, in the order of their declaration.
+	Axes     []string
+	Matrices []Matrix
+	// Only holds the filters that narrowed the plan.
+	Only []string
+}
+
+// Matrix is one matrix block with its cells.
+type Matrix struct {
+	Name  string
+	Cells []Cell
+	// Dropped counts the cells left out for more concurrency than requests.
+	Dropped int
+	// Compare is the full name of the column to measure side by side, or "".
+	Compare string
+	// Before and After run once, around all of the matrix's measurements.
+	Before, After Command
+}
+
+// Cell is one row of the plan: an identity, and how to measure it.
+type Cell struct {
+	ID     Identity
+	Target *Target
+
+	Repeats  int
+	Warmup   time.Duration
+	Cooldown time.Duration
+	// AutoWarmup asks for a warm-up that lasts until throughput is steady.
+	AutoWarmup bool
+	Settle     *Settle
+	Timeout    time.Duration
+	Deadline   time.Duration
+	Interval   time.Duration
+
+	MaxErrorPct        float64
+	ConnectionsPerUser int
+	Seed               int64
+	OnLimit            OnLimit
+
+	Server                *Server
+	BeforeCell, AfterCell Command
+	Search                *Search
+}
+
+// OnLimit says what to do with a cell that cannot fit the machine's limits.
+type OnLimit string
+
+// The choices of on_limit.
+const (
+	OnLimitSkip  OnLimit = "skip"
+	OnLimitAbort OnLimit = "abort"
+	OnLimitTry   OnLimit = "try"
+)
+
+// Settle holds the conditions to wait for after a cooldown. A zero one is not set.
+type Settle struct {
+	TimeWaitBelow int
+	CPUBelow      float64
+	Timeout       time.Duration
+}
+
+// Command is a program with its arguments. It runs in the matrix file's folder.
+type Command []string
+
+// Search asks for the highest value of an attribute at which a goal holds.
+type Search struct {
+	// Column is "concurrency" or "rate".
+	Column   string
+	From, To float64
+}
+
+// Target is a target block, evaluated for one cell. Cells may share one.
+type Target struct {
+	// URLs has one element unless the block has urls. They are escaped for the
+	// wire, may hold a password, and are absolute unless BuiltIn is set.
+	URLs   []string
+	Assets []string
+	// BuiltIn says that the URLs which start with "/" are the built-in server's.
+	BuiltIn bool
+	Size    Measured[int64]
+
+	Method string
+	// Headers are in the order of their names, no two alike in any letter case.
+	Headers []Header
+	Body    string
+
+	// ExpectStatus is empty for "any 2xx".
+	ExpectStatus []int
+	ExpectBody   string
+
+	// ConnectTo is "", "HOST:PORT" or "unix:" and an absolute path.
+	ConnectTo string
+	Proxy     string
+	TLS       TLS
+}
+
+// Header is one header field of a request.
+type Header struct {
+	Name, Value string
+}
+
+// TLS is a tls block, with its files read.
+type TLS struct {
+	CAPEM, CertPEM, KeyPEM string
+	ServerName             string
+	Insecure, Resume       bool
+}
+
+// Server is a server block, evaluated for one cell. Its text holds a
+// placeholder for server.dir until In fills that in.
+type Server struct {
+	Name        string
+	Command     Command
+	Env         map[string]string
+	Start, Stop Command
+	// Files maps a relative path inside server.dir to its content.
+	Files map[string]string
+
+	Ready        string
+	ReadyTimeout time.Duration
+
+	PIDFile, StatusURL, ErrorLog, SSH string
+}

@@ -1,0 +1,34 @@
+package matrix
+
+import "time"
+
+// Phase is what a run is doing.
+type Phase string
+
+// The phases.
+const (
+	PhaseWaiting   Phase = "waiting"
+	PhaseWarmingUp Phase = "warming up"
+	PhaseMeasuring Phase = "measuring"
+	// PhaseDone is reported once for each step, with its Row.
+	PhaseDone Phase = "done"
+)
+
+// Progress is a glimpse of a run under way.
+type Progress struct {
+	Phase Phase
+	Cell  Identity
+	// Step counts the measurements from 1 to Steps, and Round the cell's repeats.
+	Step, Steps   int
+	Round, Rounds int
+	// Reason says what is being waited for, such as "cooldown".
+	Reason string
+	// Fraction is the part of this measurement that is done, from 0 to 1.
+	Fraction float64
+	// Rate is the recent number of good replies per second.
+	Rate float64
+	// Left is a rough time until the run ends.
+	Left time.Duration
+	// Row is the outcome of this step alone. It is set in PhaseDone only.
+	Row *Row
+}

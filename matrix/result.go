@@ -1,0 +1,96 @@
+package matrix
+
+import "time"
+
+// Result is a table of cells with what is known of the run behind it.
+type Result struct {
+	// Run is nil for a results.csv that was read on its own.
+	Run *RunInfo
+	// Axes names the axis columns, in the order of their declaration.
+	Axes []string
+	Rows []Row
+}
+
+// Count returns the number of rows that have the status.
+func (r *Result) Count(status Status) int {
+	n := 0
+	for i := range r.Rows {
+		if r.Rows[i].Status == status {
+			n++
+		}
+	}
+	return n
+}
+
+// RunInfo is the setting in which a result was measured, as kept in run.json.
+type RunInfo struct {
+	FormatVersion int       `json:"format_version"`
+	ToolVersion   string    `json:"tool_version"`
+	Label         string    `json:"label,omitempty"`
+	Started       time.Time `json:"started"`
+	// Finished is zero for a run that is under way or did not reach its end.
+	Finished time.Time `json:"finished,omitzero"`
+	// Only holds the filters of a run that measured a part of its file.
+	Only []string `json:"only,omitempty"`
+
+	File       string `json:"file,omitempty"`
+	FileSHA256 string `json:"file_sha256,omitempty"`
+	GitCommit  string `json:"git_commit,omitempty"`
+	// Variables are in printable form, with secrets left out.
+	Variables map[string]string `json:"variables,omitempty"`
+
+	Machine        Machine           `json:"machine,omitzero"`
+	Limits         map[string]string `json:"limits,omitempty"`
+	KernelSettings map[string]string `json:"kernel_settings,omitempty"`
+	Servers        []ServerInfo      `json:"servers,omitempty"`
+
+	// Warnings hold for the run as a whole. Each is a full sentence.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Whole reports whether the run finished and measured all of its file.
+func (r *RunInfo) Whole() bool {
+	return !r.Finished.IsZero() && len(r.Only) == 0
+}
+
+// Machine describes the computer that sent the load.
+type Machine struct {
+	Hostname    string `json:"hostname"`
+	OS          string `json:"os"`
+	Arch        string `json:"arch"`
+	Kernel      string `json:"kernel,omitempty"`
+	CPU         string `json:"cpu,omitempty"`
+	Cores       int    `json:"cores"`
+	MemoryBytes int64  `json:"memory_bytes,omitempty"`
+}
+
+// ServerInfo identifies a server that was measured.
+type ServerInfo struct {
+	// Origin is the scheme, host and port of its URLs. It is "built-in" for the
+	// built-in server, whose port changes with each run.
+	Origin  string `json:"origin"`
+	BuiltIn bool   `json:"built_in,omitempty"`
+	// Address is what was dialled.
+	Address string `json:"address,omitempty"`
+	// Software is the Server header of its replies.
+	Software string `json:"software,omitempty"`
+}
+
+// Forecast is what a plan would do on this machine.
+type Forecast struct {
+	// Result has one row for each cell: pending, or skipped with cause and note.
+	Result
+	// Requests is the total of the cells that would run, with their repeats.
+	Requests int64
+	// Uncounted is the number of cells that send further requests, whose number
+	// depends on the server: durations, warm-ups and searches.
+	Uncounted int
+	// Dropped is the number of cells left out for more concurrency than requests.
+	Dropped int
+	// Estimate is a rough time for the whole run, of which Pauses is cooldowns.
+	Estimate, Pauses time.Duration
+	// BuiltIn says that the built-in server is what would be measured.
+	BuiltIn bool
+	// Warnings name risks that are no certainty. Each is a full sentence.
+	Warnings []string
+}

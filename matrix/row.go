@@ -1,0 +1,79 @@
+package matrix
+
+// Status says what became of a cell.
+type Status string
+
+// The statuses.
+const (
+	StatusOK      Status = "ok"
+	StatusFailed  Status = "failed"
+	StatusSkipped Status = "skipped"
+	StatusPending Status = "pending"
+)
+
+// Cause names what limited or broke a cell.
+type Cause string
+
+// The causes.
+const (
+	CauseClientNofile   Cause = "client_nofile"
+	CauseClientPorts    Cause = "client_ports"
+	CauseClientMemory   Cause = "client_memory"
+	CauseClientCPU      Cause = "client_cpu"
+	CauseFileTable      Cause = "file_table"
+	CauseSocketMemory   Cause = "socket_memory"
+	CauseConntrack      Cause = "conntrack"
+	CauseListenOverflow Cause = "listen_overflow"
+	CauseServerNofile   Cause = "server_nofile"
+	CauseServerNproc    Cause = "server_nproc"
+	CauseServerWorkers  Cause = "server_workers"
+	CauseServerCPU      Cause = "server_cpu"
+	CauseServerDown     Cause = "server_down"
+	CauseWorkerLost     Cause = "worker_lost"
+	CauseErrorResponses Cause = "error_responses"
+	CauseCheckFailed    Cause = "check_failed"
+	CauseGoalMissed     Cause = "goal_missed"
+)
+
+// Measured is a number that may be missing. The zero value is "not measured",
+// which is not the same as a measured 0.
+type Measured[T int64 | float64] struct {
+	Value T
+	Known bool
+}
+
+// Known returns value as a measured number.
+func Known[T int64 | float64](value T) Measured[T] {
+	return Measured[T]{Value: value, Known: true}
+}
+
+// Outcome holds the outcome columns of a row. docs/results.md defines each.
+type Outcome struct {
+	Status  Status
+	Repeats Measured[int64]
+
+	Sent, OK, BadStatus, BadBody, Timeouts, ConnErrors Measured[int64]
+	Connections, Retries, Bytes                        Measured[int64]
+
+	InFlight, ElapsedS, RPS, MBPerS Measured[float64]
+
+	MeanMS, SDMS, MinMS, P50MS, P90MS, P95MS, P99MS, P999MS, MaxMS Measured[float64]
+	ConnectMS, WaitMS                                              Measured[float64]
+
+	ClientCPUPct, ServerCPUPct, Capacity Measured[float64]
+
+	// One value for each repeat that had one, in the order of the rounds.
+	RPSRuns, P50MSRuns, P99MSRuns, CapacityRuns []float64
+
+	// Causes has the most telling first.
+	Causes []Cause
+	Note   string
+}
+
+// Row is one line of results.csv.
+type Row struct {
+	Identity
+	Outcome
+	// Detail is nil unless the cell was measured and its journal is at hand.
+	Detail *Detail
+}
