@@ -1,0 +1,129 @@
+// Package load takes one measurement: a Job goes in and a Sample comes out.
+//
+// A loop owns a share of the users and decides when each request starts. A
+// transport carries the requests: epoll on Linux, goroutines anywhere.
+package load
+
+import (
+	"context"
+	"time"
+)
+
+// Engine measures jobs.
+type Engine interface {
+	// Run returns an error only if it could not measure: failed requests are
+	// part of the Sample. When ctx ends it stops at once, with ctx's error.
+	Run(ctx context.Context, job Job, watch Watch) (Sample, error)
+}
+
+// Watch receives news while a job runs. Its functions may be nil, and are
+// never called at the same time or after Run returns.
+type Watch struct {
+	// Progress is called a few times a second with the totals so far.
+	Progress func(finished, good int64)
+	// Window is called as each interval ends, if the job has an Interval.
+	Window func(Window)
+}
+
+// Protocol is an HTTP version.
+type Protocol string
+
+// The protocols.
+const (
+	HTTP10 Protocol = "http/1.0"
+	HTTP11 Protocol = "http/1.1"
+	H2     Protocol = "h2"
+)
+
+// Job describes one measurement. It is plain data, so that it can travel.
+type Job struct {
+	Target Target
+
+	// Exactly one of Requests and Duration is set.
+	Requests int64
+	Duration time.Duration
+	// Concurrency is the number of users, each with one request or page in flight.
+	Concurrency int
+	Keepalive   bool
+	Protocol    Protocol
+	// Rate, in requests per second, makes the load an open loop.
+	Rate  float64
+	Think time.Duration
+
+	// Timeout bounds one request. Deadline, if set, bounds the whole job.
+	Timeout, Deadline time.Duration
+	Interval          time.Duration
+
+	// ConnectionsPerUser applies to a target with assets.
+	ConnectionsPerUser int
+	Seed               int64
+
+	// Part selects this machine's share. The zero value is the whole job.
+	Part Part
+}
+
+// Part is every Count'th user and request of a job, starting at Index.
+type Part struct {
+	Index, Count int
+}
+
+// Target is what a job asks for and what it takes as a good reply.
+type Target struct {
+	// URLs are absolute and escaped. Each request draws one.
+	URLs []string
+	// Assets are fetched after the URL, and count as one request with it.
+	Assets []string
+
+	// Method is GET if empty.
+	Method  string
+	Headers []Header
+	Body    []byte
+
+	// Size, if not nil, is the length of a good body.
+	Size *int64
+	// ExpectStatus is empty for "any 2xx".
+	ExpectStatus []int
+	ExpectBody   []byte
+
+	// ConnectTo is "HOST:PORT" or "unix:PATH", dialled in place of the URL's host.
+	ConnectTo string
+	// Proxy is the URL of an HTTP proxy.
+	Proxy string
+	TLS   TLS
+
+	// Addresses maps each "HOST:PORT" to dial to its "IP:PORT". Run resolves
+	// those that are missing.
+	Addresses map[string]string
+}
+
+// Header is one header field of a request.
+type Header struct {
+	Name, Value string
+}
+
+// TLS configures https URLs.
+type TLS struct {
+	CAPEM, CertPEM, KeyPEM string
+	ServerName             string
+	Insecure, Resume       bool
+}
+
+// Of returns this part's share of total things.
+func (p Part) Of(total int64) int64 {
+	count := int64(max(p.Count, 1))
+	share := total / count
+	if int64(p.Index) < total%count {
+		share++
+	}
+	return share
+}
+
+// global turns the number of a user or request in this part into its number in the whole job.
+func (p Part) global(n int64) int64 { return n*int64(max(p.Count, 1)) + int64(p.Index) }
+
+// Connections returns the most connections that the job's part holds at once.
+func (j *Job) Connections() int { return j.users() * j.slotsPerUser() }
+
+func (j *Job) users() int { return int(j.Part.Of(int64(j.Concurrency))) }
+
+func (j *Job) slotsPerUser() int { return max(1, min(j.ConnectionsPerUser, len(j.Target.Assets))) }

@@ -1,0 +1,151 @@
+package load
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Sample is what one measurement found.
+type Sample struct {
+	Tally
+	// Elapsed runs from the first attempt to the last reply.
+	Elapsed time.Duration `json:"elapsed_ns"`
+	// Stop says why the job ended early, or is empty.
+	Stop Stop `json:"stop,omitempty"`
+	// Address is what was dialled for the first URL, and Software the Server
+	// header of a reply.
+	Address  string `json:"address,omitempty"`
+	Software string `json:"software,omitempty"`
+	// CPU is the share, from 0 to 1, of its usable cores that the process took.
+	CPU float64 `json:"cpu"`
+}
+
+// Stop is a reason to end a job before its work is done.
+type Stop string
+
+// The reasons to stop.
+const (
+	StopDeadline Stop = "deadline"
+	// StopNoAnswer follows 1,000 attempts in a row, or two timeouts' time, with no answer.
+	StopNoAnswer Stop = "no_answer"
+	// StopClientLimit follows a failure that was the client's own.
+	StopClientLimit Stop = "client_limit"
+)
+
+// Window is one interval of a measurement. The windows add up to its Tally.
+type Window struct {
+	Tally
+	Start  time.Duration `json:"start_ns"`
+	Length time.Duration `json:"length_ns"`
+}
+
+// Tally counts requests. A page with its assets is one request.
+type Tally struct {
+	OK          int64 `json:"ok"`
+	BadStatus   int64 `json:"bad_status"`
+	BadBody     int64 `json:"bad_body"`
+	Timeouts    int64 `json:"timeouts"`
+	ConnErrors  int64 `json:"conn_errors"`
+	Connections int64 `json:"connections"`
+	Retries     int64 `json:"retries"`
+	Bytes       int64 `json:"bytes"`
+
+	// BusySeconds is the time that all requests together spent in flight.
+	BusySeconds float64 `json:"busy_s"`
+
+	// Total and Processing cover good replies and timeouts, Waiting good replies,
+	// and Connect the connections that were established.
+	Total      Distribution `json:"total"`
+	Connect    Distribution `json:"connect"`
+	Processing Distribution `json:"processing"`
+	Waiting    Distribution `json:"waiting"`
+
+	// Lag is how late requests started under a rate although a user was free.
+	// Queued counts those that had to wait for a free user.
+	Lag    Distribution `json:"lag,omitzero"`
+	Queued int64        `json:"queued,omitempty"`
+
+	// Statuses counts whole replies by status code.
+	Statuses map[int]int64 `json:"statuses,omitempty"`
+	// Failures has the most frequent first. Their counts add up to Failed.
+	Failures []Failure `json:"failures,omitempty"`
+	// FailedURLs is kept for targets with several URLs. It holds no passwords.
+	FailedURLs map[string]int64 `json:"failed_urls,omitempty"`
+}
+
+// Failure counts the requests that failed in one way.
+type Failure struct {
+	Fault Fault `json:"fault"`
+	// Reason is in plain words, such as "connection refused" or "status 503".
+	Reason string `json:"reason"`
+	Count  int64  `json:"count"`
+}
+
+// Failed returns the number of requests that got no good reply.
+func (t *Tally) Failed() int64 { return t.BadStatus + t.BadBody + t.Timeouts + t.ConnErrors }
+
+// Sent returns the number of requests attempted.
+func (t *Tally) Sent() int64 { return t.OK + t.Failed() }
+
+// Faults returns the number of requests that failed with any of the faults.
+func (t *Tally) Faults(faults ...Fault) int64 {
+	var n int64
+	for _, failure := range t.Failures {
+		if slices.Contains(faults, failure.Fault) {
+			n += failure.Count
+		}
+	}
+	return n
+}
+
+// Add merges other into t exactly. It changes no map or slice that t held
+// before, so tallies may be copied by value.
+func (t *Tally) Add(other *Tally) {
+	t.OK += other.OK
+	t.BadStatus += other.BadStatus
+	t.BadBody += other.BadBody
+	t.Timeouts += other.Timeouts
+	t.ConnErrors += other.ConnErrors
+	t.Connections += other.Connections
+	t.Retries += other.Retries
+	t.Bytes += other.Bytes
+	t.BusySeconds += other.BusySeconds
+	t.Queued += other.Queued
+	t.Total.add(&other.Total)
+	t.Connect.add(&other.Connect)
+	t.Processing.add(&other.Processing)
+	t.Waiting.add(&other.Waiting)
+	t.Lag.add(&other.Lag)
+	t.Statuses = addCounts(t.Statuses, other.Statuses)
+	t.FailedURLs = addCounts(t.FailedURLs, other.FailedURLs)
+
+	failures := map[problem]int64{}
+	for _, failure := range slices.Concat(t.Failures, other.Failures) {
+		failures[problem{failure.Fault, failure.Reason}] += failure.Count
+	}
+	t.Failures = listFailures(failures)
+}
+
+func addCounts[K comparable](a, b map[K]int64) map[K]int64 {
+	if len(b) == 0 {
+		return a
+	}
+	sum := maps.Clone(b)
+	for key, n := range a {
+		sum[key] += n
+	}
+	return sum
+}
+
+func listFailures(counts map[problem]int64) []Failure {
+	var list []Failure
+	for p, n := range counts {
+		list = append(list, Failure{Fault: p.fault, Reason: p.reason, Count: n})
+	}
+	slices.SortFunc(list, func(a, b Failure) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Reason, b.Reason))
+	})
+	return list
+}
