@@ -11,3 +11,16 @@ func (m Malformed) Error() string { return string(m) }
 
 // ErrCutShort reports a connection that ended in the middle of a reply.
 var ErrCutShort = errors.New("the connection ended before the reply did")
+
+const (
+	errNotHTTP       Malformed = "it does not start with HTTP/"
+	errVersion       Malformed = "the version is not HTTP/1.x"
+	errStatus        Malformed = "no three-digit status code"
+	errNoColon       Malformed = "a header line without a colon"
+	errLongHeader    Malformed = "over 256 kB of headers"
+	errLength        Malformed = "an invalid Content-Length"
+	errTwoLengths    Malformed = "Content-Length values that differ"
+	errChunkSize     Malformed = "an invalid chunk size"
+	errLongChunkLine Malformed = "a chunk size line of over 256 kB"
+	errChunkEnd      Malformed = "a chunk that is longer than its size"
+)
