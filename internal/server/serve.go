@@ -1,0 +1,104 @@
+// Package server runs the servers that a run owns: the built-in one, and those
+// that server blocks describe.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"mime"
+	"net"
+	"net/http"
+	"path"
+	"strconv"
+
+	"benchmatrix/internal/fixtures"
+)
+
+// Serve answers HTTP/1.0, HTTP/1.1 and HTTP/2 without TLS with the files, until
+// ctx ends. It closes the listener, and returns nil if ctx ended it.
+func Serve(ctx context.Context, listener net.Listener, files []fixtures.File) error {
+	defer listener.Close()
+	handler, err := newSite(files)
+	if err != nil {
+		return err
+	}
+	return handler.serve(ctx, listener)
+}
+
+// site maps URLs to replies that are made ahead of time.
+type site struct {
+	// byPath also answers for the queries that no target names.
+	byPath  map[string]*reply
+	byQuery map[[2]string]*reply
+}
+
+type reply struct {
+	length, contentType []string
+	body                fixtures.Body
+}
+
+var serverName = []string{"benchmatrix"}
+
+func newSite(files []fixtures.File) (*site, error) {
+	files, err := fixtures.OnOneServer(files)
+	if err != nil {
+		return nil, err
+	}
+	s := &site{byPath: map[string]*reply{}, byQuery: map[[2]string]*reply{}}
+	for _, file := range files {
+		answer := &reply{
+			length:      []string{strconv.FormatInt(file.Size, 10)},
+			contentType: []string{cmp.Or(mime.TypeByExtension(path.Ext(file.Path)), "text/plain")},
+			body:        file.Body(),
+		}
+		if file.Query != "" {
+			s.byQuery[[2]string{file.Path, file.Query}] = answer
+		}
+		if file.Query == "" || s.byPath[file.Path] == nil {
+			s.byPath[file.Path] = answer
+		}
+	}
+	return s, nil
+}
+
+func (s *site) serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{
+		Handler:   s,
+		Protocols: new(http.Protocols),
+		// Resets and full tables are what load does; the client reports them.
+		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
+	}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+	defer server.Close()
+	defer context.AfterFunc(ctx, func() { server.Close() })()
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+func (s *site) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	header := w.Header()
+	header["Server"] = serverName
+	if request.ContentLength != 0 {
+		if _, err := io.Copy(io.Discard, request.Body); err != nil {
+			http.Error(w, "the request's body was cut short", http.StatusBadRequest)
+			return
+		}
+	}
+	urlPath := cmp.Or(request.URL.Path, "/")
+	answer := cmp.Or(s.byQuery[[2]string{urlPath, request.URL.RawQuery}], s.byPath[urlPath])
+	if answer == nil {
+		http.Error(w, "no target asks for this path", http.StatusNotFound)
+		return
+	}
+	header["Content-Length"], header["Content-Type"] = answer.length, answer.contentType
+	if request.Method != http.MethodHead {
+		// A failed write means that the client has left: there is no one to tell.
+		_, _ = answer.body.WriteTo(w)
+	}
+}
