@@ -1,0 +1,95 @@
+// Package diagnose turns facts about a machine and a measurement into causes,
+// each with its evidence and its fix. It does no I/O. What is unknown is never
+// taken for a cause: a wrong one is worse than none.
+package diagnose
+
+import (
+	"net/netip"
+	"time"
+
+	"benchmatrix/internal/host"
+	"benchmatrix/matrix"
+)
+
+// Demand is what one cell asks of the machine that sends it.
+type Demand struct {
+	Connections int
+	// Requests is 0 for a cell that runs for a Duration.
+	Requests int64
+	Duration time.Duration
+
+	Keepalive, TLS, H2 bool
+	// Unix says that the cell dials a socket file, Local that its server is on
+	// the same machine, and BuiltIn that it is the built-in server.
+	Unix, Local, BuiltIn bool
+	// BodyBytes is the size of a reply, or 0 if it is not known.
+	BodyBytes int64
+	// Destination is zero if it is not known yet.
+	Destination netip.AddrPort
+}
+
+// Finding is a cause with its evidence and what to change.
+type Finding struct {
+	Cause matrix.Cause
+	Note  string
+}
+
+const (
+	// spareFiles covers the process's own descriptors, of which it opens up to
+	// engineFiles once a cell starts.
+	spareFiles  = 32
+	engineFiles = 16
+
+	// Bytes for each connection.
+	epollBytes    = 1_000
+	tlsBytes      = 40_000
+	portableBytes = 100_000
+	// socketBytes is the kernel's bookkeeping for a socket that holds no data.
+	socketBytes = 4_000
+)
+
+func (d Demand) connections() int64 { return int64(d.Connections) }
+
+func (d Demand) sameMachine() bool { return d.Local || d.BuiltIn || d.Unix }
+
+// sockets counts both ends of each connection where both are on this machine.
+func (d Demand) sockets() int64 {
+	if d.sameMachine() {
+		return 2 * d.connections()
+	}
+	return d.connections()
+}
+
+func (d Demand) openFiles(limits host.Limits) int64 {
+	return d.connections() + max(spareFiles, limits.OpenFiles.Used.N+engineFiles)
+}
+
+// ownMemory is what the process needs for the connections, without the kernel's share.
+func (d Demand) ownMemory(limits host.Limits) int64 {
+	switch {
+	case d.H2 || limits.OS != "linux":
+		return d.connections() * portableBytes
+	case d.TLS:
+		return d.connections() * tlsBytes
+	}
+	return d.connections() * epollBytes
+}
+
+// inTransit is the most data that the kernel holds if every reply is under way at once.
+func (d Demand) inTransit(limits host.Limits) int64 {
+	const usualBuffer = 128 << 10
+	buffers := limits.SocketMemory.ReceiveBuffer.N
+	if buffers == 0 {
+		buffers = usualBuffer
+	}
+	if d.sameMachine() {
+		buffers += limits.SocketMemory.SendBuffer.N
+	}
+	return d.connections() * min(d.BodyBytes, buffers)
+}
+
+// tracked reports whether the kernel tracks connections. With the module
+// loaded and no firewall rule that uses it, the table stays empty.
+func (d Demand) tracked(limits host.Limits) bool {
+	return !d.Unix && limits.Conntrack.Max.Known && limits.Conntrack.Used.N > 0
+}

@@ -1,0 +1,96 @@
+package diagnose
+
+import (
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/load"
+)
+
+// Errors says how many requests failed and how, or returns "" if none did.
+func Errors(tally *load.Tally) string {
+	const listed = 3
+	if tally.Failed() == 0 {
+		return ""
+	}
+	text := fmt.Sprintf("%s of %s failed", human.Count(tally.Failed()), human.Plural(tally.Sent(), "request"))
+	if len(tally.Failures) == 0 {
+		return text
+	}
+	var kinds []string
+	rest := tally.Failed()
+	for _, failure := range tally.Failures[:min(listed, len(tally.Failures))] {
+		kinds = append(kinds, human.Count(failure.Count)+" "+human.OneLine(failure.Reason))
+		rest -= failure.Count
+	}
+	if rest > 0 {
+		kinds = append(kinds, human.Count(rest)+" in other ways")
+	}
+	text += ": " + strings.Join(kinds, ", ")
+	if advice := hint(tally, tally.Failures[0]); advice != "" {
+		text += ". " + advice
+	}
+	return text
+}
+
+// hint blames the matrix file only if no request succeeded.
+func hint(tally *load.Tally, failure load.Failure) string {
+	switch {
+	case failure.Fault == load.FaultStatus:
+		code, _ := strconv.Atoi(strings.TrimPrefix(failure.Reason, "status "))
+		if code == http.StatusTooManyRequests {
+			return "The server limits the rate of requests."
+		}
+		if tally.OK == 0 {
+			return statusHint(code)
+		}
+	case failure.Fault == load.FaultBody && tally.OK == 0:
+		if strings.Contains(failure.Reason, "expected text") {
+			return "Check the target's expect_body."
+		}
+		return "Correct the target's size, or write files of that size with `benchmatrix fixtures`."
+	}
+	return ""
+}
+
+func statusHint(code int) string {
+	switch code {
+	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+		return "Redirects are not followed: use the final URL, or set expect_status."
+	case http.StatusUnauthorized:
+		return "Give credentials in the URL or in an Authorization header."
+	case http.StatusForbidden:
+		return "Check the credentials, and that the server may read the file."
+	case http.StatusNotFound:
+		return "Check the URL, or write the files with `benchmatrix fixtures`."
+	case http.StatusMethodNotAllowed:
+		return "Check the target's method."
+	case http.StatusProxyAuthRequired:
+		return "Give credentials in the proxy's URL."
+	}
+	return ""
+}
+
+// Stopped says why a measurement ended early, or returns "" if it did not.
+func Stopped(sample *load.Sample) string {
+	progress := fmt.Sprintf("after %s and %s", human.Duration(sample.Elapsed), human.Plural(sample.Sent(), "request"))
+	switch sample.Stop {
+	case "":
+		return ""
+	case load.StopDeadline:
+		return "stopped at the deadline, " + progress + ". Raise deadline, or ask for fewer requests."
+	case load.StopNoAnswer:
+		if replies(&sample.Tally) == 0 {
+			return "gave up " + progress + " without a reply"
+		}
+		return "gave up " + progress + ": the server stopped answering"
+	case load.StopClientLimit:
+		return "stopped " + progress + " at a limit of the client, not of the server"
+	}
+	return "stopped " + progress + ": " + human.OneLine(string(sample.Stop))
+}
+
+func replies(tally *load.Tally) int64 { return tally.OK + tally.BadStatus + tally.BadBody }

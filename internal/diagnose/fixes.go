@@ -1,0 +1,99 @@
+package diagnose
+
+import (
+	"fmt"
+
+	"benchmatrix/internal/host"
+	"benchmatrix/internal/human"
+)
+
+func isBSD(limits host.Limits) bool { return limits.OS == "freebsd" || limits.OS == "darwin" }
+
+// roomy returns a value to set a limit to: a power of two, at least a quarter above the need.
+func roomy(need int64) int64 {
+	value := int64(1024)
+	for value < need+need/4 && value < 1<<62 {
+		value *= 2
+	}
+	return value
+}
+
+func raise(setting string, need int64) string {
+	return fmt.Sprintf("Raise it: sysctl -w %s=%d.", setting, roomy(need))
+}
+
+// openFilesLimit names the limit that binds, with its fix.
+func openFilesLimit(limits host.Limits, need int64) string {
+	files := limits.OpenFiles
+	ceiling := files.Ceiling()
+	if ceiling != files.Hard {
+		return fmt.Sprintf("kern.maxfilesperproc is %s. %s", human.Count(ceiling.N), raise("kern.maxfilesperproc", need))
+	}
+	fix := `"nofile" in /etc/security/limits.conf, or LimitNOFILE= in the systemd unit`
+	switch limits.OS {
+	case "freebsd":
+		fix = `"openfiles" in /etc/login.conf`
+		if files.KernelCap.Below(need) {
+			fix = fmt.Sprintf("sysctl -w kern.maxfilesperproc=%d, then log in again", roomy(need))
+		}
+	case "darwin":
+		fix = fmt.Sprintf("launchctl limit maxfiles %[1]d %[1]d, then log in again", roomy(need))
+	}
+	if !ceiling.Known {
+		return "the limit could not be read. Raise it: " + fix + "."
+	}
+	return fmt.Sprintf("the hard limit is %s. Raise it: %s.", human.Count(ceiling.N), fix)
+}
+
+func fileTableFix(d Demand, limits host.Limits) string {
+	setting := "fs.file-max"
+	if isBSD(limits) {
+		setting = "kern.maxfiles"
+	}
+	if !limits.FileTable.Max.Below(host.Unlimited) {
+		return "Raise " + setting + "."
+	}
+	return raise(setting, max(limits.FileTable.Max.N, limits.FileTable.Used.N+d.sockets()))
+}
+
+func portsFix(d Demand, limits host.Limits) string {
+	const lowest, highest = 1024, 65535
+	ports := limits.Ports
+	switch {
+	case d.connections()+ports.Live.N > highest-lowest+1:
+		return "One address has no more: share the load among machines with --workers."
+	case ports.Usable.Known && ports.First <= lowest && ports.Last == highest:
+		return "The range is at its widest: free some, or share the load among machines with --workers."
+	case isBSD(limits):
+		return "Widen the range: sysctl -w net.inet.ip.portrange.first=1024 net.inet.ip.portrange.last=65535."
+	}
+	return `Widen the range: sysctl -w net.ipv4.ip_local_port_range="1024 65535".`
+}
+
+func socketMemorySetting(limits host.Limits) string {
+	if isBSD(limits) {
+		return "kern.ipc.nmbclusters"
+	}
+	return "net.ipv4.tcp_mem"
+}
+
+func conntrackFix(need int64) string { return raise("net.netfilter.nf_conntrack_max", need) }
+
+// backlogFix names somaxconn only where it is what cuts the backlog, or would.
+func backlogFix(d Demand, limits host.Limits) string {
+	const own = "the server's backlog (nginx: listen backlog=, Apache: ListenBacklog)"
+	setting := "net.core.somaxconn"
+	switch limits.OS {
+	case "freebsd":
+		setting = "kern.ipc.soacceptqueue"
+	case "darwin":
+		setting = "kern.ipc.somaxconn"
+	}
+	switch {
+	case d.BuiltIn:
+		return raise(setting, max(d.connections(), limits.Somaxconn.N))
+	case limits.Somaxconn.Below(d.connections()):
+		return fmt.Sprintf("Raise %s (now %s) and %s.", setting, human.Count(limits.Somaxconn.N), own)
+	}
+	return "Raise " + own + "."
+}

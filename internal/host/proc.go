@@ -1,0 +1,163 @@
+package host
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var linuxSettings = []string{
+	"fs.file-max",
+	"net.core.netdev_max_backlog",
+	"net.core.rmem_max",
+	"net.core.somaxconn",
+	"net.core.wmem_max",
+	"net.ipv4.ip_local_port_range",
+	"net.ipv4.ip_local_reserved_ports",
+	"net.ipv4.tcp_abort_on_overflow",
+	"net.ipv4.tcp_congestion_control",
+	"net.ipv4.tcp_fin_timeout",
+	"net.ipv4.tcp_max_syn_backlog",
+	"net.ipv4.tcp_max_tw_buckets",
+	"net.ipv4.tcp_mem",
+	"net.ipv4.tcp_rmem",
+	"net.ipv4.tcp_slow_start_after_idle",
+	"net.ipv4.tcp_syncookies",
+	"net.ipv4.tcp_timestamps",
+	"net.ipv4.tcp_tw_reuse",
+	"net.ipv4.tcp_wmem",
+	"net.netfilter.nf_conntrack_max",
+}
+
+// parseLinux takes the limits from the files under /proc and /sys.
+func parseLinux(file source, pageSize int64) Limits {
+	sysctl := source(func(name string) string { return file("/proc/sys/" + strings.ReplaceAll(name, ".", "/")) })
+	settings := sysctl.settings(linuxSettings)
+	sockstat, meminfo, status := file("/proc/net/sockstat"), file("/proc/meminfo"), file("/proc/self/status")
+	return Limits{
+		FileTable:       Quota{Max: number(settings["fs.file-max"]), Used: field(sysctl("fs.file-nr"), 0)},
+		FileTableExempt: hasSysAdmin(status),
+		Ports:           parseLinuxPorts(settings, sockstat),
+		Memory: Memory{
+			Total:        after(meminfo, "MemTotal:").times(1024),
+			Available:    after(meminfo, "MemAvailable:").times(1024),
+			Cgroup:       parseCgroupMemory(file),
+			AddressSpace: Quota{Used: after(status, "VmSize:").times(1024)},
+		},
+		SocketMemory: SocketMemory{
+			Pressure:      field(settings["net.ipv4.tcp_mem"], 1).times(pageSize),
+			Used:          after(line(sockstat, "TCP:"), "mem").times(pageSize),
+			ReceiveBuffer: field(settings["net.ipv4.tcp_rmem"], 1),
+			SendBuffer:    field(settings["net.ipv4.tcp_wmem"], 2),
+		},
+		Conntrack: Quota{
+			Max:  conntrackMax(settings["net.netfilter.nf_conntrack_max"]),
+			Used: field(sysctl("net.netfilter.nf_conntrack_count"), 0),
+		},
+		Somaxconn: number(settings["net.core.somaxconn"]),
+		Counters:  parseCounters(file("/proc/net/netstat"), file("/proc/net/stat/nf_conntrack")),
+		Settings:  settings,
+	}
+}
+
+func hasSysAdmin(status string) bool {
+	const capSysAdmin = 1 << 21
+	capabilities, err := strconv.ParseUint(line(status, "CapEff:"), 16, 64)
+	return err == nil && capabilities&capSysAdmin != 0
+}
+
+func conntrackMax(setting string) Value {
+	if setting == "0" {
+		return Known(Unlimited)
+	}
+	return number(setting)
+}
+
+func parseTimeWait(sockstat string) Value { return after(line(sockstat, "TCP:"), "tw") }
+
+func parseLinuxPorts(settings map[string]string, sockstat string) Ports {
+	ends := settings["net.ipv4.ip_local_port_range"]
+	ports := portRange(field(ends, 0), field(ends, 1))
+	// The kernel lists reserved ports merged, as in "8080,9000-9100".
+	for span := range strings.SplitSeq(settings["net.ipv4.ip_local_reserved_ports"], ",") {
+		from, to, isRange := strings.Cut(span, "-")
+		if !isRange {
+			to = from
+		}
+		if reserved := portRange(number(from), number(to)); reserved.Usable.Known {
+			overlap := min(reserved.Last, ports.Last) - max(reserved.First, ports.First) + 1
+			ports.Usable.N = max(0, ports.Usable.N-int64(max(0, overlap)))
+		}
+	}
+	ports.TimeWait = parseTimeWait(sockstat)
+	ports.Reuse = map[string]Reuse{"0": ReuseNever, "1": ReuseAlways, "2": ReuseLoopback}[settings["net.ipv4.tcp_tw_reuse"]]
+	// Reuse tells the old connection's packets from the new one's by their timestamps.
+	if settings["net.ipv4.tcp_timestamps"] == "0" {
+		ports.Reuse = ReuseNever
+	}
+	return ports
+}
+
+func parseCounters(netstat, conntrack string) Counters {
+	var table []string
+	for row := range strings.Lines(netstat) {
+		if rest, ok := strings.CutPrefix(row, "TcpExt:"); ok {
+			table = append(table, rest)
+		}
+	}
+	return Counters{
+		MemoryPressures: sumColumn(table, "TCPMemoryPressures", 10),
+		MemoryAborts:    sumColumn(table, "TCPAbortOnMemory", 10),
+		ListenOverflows: sumColumn(table, "ListenOverflows", 10),
+		SYNQueueDrops:   sumColumn(table, "TCPReqQFullDrop", 10),
+		ConntrackDrops:  sumColumn(slices.Collect(strings.Lines(conntrack)), "drop", 16),
+	}
+}
+
+// sumColumn adds up a column of a table whose first row has the names.
+func sumColumn(table []string, name string, base int) Value {
+	if len(table) < 2 {
+		return Value{}
+	}
+	column := slices.Index(strings.Fields(table[0]), name)
+	var sum int64
+	for _, row := range table[1:] {
+		words := strings.Fields(row)
+		if column < 0 || column >= len(words) {
+			return Value{}
+		}
+		n, err := strconv.ParseUint(words[column], base, 63)
+		if err != nil {
+			return Value{}
+		}
+		sum += int64(n)
+	}
+	return Known(sum)
+}
+
+// parseCPUTimes takes the first line of /proc/stat. Guest time, which follows
+// these columns, is already part of user time.
+func parseCPUTimes(stat string) CPUTimes {
+	const idle, iowait, columns = 3, 4, 8
+	var times CPUTimes
+	all := line(stat, "cpu ")
+	for column := range columns {
+		ticks := float64(field(all, column).N)
+		times.Total += ticks
+		if column != idle && column != iowait {
+			times.Busy += ticks
+		}
+	}
+	return times
+}
+
+// parseCPUModel knows the labels of x86, 32-bit ARM and POWER. 64-bit ARM has none.
+func parseCPUModel(cpuinfo string) string {
+	for row := range strings.Lines(cpuinfo) {
+		label, model, _ := strings.Cut(row, ":")
+		if label = strings.TrimSpace(label); label == "model name" || label == "cpu" {
+			return strings.Join(strings.Fields(model), " ")
+		}
+	}
+	return ""
+}

@@ -1,0 +1,48 @@
+//go:build darwin || freebsd
+
+package host
+
+import (
+	"net/netip"
+	"runtime"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+func readSysctl(name string) string {
+	raw, err := unix.SysctlRaw(name)
+	if err != nil {
+		return ""
+	}
+	return formatSysctl(raw)
+}
+
+func readSystem() Limits { return parseBSD(readSysctl) }
+
+func readTimeWait() Value { return parseBSDTimeWait(readSysctl) }
+
+// readDestination leaves the facts about one address unknown: these kernels
+// give them only as private structures that change between releases.
+func readDestination(*Limits, netip.AddrPort) {}
+
+func readCPUModel() string {
+	for _, name := range []string{"machdep.cpu.brand_string", "hw.model"} {
+		if model, err := unix.Sysctl(name); err == nil {
+			return strings.TrimSpace(model)
+		}
+	}
+	return ""
+}
+
+// ReadCPU reads the time that the machine's cores have spent so far.
+// It is unknown on macOS, which has no sysctl for it.
+func ReadCPU() CPUTimes { return parseBSDCPUTimes(readSysctl("kern.cp_time")) }
+
+func countOpenFiles() Value {
+	// Without fdescfs, FreeBSD's /dev/fd lists only the standard streams.
+	if runtime.GOOS == "freebsd" {
+		return Value{}
+	}
+	return countDescriptors("/dev/fd")
+}

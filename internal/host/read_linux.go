@@ -1,0 +1,22 @@
+package host
+
+import "os"
+
+func readFile(name string) string {
+	text, err := os.ReadFile(name)
+	if err != nil {
+		return ""
+	}
+	return string(text)
+}
+
+func readSystem() Limits { return parseLinux(readFile, int64(os.Getpagesize())) }
+
+func readTimeWait() Value { return parseTimeWait(readFile("/proc/net/sockstat")) }
+
+func readCPUModel() string { return parseCPUModel(readFile("/proc/cpuinfo")) }
+
+// ReadCPU reads the time that the machine's cores have spent so far.
+func ReadCPU() CPUTimes { return parseCPUTimes(readFile("/proc/stat")) }
+
+func countOpenFiles() Value { return countDescriptors("/proc/self/fd") }

@@ -1,0 +1,171 @@
+package host
+
+import (
+	"encoding/binary"
+	"errors"
+	"net/netip"
+	"slices"
+
+	"github.com/mdlayher/netlink"
+	"golang.org/x/sys/unix"
+)
+
+// From linux/inet_diag.h and linux/tcp_states.h.
+const (
+	diagRequestSize = 56
+	diagReplySize   = 72
+	diagSkMeminfo   = 7
+	diagSkV6Only    = 11
+
+	listeningStates = 1 << 10
+	// All from ESTABLISHED to CLOSING, except SYN_RECV, CLOSE and LISTEN.
+	outgoingStates = (1<<12 - 2) &^ (1<<3 | 1<<7 | listeningStates)
+)
+
+// socket is the kernel's report on one TCP socket.
+type socket struct {
+	local, remote netip.AddrPort
+	// inode is 0 once no process holds the socket.
+	inode uint32
+
+	// These describe a listener.
+	queued, backlog uint32
+	drops           Value
+	v6Only          bool
+}
+
+// socketQuery is filtered by the kernel, so that other sockets cost little. A port of 0 is any.
+type socketQuery struct {
+	states                uint32
+	localPort, remotePort uint16
+}
+
+func readDestination(limits *Limits, destination netip.AddrPort) {
+	conn, err := netlink.Dial(unix.NETLINK_SOCK_DIAG, nil)
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+
+	if sockets, err := (socketQuery{states: outgoingStates, remotePort: destination.Port()}).ask(conn); err == nil {
+		limits.Ports.countTaken(sockets, destination)
+	}
+	if !IsLocal(destination.Addr()) {
+		return
+	}
+	if sockets, err := (socketQuery{states: listeningStates, localPort: destination.Port()}).ask(conn); err == nil {
+		limits.Listener = sumListeners(sockets, destination.Addr())
+	}
+}
+
+func (p *Ports) countTaken(sockets []socket, destination netip.AddrPort) {
+	var live, closing int64
+	var seen [1 << 16]bool
+	for _, s := range sockets {
+		port := int(s.local.Port())
+		if s.remote != destination || port < p.First || port > p.Last || seen[port] {
+			continue
+		}
+		seen[port] = true
+		if s.inode == 0 {
+			closing++
+		} else {
+			live++
+		}
+	}
+	if p.Usable.Known {
+		p.Live, p.Closing = Known(live), Known(closing)
+	}
+}
+
+// sumListeners picks sockets as the kernel does: those bound to the very
+// address, or else to its family's wildcard, or else to both families'.
+func sumListeners(sockets []socket, address netip.Addr) *Listener {
+	bindings := []netip.Addr{address, netip.IPv6Unspecified()}
+	if address.Is4() {
+		bindings = slices.Insert(bindings, 1, netip.IPv4Unspecified())
+	}
+	for _, binding := range bindings {
+		listener := Listener{Drops: Known(0)}
+		for _, s := range sockets {
+			if s.local.Addr() != binding || s.v6Only && address.Is4() {
+				continue
+			}
+			listener.Inodes = append(listener.Inodes, s.inode)
+			listener.Backlog += int64(s.backlog)
+			listener.Queued += int64(s.queued)
+			listener.Drops = listener.Drops.plus(s.drops)
+		}
+		if len(listener.Inodes) > 0 {
+			slices.Sort(listener.Inodes)
+			return &listener
+		}
+	}
+	return &Listener{}
+}
+
+// ask covers both families, as an IPv6 socket may carry IPv4.
+func (q socketQuery) ask(conn *netlink.Conn) ([]socket, error) {
+	var sockets []socket
+	for _, family := range []byte{unix.AF_INET, unix.AF_INET6} {
+		replies, err := conn.Execute(netlink.Message{
+			Header: netlink.Header{Type: unix.SOCK_DIAG_BY_FAMILY, Flags: netlink.Request | netlink.Dump},
+			Data:   q.request(family),
+		})
+		if err != nil {
+			return nil, err
+		}
+		sockets = slices.Grow(sockets, len(replies))
+		for _, reply := range replies {
+			s, err := parseSocket(reply.Data, q.states == listeningStates)
+			if err != nil {
+				return nil, err
+			}
+			sockets = append(sockets, s)
+		}
+	}
+	return sockets, nil
+}
+
+// request lays out struct inet_diag_req_v2.
+func (q socketQuery) request(family byte) []byte {
+	request := make([]byte, diagRequestSize)
+	request[0], request[1] = family, unix.IPPROTO_TCP
+	if q.states == listeningStates {
+		request[2] = 1 << (diagSkMeminfo - 1)
+	}
+	binary.NativeEndian.PutUint32(request[4:], q.states)
+	binary.BigEndian.PutUint16(request[8:], q.localPort)
+	binary.BigEndian.PutUint16(request[10:], q.remotePort)
+	return request
+}
+
+// parseSocket reads struct inet_diag_msg, and the attributes that follow a listener's.
+func parseSocket(data []byte, listening bool) (socket, error) {
+	if len(data) < diagReplySize {
+		return socket{}, errors.New("the kernel's report on a socket is too short")
+	}
+	endpoint := func(portAt, addressAt int) netip.AddrPort {
+		address := netip.AddrFrom16([16]byte(data[addressAt:])).Unmap()
+		if data[0] == unix.AF_INET {
+			address = netip.AddrFrom4([4]byte(data[addressAt:]))
+		}
+		return netip.AddrPortFrom(address, binary.BigEndian.Uint16(data[portAt:]))
+	}
+	s := socket{local: endpoint(4, 8), remote: endpoint(6, 24), inode: binary.NativeEndian.Uint32(data[68:])}
+	if !listening {
+		return s, nil
+	}
+	s.queued, s.backlog = binary.NativeEndian.Uint32(data[56:]), binary.NativeEndian.Uint32(data[60:])
+	attributes, err := netlink.UnmarshalAttributes(data[diagReplySize:])
+	for _, attribute := range attributes {
+		const dropsAt = 4 * unix.SK_MEMINFO_DROPS
+		switch {
+		case attribute.Type == diagSkV6Only && len(attribute.Data) > 0:
+			s.v6Only = attribute.Data[0] != 0
+		case attribute.Type == diagSkMeminfo && len(attribute.Data) >= dropsAt+4:
+			s.drops = Known(int64(binary.NativeEndian.Uint32(attribute.Data[dropsAt:])))
+		}
+	}
+	return s, err
+}
