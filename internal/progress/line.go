@@ -1,0 +1,144 @@
+package progress
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/table"
+	"benchmatrix/matrix"
+)
+
+const (
+	separator = "  "
+	ellipsis  = "..."
+	// The bar gives way to the cell's name, and the name to the figures.
+	barWidth, minWidthForBar = 12, 70
+	minNameWidth             = 8
+	// activityWidth keeps the name still while the rate gains and loses digits.
+	activityWidth = len("999,999 rps")
+)
+
+// barLine is at most width columns long:
+//
+//	[====>       ] 31/90  45 s left   12,345 rps  large, 5,000 requests, 500 connections
+func barLine(p matrix.Progress, width int) string {
+	line := counter(p)
+	if width >= minWidthForBar {
+		line = bar(p) + " " + line
+	}
+	parts := []string{fmt.Sprintf("%*s", activityWidth, activity(p))}
+	if p.Left > 0 {
+		parts = slices.Insert(parts, 0, timeLeft(p.Left))
+	}
+	for _, part := range parts {
+		if longer := line + separator + part; table.Width(longer) <= width {
+			line = longer
+		}
+	}
+	if room := width - table.Width(line+separator); room >= minNameWidth {
+		line += separator + shorten(cellName(p), room)
+	}
+	line, _ = table.Cut(line, width)
+	return line
+}
+
+func bar(p matrix.Progress) string {
+	fraction := 0.0
+	switch {
+	case p.Phase == matrix.PhaseDone:
+		fraction = 1
+	case p.Phase == matrix.PhaseMeasuring && p.Fraction > 0:
+		fraction = min(p.Fraction, 1)
+	}
+	done := (float64(p.Step-1) + fraction) / float64(max(p.Steps, 1))
+	filled := min(max(int(done*barWidth), 0), barWidth)
+	return "[" + (strings.Repeat("=", filled) + ">" + strings.Repeat(" ", barWidth))[:barWidth] + "]"
+}
+
+func counter(p matrix.Progress) string {
+	return fmt.Sprintf("%*d/%d", len(strconv.Itoa(p.Steps)), p.Step, p.Steps)
+}
+
+func activity(p matrix.Progress) string {
+	switch {
+	case p.Phase == matrix.PhaseWaiting && p.Reason != "":
+		return table.Clean(p.Reason)
+	case p.Phase == matrix.PhaseMeasuring && p.Rate > 0:
+		return human.Number(p.Rate) + " rps"
+	default:
+		return string(p.Phase)
+	}
+}
+
+func timeLeft(left time.Duration) string {
+	if left >= 2*time.Minute {
+		left = left.Round(time.Minute)
+	}
+	return human.Duration(max(left.Round(time.Second), time.Second)) + " left"
+}
+
+func cellName(p matrix.Progress) string {
+	name := table.Clean(p.Cell.String())
+	if p.Rounds > 1 {
+		name += fmt.Sprintf(", round %d/%d", p.Round, p.Rounds)
+	}
+	return name
+}
+
+// shorten ends a name after a whole part where it can, because "1,0..." misleads.
+func shorten(name string, width int) string {
+	if table.Width(name) <= width {
+		return name
+	}
+	head, _ := table.Cut(name, width-len(ellipsis))
+	if end := strings.LastIndex(head, ", "); end >= 0 {
+		head = head[:end+len(", ")]
+	}
+	return head + ellipsis
+}
+
+// logLine reports a finished step:
+//
+//	[31/90] large, 5,000 requests, 500 connections: ok, 12,345 rps, p99 61.2 ms
+func logLine(p matrix.Progress) string {
+	row := p.Row
+	line := fmt.Sprintf("[%s] %s: %s%s", counter(p), cellName(p), row.Status, causes(row))
+	if row.Status != matrix.StatusOK {
+		if row.Note != "" {
+			line += ": " + table.Clean(row.Note)
+		}
+		return line
+	}
+	bound := ""
+	if slices.Contains(row.Causes, matrix.CauseClientCPU) {
+		bound = "at least "
+	}
+	if row.Capacity.Known {
+		line += ", capacity " + bound + human.Number(row.Capacity.Value)
+	}
+	if row.RPS.Known {
+		line += ", " + bound + human.Number(row.RPS.Value) + " rps"
+	}
+	if row.P99MS.Known {
+		line += ", p99 " + human.Number(row.P99MS.Value) + " ms"
+	}
+	if errors := row.Sent.Value - row.OK.Value; row.OK.Known && errors > 0 {
+		line += ", " + human.Plural(errors, "error")
+	}
+	return line
+}
+
+func causes(row *matrix.Row) string {
+	if len(row.Causes) == 0 {
+		return ""
+	}
+	names := make([]string, len(row.Causes))
+	for i, cause := range row.Causes {
+		names[i] = string(cause)
+	}
+	return " (" + strings.Join(names, ", ") + ")"
+}

@@ -1,0 +1,130 @@
+// Package progress shows a run under way: as one line that is redrawn on a
+// terminal, and as a plain log anywhere else.
+package progress
+
+import (
+	"io"
+	"sync"
+
+	"benchmatrix/internal/table"
+	"benchmatrix/matrix"
+)
+
+const (
+	defaultWidth = 80
+	eraseLine    = "\r\x1b[K"
+)
+
+// Options describes where the progress goes.
+type Options struct {
+	// Terminal allows escape codes. Without it Color has no effect.
+	Terminal, Color bool
+	// Width is asked before each redraw. Nil, or a result below 1, means 80.
+	Width func() int
+}
+
+// Display shows progress. Its methods may be called from any goroutine. It
+// ignores write errors: a closed stderr is no reason to lose a run.
+type Display struct {
+	w       io.Writer
+	options Options
+
+	mu     sync.Mutex
+	latest *matrix.Progress
+	// drawn is the bar as it stands on the screen, or "".
+	drawn string
+	// explained holds the verdicts whose note the terminal has shown.
+	explained map[string]bool
+	closed    bool
+}
+
+// New returns a display that writes to w.
+func New(w io.Writer, options Options) *Display {
+	return &Display{w: w, options: options, explained: map[string]bool{}}
+}
+
+// Update shows the state of the run.
+func (d *Display) Update(p matrix.Progress) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed {
+		return
+	}
+	d.latest = &p
+	above := ""
+	if p.Phase == matrix.PhaseDone && p.Row != nil {
+		above = d.finished(p)
+	}
+	d.show(above)
+}
+
+// Warn prints a warning on a line of its own, also after Close.
+func (d *Display) Warn(text string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.show(d.paint("warning:", table.Warning) + " " + table.Clean(text) + "\n")
+}
+
+// Close removes the bar. Later updates are ignored.
+func (d *Display) Close() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.closed, d.latest = true, nil
+	d.show("")
+}
+
+// finished returns the lines that stay of a step.
+func (d *Display) finished(p matrix.Progress) string {
+	row := p.Row
+	if !d.options.Terminal {
+		return logLine(p) + "\n"
+	}
+	tone := table.Bad
+	switch row.Status {
+	case matrix.StatusFailed:
+	case matrix.StatusSkipped:
+		tone = table.Warning
+	default:
+		return ""
+	}
+	lines := d.paint(string(row.Status), tone) + " " + cellName(p) + causes(row) + "\n"
+	// Forty cells that hit one limit need its fix once.
+	if verdict := string(row.Status) + causes(row); row.Note != "" && (len(row.Causes) == 0 || !d.explained[verdict]) {
+		d.explained[verdict] = true
+		lines += "  " + table.Clean(row.Note) + "\n"
+	}
+	return lines
+}
+
+// show prints whole lines above the bar, and brings the bar up to date.
+func (d *Display) show(above string) {
+	bar := ""
+	if d.options.Terminal && d.latest != nil {
+		// Some terminals wrap as soon as the last column is written.
+		bar = barLine(*d.latest, d.width()-1)
+	}
+	if above == "" && bar == d.drawn {
+		return
+	}
+	if d.drawn != "" {
+		above = eraseLine + above
+	}
+	d.drawn = bar
+	_, _ = io.WriteString(d.w, above+bar)
+}
+
+func (d *Display) width() int {
+	if d.options.Width != nil {
+		if width := d.options.Width(); width > 0 {
+			return width
+		}
+	}
+	return defaultWidth
+}
+
+func (d *Display) paint(text string, tone table.Tone) string {
+	if !d.options.Terminal || !d.options.Color {
+		return text
+	}
+	return tone.Paint(text)
+}

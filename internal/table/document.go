@@ -1,0 +1,177 @@
+// Package table is a small model of a document with tables, and its renderers.
+// All text in the model is plain: each renderer escapes it for its own format.
+package table
+
+import (
+	"cmp"
+	"io"
+	"slices"
+)
+
+// Document is a sequence of blocks.
+type Document []Block
+
+// Block is a Heading, a Paragraph, a List or a Table.
+type Block interface{ isBlock() }
+
+// Tone says how a text should strike the reader. It never carries meaning
+// alone, because most formats cannot show it.
+type Tone int
+
+// The tones.
+const (
+	Plain Tone = iota
+	Good
+	Warning
+	Bad
+	Muted
+	Strong
+)
+
+// Heading starts a section. Level 1 is the document's title.
+type Heading struct {
+	Level int
+	Text  string
+}
+
+// Paragraph is running text.
+type Paragraph struct {
+	Text string
+	Tone Tone
+}
+
+// List is a list with bullets, or with numbers from 1.
+type List struct {
+	Numbered bool
+	Items    []Item
+}
+
+// Item is one entry of a list, with the lines that belong under it.
+type Item struct {
+	Text    string
+	Tone    Tone
+	Details []string
+}
+
+// Table has one cell in each row for each column.
+type Table struct {
+	Columns []Column
+	Rows    [][]Cell
+}
+
+func (Heading) isBlock()   {}
+func (Paragraph) isBlock() {}
+func (List) isBlock()      {}
+func (Table) isBlock()     {}
+
+// Align is the side of its column that a cell keeps to.
+type Align int
+
+// The alignments.
+const (
+	Left Align = iota
+	Right
+)
+
+// Role says what a terminal that is too narrow may do with a column.
+type Role int
+
+// The roles.
+const (
+	// Essential columns stay, side by side if at all possible.
+	Essential Role = iota
+	// Key columns tell the rows apart. One may move into captions between the rows.
+	Key
+	// Optional columns are left out, the lowest Worth first.
+	Optional
+	// Series columns continue in a further table below.
+	Series
+)
+
+// Column describes one column of a table.
+type Column struct {
+	Name  string
+	Align Align
+	Role  Role
+	Worth int
+	// Reserve is the least width in Markdown source, so that a value which gains
+	// a digit changes one line of a diff, not all of them.
+	Reserve int
+}
+
+// Kind is the type of a cell's value.
+type Kind int
+
+// The kinds.
+const (
+	// Null has no value: it is empty in CSV and null in JSON.
+	Null Kind = iota
+	Text
+	Bool
+	Number
+	// Numbers is a list of numbers, separated by spaces.
+	Numbers
+)
+
+// Cell is one value of a table. The zero value is a blank.
+type Cell struct {
+	Kind Kind
+	// Value is for programs: exact, with a decimal point and no separators.
+	Value string
+	// Display is for people. If it is empty they see Value.
+	Display string
+	Tone    Tone
+}
+
+// TextCell returns a cell that holds text.
+func TextCell(text string) Cell { return Cell{Kind: Text, Value: text} }
+
+// Shown returns what people see of the cell.
+func (c Cell) Shown() string { return cmp.Or(c.Display, c.Value) }
+
+// Names returns the names of the table's columns.
+func (t Table) Names() []string {
+	names := make([]string, len(t.Columns))
+	for i, column := range t.Columns {
+		names[i] = column.Name
+	}
+	return names
+}
+
+// pick returns the table with only the columns at the given indexes.
+func (t Table) pick(indexes []int) Table {
+	picked := Table{Columns: elements(t.Columns, indexes), Rows: make([][]Cell, len(t.Rows))}
+	for i, row := range t.Rows {
+		picked.Rows[i] = elements(row, indexes)
+	}
+	return picked
+}
+
+// having returns the indexes of the columns with any of the roles.
+func (t Table) having(roles ...Role) []int {
+	var indexes []int
+	for i, column := range t.Columns {
+		if slices.Contains(roles, column.Role) {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
+}
+
+func elements[T any](all []T, indexes []int) []T {
+	some := make([]T, len(indexes))
+	for i, index := range indexes {
+		some[i] = all[index]
+	}
+	return some
+}
+
+// writeAll does not trust w to report a short write: a table that lost its end
+// would still look whole.
+func writeAll(w io.Writer, data []byte) error {
+	n, err := w.Write(data)
+	if err == nil && n < len(data) {
+		return io.ErrShortWrite
+	}
+	return err
+}

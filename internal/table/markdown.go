@@ -1,0 +1,106 @@
+package table
+
+import (
+	"io"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/olekukonko/tablewriter"
+	"github.com/olekukonko/tablewriter/renderer"
+)
+
+// WriteMarkdown writes the document as GitHub Flavored Markdown with aligned
+// tables. It leaves out no column and wraps no line.
+func WriteMarkdown(w io.Writer, document Document) error {
+	return writeBlocks(w, document, func(block Block) ([]string, error) {
+		switch block := block.(type) {
+		case Heading:
+			return []string{strings.Repeat("#", min(max(block.Level, 1), 6)) + " " + escapeInline(block.Text)}, nil
+		case Paragraph:
+			return []string{escapeLine(block.Text)}, nil
+		case List:
+			return markdownList(block), nil
+		case Table:
+			return markdownTable(block)
+		}
+		return nil, nil
+	})
+}
+
+func markdownList(list List) []string {
+	var lines []string
+	for i, item := range list.Items {
+		marker := list.marker(i)
+		lines = append(lines, marker+escapeLine(item.Text))
+		for _, detail := range item.Details {
+			lines = append(lines, strings.Repeat(" ", len(marker))+"- "+escapeLine(detail))
+		}
+	}
+	return lines
+}
+
+func markdownTable(t Table) ([]string, error) {
+	if len(t.Rows) == 0 {
+		return nil, nil
+	}
+	header := make([]string, len(t.Columns))
+	for i, column := range t.Columns {
+		name := escapeInline(column.Name)
+		padding := strings.Repeat(" ", max(max(column.Reserve, 1)-Width(name), 0))
+		if header[i] = name + padding; column.Align == Right {
+			header[i] = padding + name
+		}
+	}
+	rows := t.texts(func(cell Cell) string { return escapeInline(cell.Shown()) })
+	return layOut(t.Columns, header, rows, tablewriter.WithRenderer(renderer.NewMarkdown()))
+}
+
+// GitHub finds mentions, issue numbers, emoji and mail addresses after it has
+// resolved backslashes, so only an invisible character keeps those text.
+const invisible = "&#8203;"
+
+var (
+	blockStart = regexp.MustCompile(`^(\d*)([-+=>]|[.)](?: |$))`)
+	emojiName  = regexp.MustCompile(`^(?:[\w+-]*[a-zA-Z][\w+-]*|[+-]1|100|1234):`)
+)
+
+// escapeLine is for text at the start of a line, where more characters are markup.
+func escapeLine(text string) string {
+	return blockStart.ReplaceAllString(escapeInline(text), `$1\$2`)
+}
+
+func escapeInline(text string) string {
+	text = Clean(text)
+	var out strings.Builder
+	for i, r := range text {
+		before, after := text[:i], text[i+utf8.RuneLen(r):]
+		if isMarkup(before, r, after) {
+			out.WriteByte('\\')
+		}
+		out.WriteRune(r)
+		if (r == '@' || r == '#') && after != "" && after[0] != ' ' || r == ':' && emojiName.MatchString(after) {
+			out.WriteString(invisible)
+		}
+	}
+	return out.String()
+}
+
+func isMarkup(before string, r rune, after string) bool {
+	switch r {
+	case '_':
+		// Inside a word it is text already, and names like client_nofile stay searchable.
+		last, _ := utf8.DecodeLastRuneInString(before)
+		next, _ := utf8.DecodeRuneInString(after)
+		return !isAlphanumeric(last) || !isAlphanumeric(next)
+	case ':':
+		return strings.HasPrefix(after, "//")
+	case '.':
+		return strings.EqualFold(before[max(len(before)-3, 0):], "www")
+	default:
+		return strings.ContainsRune("\\`*[]<|~&#$", r)
+	}
+}
+
+func isAlphanumeric(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }

@@ -1,0 +1,115 @@
+package table
+
+import (
+	"io"
+	"strings"
+
+	"github.com/olekukonko/tablewriter"
+	"github.com/olekukonko/tablewriter/renderer"
+	"github.com/olekukonko/tablewriter/tw"
+)
+
+// gap is the space between two columns.
+const gap = "  "
+
+// Terminal renders documents as plain text.
+type Terminal struct {
+	// Width is the longest line. Only a single value that is longer exceeds it.
+	Width int
+	Color bool
+}
+
+// Write writes the document. The roles of a table's columns say how it is made to fit.
+func (t Terminal) Write(w io.Writer, document Document) error {
+	return writeBlocks(w, document, func(block Block) ([]string, error) {
+		switch block := block.(type) {
+		case Heading:
+			return t.text("", block.Text, Strong), nil
+		case Paragraph:
+			return t.text("", block.Text, block.Tone), nil
+		case List:
+			return t.list(block), nil
+		case Table:
+			return t.table(block)
+		}
+		return nil, nil
+	})
+}
+
+func (t Terminal) paint(text string, tone Tone) string {
+	if !t.Color {
+		return text
+	}
+	return tone.Paint(text)
+}
+
+func (t Terminal) text(marker, text string, tone Tone) []string {
+	lines := wrap(marker, text, t.Width)
+	for i, line := range lines {
+		lines[i] = t.paint(line, tone)
+	}
+	return lines
+}
+
+func (t Terminal) list(list List) []string {
+	var lines []string
+	for i, item := range list.Items {
+		marker := list.marker(i)
+		lines = append(lines, t.text(marker, item.Text, item.Tone)...)
+		for _, detail := range item.Details {
+			lines = append(lines, t.text(strings.Repeat(" ", len(marker)+2), detail, Plain)...)
+		}
+	}
+	return lines
+}
+
+func (t Terminal) table(whole Table) ([]string, error) {
+	var lines []string
+	for i, part := range fit(whole, t.Width) {
+		partLines, err := t.panel(part)
+		if err != nil {
+			return nil, err
+		}
+		if i > 0 {
+			lines = append(lines, "")
+		}
+		lines = append(lines, partLines...)
+	}
+	return lines, nil
+}
+
+func (t Terminal) panel(p panel) ([]string, error) {
+	header, rule := p.Names(), make([]string, len(p.Columns))
+	for i, width := range p.widths() {
+		header[i] = t.paint(Clean(header[i]), Strong)
+		rule[i] = t.paint(strings.Repeat("-", width), Muted)
+	}
+	rows := p.texts(func(cell Cell) string { return t.paint(Clean(cell.Shown()), cell.Tone) })
+	aligned, err := layOut(p.Columns, header, append([][]string{rule}, rows...), borderless()...)
+	if err != nil {
+		return nil, err
+	}
+	const headerLines = 2
+	lines := aligned[:headerLines:headerLines]
+	for i, line := range aligned[headerLines:] {
+		if caption := p.captions[i]; caption != "" && (i == 0 || caption != p.captions[i-1]) {
+			if i > 0 {
+				lines = append(lines, "")
+			}
+			lines = append(lines, t.text("", caption, Strong)...)
+		}
+		lines = append(lines, line)
+	}
+	return lines, nil
+}
+
+func borderless() []tablewriter.Option {
+	return []tablewriter.Option{
+		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
+			Borders:  tw.BorderNone,
+			Symbols:  tw.NewSymbols(tw.StyleNone),
+			Settings: tw.Settings{Lines: tw.LinesNone, Separators: tw.SeparatorsNone},
+		})),
+		tablewriter.WithPadding(tw.Padding{Right: gap, Overwrite: true}),
+	}
+}

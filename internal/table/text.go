@@ -1,0 +1,65 @@
+package table
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"github.com/olekukonko/tablewriter/pkg/twwidth"
+
+	"benchmatrix/internal/human"
+)
+
+var colors = map[Tone]string{Good: "32", Warning: "33", Bad: "31", Muted: "2", Strong: "1"}
+
+// Paint returns text with the terminal's escape codes for the tone.
+func (t Tone) Paint(text string) string {
+	if t == Plain || text == "" {
+		return text
+	}
+	return "\x1b[" + colors[t] + "m" + text + "\x1b[0m"
+}
+
+// Width returns the number of terminal columns that text takes.
+func Width(text string) int { return twwidth.Width(text) }
+
+// Clean returns text as one line, with single spaces and no escape codes.
+func Clean(text string) string { return strings.Join(strings.Fields(human.OneLine(text)), " ") }
+
+// Cut splits text after as many characters as fit in width.
+func Cut(text string, width int) (head, rest string) {
+	for i, r := range text {
+		if end := i + utf8.RuneLen(r); Width(text[:min(end, len(text))]) > width {
+			return text[:i], text[i:]
+		}
+	}
+	return text, ""
+}
+
+// wrap breaks text into lines of at most width columns. The first starts with
+// marker, and the others are indented as far. Only a word that is longer than a
+// line is broken.
+func wrap(marker, text string, width int) []string {
+	room := max(width-len(marker), 2)
+	var lines []string
+	line := ""
+	flush := func() {
+		lines = append(lines, marker+line)
+		marker, line = strings.Repeat(" ", len(marker)), ""
+	}
+	for word := range strings.FieldsSeq(Clean(text)) {
+		if line != "" && Width(line+" "+word) <= room {
+			line += " " + word
+			continue
+		}
+		for word != "" {
+			if line != "" {
+				flush()
+			}
+			if line, word = Cut(word, room); line == "" {
+				line, word = word, ""
+			}
+		}
+	}
+	flush()
+	return lines
+}

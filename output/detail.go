@@ -1,0 +1,183 @@
+package output
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/table"
+	"benchmatrix/matrix"
+)
+
+var (
+	// abPercentiles are the nine that ab prints.
+	abPercentiles = []int{50, 66, 75, 80, 90, 95, 98, 99, 100}
+	phaseNames    = []string{"connect", "processing", "waiting", "total"}
+	statNames     = []string{"min", "mean", "sd", "median", "max"}
+)
+
+func detailView(result *matrix.Result) content {
+	return content{
+		data: func() table.Table { return detailData(result) },
+		document: func() table.Document {
+			const lacking = "the status codes, the reasons for errors, and most phase times and percentiles are not known"
+			var servers table.List
+			if result.Run != nil {
+				servers.Items = serverItems(result.Run)
+			}
+			return append(table.Document{servers}, perCell(result, lacking, detailSection)...)
+		},
+	}
+}
+
+func detailData(result *matrix.Result) table.Table {
+	columns := matrix.Columns(result.Axes)
+	further := []string{"has_detail", "time_per_request_ms", "time_per_request_all_ms"}
+	for _, phase := range phaseNames {
+		for _, stat := range statNames {
+			further = append(further, phase+"_"+stat+"_ms")
+		}
+	}
+	for _, p := range abPercentiles {
+		further = append(further, fmt.Sprintf("total_p%d_ms", p))
+	}
+	t := table.Table{Columns: dataColumns(columns, append(further, "status_codes", "error_reasons")...)}
+	for i := range result.Rows {
+		row := &result.Rows[i]
+		each, all := timesPerRequest(row)
+		hasDetail := table.Cell{Kind: table.Bool, Value: strconv.FormatBool(row.Detail != nil)}
+		cells := append(dataCells(columns, row), hasDetail, each, all)
+		cells = append(cells, slices.Concat(phaseTimes(row)...)...)
+		for _, p := range abPercentiles {
+			cells = append(cells, percentileCell(row, p))
+		}
+		codes, reasons := tallies(row, func(what string, n int64) string { return fmt.Sprintf("%s=%d", what, n) })
+		t.Rows = append(t.Rows, append(cells, joinedCell(codes, " "), joinedCell(reasons, "; ")))
+	}
+	return t
+}
+
+func detailSection(row *matrix.Row) table.Document {
+	times := table.Table{Columns: []table.Column{{Name: "ms", Role: table.Key}}}
+	for _, name := range statNames {
+		times.Columns = append(times.Columns, table.Column{Name: name, Align: table.Right, Role: table.Series})
+	}
+	for i, cells := range phaseTimes(row) {
+		if slices.ContainsFunc(cells, func(cell table.Cell) bool { return cell.Kind != table.Null }) {
+			times.Rows = append(times.Rows, append([]table.Cell{table.TextCell(phaseNames[i])}, cells...))
+		}
+	}
+	return append(table.Document{detailFacts(row), times}, percentileLine(row, abPercentiles...)...)
+}
+
+func detailFacts(row *matrix.Row) table.List {
+	var list table.List
+	fact := func(label string, parts ...string) {
+		if text := joinKnown(", ", parts...); text != "" {
+			list.Items = append(list.Items, table.Item{Text: label + ": " + text})
+		}
+	}
+	metric := func(name, unit string) string { return withUnit(metricCell(outcomeColumn(name), row), unit) }
+	ifAny := func(name, unit string) string {
+		if value, _ := outcomeColumn(name).Number(row); value == 0 {
+			return ""
+		}
+		return metric(name, unit)
+	}
+	each, all := timesPerRequest(row)
+	codes, reasons := tallies(row, func(what string, n int64) string { return what + " (" + human.Count(n) + ")" })
+
+	fact("Capacity", metric("capacity", ""))
+	fact("Time taken", metric("elapsed_s", " s"))
+	fact("Requests", metric("sent", " sent"), metric("ok", " ok"), withUnit(errorsCell(row), " failed"), ifAny("retries", " retried"))
+	fact("Failed", ifAny("bad_status", " by status"), ifAny("bad_body", " by body"),
+		ifAny("timeouts", " by timeout"), ifAny("conn_errors", " by connection error"))
+	fact("Reasons", reasons...)
+	fact("Status codes", codes...)
+	fact("Connections", metric("connections", " established"), metric("in_flight", " requests in flight on average"))
+	fact("Requests per second", metric("rps", ""))
+	if len(row.RPSRuns) > 1 {
+		fact("In each repeat", figures(row.RPSRuns))
+	}
+	fact("Time per request", withUnit(each, " ms (mean)"), withUnit(all, " ms (across all connections)"))
+	fact("Bodies", metric("bytes", " bytes"), withUnit(bodySize(row), " bytes each"), metric("mb_per_s", " MB/s"))
+	fact("CPU", metric("client_cpu_pct", "% client"), metric("server_cpu_pct", "% server"))
+	return list
+}
+
+func withUnit(cell table.Cell, unit string) string {
+	if cell.Kind == table.Null {
+		return ""
+	}
+	return cell.Shown() + unit
+}
+
+func figures(values []float64) string {
+	words := make([]string, len(values))
+	for i, value := range values {
+		words[i] = figure(value)
+	}
+	return strings.Join(words, "; ")
+}
+
+func bodySize(row *matrix.Row) table.Cell {
+	if !row.Bytes.Known || row.OK.Value == 0 {
+		return unmeasured
+	}
+	return countCell((row.Bytes.Value + row.OK.Value/2) / row.OK.Value)
+}
+
+// timesPerRequest returns ab's two figures: concurrency / rps, and 1 / rps. The
+// first is no time of a request where connections idle between requests.
+func timesPerRequest(row *matrix.Row) (each, all table.Cell) {
+	if row.RPS.Value <= 0 {
+		return unmeasured, unmeasured
+	}
+	ms := 1000 / row.RPS.Value
+	if row.Concurrency == 0 || row.Rate > 0 || row.Think > 0 {
+		return unmeasured, figureCell(ms)
+	}
+	return figureCell(ms * float64(row.Concurrency)), figureCell(ms)
+}
+
+// phaseTimes has a row for each of phaseNames, and a cell for each of statNames.
+func phaseTimes(row *matrix.Row) [][]table.Cell {
+	none := slices.Repeat([]table.Cell{unmeasured}, len(statNames))
+	if d := row.Detail; d != nil {
+		var rows [][]table.Cell
+		for _, s := range []matrix.Spread{d.Connect, d.Processing, d.Waiting, d.Total} {
+			cells := none
+			if s.Count > 0 {
+				ms := millisecondsCell
+				cells = []table.Cell{ms(s.Min), ms(s.Mean), ms(s.SD), ms(s.Median), ms(s.Max)}
+			}
+			rows = append(rows, cells)
+		}
+		return rows
+	}
+	ms := func(name string) table.Cell { return metricCell(outcomeColumn(name), row) }
+	meanOnly := func(name string) []table.Cell {
+		return []table.Cell{unmeasured, ms(name), unmeasured, unmeasured, unmeasured}
+	}
+	total := []table.Cell{ms("min_ms"), ms("mean_ms"), ms("sd_ms"), ms("p50_ms"), ms("max_ms")}
+	return [][]table.Cell{meanOnly("connect_ms"), none, meanOnly("wait_ms"), total}
+}
+
+func tallies(row *matrix.Row, word func(what string, n int64) string) (codes, reasons []string) {
+	if row.Detail == nil {
+		return nil, nil
+	}
+	for _, status := range row.Detail.StatusCodes {
+		codes = append(codes, word(strconv.Itoa(status.Code), status.Count))
+	}
+	for _, failure := range row.Detail.Errors {
+		reasons = append(reasons, word(failure.What, failure.Count))
+	}
+	return codes, reasons
+}
+
+func joinedCell(words []string, separator string) table.Cell {
+	return table.TextCell(strings.Join(words, separator))
+}

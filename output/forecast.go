@@ -1,0 +1,81 @@
+package output
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/table"
+	"benchmatrix/matrix"
+)
+
+func forecastOf(forecast *matrix.Forecast) content {
+	rows := forecast.Rows
+	return content{
+		data: func() table.Table {
+			return dataTable(append(matrix.IdentityColumns(forecast.Axes), outcomeColumns("status", "cause", "note")...), rows)
+		},
+		document: func() table.Document {
+			names, notes := newNaming(forecast.Axes, rows), groupNotes(rows)
+			fields := append(names.keyFields(rows), field{table.Column{Name: "verdict"}, verdictCell}, causeField(), notes.field())
+			return slices.Concat(
+				names.preface(),
+				table.Document{fieldTable(fields, rows), notes.list(names)},
+				forecastRemarks(forecast),
+				table.Document{forecastSummary(forecast)},
+			)
+		},
+	}
+}
+
+func verdictCell(row *matrix.Row) table.Cell {
+	cell := statusCell(row)
+	if row.Status == matrix.StatusPending {
+		cell.Display, cell.Tone = "will run", table.Good
+	}
+	return cell
+}
+
+func forecastRemarks(forecast *matrix.Forecast) table.Document {
+	var document table.Document
+	say := func(tone table.Tone, format string, values ...any) {
+		document = append(document, table.Paragraph{Text: fmt.Sprintf(format, values...), Tone: tone})
+	}
+	if forecast.Dropped > 0 {
+		say(table.Plain, "Dropped %s with more concurrency than requests.", human.Plural(forecast.Dropped, "cell"))
+	}
+	if forecast.Uncounted > 0 {
+		say(table.Plain, "The number of requests depends on the server in %s with a duration, a warm-up or a search.",
+			human.Plural(forecast.Uncounted, "cell"))
+	}
+	if forecast.BuiltIn {
+		say(table.Warning, "This would measure benchmatrix's built-in server. Set base_url or --base-url to measure your own.")
+	}
+	return document
+}
+
+func forecastSummary(forecast *matrix.Forecast) table.Paragraph {
+	cells, tone := human.Plural(len(forecast.Rows), "cell"), table.Strong
+	skipped := forecast.Count(matrix.StatusSkipped)
+	if skipped > 0 {
+		cells += fmt.Sprintf(" (%s to run, %s skipped)", human.Count(len(forecast.Rows)-skipped), human.Count(skipped))
+		tone = table.Warning
+	}
+	var requests, estimate string
+	switch {
+	case forecast.Uncounted == 0:
+		requests = human.Plural(forecast.Requests, "request")
+	case forecast.Requests > 0:
+		requests = "at least " + human.Plural(forecast.Requests, "request")
+	}
+	if forecast.Estimate > 0 {
+		estimate = "about " + roughly(forecast.Estimate)
+		if forecast.Pauses > 0 {
+			estimate += " with " + roughly(forecast.Pauses) + " of pauses"
+		}
+	}
+	return table.Paragraph{Text: joinKnown(", ", cells, requests, estimate) + ".", Tone: tone}
+}
+
+func roughly(d time.Duration) string { return human.Duration(max(d.Round(time.Second), time.Second)) }

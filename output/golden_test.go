@@ -1,0 +1,79 @@
+package output_test
+
+import (
+	"flag"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"benchmatrix/matrix"
+	"benchmatrix/output"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+type writer func(io.Writer) error
+
+func view(result *matrix.Result, options output.Options) writer {
+	return func(w io.Writer) error { return output.Write(w, result, options) }
+}
+
+func report(result *matrix.Result, format output.Format) writer {
+	return func(w io.Writer) error { return output.WriteReport(w, result, format) }
+}
+
+func plan(forecast *matrix.Forecast, options output.Options) writer {
+	return func(w io.Writer) error { return output.WriteForecast(w, forecast, options) }
+}
+
+func render(t *testing.T, write writer) string {
+	t.Helper()
+	var out strings.Builder
+	if err := write(&out); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestGolden(t *testing.T) {
+	type options = output.Options
+	for name, write := range map[string]writer{
+		"full-cells.txt":        view(fullResult(), options{}),
+		"full-grid.txt":         view(fullResult(), options{View: "grid"}),
+		"full-report.md":        report(fullResult(), "markdown"),
+		"full-plan.txt":         plan(fullForecast(), options{}),
+		"tuning-cells.txt":      view(tuningResult(), options{}),
+		"tuning-grid.txt":       view(tuningResult(), options{View: "grid", Metric: "p99", Width: 80}),
+		"mixed-cells.txt":       view(mixedResult(), options{}),
+		"mixed-cells.md":        view(mixedResult(), options{Format: "md"}),
+		"mixed-cells.csv":       view(mixedResult(), options{Format: "csv"}),
+		"mixed-cells.json":      view(mixedResult(), options{Format: "json"}),
+		"mixed-grid.csv":        view(mixedResult(), options{View: "grid", Format: "csv"}),
+		"mixed-detail.txt":      view(mixedResult(), options{View: "detail"}),
+		"mixed-detail.json":     view(mixedResult(), options{View: "detail", Format: "json"}),
+		"mixed-percentiles.txt": view(mixedResult(), options{View: "percentiles"}),
+		"mixed-report.txt":      report(mixedResult(), "table"),
+		"bare-detail.txt":       view(csvOnly(mixedResult()), options{View: "detail"}),
+		"bare-percentiles.csv":  view(csvOnly(mixedResult()), options{View: "percentiles", Format: "csv"}),
+	} {
+		t.Run(name, func(t *testing.T) {
+			got, path := render(t, write), filepath.Join("testdata", name)
+			if *update {
+				if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+					t.Fatal(err)
+				}
+			}
+			want, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if diff := cmp.Diff(string(want), got); diff != "" {
+				t.Errorf("-want +got (go test ./output -update rewrites the file):\n%s", diff)
+			}
+		})
+	}
+}

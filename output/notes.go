@@ -1,0 +1,115 @@
+package output
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/table"
+	"benchmatrix/matrix"
+)
+
+// maxNotes is as many as leave the table's end on the screen.
+const maxNotes = 8
+
+// notes are the rows that have something to say, in groups that say the same.
+type notes [][]*matrix.Row
+
+// A status code is no quantity: 404 and 503 are different news.
+var quantity = regexp.MustCompile(`(?i)(?:status|HTTP) \d{3}\b|\d[\d,.]*(?: (?:[kMGT]i?B|B|ms|s|min)\b)?`)
+
+func withoutQuantities(note string) string {
+	return quantity.ReplaceAllStringFunc(note, func(match string) string {
+		if unicode.IsDigit(rune(match[0])) {
+			return "0"
+		}
+		return match
+	})
+}
+
+// groupNotes takes notes that differ only in their numbers as alike. If that
+// leaves too many groups, the status and the first cause alone decide.
+func groupNotes(rows []matrix.Row) notes {
+	groups := groupRows(rows, hasNote, func(row *matrix.Row) string { return verdict(row) + withoutQuantities(row.Note) })
+	if len(groups) <= maxNotes {
+		return groups
+	}
+	return groupRows(rows, hasNote, func(row *matrix.Row) string {
+		return fmt.Sprint(row.Status, row.Causes[:min(len(row.Causes), 1)])
+	})
+}
+
+func hasNote(row *matrix.Row) bool { return row.Note != "" || len(row.Causes) > 0 }
+
+// groupRows gathers the wanted rows by key, in the order of first appearance.
+func groupRows(rows []matrix.Row, want func(*matrix.Row) bool, key func(*matrix.Row) string) [][]*matrix.Row {
+	var groups [][]*matrix.Row
+	places := map[string]int{}
+	for i := range rows {
+		row := &rows[i]
+		if !want(row) {
+			continue
+		}
+		name := key(row)
+		place, found := places[name]
+		if !found {
+			place, places[name], groups = len(groups), len(groups), append(groups, nil)
+		}
+		groups[place] = append(groups[place], row)
+	}
+	return groups
+}
+
+// verdict is a row's status with its causes: "failed (server_workers, listen_overflow)".
+func verdict(row *matrix.Row) string {
+	if len(row.Causes) == 0 {
+		return string(row.Status)
+	}
+	return strings.TrimSpace(fmt.Sprintf("%s (%s)", row.Status, causesText(row)))
+}
+
+// field refers each row to its note by number.
+func (n notes) field() field {
+	numbers := map[*matrix.Row]table.Cell{}
+	for i, group := range n {
+		for _, row := range group {
+			numbers[row] = countCell(int64(i + 1))
+		}
+	}
+	return field{table.Column{Name: "note", Align: table.Right}, func(row *matrix.Row) table.Cell { return numbers[row] }}
+}
+
+func (n notes) list(names naming) table.List {
+	list := table.List{Numbered: true}
+	for _, group := range n {
+		list.Items = append(list.Items, noteItem(group, names))
+	}
+	return list
+}
+
+func noteItem(group []*matrix.Row, names naming) table.Item {
+	// The largest cell's note has the fix that covers the others too.
+	sample := slices.MaxFunc(group, func(a, b *matrix.Row) int {
+		return cmp.Or(cmp.Compare(min(len(a.Note), 1), min(len(b.Note), 1)), cmp.Compare(a.Concurrency, b.Concurrency))
+	})
+	shared := *sample
+	if slices.ContainsFunc(group, func(row *matrix.Row) bool { return !slices.Equal(row.Causes, sample.Causes) }) {
+		shared.Causes = sample.Causes[:1]
+	}
+	item := table.Item{Text: human.Plural(len(group), "cell") + " " + verdict(&shared)}
+	if sample.Status != matrix.StatusOK {
+		item.Tone = statusTones[sample.Status]
+	}
+	if slices.ContainsFunc(group, func(row *matrix.Row) bool { return row.Note != sample.Note }) {
+		item.Text += ", such as " + names.name(sample)
+	}
+	if sample.Note != "" {
+		item.Text += ":"
+		item.Details = []string{sample.Note}
+	}
+	return item
+}

@@ -1,0 +1,168 @@
+package output
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/table"
+	"benchmatrix/matrix"
+)
+
+func reportOf(result *matrix.Result) content {
+	return content{data: cellsView(result).data, document: func() table.Document { return reportDocument(result) }}
+}
+
+// reportDocument keeps what changes with each run, such as the time, at its end.
+func reportDocument(result *matrix.Result) table.Document {
+	names := newNaming(result.Axes, result.Rows)
+	document := slices.Concat(
+		table.Document{table.Heading{Level: 1, Text: reportTitle(result.Run)}, summary(result)},
+		caveats(result),
+		names.preface(),
+	)
+	for _, metric := range outcomeColumns("capacity", "rps", "p50_ms", "p99_ms") {
+		if anyKnown(result.Rows, metric) {
+			document = append(document, gridSection(rowsFor(metric, result.Rows), names, metric)...)
+		}
+	}
+	troubled := func(row *matrix.Row) bool {
+		return row.Status == matrix.StatusFailed || row.Status == matrix.StatusSkipped
+	}
+	remarkable := func(row *matrix.Row) bool { return !troubled(row) && (hasNote(row) || errorCount(row).Value > 0) }
+	return slices.Concat(
+		document,
+		listSection("Failed and skipped cells", cellNotes(result.Rows, names, troubled)),
+		listSection("Notes on other cells", cellNotes(result.Rows, names, remarkable)),
+		runSections(result.Run),
+	)
+}
+
+// rowsFor keeps matrices without a search out of the capacity grid.
+func rowsFor(metric matrix.Column, rows []matrix.Row) []matrix.Row {
+	if metric.Name != "capacity" {
+		return rows
+	}
+	searches := map[string]bool{}
+	for i := range rows {
+		searches[rows[i].Matrix] = searches[rows[i].Matrix] || rows[i].Capacity.Known
+	}
+	return slices.DeleteFunc(slices.Clone(rows), func(row matrix.Row) bool { return !searches[row.Matrix] })
+}
+
+func reportTitle(run *matrix.RunInfo) string {
+	title := "Benchmark results"
+	if run != nil && run.Label != "" {
+		title += ": " + run.Label
+	}
+	return title
+}
+
+func listSection(title string, items []table.Item) table.Document {
+	if len(items) == 0 {
+		return nil
+	}
+	return table.Document{table.Heading{Level: 2, Text: title}, table.List{Items: items}}
+}
+
+// cellNotes has every note once, with the cells that it is about.
+func cellNotes(rows []matrix.Row, names naming, want func(*matrix.Row) bool) []table.Item {
+	text := func(row *matrix.Row) string { return joinKnown(": ", verdict(row), row.Note) }
+	var items []table.Item
+	for _, group := range groupRows(rows, want, text) {
+		item := table.Item{Text: text(group[0])}
+		for _, row := range group {
+			name := cmp.Or(names.name(row), row.String())
+			if errors := errorCount(row).Value; errors > 0 {
+				name += ": " + human.Plural(errors, "error")
+			}
+			item.Details = append(item.Details, name)
+		}
+		items = append(items, item)
+	}
+	return items
+}
+
+func runSections(run *matrix.RunInfo) table.Document {
+	if run == nil {
+		return nil
+	}
+	var warnings []table.Item
+	for _, warning := range run.Warnings {
+		warnings = append(warnings, table.Item{Text: warning, Tone: table.Warning})
+	}
+	return append(listSection("Warnings", warnings), listSection("Setting", settingItems(run))...)
+}
+
+func settingItems(run *matrix.RunInfo) []table.Item {
+	items := serverItems(run)
+	fact := func(label, value string) {
+		if value != "" {
+			items = append(items, table.Item{Text: label + ": " + value})
+		}
+	}
+	pairs := func(label string, values map[string]string) {
+		item := table.Item{Text: label + ":"}
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			item.Details = append(item.Details, name+" = "+values[name])
+		}
+		if len(values) > 0 {
+			items = append(items, item)
+		}
+	}
+	fact("Client", machineText(run.Machine))
+	fact("Matrix file", run.File)
+	fact("SHA-256", run.FileSHA256)
+	fact("Git commit", run.GitCommit)
+	fact("Only", strings.Join(run.Only, "; "))
+	pairs("Variables", run.Variables)
+	pairs("Limits", run.Limits)
+	pairs("Kernel settings", run.KernelSettings)
+	fact("benchmatrix", run.ToolVersion)
+	fact("Started", timeText(run.Started))
+	fact("Finished", timeText(run.Finished))
+	return items
+}
+
+func serverItems(run *matrix.RunInfo) []table.Item {
+	var items []table.Item
+	for _, server := range run.Servers {
+		// The built-in server's port changes with each run.
+		text := "built-in"
+		if !server.BuiltIn {
+			address := ""
+			if server.Address != "" && !strings.HasSuffix(server.Origin, "/"+server.Address) {
+				address = "at " + server.Address
+			}
+			text = joinKnown(", ", server.Origin, address, server.Software)
+		}
+		items = append(items, table.Item{Text: "Server: " + text})
+	}
+	return items
+}
+
+func machineText(m matrix.Machine) string {
+	var cores, memory string
+	if m.Cores > 0 {
+		cores = human.Plural(m.Cores, "core")
+	}
+	if m.MemoryBytes > 0 {
+		memory = human.Bytes(m.MemoryBytes) + " of memory"
+	}
+	return joinKnown(", ", m.Hostname, joinKnown(" ", m.OS, m.Kernel, m.Arch), m.CPU, cores, memory)
+}
+
+func timeText(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.DateTime) + " UTC"
+}
+
+// joinKnown joins the parts that are not empty.
+func joinKnown(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
+}

@@ -1,0 +1,83 @@
+package output
+
+import (
+	"slices"
+	"strings"
+
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/table"
+	"benchmatrix/matrix"
+)
+
+// closing ends each view: what was measured, and the summary.
+func closing(result *matrix.Result) table.Document {
+	return append(caveats(result), summary(result))
+}
+
+// caveats says what a reader must know before trusting the figures.
+func caveats(result *matrix.Result) table.Document {
+	run := result.Run
+	if run == nil {
+		return nil
+	}
+	var document table.Document
+	say := func(text string) { document = append(document, table.Paragraph{Text: text, Tone: table.Warning}) }
+	if slices.ContainsFunc(run.Servers, func(server matrix.ServerInfo) bool { return server.BuiltIn }) {
+		if slices.ContainsFunc(run.Servers, func(server matrix.ServerInfo) bool { return !server.BuiltIn }) {
+			say("Targets with no address of their own measured benchmatrix's built-in server.")
+		} else {
+			say("This measured benchmatrix's built-in server. Set base_url or --base-url to measure your own.")
+		}
+	}
+	if run.Finished.IsZero() && result.Count(matrix.StatusPending) > 0 {
+		say("The run has not reached its end: run --resume measures the pending cells.")
+	}
+	return document
+}
+
+// summary is one line: "90 cells: 87 ok, 3 failed. 996,357 requests, 12 errors."
+func summary(result *matrix.Result) table.Paragraph {
+	text, tone := human.Plural(len(result.Rows), "cell"), table.Plain
+	var counts []string
+	for _, status := range []matrix.Status{matrix.StatusOK, matrix.StatusFailed, matrix.StatusSkipped, matrix.StatusPending} {
+		if n := result.Count(status); n > 0 {
+			counts = append(counts, human.Count(n)+" "+string(status))
+			if tone != table.Bad {
+				tone = statusTones[status]
+			}
+		}
+	}
+	if len(counts) > 0 {
+		text += ": " + strings.Join(counts, ", ")
+	}
+	return table.Paragraph{Text: text + "." + totals(result.Rows), Tone: tone}
+}
+
+// totals is empty unless every measured row has its count.
+func totals(rows []matrix.Row) string {
+	var sent, errors int64
+	for i := range rows {
+		if rows[i].RPS.Known && !rows[i].Sent.Known {
+			return ""
+		}
+		sent += rows[i].Sent.Value
+		errors += errorCount(&rows[i]).Value
+	}
+	switch {
+	case sent == 0:
+		return ""
+	case errors == 0:
+		return " " + human.Plural(sent, "request") + "."
+	default:
+		return " " + human.Plural(sent, "request") + ", " + human.Plural(errors, "error") + "."
+	}
+}
+
+func lowerBoundLegend(rows []matrix.Row, metric matrix.Column) table.Document {
+	if !anyRow(rows, func(row *matrix.Row) bool { return isLowerBound(metric, row) }) {
+		return nil
+	}
+	return table.Document{table.Paragraph{
+		Text: atLeast + " marks a lower bound: the client ran out of CPU, so the server may be faster.",
+	}}
+}
