@@ -90,20 +90,20 @@ type recorder struct {
 	histogram *hdrhistogram.Histogram
 }
 
-func (r *recorder) record(d time.Duration) {
+func (r *recorder) record(d time.Duration, times int64) {
 	if r.histogram == nil {
 		r.histogram = hdrhistogram.New(1, int64(longestTime), histogramDigits)
 	}
 	d = min(max(d, 0), longestTime)
-	_ = r.histogram.RecordValue(int64(d)) // It fails only out of range.
+	_ = r.histogram.RecordValues(int64(d), times) // It fails only out of range.
 	e := &r.exact
 	if e.Count == 0 || d < e.Min {
 		e.Min = d
 	}
 	e.Max = max(e.Max, d)
-	e.Count++
-	e.Sum += float64(d)
-	e.SumSquares += float64(d) * float64(d)
+	e.Count += times
+	e.Sum += float64(d) * float64(times)
+	e.SumSquares += float64(d) * float64(d) * float64(times)
 }
 
 // take returns what was recorded and starts afresh.

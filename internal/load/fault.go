@@ -80,16 +80,20 @@ var errnoProblems = map[syscall.Errno]problem{
 	syscall.ENOMEM:        {FaultMemory, "the client ran out of memory"},
 }
 
+func errnoProblem(errno syscall.Errno) problem {
+	if known, ok := errnoProblems[errno]; ok {
+		return known
+	}
+	return problem{FaultOther, errno.Error()}
+}
+
 // classify puts an error in words that name no port, so that like errors add up.
 func classify(err error) problem {
 	if known, ok := errors.AsType[problem](err); ok {
 		return known
 	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		if known, ok := errnoProblems[errno]; ok {
-			return known
-		}
-		return problem{FaultOther, errno.Error()}
+		return errnoProblem(errno)
 	}
 	if malformed, ok := errors.AsType[http1.Malformed](err); ok {
 		return problem{FaultMalformed, "malformed reply: " + string(malformed)}

@@ -19,6 +19,8 @@ type Engine interface {
 // Watch receives news while a job runs. Its functions may be nil, and are
 // never called at the same time or after Run returns.
 type Watch struct {
+	// Ready is called when all is prepared. The load starts as it returns nil.
+	Ready func() error
 	// Progress is called a few times a second with the totals so far.
 	Progress func(finished, good int64)
 	// Window is called as each interval ends, if the job has an Interval.

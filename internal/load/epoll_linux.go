@@ -1,0 +1,202 @@
+package load
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Epoll is the engine of Linux: one loop on each core, with nothing shared but
+// a counter. It leaves HTTP/2 to the Portable engine.
+type Epoll struct{}
+
+// Default returns the cheapest engine of this system.
+func Default() Engine { return Epoll{} }
+
+// Run implements Engine.
+func (Epoll) Run(ctx context.Context, job Job, watch Watch) (Sample, error) {
+	if job.Protocol == H2 {
+		return Portable{}.Run(ctx, job, watch)
+	}
+	keepProcessorIdle()
+	// The kernel patches its own code when the first socket asks for timestamps
+	// and when the last one goes. This one keeps that from happening per request.
+	if anchor, errno := newSocket(unix.AF_INET); errno == 0 {
+		anchor.set(unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1)
+		defer anchor.close()
+	}
+	return localEngine{newTransport: newEpollTransport, onLoopsOnly: true}.measure(ctx, &job, watch)
+}
+
+// keepProcessorIdle adds one P. With none idle, Go's monitor thread takes a
+// loop's P away in each epoll_wait, and that costs more than a request.
+var keepProcessorIdle = sync.OnceFunc(func() { runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), usableCores+1)) })
+
+// epollTransport carries one loop's exchanges on edge-triggered sockets.
+type epollTransport struct {
+	loop     *loop
+	poller   poller
+	receiver receiver
+	clock    arrivalClock
+
+	addresses map[*endpoint]socketAddress
+	// bySlot has each slot's connection, and conns all that were ever made.
+	bySlot, conns, unused []*conn
+	// closing holds the connections that wait for the server's FIN.
+	closing queue[closing]
+
+	// lowWaterCap is the most that one socket may hold unread.
+	lowWaterCap int64
+	// largeReplies is set while the last body was one to drop in the kernel.
+	largeReplies bool
+	// plaintext receives what TLS decrypts.
+	plaintext []byte
+}
+
+type closing struct {
+	conn       *conn
+	generation int32
+	until      instant
+}
+
+func newEpollTransport(l *loop) (transport, error) {
+	t := &epollTransport{
+		loop:        l,
+		addresses:   map[*endpoint]socketAddress{},
+		bySlot:      make([]*conn, l.slots()),
+		lowWaterCap: min(unreadBudget/int64(l.job.Connections()), maxLowWater),
+	}
+	var err error
+	for _, e := range l.script.endpoints {
+		if t.addresses[e], err = newSocketAddress(e); err != nil {
+			return nil, err
+		}
+		if e.tls != nil && t.plaintext == nil {
+			t.plaintext = make([]byte, tlsRecordSize)
+		}
+	}
+	if t.poller.fd, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+		return nil, fmt.Errorf("creating an epoll instance: %w", err)
+	}
+	return t, nil
+}
+
+func (t *epollTransport) send(s *slot) {
+	if c := t.bySlot[s.index]; c != nil {
+		t.request(c, s.started)
+	} else {
+		t.dial(s)
+	}
+}
+
+func (t *epollTransport) drop(s *slot) {
+	c := t.bySlot[s.index]
+	c.socket.reset()
+	t.recycle(c)
+}
+
+func (t *epollTransport) timeout(s *slot) problem {
+	switch c := t.bySlot[s.index]; {
+	case c.state != exchanging:
+		return connectTimedOut
+	case c.parser.Started():
+		return replyTimedOut
+	}
+	return waitTimedOut
+}
+
+func (t *epollTransport) poll(wait time.Duration) error {
+	events, err := t.poller.wait(wait)
+	t.clock.synchronise(t.loop.epoch)
+	for _, event := range events {
+		// An earlier event of the batch may have closed this connection.
+		if c := t.conns[event.Fd]; c.generation == event.Pad {
+			t.handle(c, event.Events)
+			t.loop.startNext()
+		}
+	}
+	if t.closing.size > 0 {
+		t.expireClosing(t.loop.now())
+	}
+	return err
+}
+
+func (t *epollTransport) close() {
+	for _, c := range t.bySlot {
+		if c != nil {
+			t.drop(c.slot)
+		}
+	}
+	for end := time.Now().Add(lastFinWait); t.closing.size > 0 && time.Now().Before(end); {
+		events, _ := t.poller.wait(time.Until(end).Abs())
+		for _, event := range events {
+			if c := t.conns[event.Fd]; c.generation == event.Pad {
+				t.handle(c, event.Events)
+			}
+		}
+		t.expireClosing(t.loop.now())
+	}
+	t.expireClosing(never)
+	_ = unix.Close(t.poller.fd)
+}
+
+// attach gives the slot a connection on the socket.
+func (t *epollTransport) attach(s *slot, fd socket) *conn {
+	var c *conn
+	if last := len(t.unused) - 1; last >= 0 {
+		c, t.unused = t.unused[last], t.unused[:last]
+	} else {
+		c = &conn{index: int32(len(t.conns))}
+		t.conns = append(t.conns, c)
+	}
+	c.socket, c.slot, c.state, c.lowWater, c.watched = fd, s, connecting, 1, 0
+	t.bySlot[s.index], s.open = c, s.resource.endpoint
+	return c
+}
+
+// detach frees the connection's slot for another.
+func (t *epollTransport) detach(c *conn) {
+	if c.slot != nil {
+		t.bySlot[c.slot.index], c.slot.open = nil, nil
+	}
+	if c.tls != nil {
+		c.tls.abandon()
+	}
+	c.slot, c.tls, c.out, c.body = nil, nil, nil, nil
+}
+
+// recycle takes back a connection whose socket is closed.
+func (t *epollTransport) recycle(c *conn) {
+	t.detach(c)
+	c.generation++
+	t.unused = append(t.unused, c)
+}
+
+// awaitFIN closes the connection once the server has, outside any latency.
+func (t *epollTransport) awaitFIN(c *conn, now instant) {
+	t.detach(c)
+	c.state = awaitingFIN
+	t.closing.push(closing{c, c.generation, now + finWait})
+	t.expireClosing(now)
+}
+
+// expireClosing resets the connections that have waited too long, or for which
+// there is no room.
+func (t *epollTransport) expireClosing(now instant) {
+	room := min(t.loop.spareFiles, len(t.bySlot)+startsPerPoll)
+	for t.closing.size > 0 {
+		oldest := t.closing.front()
+		if oldest.conn.generation == oldest.generation {
+			if oldest.until > now && t.closing.size <= room {
+				return
+			}
+			oldest.conn.socket.reset()
+			t.recycle(oldest.conn)
+		}
+		t.closing.pop()
+	}
+}

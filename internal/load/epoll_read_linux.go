@@ -1,0 +1,191 @@
+package load
+
+import (
+	"errors"
+	"io"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// Below worthDropping bytes, a copy is cheaper than one more system call.
+	worthDropping = 16 << 10
+	// headerRead is the first read of a reply whose body will be dropped.
+	headerRead = 2 << 10
+	maxDrop    = 1 << 30
+	// readsPerTurn keeps one endless body from holding up the loop.
+	readsPerTurn = 32
+
+	// While a body arrives, SO_RCVLOWAT keeps epoll quiet until much of it is
+	// there. All sockets together may hold unreadBudget, far below tcp_mem.
+	unreadBudget = 128 << 20
+	minLowWater  = 32 << 10
+	maxLowWater  = 1 << 20
+)
+
+// read takes what the socket holds. closed says that the server has hung up,
+// so that a short read is not the end of the news.
+func (t *epollTransport) read(c *conn, closed bool) {
+	generation := c.generation
+	for range readsPerTurn {
+		size, flags := t.nextRead(c)
+		n, stamp, errno := t.receiver.receive(c.socket, size, flags)
+		switch {
+		case errno == unix.EAGAIN:
+			t.awaitMore(c)
+			return
+		case errno != 0:
+			t.fail(c, errnoProblem(errno))
+			return
+		}
+		at := t.clock.instant(stamp, c.wrote, t.loop.now())
+		if n == 0 {
+			t.ended(c, at)
+			return
+		}
+		if c.state == exchanging && !c.parser.Started() {
+			c.firstByte = at
+		}
+		var extra bool
+		var err error
+		if flags == unix.MSG_TRUNC {
+			c.parser.Skip(n)
+		} else {
+			extra, err = t.consume(c, t.receiver.buffer[:n])
+		}
+		switch {
+		case c.generation != generation:
+			return
+		case c.state == exchanging && c.parser.Done():
+			t.complete(c, at, closed, extra || err != nil)
+			return
+		case errors.Is(err, io.EOF):
+			t.ended(c, at)
+			return
+		case err != nil:
+			t.fail(c, classify(err))
+			return
+		case n < size && !closed:
+			t.awaitMore(c)
+			return
+		}
+	}
+	t.awaitMore(c)
+	t.rearm(c)
+}
+
+func (t *epollTransport) nextRead(c *conn) (size, flags int) {
+	if c.dropsInKernel() {
+		if due := c.parser.Skippable(); due >= worthDropping {
+			return int(min(due, maxDrop)), unix.MSG_TRUNC
+		}
+		if t.largeReplies && !c.parser.Started() {
+			return headerRead, 0
+		}
+	}
+	return len(t.receiver.buffer), 0
+}
+
+// dropsInKernel is false for Unix sockets, which copy in spite of MSG_TRUNC.
+func (c *conn) dropsInKernel() bool {
+	return c.state == exchanging && c.tls == nil && c.slot.open.unixPath == ""
+}
+
+// consume hands data to whoever is waiting for it. extra reports bytes past a reply's end.
+func (t *epollTransport) consume(c *conn, data []byte) (extra bool, err error) {
+	switch {
+	case c.state == tunnelling:
+		if _, err := c.parser.Feed(data); err != nil || !c.parser.Done() && c.parser.Status() < 300 {
+			return false, err
+		}
+		if refusal := tunnelProblem(c.parser.Status()); refusal.failed() {
+			return false, refusal
+		}
+		t.established(c)
+		return false, nil
+	case c.state == handshaking:
+		generation := c.generation
+		if t.handshake(c, data); c.generation != generation || c.state == handshaking {
+			return false, nil
+		}
+	case c.tls == nil:
+		return c.feed(data)
+	default:
+		c.tls.incoming = data
+	}
+	for !extra && err == nil {
+		var n int
+		if n, err = c.tls.decrypt(t.plaintext); n == 0 {
+			break
+		}
+		var malformed error
+		if extra, malformed = c.feed(t.plaintext[:n]); malformed != nil {
+			err = malformed
+		}
+	}
+	return extra, err
+}
+
+func (c *conn) feed(data []byte) (extra bool, err error) {
+	if c.state == idle {
+		return true, io.EOF // Nothing was asked, so this is a server's goodbye.
+	}
+	if c.parser.Done() {
+		return true, nil
+	}
+	n, err := c.parser.Feed(data)
+	return n < len(data), err
+}
+
+// awaitMore tells the kernel how much is worth waking the loop for.
+func (t *epollTransport) awaitMore(c *conn) {
+	var mark int64
+	if c.dropsInKernel() {
+		mark = min(c.parser.Skippable(), t.lowWaterCap)
+	}
+	if mark < minLowWater {
+		mark = 1
+	}
+	c.setLowWater(int32(mark))
+}
+
+func (c *conn) setLowWater(mark int32) {
+	if c.lowWater != mark {
+		c.lowWater = mark
+		c.socket.set(unix.SOL_SOCKET, unix.SO_RCVLOWAT, mark)
+	}
+}
+
+// ended handles the end of the server's side of the connection.
+func (t *epollTransport) ended(c *conn, at instant) {
+	switch {
+	case c.state != exchanging || !c.parser.Started():
+		t.fail(c, closedEarly)
+	case c.parser.EOF() != nil:
+		t.fail(c, closedMidReply)
+	default:
+		t.complete(c, at, true, false)
+	}
+}
+
+// complete ends an exchange that has its whole reply. spoilt says that the
+// connection cannot carry another, whatever the reply says.
+func (t *epollTransport) complete(c *conn, at instant, closed, spoilt bool) {
+	s := c.slot
+	result := whole(&c.parser, c.wrote, c.firstByte, at)
+	t.largeReplies = result.bytes >= 2*worthDropping && s.resource.text == nil
+	reusable := t.loop.job.Keepalive && c.parser.KeepAlive()
+	switch {
+	case c.hasUnsent() || reusable && spoilt && !closed:
+		t.drop(s)
+	case closed:
+		c.socket.close()
+		t.recycle(c)
+	case !reusable:
+		t.awaitFIN(c, at)
+	default:
+		c.state = idle
+		c.setLowWater(1)
+	}
+	t.loop.finish(s, result)
+}

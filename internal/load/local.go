@@ -1,0 +1,177 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"runtime"
+	"syscall"
+	"time"
+)
+
+const (
+	// ReservedFiles is how many descriptors a job needs besides its connections.
+	ReservedFiles = 32
+	// ratePerLoop is a rate that one loop holds with ease. More loops than a
+	// rate needs would all wake for each request.
+	ratePerLoop    = 10_000
+	progressPeriod = 200 * time.Millisecond
+)
+
+// usableCores honours the affinity mask and a container's CPU limit.
+var usableCores = runtime.GOMAXPROCS(0)
+
+// localEngine is what the engines on this machine differ in.
+type localEngine struct {
+	newTransport func(*loop) (transport, error)
+	// onLoopsOnly says that no other goroutine does the job's work.
+	onLoopsOnly bool
+}
+
+func (e localEngine) measure(ctx context.Context, job *Job, watch Watch) (Sample, error) {
+	if err := job.validate(); err != nil {
+		return Sample{}, err
+	}
+	script, err := newScript(ctx, job)
+	if err != nil {
+		return Sample{}, cmp.Or(ctx.Err(), err)
+	}
+	r := newRun(job, script)
+	loops, err := e.newLoops(r)
+	if err != nil {
+		return Sample{}, err
+	}
+	if watch.Ready != nil {
+		err = watch.Ready()
+	}
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		closeTransports(loops)
+		return Sample{}, err
+	}
+
+	cpuBefore := processCPU()
+	r.epoch = time.Now()
+	for _, l := range loops {
+		go func() {
+			err := l.drive()
+			l.transport.close()
+			r.reports <- report{loop: l, window: l.window, tally: l.ledger.take(), last: true, err: err}
+		}()
+	}
+	sample, err := r.collect(ctx, loops, watch)
+	cores := usableCores
+	if e.onLoopsOnly {
+		cores = max(len(loops), 1)
+	}
+	sample.CPU = min(1, float64(processCPU()-cpuBefore)/float64(r.now())/float64(cores))
+	return sample, err
+}
+
+func (j *Job) validate() error {
+	switch {
+	case j.Concurrency < 1 || j.Timeout <= 0:
+		return errors.New("a job needs a concurrency and a timeout")
+	case (j.Requests > 0) == (j.Duration > 0):
+		return errors.New("a job needs either requests or a duration")
+	case j.Protocol != HTTP10 && j.Protocol != HTTP11 && j.Protocol != H2:
+		return errors.New("a job needs a known protocol")
+	case !(j.Rate >= 0) || j.Think < 0 || j.Interval < 0 || j.Part.Index < 0 || j.Part.Index >= max(j.Part.Count, 1):
+		return errors.New("a job's rate, think time, interval or part is out of range")
+	}
+	// Sums of times must not overflow.
+	j.Timeout, j.Think = min(j.Timeout, longestTime), min(j.Think, longestTime)
+	return nil
+}
+
+func (e localEngine) newLoops(r *run) ([]*loop, error) {
+	spare := max(0, openFileLimit()-r.job.Connections()-ReservedFiles)
+	// Each loop holds descriptors of its own, and few of those are reserved.
+	count := min(usableCores, r.users, 4+spare/4)
+	if r.job.Rate > 0 && r.job.Keepalive && r.script.endpoints[0].tls == nil {
+		count = min(count, int(math.Ceil(math.Min(r.job.Rate/ratePerLoop, float64(count)))))
+	}
+	r.spareFiles = spare / 2 / max(count, 1)
+	r.reports = make(chan report, 16*count)
+	var loops []*loop
+	for i := range count {
+		l := newLoop(r, i, count)
+		transport, err := e.newTransport(l)
+		if err != nil {
+			closeTransports(loops)
+			return nil, err
+		}
+		l.transport = transport
+		loops = append(loops, l)
+	}
+	return loops, nil
+}
+
+func closeTransports(loops []*loop) {
+	for _, l := range loops {
+		l.transport.close()
+	}
+}
+
+// collect gathers the loops' reports until all have ended.
+func (r *run) collect(ctx context.Context, loops []*loop, watch Watch) (Sample, error) {
+	defer context.AfterFunc(ctx, func() { r.aborted.Store(true) })()
+	ticker := time.NewTicker(progressPeriod)
+	defer ticker.Stop()
+
+	var sample Sample
+	var err error
+	windows := newWindows(r.job.Interval, loops, watch.Window)
+	for running := len(loops); running > 0; {
+		select {
+		case report := <-r.reports:
+			sample.Add(&report.tally)
+			windows.add(&report)
+			if report.last {
+				running--
+			}
+			if report.err != nil {
+				err = report.err
+				r.aborted.Store(true)
+			}
+		case <-ticker.C:
+			var finished, good int64
+			for _, l := range loops {
+				finished, good = finished+l.finished.Load(), good+l.good.Load()
+			}
+			if watch.Progress != nil {
+				watch.Progress(finished, good)
+			}
+		}
+	}
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return Sample{}, err
+	}
+
+	first, last := never, instant(0)
+	for _, l := range loops {
+		first, last = min(first, l.ledger.first), max(last, l.ledger.last)
+		sample.Software = cmp.Or(sample.Software, l.software)
+	}
+	sample.Elapsed = max(last-first, 0)
+	sample.Address = r.script.endpoints[0].String()
+	if stop := r.stop.Load(); stop != nil && (*stop != StopNoAnswer || sample.Sent() < r.requests) {
+		sample.Stop = *stop
+	} else {
+		last = max(last, r.job.Duration)
+	}
+	windows.finish(last)
+	return sample, nil
+}
+
+func processCPU() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only on a bad argument.
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+func openFileLimit() int {
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // Likewise.
+	return int(min(limit.Cur, math.MaxInt32))
+}

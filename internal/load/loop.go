@@ -1,0 +1,228 @@
+package load
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// longestWait is how soon a loop notices what another goroutine decided.
+	longestWait = 100 * time.Millisecond
+	// startsPerPoll keeps a burst of connects from holding up the first replies.
+	startsPerPoll = 16
+)
+
+// user makes one request, or fetches one page, at a time.
+type user struct {
+	slots []slot
+	// ticket is the number of its current or next request in this part of the job.
+	ticket int64
+	// scheduled is where latency starts. It is before began only under a rate.
+	scheduled, began, end instant
+	// connect and wait are those of the document.
+	connect, wait time.Duration
+	bytes         int64
+	problem       problem
+
+	fetching, nextAsset int32
+	// hasDocument is set once the assets may be fetched.
+	hasDocument bool
+}
+
+// loop drives a share of a job's users, on one goroutine.
+type loop struct {
+	*run
+	transport transport
+	pacer     pacer
+	ledger    ledger
+
+	users    []user
+	inFlight slotList
+	// software is the Server header of the first reply that had one.
+	software string
+
+	window int
+	// finished and good are the ledger's totals, for the run to read.
+	finished, good atomic.Int64
+}
+
+// newLoop makes the index'th of count loops, which has every count'th user.
+func newLoop(r *run, index, count int) *loop {
+	share := Part{Index: index, Count: count}
+	l := &loop{run: r, users: make([]user, share.Of(int64(r.users)))}
+	perUser := r.job.slotsPerUser()
+	slots := make([]slot, len(l.users)*perUser)
+	for i := range slots {
+		slots[i] = slot{user: &l.users[i/perUser], index: i}
+	}
+	for i := range l.users {
+		l.users[i] = user{slots: slots[i*perUser:][:perUser], ticket: share.global(int64(i))}
+	}
+	l.ledger.first = never
+	l.pacer = newPacer(l)
+	return l
+}
+
+func (l *loop) slots() int { return len(l.users) * l.job.slotsPerUser() }
+
+// drive runs the loop until its users have no more to do.
+func (l *loop) drive() error {
+	for !l.aborted.Load() {
+		now := l.now()
+		l.expire(now)
+		for now >= l.windowEnd(l.window) {
+			l.reports <- report{loop: l, window: l.window, tally: l.ledger.take()}
+			l.window++
+		}
+		for range startsPerPoll {
+			if !l.startNext() {
+				break
+			}
+		}
+		l.finished.Store(l.ledger.finished)
+		l.good.Store(l.ledger.good)
+
+		next := never
+		if !l.stopped() {
+			next = l.pacer.next()
+		}
+		if oldest := l.inFlight.first; oldest != nil {
+			next = min(next, oldest.started+l.job.Timeout)
+		} else if next == never {
+			return nil
+		}
+		next = min(next, l.deadline, l.windowEnd(l.window))
+		if err := l.transport.poll(min(max(next-l.now(), 0), longestWait)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// startNext lets one user go on, if one is due. A transport calls it after each
+// event, so that a free connection does not wait for the rest of the batch.
+func (l *loop) startNext() bool { return !l.stopped() && l.pacer.step() }
+
+func (l *loop) expire(now instant) {
+	if now >= l.deadline {
+		l.stopFor(StopDeadline)
+	}
+	for s := l.inFlight.first; s != nil; s = l.inFlight.first {
+		failure := pastDeadline
+		if now-s.started >= l.job.Timeout {
+			failure = l.transport.timeout(s)
+		} else if now < l.deadline {
+			return
+		}
+		l.transport.drop(s)
+		l.finish(s, reply{problem: failure, answered: failure == replyTimedOut, end: now})
+	}
+}
+
+// begin starts the user's request.
+func (l *loop) begin(u *user, scheduled, now instant) {
+	*u = user{slots: u.slots, ticket: u.ticket, scheduled: scheduled, began: now}
+	l.ledger.first = min(l.ledger.first, scheduled)
+	document := l.script.document(l.job.Seed, l.job.Part.global(u.ticket))
+	l.fetch(u.freeSlot(document.endpoint), document, now)
+}
+
+func (l *loop) fetch(s *slot, r *resource, now instant) {
+	if s.open != nil && s.open != r.endpoint {
+		l.transport.drop(s)
+	}
+	s.resource, s.started, s.dialled, s.reused = r, now, now, s.open != nil
+	s.user.fetching++
+	l.inFlight.push(s)
+	l.transport.send(s)
+}
+
+// freeSlot prefers an open connection to the endpoint, and then a slot with none.
+func (u *user) freeSlot(to *endpoint) *slot {
+	var best *slot
+	for i := range u.slots {
+		switch s := &u.slots[i]; {
+		case s.resource != nil:
+		case s.open == to:
+			return s
+		case best == nil || best.open != nil && s.open == nil:
+			best = s
+		}
+	}
+	return best
+}
+
+// connected notes that the slot's new connection is ready for a request.
+func (l *loop) connected(s *slot, at instant) {
+	l.ledger.connected(at - s.dialled)
+	if !s.user.hasDocument {
+		s.user.connect = at - s.dialled
+	}
+}
+
+// finish ends the slot's exchange. It may start others, on this slot too.
+func (l *loop) finish(s *slot, r reply) {
+	// The server may have closed an idle connection just as the request left.
+	if s.reused && r.problem.fault == FaultClosed && !r.answered && s.resource.idempotent {
+		l.ledger.tally.Retries++
+		s.reused, s.dialled = false, l.now()
+		l.transport.send(s)
+		return
+	}
+	if r.problem.fault != FaultTimeout && r.end-s.started > l.job.Timeout {
+		r.problem = problem{FaultTimeout, waitTimedOut.reason}
+	}
+	u, fetched := s.user, s.resource
+	s.resource = nil
+	l.inFlight.remove(s)
+	l.watchAnswers(&r, s.started)
+
+	failure := l.ledger.judge(fetched, &r)
+	u.fetching--
+	u.end = max(u.end, r.end)
+	u.bytes += r.bytes
+	if !u.hasDocument {
+		u.wait = r.firstByte - r.wrote
+	}
+	assets := l.script.assets
+	if failure.failed() {
+		l.fail(u, fetched, failure)
+		// A browser goes on past a missing image, but not past a missing page or server.
+		if !u.hasDocument || r.problem.failed() {
+			u.nextAsset = int32(len(assets))
+		}
+	}
+	u.hasDocument = true
+	if u.fetching == 0 && int(u.nextAsset) == len(assets) {
+		l.ledger.complete(u)
+		l.pacer.free(u)
+		return
+	}
+	for int(u.nextAsset) < len(assets) && int(u.fetching) < len(u.slots) {
+		asset := assets[u.nextAsset]
+		u.nextAsset++
+		l.fetch(u.freeSlot(asset.endpoint), asset, l.now())
+	}
+}
+
+func (l *loop) fail(u *user, fetched *resource, failure problem) {
+	if !u.problem.failed() || failure.isClients() {
+		u.problem = failure
+	}
+	if len(l.script.documents)+len(l.script.assets) > 1 {
+		l.ledger.failedURL(fetched.name)
+	}
+	if failure.isClients() {
+		l.stopFor(StopClientLimit)
+	}
+}
+
+// retire closes the connections of a user who has no more work. An idle one
+// would hold a prefork worker that the others are waiting for.
+func (l *loop) retire(u *user) {
+	for i := range u.slots {
+		if s := &u.slots[i]; s.open != nil {
+			l.transport.drop(s)
+		}
+	}
+}

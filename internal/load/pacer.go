@@ -1,0 +1,153 @@
+package load
+
+import (
+	"math"
+	"time"
+)
+
+// pacer decides when a loop's users start their requests.
+type pacer interface {
+	// step does one thing that is due, and reports whether there was one.
+	step() bool
+	// next returns when something is due, or never if that is up to a reply.
+	next() instant
+	// free takes back a user whose request has ended. It starts nothing.
+	free(*user)
+}
+
+func newPacer(l *loop) pacer {
+	if l.job.Rate > 0 {
+		p := &openLoop{loop: l}
+		for i := range l.users {
+			p.idle = append(p.idle, &l.users[i])
+		}
+		return p
+	}
+	// Each user's first request is reserved, or the early connections would use
+	// them all up before the late ones opened.
+	p := &closedLoop{loop: l}
+	for i := range l.users {
+		u := &l.users[i]
+		position := float64(l.job.Part.global(u.ticket)) / float64(l.job.Concurrency)
+		p.pause(u, instant(position*float64(l.job.Think)))
+	}
+	return p
+}
+
+// closedLoop starts a user's next request when the last has ended and the user has thought.
+type closedLoop struct {
+	*loop
+	// waiting is in the order of its times, as all users think equally long.
+	waiting queue[pause]
+}
+
+type pause struct {
+	user  *user
+	until instant
+}
+
+// pause keeps a user's connections open up to the job's end, so that the server
+// is as full for the last request as for any other.
+func (p *closedLoop) pause(u *user, until instant) {
+	p.waiting.push(pause{u, min(until, p.lastStart)})
+}
+
+func (p *closedLoop) step() bool {
+	if p.waiting.size == 0 {
+		return false
+	}
+	now := p.now()
+	if p.waiting.front().until > now {
+		return false
+	}
+	next := p.waiting.pop()
+	// A first request is owed however late it is: the cell names its connections.
+	if isFirst := !next.user.hasDocument; next.until >= p.lastStart || now >= p.lastStart && !isFirst {
+		p.retire(next.user)
+	} else {
+		p.begin(next.user, now, now)
+	}
+	return true
+}
+
+func (p *closedLoop) next() instant {
+	if p.waiting.size == 0 {
+		return never
+	}
+	return p.waiting.front().until
+}
+
+func (p *closedLoop) free(u *user) {
+	if u.ticket = int64(p.run.users) + p.tickets.Add(1) - 1; u.ticket >= p.requests || p.stopped() {
+		p.retire(u)
+		return
+	}
+	p.pause(u, u.end+p.job.Think)
+}
+
+// openLoop starts requests on a fixed schedule. The backlog is only the
+// distance between the clock and the next ticket, so it takes no memory.
+type openLoop struct {
+	*loop
+	// idle is a stack, so that a low rate keeps few connections busy.
+	idle []*user
+	// freeSince is when idle last ceased to be empty.
+	freeSince instant
+}
+
+func (p *openLoop) due(ticket int64) instant {
+	return instant(math.Min(float64(p.job.Part.global(ticket))/p.job.Rate*float64(time.Second), float64(never/2)))
+}
+
+func (p *openLoop) step() bool {
+	ticket := p.tickets.Load()
+	if len(p.idle) == 0 || ticket >= p.requests {
+		return false
+	}
+	due, now := p.due(ticket), p.now()
+	if due > now {
+		return false
+	}
+	if now-due >= p.job.Timeout {
+		late := min(max(p.job.scheduledBefore(now-p.job.Timeout), ticket+1), p.requests)
+		if p.tickets.CompareAndSwap(ticket, late) {
+			p.ledger.overdue(late-ticket, p.job.Timeout)
+		}
+		return true
+	}
+	if p.tickets.CompareAndSwap(ticket, ticket+1) {
+		u := p.idle[len(p.idle)-1]
+		p.idle = p.idle[:len(p.idle)-1]
+		p.ledger.paced(now-max(due, p.freeSince), p.freeSince > due)
+		u.ticket = ticket
+		p.begin(u, due, now)
+	}
+	return true
+}
+
+func (p *openLoop) next() instant {
+	ticket := p.tickets.Load()
+	if ticket >= p.requests {
+		for _, u := range p.idle {
+			p.retire(u)
+		}
+		p.idle = p.idle[:0]
+	}
+	if len(p.idle) == 0 {
+		return never
+	}
+	return p.due(ticket)
+}
+
+func (p *openLoop) free(u *user) {
+	if len(p.idle) == 0 {
+		p.freeSince = u.end
+	}
+	p.idle = append(p.idle, u)
+}
+
+// scheduledBefore returns how many of this part's requests a rate makes due before t.
+func (j *Job) scheduledBefore(t instant) int64 {
+	// The margin keeps 0.1 s at 30 per second from rounding up to 4 requests.
+	return j.Part.Of(int64(math.Min(math.Ceil(t.Seconds()*j.Rate-1e-9), math.MaxInt64/2)))
+}

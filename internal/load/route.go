@@ -1,0 +1,176 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	unixPrefix = "unix:"
+	// resolveTimeout bounds a name's lookup, and probeTimeout the try of one of its addresses.
+	resolveTimeout = 10 * time.Second
+	probeTimeout   = time.Second
+)
+
+// route says where the request for one URL goes.
+type route struct {
+	url *url.URL
+	// server is the URL's "HOST:PORT", or what ConnectTo puts in its place.
+	// dial is the same, or the proxy's.
+	server, dial string
+	// own is false for an asset of another origin.
+	own bool
+}
+
+type routes struct {
+	documents, assets []route
+	proxy             *url.URL
+}
+
+func (t *Target) routes() (routes, error) {
+	var r routes
+	if len(t.URLs) == 0 {
+		return r, errors.New("the target has no URL")
+	}
+	var err error
+	if t.Proxy != "" {
+		if r.proxy, err = parseURL(t.Proxy); err != nil || r.proxy.Scheme != "http" {
+			return r, errors.New("the proxy's URL must start with http://")
+		}
+	}
+	users := map[string]*url.Userinfo{}
+	for i, text := range slices.Concat(t.URLs, t.Assets) {
+		u, err := parseURL(text)
+		if err != nil {
+			return r, err
+		}
+		next := route{url: u, server: hostPort(u), own: true}
+		list := &r.documents
+		if i < len(t.URLs) {
+			users[originOf(u)] = u.User
+		} else {
+			var user *url.Userinfo
+			user, next.own = users[originOf(u)]
+			u.User, list = cmp.Or(u.User, user), &r.assets
+		}
+		if next.own && t.ConnectTo != "" {
+			next.server = t.ConnectTo
+		}
+		if next.dial = next.server; r.proxy != nil {
+			next.dial = hostPort(r.proxy)
+		}
+		*list = append(*list, next)
+	}
+	return r, nil
+}
+
+// Dials lists what the target connects to, each "HOST:PORT" or "unix:PATH"
+// once, that of the first URL first.
+func (t *Target) Dials() ([]string, error) {
+	routes, err := t.routes()
+	var dials []string
+	seen := map[string]bool{}
+	for _, route := range slices.Concat(routes.documents, routes.assets) {
+		if !seen[route.dial] {
+			seen[route.dial], dials = true, append(dials, route.dial)
+		}
+	}
+	return dials, err
+}
+
+// Resolve completes Addresses, in a map of its own.
+func (t *Target) Resolve(ctx context.Context) error {
+	dials, err := t.Dials()
+	if err != nil {
+		return err
+	}
+	addresses := map[string]string{}
+	maps.Copy(addresses, t.Addresses)
+	for _, dial := range dials {
+		if addresses[dial] != "" || strings.HasPrefix(dial, unixPrefix) {
+			continue
+		}
+		candidates, err := Lookup(ctx, dial)
+		if err != nil {
+			return err
+		}
+		addresses[dial] = Choose(ctx, candidates).String()
+	}
+	t.Addresses = addresses
+	return nil
+}
+
+// Lookup returns the addresses of a "HOST:PORT", at least one. It connects to none.
+func Lookup(ctx context.Context, hostPort string) ([]netip.AddrPort, error) {
+	if literal, err := netip.ParseAddrPort(hostPort); err == nil {
+		return []netip.AddrPort{netip.AddrPortFrom(literal.Addr().Unmap(), literal.Port())}, nil
+	}
+	host, service, err := net.SplitHostPort(hostPort)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
+	defer cancel()
+	port, err := net.DefaultResolver.LookupPort(ctx, "tcp", service)
+	if err != nil {
+		return nil, err
+	}
+	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return nil, fmt.Errorf("cannot resolve %s: %s", host, dns.Err)
+	} else if err != nil {
+		return nil, err
+	}
+	var addresses []netip.AddrPort
+	for _, ip := range ips {
+		if address := netip.AddrPortFrom(ip.Unmap(), uint16(port)); !slices.Contains(addresses, address) {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses, nil
+}
+
+// Choose returns the first candidate that takes a connection, or else the first.
+// It connects only if there is a choice, and sends nothing.
+func Choose(ctx context.Context, candidates []netip.AddrPort) netip.AddrPort {
+	if len(candidates) > 1 {
+		dialer := net.Dialer{Timeout: probeTimeout}
+		for _, address := range candidates {
+			if conn, err := dialer.DialContext(ctx, "tcp", address.String()); err == nil {
+				_ = conn.Close()
+				return address
+			}
+		}
+	}
+	return candidates[0]
+}
+
+// parseURL does not pass url.Parse's error on, as that quotes the password.
+func parseURL(text string) (*url.URL, error) {
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.Contains(u.RawQuery, " ") {
+		return nil, errors.New("a URL of the target is not an absolute, escaped http or https URL")
+	}
+	return u, nil
+}
+
+func hostPort(u *url.URL) string {
+	port := "80"
+	if u.Scheme == "https" {
+		port = "443"
+	}
+	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
+}
+
+func originOf(u *url.URL) string { return u.Scheme + "://" + strings.ToLower(hostPort(u)) }
+
+func withoutUser(u *url.URL) string { return u.Scheme + "://" + u.Host + u.RequestURI() }

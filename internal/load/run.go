@@ -1,0 +1,106 @@
+package load
+
+import (
+	"math"
+	"sync/atomic"
+	"time"
+)
+
+// giveUpAfter is the number of unanswered attempts in a row that ends a job.
+const giveUpAfter = 1000
+
+// run is what the loops of one job share.
+type run struct {
+	job    *Job
+	script *script
+	epoch  time.Time
+	// users and requests are this part's share. Without a count, requests is endless.
+	users    int
+	requests int64
+	// lastStart ends a duration, and deadline the whole job. Each may be never.
+	lastStart, deadline instant
+	// spareFiles is how many descriptors each loop may hold beyond its connections.
+	spareFiles int
+	reports    chan report
+
+	stop    atomic.Pointer[Stop]
+	aborted atomic.Bool
+	// unanswered counts attempts since the last answer, the first of which
+	// started at silentSince and failed at failingSince.
+	unanswered, silentSince, failingSince atomic.Int64
+	everAnswered                          atomic.Bool
+
+	// Every request writes tickets, so it keeps off the cache line that all read.
+	_       [64]byte
+	tickets atomic.Int64
+}
+
+// report hands a loop's tally of one window to the run.
+type report struct {
+	loop   *loop
+	window int
+	tally  Tally
+	// last is set when the loop has ended, with err if it broke.
+	last bool
+	err  error
+}
+
+func newRun(job *Job, script *script) *run {
+	r := &run{job: job, script: script, requests: math.MaxInt64, lastStart: never, deadline: never}
+	switch {
+	case job.Requests > 0:
+		r.requests = job.Part.Of(job.Requests)
+	case job.Rate > 0:
+		r.requests = job.scheduledBefore(job.Duration)
+	}
+	if job.Duration > 0 {
+		r.lastStart = job.Duration
+	}
+	if job.Deadline > 0 {
+		r.deadline = job.Deadline
+	}
+	r.users = int(min(int64(job.users()), r.requests))
+	return r
+}
+
+func (r *run) now() instant { return time.Since(r.epoch) }
+
+// stopFor ends the starting of requests. Those in flight are still awaited.
+func (r *run) stopFor(reason Stop) { r.stop.CompareAndSwap(nil, &reason) }
+
+func (r *run) stopped() bool { return r.stop.Load() != nil }
+
+// windowEnd returns when a window ends. The last one of a duration stays open
+// for the replies that are awaited, which would make no rate on their own.
+func (r *run) windowEnd(window int) instant {
+	if end := instant(window+1) * r.job.Interval; end > 0 && end < r.lastStart {
+		return end
+	}
+	return never
+}
+
+// watchAnswers gives up on a server that answers nothing.
+func (r *run) watchAnswers(ended *reply, started instant) {
+	if ended.answered {
+		if !r.everAnswered.Load() {
+			r.everAnswered.Store(true)
+		}
+		if r.unanswered.Load() != 0 {
+			r.unanswered.Store(0)
+		}
+		return
+	}
+	if r.unanswered.Load() == 0 {
+		r.silentSince.Store(int64(started))
+		r.failingSince.Store(int64(ended.end))
+	}
+	inARow := r.unanswered.Add(1)
+	// An overloaded server sheds thousands of connections at once and goes on
+	// answering the others, so a burst alone is not enough.
+	fault := ended.problem.fault
+	gone := fault == FaultRefused || fault == FaultUnreachable || !r.everAnswered.Load() ||
+		ended.end-instant(r.failingSince.Load()) >= time.Second
+	if inARow >= giveUpAfter && gone || inARow > 1 && (ended.end-instant(r.silentSince.Load()))/2 >= r.job.Timeout {
+		r.stopFor(StopNoAnswer)
+	}
+}

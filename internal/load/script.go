@@ -1,0 +1,196 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"benchmatrix/internal/http1"
+)
+
+// script is a job's target, prepared so that sending a request builds nothing.
+type script struct {
+	documents []*resource
+	assets    []*resource
+	endpoints []*endpoint
+}
+
+// resource is one URL: the request for it, and what a good reply looks like.
+type resource struct {
+	endpoint *endpoint
+	// name is the URL without its password.
+	name string
+
+	// An HTTP/1 request is head and then body. A small body is part of head.
+	head, body []byte
+	// h2 is the HTTP/2 request, without its body.
+	h2 *http.Request
+
+	isHead, idempotent bool
+	size               *int64
+	statuses           []int
+	text               *http1.Needle
+}
+
+// endpoint is one way to make a connection.
+type endpoint struct {
+	// Either address or unixPath is set.
+	address  netip.AddrPort
+	unixPath string
+	// tunnel is the CONNECT request to send first, if there is one.
+	tunnel []byte
+	tls    *tls.Config
+}
+
+func (e *endpoint) String() string {
+	if e.unixPath != "" {
+		return unixPrefix + e.unixPath
+	}
+	return e.address.String()
+}
+
+type scriptBuilder struct {
+	script
+	job      *Job
+	proxy    *url.URL
+	tls      *tls.Config
+	byOrigin map[string]*endpoint
+}
+
+func newScript(ctx context.Context, job *Job) (*script, error) {
+	if err := job.Target.Resolve(ctx); err != nil {
+		return nil, err
+	}
+	routes, err := job.Target.routes()
+	if err != nil {
+		return nil, err
+	}
+	b := scriptBuilder{job: job, proxy: routes.proxy, byOrigin: map[string]*endpoint{}}
+	if b.tls, err = job.Target.TLS.config(job.Protocol); err != nil {
+		return nil, err
+	}
+	var text *http1.Needle
+	if len(job.Target.ExpectBody) > 0 {
+		text = http1.NewNeedle(job.Target.ExpectBody)
+	}
+	for _, route := range routes.documents {
+		r, err := b.resource(route, cmp.Or(job.Target.Method, http.MethodGet), job.Target.Headers, job.Target.Body)
+		if err != nil {
+			return nil, err
+		}
+		r.size, r.statuses, r.text = job.Target.Size, job.Target.ExpectStatus, text
+		b.documents = append(b.documents, r)
+	}
+	for _, route := range routes.assets {
+		r, err := b.resource(route, http.MethodGet, assetHeaders(job.Target.Headers, route.own), nil)
+		if err != nil {
+			return nil, err
+		}
+		b.assets = append(b.assets, r)
+	}
+	// A connection that changes its origin has to be opened anew.
+	slices.SortStableFunc(b.assets, func(x, y *resource) int {
+		return cmp.Compare(slices.Index(b.endpoints, x.endpoint), slices.Index(b.endpoints, y.endpoint))
+	})
+	return &b.script, nil
+}
+
+// assetHeaders leaves out what describes the document's body, and keeps
+// credentials from other origins.
+func assetHeaders(headers []Header, ownOrigin bool) []Header {
+	return slices.DeleteFunc(slices.Clone(headers), func(h Header) bool {
+		name := strings.ToLower(h.Name)
+		if strings.HasPrefix(name, "content-") || name == "transfer-encoding" || name == "expect" {
+			return true
+		}
+		return !ownOrigin && name != "user-agent" && !strings.HasPrefix(name, "accept")
+	})
+}
+
+func (b *scriptBuilder) resource(route route, method string, headers []Header, body []byte) (*resource, error) {
+	endpoint, err := b.endpoint(route)
+	if err != nil {
+		return nil, err
+	}
+	r := &resource{
+		endpoint:   endpoint,
+		name:       withoutUser(route.url),
+		isHead:     method == http.MethodHead,
+		idempotent: slices.Contains([]string{"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"}, method),
+		body:       body,
+	}
+	request := request{method: method, url: route.url, headers: headers, bodyLength: len(body)}
+	if err := request.validate(); err != nil {
+		return nil, err
+	}
+	if b.job.Protocol == H2 {
+		r.h2 = request.http2()
+		return r, nil
+	}
+	if endpoint.tunnel == nil {
+		request.proxy = b.proxy
+	}
+	r.head = request.http1(b.job.Protocol, b.job.Keepalive)
+	// One write is cheaper than two, unless each of many URLs would hold a copy.
+	if len(body) <= 64<<10 && len(body)*len(b.job.Target.URLs) <= 16<<20 {
+		r.head, r.body = append(r.head, body...), nil
+	}
+	return r, nil
+}
+
+func (b *scriptBuilder) endpoint(route route) (*endpoint, error) {
+	origin := originOf(route.url)
+	if known := b.byOrigin[origin]; known != nil {
+		return known, nil
+	}
+	e := &endpoint{}
+	if path, isUnix := strings.CutPrefix(route.dial, unixPrefix); isUnix {
+		e.unixPath = path
+	} else {
+		address, err := netip.ParseAddrPort(b.job.Target.Addresses[route.dial])
+		if err != nil {
+			return nil, fmt.Errorf("the address of %s: %w", route.dial, err)
+		}
+		e.address = address
+	}
+	secure := route.url.Scheme == "https"
+	if secure {
+		e.tls = b.tls.Clone()
+		if !route.own || e.tls.ServerName == "" {
+			e.tls.ServerName = route.url.Hostname()
+		}
+	}
+	if b.proxy != nil && (secure || b.job.Protocol == H2 || route.server != hostPort(route.url)) {
+		if strings.HasPrefix(route.server, unixPrefix) {
+			return nil, errors.New("a proxy cannot reach a Unix socket")
+		}
+		e.tunnel = tunnelRequest(route.server, b.proxy)
+	}
+	b.byOrigin[origin] = e
+	b.endpoints = append(b.endpoints, e)
+	return e, nil
+}
+
+// document draws the URL of the job's nth request. The draw depends on nothing
+// but the seed and n, so any number of loops and machines send the same mix.
+func (s *script) document(seed, n int64) *resource {
+	if len(s.documents) == 1 {
+		return s.documents[0]
+	}
+	return s.documents[mix(mix(uint64(seed))+uint64(n))%uint64(len(s.documents))]
+}
+
+// mix is the SplitMix64 hash.
+func mix(x uint64) uint64 {
+	x *= 0x9e3779b97f4a7c15
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}

@@ -1,0 +1,77 @@
+package load
+
+import (
+	"math"
+	"time"
+
+	"benchmatrix/internal/http1"
+)
+
+// instant is a time on the monotonic clock, counted from the job's start.
+type instant = time.Duration
+
+const never = instant(math.MaxInt64)
+
+// finWait is how long a finished connection waits for the server's FIN. Whoever
+// closes first keeps the TIME_WAIT socket, and on our side each of those holds a
+// port for a minute. Where we have to close first, we reset the connection.
+const (
+	finWait = time.Second
+	// lastFinWait takes its place when the job is over.
+	lastFinWait = 100 * time.Millisecond
+)
+
+// transport carries the exchanges of one loop, and is used by that loop alone.
+// It answers through the loop's connected and finish, during send or poll.
+type transport interface {
+	// send asks for the slot's resource, on a new connection unless one is open.
+	send(*slot)
+	// drop closes the slot's open connection and forgets any exchange on it.
+	drop(*slot)
+	// timeout says what the slot's exchange is still waiting for.
+	timeout(*slot) problem
+	// poll handles what has happened, waiting for at most the given time.
+	poll(wait time.Duration) error
+	close()
+}
+
+// slot is a user's place for one connection, with one exchange at a time.
+type slot struct {
+	user  *user
+	index int
+	// open is the endpoint of the slot's connection, or nil. The transport keeps it.
+	open *endpoint
+	// resource is what is being fetched, or nil.
+	resource *resource
+	// started is the exchange's start, and dialled that of its latest connect.
+	started, dialled instant
+	// reused is set while the exchange is on a connection that served one before.
+	reused         bool
+	previous, next *slot
+}
+
+// reply is how an exchange ended: with a problem, or with a whole reply.
+type reply struct {
+	problem problem
+	// answered is set if any of the reply arrived.
+	answered bool
+	status   int
+	bytes    int64
+	// declared is the Content-Length, or -1.
+	declared int64
+	found    bool
+
+	wrote, firstByte, end instant
+}
+
+// whole describes the reply that the parser has read to its end.
+func whole(parser *http1.Parser, wrote, firstByte, end instant) reply {
+	declared, ok := parser.ContentLength()
+	if !ok {
+		declared = -1
+	}
+	return reply{
+		answered: true, status: parser.Status(), bytes: parser.BodyBytes(), declared: declared, found: parser.Found(),
+		wrote: wrote, firstByte: firstByte, end: end,
+	}
+}

@@ -1,0 +1,67 @@
+package load
+
+import "time"
+
+// windows merges the loops' tallies of each interval.
+type windows struct {
+	interval time.Duration
+	emit     func(Window)
+	// reached is the window that each running loop is in.
+	reached map[*loop]int
+	// open holds the tallies from window number first on.
+	open  []Tally
+	first int
+}
+
+func newWindows(interval time.Duration, loops []*loop, emit func(Window)) *windows {
+	w := &windows{interval: interval, reached: map[*loop]int{}}
+	if interval > 0 {
+		w.emit = emit
+	}
+	for _, l := range loops {
+		w.reached[l] = 0
+	}
+	return w
+}
+
+func (w *windows) add(r *report) {
+	if w.emit == nil {
+		return
+	}
+	for len(w.open) <= r.window-w.first {
+		w.open = append(w.open, Tally{})
+	}
+	w.open[r.window-w.first].Add(&r.tally)
+	if w.reached[r.loop] = r.window + 1; r.last {
+		delete(w.reached, r.loop)
+	}
+	for len(w.reached) > 0 && len(w.open) > 0 && w.allPassed(w.first) {
+		w.emitFirst(w.interval)
+	}
+}
+
+func (w *windows) allPassed(window int) bool {
+	for _, reached := range w.reached {
+		if reached <= window {
+			return false
+		}
+	}
+	return true
+}
+
+// finish emits what is left. The last window runs up to end.
+func (w *windows) finish(end instant) {
+	for len(w.open) > 1 {
+		w.emitFirst(w.interval)
+	}
+	if length := end - w.start(); len(w.open) == 1 && (length > 0 || w.open[0].Sent()+w.open[0].Connections > 0) {
+		w.emitFirst(max(length, 0))
+	}
+}
+
+func (w *windows) start() instant { return instant(w.first) * w.interval }
+
+func (w *windows) emitFirst(length time.Duration) {
+	w.emit(Window{Tally: w.open[0], Start: w.start(), Length: length})
+	w.open, w.first = w.open[1:], w.first+1
+}
