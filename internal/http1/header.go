@@ -1,10 +1,6 @@
 package http1
 
-import (
-	"bytes"
-	"math"
-	"strings"
-)
+import "strings"
 
 // header is what matters in a status line and its fields.
 type header struct {
@@ -49,6 +45,16 @@ const (
 	serverField
 )
 
+var fieldNames = [...]string{
+	connectionField: "connection", lengthField: "content-length", codingField: "transfer-encoding", serverField: "server",
+}
+
+// fieldsByLength dismisses most names without a comparison.
+var fieldsByLength = [...]field{
+	len("connection"): connectionField, len("content-length"): lengthField,
+	len("transfer-encoding"): codingField, len("server"): serverField,
+}
+
 const versionPrefix = "http/"
 
 func (h *header) parseStatus(line []byte) error {
@@ -78,7 +84,7 @@ func (h *header) parseStatus(line []byte) error {
 func (h *header) parseField(line []byte, server *string) error {
 	value, folded := line, isSpace(line[0])
 	if !folded {
-		colon := bytes.IndexByte(line, ':')
+		colon := indexNear(line, ':')
 		if colon < 0 {
 			return errNoColon
 		}
@@ -105,15 +111,10 @@ func fieldOf(name []byte) field {
 	for len(name) > 0 && isSpace(name[len(name)-1]) {
 		name = name[:len(name)-1]
 	}
-	switch {
-	case equalFold(name, "content-length"):
-		return lengthField
-	case equalFold(name, "connection"):
-		return connectionField
-	case equalFold(name, "transfer-encoding"):
-		return codingField
-	case equalFold(name, "server"):
-		return serverField
+	if len(name) < len(fieldsByLength) {
+		if f := fieldsByLength[len(name)]; f != otherField && equalFold(name, fieldNames[f]) {
+			return f
+		}
 	}
 	return otherField
 }
@@ -174,50 +175,3 @@ func setServer(server *string, value []byte, folded bool) {
 		*server = string(value)
 	}
 }
-
-func nextItem(list []byte) (item, rest []byte) {
-	if comma := bytes.IndexByte(list, ','); comma >= 0 {
-		return trim(list[:comma]), list[comma+1:]
-	}
-	return trim(list), nil
-}
-
-func parseNumber(digits []byte) (n int64, ok bool) {
-	for _, c := range digits {
-		if !isDigit(c) || n > (math.MaxInt64-int64(c-'0'))/10 {
-			return 0, false
-		}
-		n = n*10 + int64(c-'0')
-	}
-	return n, true
-}
-
-// equalFold compares in ASCII alone, where bytes.EqualFold would take a Kelvin sign for a k.
-func equalFold(b []byte, lower string) bool {
-	if len(b) != len(lower) {
-		return false
-	}
-	for i, c := range b {
-		if c-'A' < 26 {
-			c += 'a' - 'A'
-		}
-		if c != lower[i] {
-			return false
-		}
-	}
-	return true
-}
-
-func trim(b []byte) []byte {
-	for len(b) > 0 && isSpace(b[0]) {
-		b = b[1:]
-	}
-	for len(b) > 0 && isSpace(b[len(b)-1]) {
-		b = b[:len(b)-1]
-	}
-	return b
-}
-
-func isSpace(c byte) bool { return c == ' ' || c == '\t' }
-
-func isDigit(c byte) bool { return c-'0' < 10 }

@@ -32,6 +32,9 @@ func (p *Parser) feedLines(b []byte) (n int, err error) {
 		case p.held != nil:
 			err = p.line(p.hold(piece[:end]))
 			p.release()
+		case p.state == inHeader && end > 1 && piece[end-1] == '\r':
+			// The usual line goes the short way.
+			err = p.header.parseField(piece[:end-1], p.expect.Server)
 		default:
 			err = p.line(piece[:end])
 		}
