@@ -1,0 +1,117 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"benchmatrix/internal/testbed"
+)
+
+const (
+	subject    = "benchmatrix"
+	wrk        = "wrk"
+	ab         = "ab"
+	h2load     = "h2load"
+	bombardier = "bombardier"
+)
+
+// load is what a client is asked to do.
+type load struct {
+	url, caFile string
+	connections int
+	keepalive   bool
+	// requests replaces seconds, for benchmatrix and ab.
+	seconds, requests int
+	// latency asks for percentiles, which cost some clients extra.
+	latency bool
+}
+
+// client is a load generator: how to call it, and how to read what it prints.
+type client struct {
+	name, path string
+	arguments  func(*trial, load) []string
+	parse      func(stdout string) (report, error)
+}
+
+var clients = []client{
+	{name: subject, arguments: benchmatrixArguments, parse: parseBenchmatrix},
+	{name: wrk, arguments: wrkArguments, parse: parseWrk},
+	{name: ab, arguments: abArguments, parse: parseAb},
+	{name: h2load, arguments: h2loadArguments, parse: parseH2load},
+	{name: bombardier, arguments: bombardierArguments, parse: parseBombardier},
+}
+
+func clientNames() (names []string) {
+	for _, c := range clients {
+		names = append(names, c.name)
+	}
+	return names
+}
+
+func benchmatrixArguments(t *trial, l load) []string {
+	length, trust := fmt.Sprintf(`duration = "%ds"`, l.seconds), ""
+	if l.requests > 0 {
+		length = fmt.Sprintf("requests = %d", l.requests)
+	}
+	if l.caFile != "" {
+		trust = fmt.Sprintf("tls { ca_file = %q }", l.caFile)
+	}
+	return runArguments(t, fmt.Appendf(nil, `
+target "reply" {
+  url = %q
+  %s
+}
+matrix "bench" {
+  %s
+  concurrency = %d
+  keepalive   = %t
+}
+`, l.url, trust, length, l.connections, l.keepalive))
+}
+
+func runArguments(t *trial, matrixFile []byte) []string {
+	dir := testbed.Dir(t)
+	file := filepath.Join(dir, "bench.hcl")
+	t.must(os.WriteFile(file, matrixFile, 0o644))
+	return []string{"run", file, "--out", filepath.Join(dir, "run"), "--format", "csv"}
+}
+
+func wrkArguments(_ *trial, l load) []string {
+	return l.finish("-t", "1", "-d", strconv.Itoa(l.seconds), "--timeout", "30s", "--latency")
+}
+
+func h2loadArguments(_ *trial, l load) []string {
+	return l.finish("--h1", "-t", "1", "-D", strconv.Itoa(l.seconds))
+}
+
+func bombardierArguments(_ *trial, l load) []string {
+	arguments := []string{"-d", strconv.Itoa(l.seconds) + "s", "--timeout", "30s", "--insecure", "--print", "result", "--format", "json"}
+	if l.latency {
+		arguments = append(arguments, "--latencies")
+	}
+	return l.finish(arguments...)
+}
+
+// finish adds what wrk, h2load and bombardier spell alike.
+func (l load) finish(arguments ...string) []string {
+	if !l.keepalive {
+		arguments = append(arguments, "-H", "Connection: close")
+	}
+	return append(arguments, "-c", strconv.Itoa(l.connections), l.url)
+}
+
+func abArguments(_ *trial, l load) []string {
+	arguments := []string{"-q", "-n", strconv.Itoa(l.requests)}
+	if l.requests == 0 {
+		// Unless -n follows it, -t stops at 50,000 requests.
+		arguments = []string{"-q", "-t", strconv.Itoa(l.seconds), "-n", strconv.Itoa(l.seconds * 1_000_000)}
+	}
+	if l.keepalive {
+		arguments = append(arguments, "-k")
+	}
+	return append(arguments, "-c", strconv.Itoa(l.connections), l.url)
+}

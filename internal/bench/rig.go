@@ -1,0 +1,206 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/testbed"
+)
+
+// runLimit ends a client that hangs. The whole matrix is the longest run.
+const runLimit = 20 * time.Minute
+
+// rig is the machine, set up: this process and its servers on one core, and
+// the clients on another.
+type rig struct {
+	options
+	ctx        context.Context
+	clientCore int
+	clients    []client
+	missing    []string
+}
+
+func newRig(ctx context.Context, o options) (*rig, error) {
+	r := &rig{options: o, ctx: ctx}
+	for _, program := range []string{"nginx", "taskset"} {
+		if !installed(program) {
+			return nil, errors.New(program + " is not installed")
+		}
+	}
+	if err := r.findClients(); err != nil {
+		return nil, err
+	}
+	// Children inherit the raised limit only once it has been set explicitly.
+	var files syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
+		return nil, err
+	}
+	files.Cur = min(files.Max, 1<<20)
+	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
+		return nil, err
+	}
+	return r, r.divideCores()
+}
+
+func installed(program string) bool {
+	_, found := testbed.Find(program)
+	return found
+}
+
+func (r *rig) findClients() error {
+	chosen, err := choose(clientNames(), r.options.clients)
+	if err != nil {
+		return fmt.Errorf("-clients: %w", err)
+	}
+	binary, err := filepath.Abs(r.binary)
+	if err != nil {
+		return err
+	}
+	for _, c := range clients {
+		if !slices.Contains(chosen, c.name) {
+			continue
+		}
+		if c.name == subject {
+			if c.path, err = exec.LookPath(binary); err != nil {
+				return fmt.Errorf("%w; run make build", err)
+			}
+		} else if c.path, _ = exec.LookPath(filepath.Join(filepath.Dir(binary), c.name)); c.path == "" {
+			c.path, _ = testbed.Find(c.name)
+		}
+		if c.path == "" {
+			r.missing = append(r.missing, c.name)
+		} else {
+			r.clients = append(r.clients, c)
+		}
+	}
+	return nil
+}
+
+// divideCores moves every thread of this process to the first usable core,
+// which the servers inherit, and keeps the last one for the clients.
+func (r *rig) divideCores() error {
+	var usable, ours unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &usable); err != nil {
+		return err
+	}
+	if usable.Count() < 2 {
+		return errors.New("the benchmark needs two cores: one for the server and one for the client")
+	}
+	for core, seen := 0, 0; seen < usable.Count(); core++ {
+		if usable.IsSet(core) {
+			if seen++; seen == 1 {
+				ours.Set(core)
+			}
+			r.clientCore = core
+		}
+	}
+	threads, err := procfs.AllThreads(os.Getpid())
+	for _, thread := range threads {
+		err = errors.Join(err, unix.SchedSetaffinity(thread.PID, &ours))
+	}
+	return err
+}
+
+// usage is what a whole process took, and what it printed.
+type usage struct {
+	stdout    string
+	cpu, wall time.Duration
+	peakBytes uint64
+}
+
+func (r *rig) execute(t *trial, arguments ...string) usage {
+	ctx, cancel := context.WithTimeout(r.ctx, runLimit)
+	defer cancel()
+	command := exec.CommandContext(ctx, "taskset", slices.Concat([]string{"-c", strconv.Itoa(r.clientCore)}, arguments)...)
+	var stdout, stderr bytes.Buffer
+	command.Stdout, command.Stderr, command.WaitDelay = &stdout, &stderr, time.Second
+	started := time.Now()
+	t.must(command.Start())
+	stopWatching := watchMemory(command.Process.Pid)
+	err := command.Wait()
+	used := usage{stdout: stdout.String(), wall: time.Since(started), peakBytes: stopWatching()}
+	if err != nil {
+		t.Fatalf("%v: %s %s", err, lastLine(stderr.String()), lastLine(used.stdout))
+	}
+	used.cpu = command.ProcessState.UserTime() + command.ProcessState.SystemTime()
+	// A child's ru_maxrss starts at its parent's peak, so it is exact only above that.
+	if usage, ok := command.ProcessState.SysUsage().(*syscall.Rusage); ok {
+		if peak := uint64(usage.Maxrss) * 1024; peak > peakMemory(os.Getpid()) {
+			used.peakBytes = max(used.peakBytes, peak)
+		}
+	}
+	return used
+}
+
+// watchMemory follows a process's high-water mark, which goes with the process.
+func watchMemory(pid int) (stop func() uint64) {
+	answer := make(chan uint64)
+	go func() {
+		var peak uint64
+		for ticks := time.Tick(20 * time.Millisecond); ; {
+			select {
+			case <-ticks:
+				peak = max(peak, peakMemory(pid))
+			case answer <- peak:
+				return
+			}
+		}
+	}()
+	return func() uint64 { return <-answer }
+}
+
+// peakMemory returns 0 for a process that has ended.
+func peakMemory(pid int) uint64 {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return 0
+	}
+	status, _ := process.NewStatus()
+	return status.VmHWM
+}
+
+func lastLine(text string) string {
+	text = strings.TrimSpace(text)
+	return human.OneLine(text[strings.LastIndexByte(text, '\n')+1:])
+}
+
+// method says how and on what the figures were measured.
+func (r *rig) method() string {
+	processor := runtime.GOARCH
+	if system, err := procfs.NewDefaultFS(); err == nil {
+		if cores, _ := system.CPUInfo(); len(cores) > 0 && cores[0].ModelName != "" {
+			processor = cores[0].ModelName
+		}
+	}
+	kernel, _ := os.ReadFile("/proc/sys/kernel/osrelease")
+	nginx, _ := testbed.Find("nginx")
+	banner, _ := exec.Command(nginx, "-v").CombinedOutput()
+	text := fmt.Sprintf("Measured on %s (%s), Linux %s, %s. One worker of %s and the client\n"+
+		"each have a core, and talk over loopback. The clients take turns, %d s at a time, each against a\n"+
+		"fresh server. A figure is the median of %s, with the lowest and highest in brackets; the matrix\n"+
+		"gets %s. CPU is the whole process's user and system time, per good request.\n\n",
+		processor, human.Plural(runtime.NumCPU(), "core"), bytes.TrimSpace(kernel), runtime.Version(),
+		strings.TrimPrefix(lastLine(string(banner)), "nginx version: "), r.seconds,
+		human.Plural(r.rounds, "round"), human.Plural(r.matrixRounds, "round"))
+	if len(r.missing) > 0 {
+		text += "Not installed, and left out: " + strings.Join(r.missing, ", ") + ".\n\n"
+	}
+	return text
+}
