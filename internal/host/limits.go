@@ -48,7 +48,7 @@ func (v Value) plus(other Value) Value {
 	if !v.Known || !other.Known {
 		return Value{}
 	}
-	return Known(v.N + other.N)
+	return Known(v.N + min(other.N, Unlimited-v.N))
 }
 
 func (v Value) times(factor int64) Value {

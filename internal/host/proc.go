@@ -120,7 +120,7 @@ func sumColumn(table []string, name string, base int) Value {
 		return Value{}
 	}
 	column := slices.Index(strings.Fields(table[0]), name)
-	var sum int64
+	sum := Known(0)
 	for _, row := range table[1:] {
 		words := strings.Fields(row)
 		if column < 0 || column >= len(words) {
@@ -130,9 +130,9 @@ func sumColumn(table []string, name string, base int) Value {
 		if err != nil {
 			return Value{}
 		}
-		sum += int64(n)
+		sum = sum.plus(Known(int64(n)))
 	}
-	return Known(sum)
+	return sum
 }
 
 // parseCPUTimes takes the first line of /proc/stat. Guest time, which follows
