@@ -23,11 +23,13 @@ func detailView(result *matrix.Result) content {
 		data: func() table.Table { return detailData(result) },
 		document: func() table.Document {
 			const lacking = "the status codes, the reasons for errors, and most phase times and percentiles are not known"
-			var servers table.List
+			var servers table.Document
 			if result.Run != nil {
-				servers.Items = serverItems(result.Run)
+				for _, item := range serverItems(result.Run) {
+					servers = append(servers, table.Paragraph{Text: item.Text})
+				}
 			}
-			return append(table.Document{servers}, perCell(result, lacking, detailSection)...)
+			return append(servers, perCell(result, lacking, detailSection)...)
 		},
 	}
 }
@@ -54,7 +56,7 @@ func detailData(result *matrix.Result) table.Table {
 			cells = append(cells, percentileCell(row, p))
 		}
 		codes, reasons := tallies(row, func(what string, n int64) string { return fmt.Sprintf("%s=%d", what, n) })
-		t.Rows = append(t.Rows, append(cells, joinedCell(codes, " "), joinedCell(reasons, "; ")))
+		t.Rows = append(t.Rows, append(cells, table.TextCell(strings.Join(codes, " ")), table.TextCell(strings.Join(reasons, "; "))))
 	}
 	return t
 }
@@ -176,8 +178,4 @@ func tallies(row *matrix.Row, word func(what string, n int64) string) (codes, re
 		reasons = append(reasons, word(failure.What, failure.Count))
 	}
 	return codes, reasons
-}
-
-func joinedCell(words []string, separator string) table.Cell {
-	return table.TextCell(strings.Join(words, separator))
 }

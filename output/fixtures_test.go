@@ -64,6 +64,7 @@ func measured(id matrix.Identity, rps float64, size int64) matrix.Row {
 func failed(row matrix.Row, timeouts int64) matrix.Row {
 	row.Status, row.Causes = matrix.StatusFailed, []matrix.Cause{matrix.CauseServerWorkers, matrix.CauseListenOverflow}
 	row.Timeouts, row.OK.Value = matrix.Known(timeouts), row.Sent.Value-timeouts
+	row.Bytes.Value = row.Bytes.Value / row.Sent.Value * row.OK.Value
 	row.Note = fmt.Sprintf("%s of %s requests timed out waiting for a reply. All 150 workers were busy: raise MaxRequestWorkers.",
 		human.Count(timeouts), human.Count(row.Sent.Value))
 	row.Detail.StatusCodes[0].Count = row.OK.Value
@@ -144,7 +145,10 @@ func mixedResult() *matrix.Result {
 	bound := measured(identity("small", 10000, 10), 81234.5, 1500)
 	bound.Causes = []matrix.Cause{matrix.CauseClientCPU}
 	return &matrix.Result{
-		Run: &matrix.RunInfo{Servers: []matrix.ServerInfo{{Origin: "built-in", BuiltIn: true, Address: "127.0.0.1:40123"}}},
+		Run: &matrix.RunInfo{
+			Started: time.Date(2026, 3, 1, 2, 0, 0, 0, time.UTC),
+			Servers: []matrix.ServerInfo{{Origin: "built-in", BuiltIn: true, Address: "127.0.0.1:40123"}},
+		},
 		Rows: []matrix.Row{
 			bound, failed(measured(identity("small", 10000, 1000), 7777, 1500), 12), skipped(identity("small", 10000, 5000)),
 			{Identity: identity("large", 10000, 10), Outcome: matrix.Outcome{Status: matrix.StatusPending}}, search,

@@ -70,7 +70,7 @@ func gridSection(rows []matrix.Row, names naming, metric matrix.Column) table.Do
 			own[i] = *row
 		}
 		ownNames := names.within(own)
-		if len(matrices) > 1 {
+		if len(ownNames.common) > 0 {
 			document = append(document, table.Heading{Level: 3, Text: strings.Join(ownNames.common, ", ")})
 		}
 		document = append(document, gridTable(own, ownNames, metric))
@@ -92,11 +92,9 @@ func gridTable(rows []matrix.Row, names naming, metric matrix.Column) table.Tabl
 		t.Columns = append(t.Columns, key.Column)
 	}
 	for _, level := range levels {
-		name := human.Count(level)
-		if level == 0 {
-			name = "unset"
-		}
-		t.Columns = append(t.Columns, table.Column{Name: name, Align: table.Right, Role: table.Series, Reserve: gridReserve})
+		t.Columns = append(t.Columns, table.Column{
+			Name: levelName(level, rows), Align: table.Right, Role: table.Series, Reserve: gridReserve,
+		})
 	}
 	for _, line := range lines {
 		cells := make([]table.Cell, len(keys))
@@ -108,6 +106,17 @@ func gridTable(rows []matrix.Row, names naming, metric matrix.Column) table.Tabl
 		t.Rows = append(t.Rows, append(cells, line.values(levels, metric)...))
 	}
 	return t
+}
+
+func levelName(level int, rows []matrix.Row) string {
+	switch {
+	case level > 0:
+		return human.Count(level)
+	case anyRow(rows, func(row *matrix.Row) bool { return row.Concurrency == 0 && row.Capacity.Known }):
+		return "at capacity"
+	default:
+		return "unset"
+	}
 }
 
 func isConcurrency(column matrix.Column) bool { return column.Name == "concurrency" }

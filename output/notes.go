@@ -34,14 +34,18 @@ func withoutQuantities(note string) string {
 // groupNotes takes notes that differ only in their numbers as alike. If that
 // leaves too many groups, the status and the first cause alone decide.
 func groupNotes(rows []matrix.Row) notes {
-	groups := groupRows(rows, hasNote, func(row *matrix.Row) string { return verdict(row) + withoutQuantities(row.Note) })
+	groups := groupRows(rows, hasNote, func(row *matrix.Row) string {
+		return verdict(row) + "\n" + withoutQuantities(row.Note)
+	})
 	if len(groups) <= maxNotes {
 		return groups
 	}
 	return groupRows(rows, hasNote, func(row *matrix.Row) string {
-		return fmt.Sprint(row.Status, row.Causes[:min(len(row.Causes), 1)])
+		return fmt.Sprint(row.Status, firstCause(row))
 	})
 }
+
+func firstCause(row *matrix.Row) []matrix.Cause { return row.Causes[:min(len(row.Causes), 1)] }
 
 func hasNote(row *matrix.Row) bool { return row.Note != "" || len(row.Causes) > 0 }
 
@@ -94,13 +98,17 @@ func (n notes) list(names naming) table.List {
 func noteItem(group []*matrix.Row, names naming) table.Item {
 	// The largest cell's note has the fix that covers the others too.
 	sample := slices.MaxFunc(group, func(a, b *matrix.Row) int {
-		return cmp.Or(cmp.Compare(min(len(a.Note), 1), min(len(b.Note), 1)), cmp.Compare(a.Concurrency, b.Concurrency))
+		return cmp.Or(
+			cmp.Compare(min(len(a.Note), 1), min(len(b.Note), 1)),
+			cmp.Compare(a.Concurrency, b.Concurrency),
+			cmp.Compare(a.Requests, b.Requests),
+		)
 	})
 	shared := *sample
 	if slices.ContainsFunc(group, func(row *matrix.Row) bool { return !slices.Equal(row.Causes, sample.Causes) }) {
-		shared.Causes = sample.Causes[:1]
+		shared.Causes = firstCause(sample)
 	}
-	item := table.Item{Text: human.Plural(len(group), "cell") + " " + verdict(&shared)}
+	item := table.Item{Text: joinKnown(": ", verdict(&shared), human.Plural(len(group), "cell"))}
 	if sample.Status != matrix.StatusOK {
 		item.Tone = statusTones[sample.Status]
 	}
@@ -108,7 +116,6 @@ func noteItem(group []*matrix.Row, names naming) table.Item {
 		item.Text += ", such as " + names.name(sample)
 	}
 	if sample.Note != "" {
-		item.Text += ":"
 		item.Details = []string{sample.Note}
 	}
 	return item

@@ -117,7 +117,6 @@ func settingItems(run *matrix.RunInfo) []table.Item {
 	fact("Matrix file", run.File)
 	fact("SHA-256", run.FileSHA256)
 	fact("Git commit", run.GitCommit)
-	fact("Only", strings.Join(run.Only, "; "))
 	pairs("Variables", run.Variables)
 	pairs("Limits", run.Limits)
 	pairs("Kernel settings", run.KernelSettings)

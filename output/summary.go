@@ -29,8 +29,11 @@ func caveats(result *matrix.Result) table.Document {
 			say("This measured benchmatrix's built-in server. Set base_url or --base-url to measure your own.")
 		}
 	}
-	if run.Finished.IsZero() && result.Count(matrix.StatusPending) > 0 {
-		say("The run has not reached its end: run --resume measures the pending cells.")
+	if run.Finished.IsZero() && !run.Started.IsZero() {
+		say("The run has not reached its end: run --resume measures the rest.")
+	}
+	if len(run.Only) > 0 {
+		say("This run measured a part of its file: --only " + strings.Join(run.Only, " --only ") + ".")
 	}
 	return document
 }

@@ -53,7 +53,8 @@ type Item struct {
 	Details []string
 }
 
-// Table has one cell in each row for each column.
+// Table has one cell in each row for each column. In a document, a table or a
+// list with nothing in it leaves no trace.
 type Table struct {
 	Columns []Column
 	Rows    [][]Cell
@@ -137,6 +138,8 @@ func (t Table) Names() []string {
 	}
 	return names
 }
+
+func (t Table) empty() bool { return len(t.Rows) == 0 || len(t.Columns) == 0 }
 
 // pick returns the table with only the columns at the given indexes.
 func (t Table) pick(indexes []int) Table {

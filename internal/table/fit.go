@@ -25,7 +25,7 @@ type fitter struct {
 }
 
 func fit(t Table, limit int) []panel {
-	if len(t.Rows) == 0 {
+	if t.empty() {
 		return nil
 	}
 	f := fitter{Table: t, widths: t.widths(), limit: limit}

@@ -42,7 +42,7 @@ func markdownList(list List) []string {
 }
 
 func markdownTable(t Table) ([]string, error) {
-	if len(t.Rows) == 0 {
+	if t.empty() {
 		return nil, nil
 	}
 	header := make([]string, len(t.Columns))

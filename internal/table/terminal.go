@@ -24,7 +24,7 @@ func (t Terminal) Write(w io.Writer, document Document) error {
 	return writeBlocks(w, document, func(block Block) ([]string, error) {
 		switch block := block.(type) {
 		case Heading:
-			return t.text("", block.Text, Strong), nil
+			return t.heading(block), nil
 		case Paragraph:
 			return t.text("", block.Text, block.Tone), nil
 		case List:
@@ -47,6 +47,15 @@ func (t Terminal) text(marker, text string, tone Tone) []string {
 	lines := wrap(marker, text, t.Width)
 	for i, line := range lines {
 		lines[i] = t.paint(line, tone)
+	}
+	return lines
+}
+
+// heading underlines the upper levels, so that they stand out without colour too.
+func (t Terminal) heading(heading Heading) []string {
+	lines := t.text("", heading.Text, Strong)
+	if heading.Level <= 2 {
+		lines = append(lines, t.paint(strings.Repeat("=", min(Width(Clean(heading.Text)), t.Width)), Muted))
 	}
 	return lines
 }
