@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -80,7 +81,8 @@ func (e *Evidence) ranOutOfPorts() string {
 	}
 	// The kernel gives the same error when the machine has no address to send from.
 	ports := e.After.Ports
-	if e.Sample.Connections == 0 && ports.Closing.Known && ports.Live.N+ports.Closing.N+e.connections() < ports.Usable.N/2 {
+	taken := ports.Live.N + cmp.Or(ports.Closing, ports.TimeWait).N + e.connections()
+	if e.Sample.Connections == 0 && ports.Live.Known && taken < ports.Usable.N/2 {
 		return "the client has free ports but no address from which to reach the server. Check its addresses and routes."
 	}
 	note := "the client ran out of ports"

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 
 	"benchmatrix/internal/host"
 	"benchmatrix/internal/human"
@@ -44,8 +45,10 @@ func PortsBusy(d Demand, limits host.Limits) bool {
 }
 
 func reusesPorts(d Demand, limits host.Limits) bool {
-	loopback := d.BuiltIn || d.Destination.Addr().IsLoopback() || d.Destination.Addr().IsUnspecified()
-	return limits.Ports.Reuse == host.ReuseAlways || limits.Ports.Reuse == host.ReuseLoopback && loopback
+	if d.BuiltIn {
+		return limits.Ports.Reuse.Toward(netip.IPv6Loopback())
+	}
+	return limits.Ports.Reuse.Toward(d.Destination.Addr())
 }
 
 // freePorts counts those in TIME_WAIT as free.

@@ -1,12 +1,11 @@
 package diagnose
 
 import (
+	"math/rand/v2"
 	"net/netip"
 	"strings"
 	"testing"
 	"time"
-
-	"pgregory.net/rapid"
 
 	"benchmatrix/internal/host"
 	"benchmatrix/matrix"
@@ -109,20 +108,21 @@ func TestLimitsThatDoNotApply(t *testing.T) {
 }
 
 func TestFewerConnectionsNeverFitWorse(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		draw := func() int64 { return rapid.Int64Range(0, 100_000).Draw(t, "n") }
+	random := rand.New(rand.NewPCG(1, 2))
+	draw := func() int64 { return random.Int64N(100_000) }
+	for range 1000 {
 		limits := machine(func(l *host.Limits) {
 			l.OpenFiles.Hard, l.Ports.Live, l.Memory.Available = known(draw()), known(draw()/8), known(draw()*1e5)
 			l.FileTable, l.Conntrack = quota(draw(), draw()/8), quota(draw(), draw())
 		})
-		more := Demand{Connections: int(draw()), Local: rapid.Bool().Draw(t, "local"), TLS: rapid.Bool().Draw(t, "tls")}
+		more := Demand{Connections: int(draw()), Local: draw()%2 == 0, TLS: draw()%2 == 0}
 		fewer := more
 		fewer.Connections /= 2
 		_, moreFit := Fit(more, limits)
 		if finding, fewerFit := Fit(fewer, limits); moreFit && !fewerFit {
 			t.Fatalf("%d fit, and half of them do not: %v", more.Connections, finding)
 		}
-	})
+	}
 }
 
 func TestPortsBusy(t *testing.T) {

@@ -272,6 +272,45 @@ func TestPortArithmeticMatchesTheKernel(t *testing.T) {
 	}
 }
 
+func TestReusablePortsAreNotBusy(t *testing.T) {
+	if !inNamespace(t, map[string]string{"ipv4/ip_local_port_range": "40000 40019", "ipv4/tcp_tw_reuse": "2"}) {
+		return
+	}
+	listener, address := listen(t, "tcp", "127.0.0.1:80", 200)
+	leaveTimeWait(t, listener, address, 20)
+	if limits := host.ReadLimits(address); diagnose.PortsBusy(diagnose.Demand{Connections: 20, Destination: address}, limits) {
+		t.Errorf("busy with %+v", limits.Ports)
+	}
+	// The kernel lets a second pass first.
+	eventually(t, "a port reused", func() bool {
+		conn, err := net.Dial("tcp", address.String())
+		return err == nil && conn.Close() == nil
+	})
+}
+
+func TestIPv6PortsAreCounted(t *testing.T) {
+	_, address := listen(t, "tcp6", "[::1]:0", 7)
+	dial(t, address)
+	dial(t, address)
+	if live := host.ReadLimits(address).Ports.Live; live != host.Known(2) {
+		t.Errorf("live = %v, want 2", live)
+	}
+}
+
+// BenchmarkReadLimits leaves 30,000 sockets in TIME_WAIT for a minute, so run it under `unshare --net`.
+func BenchmarkReadLimits(b *testing.B) {
+	listener, address := listen(b, "tcp", "127.0.0.1:0", 100)
+	read := func(b *testing.B) {
+		for b.Loop() {
+			host.ReadLimits(address)
+		}
+		b.ReportMetric(float64(host.ReadLimits(address).Ports.TimeWait.N), "time_wait")
+	}
+	b.Run("idle", read)
+	leaveTimeWait(b, listener, address, 30_000)
+	b.Run("crowded", read)
+}
+
 func TestHardLimitOnOpenFiles(t *testing.T) {
 	if !inChild(t, "prlimit", "--nofile=256:1024") {
 		return

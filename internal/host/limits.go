@@ -117,6 +117,7 @@ type Ports struct {
 	Usable Value `json:"usable,omitzero"`
 	// Live and Closing count the ports that are taken toward the destination: by
 	// a process, and by closed sockets, as in TIME_WAIT, that go away on their own.
+	// Closing is not counted where Reuse makes it harmless.
 	Live    Value `json:"live,omitzero"`
 	Closing Value `json:"closing,omitzero"`
 	// TimeWait counts the machine's TIME_WAIT sockets, whatever their address.
@@ -134,6 +135,11 @@ const (
 	ReuseAlways   Reuse = "always"
 	ReuseLoopback Reuse = "loopback"
 )
+
+// Toward reports whether ports in TIME_WAIT are free for connections to the address.
+func (r Reuse) Toward(address netip.Addr) bool {
+	return r == ReuseAlways || r == ReuseLoopback && dialled(address).IsLoopback()
+}
 
 // Memory is in bytes.
 type Memory struct {

@@ -17,6 +17,7 @@ const (
 	diagSkMeminfo   = 7
 	diagSkV6Only    = 11
 
+	timeWaitStates  = 1 << 6
 	listeningStates = 1 << 10
 	// All from ESTABLISHED to CLOSING, except SYN_RECV, CLOSE and LISTEN.
 	outgoingStates = (1<<12 - 2) &^ (1<<3 | 1<<7 | listeningStates)
@@ -36,35 +37,44 @@ type socket struct {
 
 // socketQuery is filtered by the kernel, so that other sockets cost little. A port of 0 is any.
 type socketQuery struct {
+	family                byte
 	states                uint32
 	localPort, remotePort uint16
 }
 
 func readDestination(limits *Limits, destination netip.AddrPort) {
-	conn, err := netlink.Dial(unix.NETLINK_SOCK_DIAG, nil)
+	// The kernel fills no larger batch than this.
+	const batchBytes = 32 << 10
+	conn, err := netlink.Dial(unix.NETLINK_SOCK_DIAG, &netlink.Config{MessageBufferSize: batchBytes})
 	if err != nil {
 		return
 	}
 	defer conn.Close()
 
-	if sockets, err := (socketQuery{states: outgoingStates, remotePort: destination.Port()}).ask(conn); err == nil {
-		limits.Ports.countTaken(sockets, destination)
+	if IsLocal(destination.Addr()) {
+		limits.Listener = readListener(conn, destination)
 	}
-	if !IsLocal(destination.Addr()) {
-		return
-	}
-	if sockets, err := (socketQuery{states: listeningStates, localPort: destination.Port()}).ask(conn); err == nil {
-		limits.Listener = sumListeners(sockets, destination.Addr())
+	if limits.Ports.Usable.Known {
+		limits.Ports.countTaken(conn, destination)
 	}
 }
 
-func (p *Ports) countTaken(sockets []socket, destination netip.AddrPort) {
+// countTaken asks for one family, as each costs a walk over all of the kernel's sockets.
+func (p *Ports) countTaken(conn *netlink.Conn, destination netip.AddrPort) {
+	query := socketQuery{family: unix.AF_INET6, states: outgoingStates, remotePort: destination.Port()}
+	if destination.Addr().Is4() {
+		query.family = unix.AF_INET
+	}
+	reused := p.Reuse.Toward(destination.Addr())
+	if reused {
+		query.states &^= timeWaitStates
+	}
 	var live, closing int64
 	var seen [1 << 16]bool
-	for _, s := range sockets {
+	err := query.each(conn, func(s socket) {
 		port := int(s.local.Port())
 		if s.remote != destination || port < p.First || port > p.Last || seen[port] {
-			continue
+			return
 		}
 		seen[port] = true
 		if s.inode == 0 {
@@ -72,10 +82,26 @@ func (p *Ports) countTaken(sockets []socket, destination netip.AddrPort) {
 		} else {
 			live++
 		}
+	})
+	if err != nil {
+		return
 	}
-	if p.Usable.Known {
-		p.Live, p.Closing = Known(live), Known(closing)
+	p.Live = Known(live)
+	if !reused {
+		p.Closing = Known(closing)
 	}
+}
+
+// readListener asks for both families, as an IPv6 socket may accept IPv4.
+func readListener(conn *netlink.Conn, destination netip.AddrPort) *Listener {
+	var sockets []socket
+	for _, family := range []byte{unix.AF_INET, unix.AF_INET6} {
+		query := socketQuery{family: family, states: listeningStates, localPort: destination.Port()}
+		if query.each(conn, func(s socket) { sockets = append(sockets, s) }) != nil {
+			return nil
+		}
+	}
+	return sumListeners(sockets, destination.Addr())
 }
 
 // sumListeners picks sockets as the kernel does: those bound to the very
@@ -104,33 +130,28 @@ func sumListeners(sockets []socket, address netip.Addr) *Listener {
 	return &Listener{}
 }
 
-// ask covers both families, as an IPv6 socket may carry IPv4.
-func (q socketQuery) ask(conn *netlink.Conn) ([]socket, error) {
-	var sockets []socket
-	for _, family := range []byte{unix.AF_INET, unix.AF_INET6} {
-		replies, err := conn.Execute(netlink.Message{
-			Header: netlink.Header{Type: unix.SOCK_DIAG_BY_FAMILY, Flags: netlink.Request | netlink.Dump},
-			Data:   q.request(family),
-		})
-		if err != nil {
-			return nil, err
-		}
-		sockets = slices.Grow(sockets, len(replies))
-		for _, reply := range replies {
-			s, err := parseSocket(reply.Data, q.states == listeningStates)
-			if err != nil {
-				return nil, err
-			}
-			sockets = append(sockets, s)
-		}
+func (q socketQuery) each(conn *netlink.Conn, visit func(socket)) error {
+	header := netlink.Header{Type: unix.SOCK_DIAG_BY_FAMILY, Flags: netlink.Request | netlink.Dump}
+	if _, err := conn.Send(netlink.Message{Header: header, Data: q.request()}); err != nil {
+		return err
 	}
-	return sockets, nil
+	for reply, err := range conn.ReceiveIter() {
+		if err != nil {
+			return err
+		}
+		s, err := parseSocket(reply.Data, q.states == listeningStates)
+		if err != nil {
+			return err
+		}
+		visit(s)
+	}
+	return nil
 }
 
 // request lays out struct inet_diag_req_v2.
-func (q socketQuery) request(family byte) []byte {
+func (q socketQuery) request() []byte {
 	request := make([]byte, diagRequestSize)
-	request[0], request[1] = family, unix.IPPROTO_TCP
+	request[0], request[1] = q.family, unix.IPPROTO_TCP
 	if q.states == listeningStates {
 		request[2] = 1 << (diagSkMeminfo - 1)
 	}
