@@ -35,8 +35,8 @@ func measured(id matrix.Identity, rps float64, size int64) matrix.Row {
 	for p := range percentiles {
 		percentiles[p] = time.Duration(mean*1e6) * time.Duration(50+p) / 100
 	}
-	spread := func(share time.Duration) matrix.Spread {
-		part := func(d time.Duration) time.Duration { return d * share / 100 }
+	spread := func(share int64) matrix.Spread {
+		part := func(d time.Duration) time.Duration { return time.Duration(int64(d) * share / 100) }
 		return matrix.Spread{
 			Count: sent, Min: part(percentiles[0]), Mean: part(percentiles[50]), SD: part(percentiles[50] / 4),
 			Median: part(percentiles[50]), Max: part(percentiles[100]),

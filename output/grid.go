@@ -103,7 +103,7 @@ func gridTable(rows []matrix.Row, names naming, metric matrix.Column) table.Tabl
 				cells[i] = table.TextCell(human.Count(line.each) + " per connection")
 			}
 		}
-		t.Rows = append(t.Rows, append(cells, line.values(levels, metric)...))
+		t.Rows = append(t.Rows, slices.Concat(cells, line.values(levels, metric)))
 	}
 	return t
 }
