@@ -38,6 +38,8 @@ type conn struct {
 	watched           uint32
 	lowWater          int32
 	state             connState
+	// broken is set once a write has found that the server is gone.
+	broken bool
 
 	slot *slot
 	tls  *tlsSession
@@ -210,7 +212,7 @@ func (t *epollTransport) flush(c *conn) {
 			return
 		case unix.EPIPE, unix.ECONNRESET:
 			// The server may have replied before it hung up. Epoll reports both.
-			c.out, c.body = nil, nil
+			c.out, c.body, c.broken = nil, nil, true
 			if t.watch(c, 0) {
 				t.rearm(c)
 			}

@@ -153,7 +153,7 @@ func (t *epollTransport) attach(s *slot, fd socket) *conn {
 		c = &conn{index: int32(len(t.conns))}
 		t.conns = append(t.conns, c)
 	}
-	c.socket, c.slot, c.state, c.lowWater, c.watched = fd, s, connecting, 1, 0
+	c.socket, c.slot, c.state, c.lowWater, c.watched, c.broken = fd, s, connecting, 1, 0, false
 	t.bySlot[s.index], s.open = c, s.resource.endpoint
 	return c
 }

@@ -49,7 +49,9 @@ func (t *epollTransport) read(c *conn, closed bool) {
 		var extra bool
 		var err error
 		if flags == unix.MSG_TRUNC {
-			c.parser.Skip(n)
+			body := int(min(int64(n), c.parser.Skippable()))
+			c.parser.Skip(body)
+			extra = n > body
 		} else {
 			extra, err = t.consume(c, t.receiver.buffer[:n])
 		}
@@ -77,6 +79,11 @@ func (t *epollTransport) read(c *conn, closed bool) {
 func (t *epollTransport) nextRead(c *conn) (size, flags int) {
 	if c.dropsInKernel() {
 		if due := c.parser.Skippable(); due >= worthDropping {
+			// One byte more shows a body that is longer than it says, whose rest
+			// would pass for the next reply.
+			if _, sized := c.parser.ContentLength(); sized && due < maxDrop {
+				due++
+			}
 			return int(min(due, maxDrop)), unix.MSG_TRUNC
 		}
 		if t.largeReplies && !c.parser.Started() {
@@ -176,7 +183,7 @@ func (t *epollTransport) complete(c *conn, at instant, closed, spoilt bool) {
 	t.largeReplies = result.bytes >= 2*worthDropping && s.resource.text == nil
 	reusable := t.loop.job.Keepalive && c.parser.KeepAlive()
 	switch {
-	case c.hasUnsent() || reusable && spoilt && !closed:
+	case c.hasUnsent() || c.broken || reusable && spoilt && !closed:
 		t.drop(s)
 	case closed:
 		c.socket.close()

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"math"
 	"runtime"
+	"strings"
 	"syscall"
 	"time"
+	"unicode"
 )
 
 const (
@@ -17,6 +19,8 @@ const (
 	// rate needs would all wake for each request.
 	ratePerLoop    = 10_000
 	progressPeriod = 200 * time.Millisecond
+	// longestSoftware bounds what is kept of a Server header.
+	longestSoftware = 200
 )
 
 // usableCores honours the affinity mask and a container's CPU limit.
@@ -78,6 +82,10 @@ func (j *Job) validate() error {
 		return errors.New("a job needs a known protocol")
 	case !(j.Rate >= 0) || j.Think < 0 || j.Interval < 0 || j.Part.Index < 0 || j.Part.Index >= max(j.Part.Count, 1):
 		return errors.New("a job's rate, think time, interval or part is out of range")
+	}
+	// A part without a user could not send a share, so the others take it.
+	if j.Part.Index < j.Concurrency {
+		j.Part.Count = min(j.Part.Count, j.Concurrency)
 	}
 	// Sums of times must not overflow.
 	j.Timeout, j.Think = min(j.Timeout, longestTime), min(j.Think, longestTime)
@@ -151,7 +159,7 @@ func (r *run) collect(ctx context.Context, loops []*loop, watch Watch) (Sample, 
 	first, last := never, instant(0)
 	for _, l := range loops {
 		first, last = min(first, l.ledger.first), max(last, l.ledger.last)
-		sample.Software = cmp.Or(sample.Software, l.software)
+		sample.Software = cmp.Or(sample.Software, printable(l.software))
 	}
 	sample.Elapsed = max(last-first, 0)
 	sample.Address = r.script.endpoints[0].String()
@@ -160,8 +168,18 @@ func (r *run) collect(ctx context.Context, loops []*loop, watch Watch) (Sample, 
 	} else {
 		last = max(last, r.job.Duration)
 	}
-	windows.finish(last)
+	windows.finish(last, r.now())
 	return sample, nil
+}
+
+// printable makes a server's words safe for a terminal, and short.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, text[:min(len(text), longestSoftware)])
 }
 
 func processCPU() time.Duration {

@@ -54,7 +54,7 @@ func newPortableTransport(l *loop) (transport, error) {
 
 func (t *portableTransport) send(s *slot) {
 	k := t.bySlot[s.index]
-	if k != nil && k.h2 != nil && !k.h2.CanTakeNewRequest() {
+	if k != nil && k.spent() {
 		t.drop(s)
 		k, s.reused = nil, false
 	}

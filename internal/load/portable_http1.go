@@ -16,30 +16,37 @@ type bodyBuffer [64 << 10]byte
 // bodyBuffers serve the connections that are in the middle of a large reply.
 var bodyBuffers = sync.Pool{New: func() any { return new(bodyBuffer) }}
 
-// writeRequest ignores write errors: the reader finds the same, and also the
+// writeRequest reports no write error: the reader finds the same, and also the
 // reply that a server may have sent before it hung up.
 func (k *link) writeRequest(r *resource) {
 	k.wrote.Store(int64(k.now()))
-	if len(r.head) <= smallRequest && r.body == nil {
+	if len(r.head) <= smallRequest && r.body == nil && k.writing.TryLock() {
 		k.asked.Store(r)
 		_, _ = k.stream.Write(r.head)
+		k.writing.Unlock()
 		return
 	}
 	k.uploading.Store(true)
 	k.asked.Store(r)
-	k.transport.goroutines.Go(func() {
-		last := r.head
-		if r.body != nil {
-			_, _ = k.stream.Write(r.head)
-			last = r.body
-		}
-		// A prompt server replies before the last write returns, so the upload
-		// counts as over when only its last byte is left.
-		_, _ = k.stream.Write(last[:len(last)-1])
+	k.transport.goroutines.Go(func() { k.upload(r) })
+}
+
+// upload leaves uploading set if it fails, so that the connection is not used again.
+func (k *link) upload(r *resource) {
+	k.writing.Lock()
+	defer k.writing.Unlock()
+	last := r.head
+	if r.body != nil {
+		_, _ = k.stream.Write(r.head) // If it fails, so does the next.
+		last = r.body
+	}
+	// A prompt server replies before the last write returns, so the upload
+	// counts as over when only its last byte is left.
+	if _, err := k.stream.Write(last[:len(last)-1]); err == nil {
 		k.wrote.Store(int64(k.now()))
 		k.uploading.Store(false)
 		_, _ = k.stream.Write(last[len(last)-1:])
-	})
+	}
 }
 
 // readReplies also reads while the connection is idle, to notice when it closes.

@@ -56,6 +56,11 @@ func (k *link) exchangeHTTP2(r *resource) {
 		_ = response.Body.Close()
 	}
 	if err != nil {
+		// A reset stream is the server's answer, and no retry may hide it. Only a
+		// refused one was never looked at.
+		if stream, ok := errors.AsType[http2.StreamError](err); ok && stream.Code != http2.ErrCodeRefusedStream {
+			k.answered.Store(true)
+		}
 		k.fail(k.http2Problem(err))
 		return
 	}

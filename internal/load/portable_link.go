@@ -31,6 +31,8 @@ type link struct {
 	wrote     atomic.Int64
 	uploading atomic.Bool
 	answered  atomic.Bool
+	// writing keeps a request from overtaking the last byte of an upload.
+	writing sync.Mutex
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -83,11 +85,15 @@ func (k *link) connect(h2 bool) error {
 	}
 	if k.endpoint.tls != nil {
 		client := tls.Client(socket, k.endpoint.tls)
+		var failure problem
 		if err := client.Handshake(); err != nil {
-			return handshakeProblem(err)
+			failure = handshakeProblem(err)
 		}
-		if h2 && client.ConnectionState().NegotiatedProtocol != string(H2) {
+		if h2 && (failure == noProtocol || !failure.failed() && client.ConnectionState().NegotiatedProtocol != string(H2)) {
 			return noHTTP2
+		}
+		if failure.failed() {
+			return failure
 		}
 		k.stream = client
 	}
@@ -118,6 +124,9 @@ func (k *link) openTunnel() error {
 	}
 	return nil
 }
+
+// spent reports that an idle link has closed, although the news may still be on its way.
+func (k *link) spent() bool { return k.ctx.Err() != nil || k.h2 != nil && !k.h2.CanTakeNewRequest() }
 
 // request starts an exchange on the open connection, and does not wait.
 func (k *link) request(r *resource) {

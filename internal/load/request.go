@@ -95,6 +95,18 @@ func (r *request) http2() *http.Request {
 	return request
 }
 
+// framedBody returns the body as it is sent: in one chunk, if a header says chunked.
+func (j *Job) framedBody() []byte {
+	body, i := j.Target.Body, indexOfHeader(j.Target.Headers, "Transfer-Encoding")
+	if j.Protocol == H2 || i < 0 || !httpguts.HeaderValuesContainsToken([]string{j.Target.Headers[i].Value}, "chunked") {
+		return body
+	}
+	if len(body) > 0 {
+		body = fmt.Appendf(nil, "%x\r\n%s\r\n", len(body), body)
+	}
+	return slices.Concat(body, []byte("0\r\n\r\n"))
+}
+
 func tunnelRequest(server string, proxy *url.URL) []byte {
 	fields := append([]Header{{"Host", server}, {"User-Agent", userAgent}}, proxyAuthorization(proxy)...)
 	return writeHead("CONNECT "+server+" HTTP/1.1", fields)

@@ -80,8 +80,9 @@ func newScript(ctx context.Context, job *Job) (*script, error) {
 	if len(job.Target.ExpectBody) > 0 {
 		text = http1.NewNeedle(job.Target.ExpectBody)
 	}
+	body := job.framedBody()
 	for _, route := range routes.documents {
-		r, err := b.resource(route, cmp.Or(job.Target.Method, http.MethodGet), job.Target.Headers, job.Target.Body)
+		r, err := b.resource(route, cmp.Or(job.Target.Method, http.MethodGet), job.Target.Headers, body)
 		if err != nil {
 			return nil, err
 		}

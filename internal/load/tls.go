@@ -40,7 +40,10 @@ func (t TLS) config(protocol Protocol) (*tls.Config, error) {
 	return config, nil
 }
 
-var noHTTP2 = problem{FaultTLS, "the server does not offer HTTP/2"}
+var (
+	noHTTP2    = problem{FaultTLS, "the server does not offer HTTP/2"}
+	noProtocol = problem{FaultTLS, "the server does not offer the cell's protocol"}
+)
 
 // handshakeProblem blames a failed handshake on TLS, unless the client is at a limit.
 func handshakeProblem(err error) problem {
@@ -49,7 +52,7 @@ func handshakeProblem(err error) problem {
 	}
 	switch p := classify(err); {
 	case strings.HasSuffix(p.reason, "no application protocol"):
-		return problem{FaultTLS, "the server does not offer the cell's protocol"}
+		return noProtocol
 	case p.fault == FaultClosed:
 		return problem{FaultClosed, "connection closed during the TLS handshake"}
 	case p.fault == FaultOther:

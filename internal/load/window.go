@@ -49,13 +49,18 @@ func (w *windows) allPassed(window int) bool {
 	return true
 }
 
-// finish emits what is left. The last window runs up to end.
-func (w *windows) finish(end instant) {
+// finish emits what is left. The last window runs up to end, or up to now if it
+// holds only replies that arrived before it began and were read after.
+func (w *windows) finish(end, now instant) {
 	for len(w.open) > 1 {
 		w.emitFirst(w.interval)
 	}
-	if length := end - w.start(); len(w.open) == 1 && (length > 0 || w.open[0].Sent()+w.open[0].Connections > 0) {
-		w.emitFirst(max(length, 0))
+	switch {
+	case len(w.open) == 0:
+	case end > w.start():
+		w.emitFirst(end - w.start())
+	case w.open[0].Sent()+w.open[0].Connections > 0:
+		w.emitFirst(now - w.start())
 	}
 }
 

@@ -1,0 +1,71 @@
+package load_test
+
+import (
+	"net"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"benchmatrix/internal/load"
+)
+
+func init() { engines["epoll"] = load.Epoll{} }
+
+func TestEpollAllocatesNothingPerRequest(t *testing.T) {
+	for name, reply := range map[string]string{
+		"small":   hello,
+		"large":   "HTTP/1.1 200 OK\r\nContent-Length: 100000\r\n\r\n" + strings.Repeat("x", 100_000),
+		"chunked": "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nhello\r\n0\r\n\r\n",
+	} {
+		url := serve(t, send(reply))
+		few, _ := allocated(t, load.Epoll{}, get(url, 100, 8))
+		many, _ := allocated(t, load.Epoll{}, get(url, 2100, 8))
+		if many-few > 500 {
+			t.Errorf("%s replies: %d allocations for 100 requests, and %d for 2,100", name, few, many)
+		}
+	}
+}
+
+// loseSegments has the client's kernel drop what conn sends, by signing it with
+// a key that the client does not have. It needs no privilege.
+func loseSegments(fd int, lose bool) error {
+	key := unix.TCPMD5Sig{Addr: unix.SockaddrStorage{Family: unix.AF_INET}}
+	copy(key.Addr.Data[2:], net.IPv4(127, 0, 0, 1).To4())
+	if lose {
+		key.Keylen = 1
+	}
+	return unix.SetsockoptTCPMD5Sig(fd, unix.IPPROTO_TCP, unix.TCP_MD5SIG, &key)
+}
+
+// The end of this reply arrives long before its start, and the kernel's timestamp is that of the end.
+func TestLostSegmentCountsInLatency(t *testing.T) {
+	const outage = 50 * time.Millisecond
+	var lost atomic.Bool
+	url := serve(t, func(conn net.Conn) {
+		raw, _ := conn.(*net.TCPConn).SyscallConn()
+		_ = raw.Control(func(descriptor uintptr) {
+			fd := int(descriptor)
+			for _, piece := range []string{hello[:20], hello[20:]} {
+				_ = loseSegments(fd, piece == hello[:20])
+				_, _ = unix.Write(fd, []byte(piece))
+			}
+			_ = loseSegments(fd, true)
+			before, _ := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+			time.Sleep(outage)
+			lost.Store(before.Sacked > 0 && before.Total_retrans == 0)
+			_ = loseSegments(fd, false)
+		})
+	})
+	for name, engine := range engines {
+		sample := measure(t, engine, get(url, 1, 1))
+		if !lost.Swap(false) {
+			t.Skip("this kernel could not be made to lose a segment")
+		}
+		if sample.OK != 1 || sample.Total.Min < outage {
+			t.Errorf("%s: %d good replies in %v, after an outage of %v", name, sample.OK, sample.Total.Min, outage)
+		}
+	}
+}

@@ -1,0 +1,170 @@
+// Package loadtest is the one suite that every load.Engine must pass.
+//
+// Its servers listen on loopback, and their own counts are the truth. It asserts
+// counts and lower bounds of time, so that a busy machine cannot fail it.
+package loadtest
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"benchmatrix/internal/load"
+)
+
+// patience bounds whatever should take no time at all.
+const patience = 30 * time.Second
+
+type test struct {
+	name string
+	run  func(*check)
+}
+
+// Run tests engine in parallel subtests of t.
+func Run(t *testing.T, engine load.Engine) {
+	t.Helper()
+	tests := slices.Concat(shapeTests, stopTests, countTests, replyTests, reuseTests,
+		requestTests, routeTests, tlsTests, h2Tests, pageTests)
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			t.Parallel()
+			test.run(&check{t, engine})
+		})
+	}
+}
+
+// check is a test of one engine.
+type check struct {
+	*testing.T
+	engine load.Engine
+}
+
+func (c *check) sub(name string, run func(*check)) {
+	c.Run(name, func(t *testing.T) { run(&check{t, c.engine}) })
+}
+
+// get returns a plain keep-alive job.
+func get(url string, requests int64, concurrency int) load.Job {
+	return load.Job{
+		Target:   load.Target{URLs: []string{url}},
+		Requests: requests, Concurrency: concurrency, Keepalive: true,
+		Protocol: load.HTTP11, Timeout: patience, ConnectionsPerUser: 6, Seed: 1,
+	}
+}
+
+func (c *check) measure(job load.Job) *load.Sample {
+	c.Helper()
+	return c.watch(job, load.Watch{})
+}
+
+// watch runs a job and checks what must hold for every sample.
+func (c *check) watch(job load.Job, watch load.Watch) *load.Sample {
+	c.Helper()
+	ctx, cancel := context.WithTimeout(c.Context(), 4*patience)
+	defer cancel()
+	start := time.Now()
+	sample, err := c.engine.Run(ctx, job, watch)
+	if err != nil {
+		c.Fatalf("Run: %v", err)
+	}
+	c.between("elapsed", sample.Elapsed, 0, time.Since(start))
+	c.consistent(&sample.Tally)
+	return &sample
+}
+
+func (c *check) consistent(tally *load.Tally) {
+	c.Helper()
+	var failures, inBuckets int64
+	for _, failure := range tally.Failures {
+		failures += failure.Count
+	}
+	for _, bucket := range tally.Total.Buckets {
+		inBuckets += bucket[1]
+	}
+	c.equal("failures with a reason", failures, tally.Failed())
+	c.equal("timed requests", tally.Total.Count, tally.OK+tally.Timeouts)
+	c.equal("requests in the histogram", inBuckets, tally.Total.Count)
+	c.equal("timed connects", tally.Connect.Count, tally.Connections)
+}
+
+// ended is how the requests of a job ended.
+type ended struct {
+	ok, badStatus, badBody, timeouts, connErrors int64
+}
+
+func (c *check) ended(sample *load.Sample, want ended) {
+	c.Helper()
+	got := ended{sample.OK, sample.BadStatus, sample.BadBody, sample.Timeouts, sample.ConnErrors}
+	if got != want {
+		c.Errorf("requests ended as %+v, want %+v; stop %q, failures %+v", got, want, sample.Stop, sample.Failures)
+	}
+}
+
+// failedWith checks that there were failures, all of one fault and with words in their reason.
+func (c *check) failedWith(sample *load.Sample, fault load.Fault, words string) {
+	c.Helper()
+	differs := func(f load.Failure) bool { return f.Fault != fault || !strings.Contains(f.Reason, words) }
+	if len(sample.Failures) == 0 || slices.ContainsFunc(sample.Failures, differs) {
+		c.Errorf("failures are %+v, want only %q with %q", sample.Failures, fault, words)
+	}
+}
+
+func (c *check) stopped(sample *load.Sample, want load.Stop) {
+	c.Helper()
+	c.same("the reason to stop", string(sample.Stop), string(want))
+}
+
+func (c *check) equal(what string, got, want int64) {
+	c.Helper()
+	if got != want {
+		c.Errorf("%s: got %d, want %d", what, got, want)
+	}
+}
+
+func (c *check) within(what string, got, least, most int64) {
+	c.Helper()
+	if got < least || got > most {
+		c.Errorf("%s: got %d, want %d to %d", what, got, least, most)
+	}
+}
+
+func (c *check) between(what string, got, least, most time.Duration) {
+	c.Helper()
+	if got < least || got > most {
+		c.Errorf("%s: got %v, want %v to %v", what, got, least, most)
+	}
+}
+
+func (c *check) same(what, got, want string) {
+	c.Helper()
+	if got != want {
+		c.Errorf("%s:\n got %q\nwant %q", what, got, want)
+	}
+}
+
+func (c *check) must(err error) {
+	c.Helper()
+	if err != nil {
+		c.Fatal(err)
+	}
+}
+
+// await reports whether the condition came to hold before the test or its patience ended.
+func (c *check) await(condition func() bool) bool {
+	for start := time.Now(); !condition(); time.Sleep(time.Millisecond) {
+		if time.Since(start) > patience || c.Context().Err() != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// pause sleeps, but not past the end of the test.
+func (c *check) pause(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-c.Context().Done():
+	}
+}
