@@ -15,6 +15,32 @@ type Detail struct {
 	StatusCodes []StatusCount
 	// Errors counts the failed requests by reason, the most frequent first.
 	Errors []ErrorCount
+	// FailedURLs counts the failures of a target with several URLs, in the same order.
+	FailedURLs []ErrorCount
+	// Intervals are in the order of time. They include those of a measurement
+	// that was cut off, which the row's own figures leave out.
+	Intervals []Interval
+	// Probes are the steps of a search, in the order in which they were taken.
+	Probes []Probe
+}
+
+// Interval is one window of a measurement. Its Outcome has figures only.
+type Interval struct {
+	// Repeat counts from 1, and Start from the beginning of that repeat.
+	Repeat        int
+	Start, Length time.Duration
+	Outcome
+	// ServerMemory, in bytes, and ServerFiles were read at the window's end.
+	ServerMemory, ServerFiles Measured[int64]
+}
+
+// Probe is one measurement of a search.
+type Probe struct {
+	Repeat int
+	// Value is the concurrency or rate that was tried, and Held says whether the goal did.
+	Value float64
+	Held  bool
+	Outcome
 }
 
 // Spread summarises a set of times. It is not measured if Count is 0.

@@ -4,6 +4,8 @@ import "time"
 
 // Result is a table of cells with what is known of the run behind it.
 type Result struct {
+	// Path is the run folder or the file that holds the result.
+	Path string
 	// Run is nil for a results.csv that was read on its own.
 	Run *RunInfo
 	// Axes names the axis columns, in the order of their declaration.

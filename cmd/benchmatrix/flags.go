@@ -1,0 +1,72 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"benchmatrix/matrix"
+	"benchmatrix/output"
+)
+
+// planFlags are those of the commands that read a matrix file.
+type planFlags struct {
+	options matrix.Options
+	only    []string
+}
+
+func (f *planFlags) addVariables(command *cobra.Command) {
+	command.Flags().StringArrayVar(&f.options.Vars, "var", nil, "set a variable as `NAME=VALUE`; repeatable")
+	command.Flags().StringArrayVar(&f.options.VarFiles, "var-file", nil, "read \"name = value\" lines from `FILE`; repeatable")
+	command.ValidArgsFunction = completeMatrixFile
+}
+
+func (f *planFlags) addAll(command *cobra.Command) {
+	f.addVariables(command)
+	command.Flags().StringVar(&f.options.BaseURL, "base-url", "", "measure `URL` in place of the file's base_url")
+	addOnly(command, &f.only)
+}
+
+func (f *planFlags) load(file string) (*matrix.Plan, error) {
+	plan, err := matrix.Load(file, f.options)
+	if err == nil {
+		plan, err = plan.Filter(f.only)
+	}
+	return plan, badInput(err)
+}
+
+func addOnly(command *cobra.Command, only *[]string) {
+	command.Flags().StringArrayVar(only, "only", nil, "keep the cells that match `COLUMN=V[,V]`; repeatable")
+	var columns []string
+	for _, column := range matrix.IdentityColumns(nil) {
+		columns = append(columns, column.Name+"=")
+	}
+	_ = command.RegisterFlagCompletionFunc("only", cobra.FixedCompletions(columns, cobra.ShellCompDirectiveNoSpace|cobra.ShellCompDirectiveNoFileComp))
+}
+
+// tableFlags are those of the commands that print a table.
+type tableFlags struct {
+	output.Options
+}
+
+func (f *tableFlags) add(command *cobra.Command) {
+	command.Flags().StringVar((*string)(&f.Format), "format", "table", "print as `FORMAT`: table, markdown, csv, json or html")
+	completeWith(command, "format", "table", "markdown", "csv", "json", "html")
+}
+
+// options checks the flags, and fits a table to the terminal.
+func (f *tableFlags) options(c *console) (output.Options, error) {
+	options := f.Options
+	options.Width, options.Color = c.stdoutTerminal.width(), c.stdoutTerminal.color()
+	return options, badInput(options.Validate())
+}
+
+func completeWith(command *cobra.Command, flag string, choices ...string) {
+	// It fails only for a flag that does not exist.
+	_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func completeMatrixFile(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	return []string{"hcl"}, cobra.ShellCompDirectiveFilterFileExt
+}

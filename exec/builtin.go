@@ -1,0 +1,56 @@
+package exec
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"benchmatrix/internal/fixtures"
+	"benchmatrix/internal/server"
+	"benchmatrix/matrix"
+)
+
+// builtIn starts the built-in server when a cell first needs it.
+type builtIn struct {
+	files   []fixtures.File
+	process *server.BuiltIn
+}
+
+func usesBuiltIn(c *matrix.Cell) bool {
+	return c.Target.BuiltIn && strings.HasPrefix(c.Target.URLs[0], "/")
+}
+
+func builtInFiles(plan *matrix.Plan, cells []*cell) ([]fixtures.File, error) {
+	if !slices.ContainsFunc(cells, func(c *cell) bool { return c.Target.BuiltIn }) {
+		return nil, nil
+	}
+	return fixtures.Of(plan)
+}
+
+// ensure also replaces a server that has died.
+func (b *builtIn) ensure(ctx context.Context) (err error) {
+	if b.process != nil && b.process.Alive() {
+		return nil
+	}
+	b.stop()
+	if b.process, err = server.StartBuiltIn(ctx, b.files); err != nil {
+		return fmt.Errorf("the built-in server would not start: %w", err)
+	}
+	return nil
+}
+
+// origin has port 0 while the server does not run.
+func (b *builtIn) origin() string {
+	if b.process == nil {
+		return "http://127.0.0.1:0"
+	}
+	return b.process.URL()
+}
+
+func (b *builtIn) stop() {
+	if b.process != nil {
+		b.process.Stop()
+		b.process = nil
+	}
+}

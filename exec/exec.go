@@ -1,0 +1,106 @@
+// Package exec runs a plan: its rounds, limit checks, cooldowns, hooks and
+// searches. Each measurement is journalled in a run folder as it ends.
+package exec
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"benchmatrix/internal/host"
+	"benchmatrix/internal/load"
+	"benchmatrix/internal/sender"
+	"benchmatrix/internal/store"
+	"benchmatrix/matrix"
+)
+
+// Options says where a run is kept and who hears of it. The zero value is a
+// silent run into results/<file stem>/<UTC time> under the working directory.
+type Options struct {
+	// Out is the run folder itself. It must not hold a result, unless Resume is set.
+	Out   string
+	Label string
+	// Resume continues the unfinished run in Out, or else the newest one.
+	Resume bool
+	// Lock is a file to lock besides the matrix file, to keep out runs of other files.
+	Lock string
+
+	// Progress and Warn may be nil. They are never called at the same time.
+	Progress func(matrix.Progress)
+	Warn     func(text string)
+}
+
+// ErrInput is what an error matches, by errors.Is, if the plan or the options
+// are at fault. No load was sent.
+var ErrInput = errors.New("bad input")
+
+type inputError struct{ error }
+
+func (e inputError) Unwrap() []error { return []error{e.error, ErrInput} }
+
+// Run measures the plan. Failed and skipped cells are part of the result, and
+// no error. If ctx ends or the run cannot go on, the error comes with the result
+// so far, which is saved and can be resumed; that is nil if nothing had started.
+//
+// Run raises the process's soft limit on open files, and on Linux GOMAXPROCS by one.
+func Run(ctx context.Context, plan *matrix.Plan, options Options) (*matrix.Result, error) {
+	r, err := newRunner(plan, options)
+	if err != nil {
+		return nil, err
+	}
+	lock, err := store.Acquire(plan.File, options.Lock)
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Release()
+	defer r.close()
+	if err := r.prepare(ctx); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	err = r.measureAll(ctx)
+	if err != nil {
+		err = cmp.Or(context.Cause(ctx), err)
+	} else if !r.mustMeasureAgain() {
+		r.folder.Finished = time.Now().UTC().Truncate(time.Millisecond)
+	}
+	if saveErr := r.folder.Save(); saveErr != nil {
+		r.folder.Finished = time.Time{}
+		return r.folder.Result(), cmp.Or(err, saveErr)
+	}
+	if r.folder.Whole() {
+		if err := r.folder.LinkLatest(); err != nil {
+			r.warn("The latest link was not updated: " + err.Error() + ".")
+		}
+	}
+	return r.folder.Result(), err
+}
+
+// Forecast says what Run would do with the plan on this machine. It sends no
+// load, starts nothing and runs no hook.
+func Forecast(ctx context.Context, plan *matrix.Plan, options Options) (*matrix.Forecast, error) {
+	r, err := newRunner(plan, options)
+	if err != nil {
+		return nil, err
+	}
+	defer r.close()
+	return r.forecast(ctx)
+}
+
+func newRunner(plan *matrix.Plan, options Options) (*runner, error) {
+	host.RaiseOpenFiles()
+	r := &runner{plan: plan, options: options, sender: &sender.Local{Engine: load.Default()}}
+	for m := range plan.Matrices {
+		for c := range plan.Matrices[m].Cells {
+			r.cells = append(r.cells, &cell{Cell: &plan.Matrices[m].Cells[c], index: len(r.cells), matrix: &plan.Matrices[m]})
+		}
+	}
+	if len(r.cells) == 0 {
+		return nil, inputError{errors.New("the plan has no cell")}
+	}
+	var err error
+	if r.builtIn.files, err = builtInFiles(plan, r.cells); err != nil {
+		return nil, inputError{err}
+	}
+	return r, nil
+}

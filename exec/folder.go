@@ -1,0 +1,62 @@
+package exec
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"benchmatrix/internal/store"
+	"benchmatrix/matrix"
+)
+
+// findFolder reopens the run to resume, or else checks that a new one has room.
+func (r *runner) findFolder(info *matrix.RunInfo, plan *store.Plan) error {
+	dir := r.options.Out
+	if !r.options.Resume {
+		if dir == "" {
+			return nil
+		}
+		if err := store.CheckFree(dir); err != nil {
+			return inputError{fmt.Errorf("%w. Name another folder, or continue an unfinished run with --resume", err)}
+		}
+		return nil
+	}
+	var err error
+	if dir == "" {
+		dir, err = store.NewestUnfinished(store.Home(r.plan.File))
+	}
+	if err == nil {
+		r.folder, err = store.Reopen(dir)
+	}
+	switch {
+	case errors.Is(err, store.ErrLocked):
+		return err
+	case err != nil:
+		return inputError{fmt.Errorf("nothing to resume: %w", err)}
+	case !r.folder.Finished.IsZero():
+		return inputError{fmt.Errorf("nothing to resume: the run in %s has finished", dir)}
+	}
+	changes, err := r.folder.Changes(info, plan)
+	if err == nil && len(changes) > 0 {
+		const listed = 10
+		err = fmt.Errorf("cannot resume %s, because the plan has changed:\n  %s\nUndo that, or start a new run without --resume",
+			dir, strings.Join(changes[:min(len(changes), listed)], "\n  "))
+	}
+	if err != nil {
+		return inputError{err}
+	}
+	return nil
+}
+
+func (r *runner) createFolder(info matrix.RunInfo, plan store.Plan) (err error) {
+	dir := r.options.Out
+	if dir == "" {
+		dir = store.NewDir(store.Home(r.plan.File), info.Label, info.Started)
+	}
+	if r.folder, err = store.Create(dir, info, plan); errors.Is(err, store.ErrHoldsRun) {
+		return inputError{err}
+	} else if err != nil {
+		return fmt.Errorf("cannot make the run folder: %w", err)
+	}
+	return nil
+}

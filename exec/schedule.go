@@ -1,0 +1,62 @@
+package exec
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"benchmatrix/matrix"
+)
+
+// step is one cell in one round.
+type step struct {
+	*cell
+	round int
+}
+
+// schedule lists the steps in their order: matrix by matrix and round by round,
+// so that a slow minute touches one repeat of many cells and not all of one.
+// The same start gives the same order, for a run that is resumed.
+func schedule(cells []*cell, started time.Time) []step {
+	random := rand.New(rand.NewPCG(uint64(started.UnixMilli()), 0))
+	var steps []step
+	for _, ofMatrix := range groupBy(cells, func(c *cell) *matrix.Matrix { return c.matrix }) {
+		groups := sideBySide(ofMatrix)
+		rounds := slices.MaxFunc(ofMatrix, func(a, b *cell) int { return a.Repeats - b.Repeats }).Repeats
+		for round := 1; round <= rounds; round++ {
+			for _, group := range groups {
+				for _, c := range shuffled(random, group) {
+					if round <= c.Repeats {
+						steps = append(steps, step{c, round})
+					}
+				}
+			}
+		}
+	}
+	return steps
+}
+
+// sideBySide groups the cells of one matrix that differ only in its compare column.
+func sideBySide(cells []*cell) [][]*cell {
+	return groupBy(cells, func(c *cell) string { return c.ID.Key(c.matrix.Compare) })
+}
+
+// groupBy keeps the order in which the keys first appear.
+func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
+	var groups [][]T
+	indices := map[K]int{}
+	for _, item := range items {
+		k := key(item)
+		if _, known := indices[k]; !known {
+			indices[k], groups = len(groups), append(groups, nil)
+		}
+		groups[indices[k]] = append(groups[indices[k]], item)
+	}
+	return groups
+}
+
+func shuffled(random *rand.Rand, cells []*cell) []*cell {
+	cells = slices.Clone(cells)
+	random.Shuffle(len(cells), func(i, j int) { cells[i], cells[j] = cells[j], cells[i] })
+	return cells
+}

@@ -1,0 +1,124 @@
+// Package figures turns what the engine counted into the figures of a row.
+package figures
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/load"
+	"benchmatrix/matrix"
+)
+
+// latencyDigits is as many as the histogram can stand behind, and one more.
+const latencyDigits = 4
+
+// Merge adds up the repeats of a cell.
+func Merge(samples []*load.Sample) load.Sample {
+	var sum load.Sample
+	var cpuSeconds float64
+	for _, sample := range samples {
+		sum.Add(&sample.Tally)
+		sum.Elapsed += sample.Elapsed
+		cpuSeconds += sample.CPU * sample.Elapsed.Seconds()
+	}
+	if sum.Elapsed > 0 {
+		sum.CPU = cpuSeconds / sum.Elapsed.Seconds()
+	}
+	return sum
+}
+
+// OfRepeats returns the figures of a cell. It leaves the verdict to the caller.
+func OfRepeats(samples []*load.Sample) matrix.Outcome {
+	if len(samples) == 0 {
+		return matrix.Outcome{}
+	}
+	sum := Merge(samples)
+	outcome := OfTally(&sum.Tally, sum.Elapsed)
+	outcome.Repeats = matrix.Known(int64(len(samples)))
+	if sum.Elapsed > 0 {
+		outcome.ClientCPUPct = Percent(sum.CPU)
+	}
+	for _, sample := range samples {
+		repeat := OfTally(&sample.Tally, sample.Elapsed)
+		outcome.RPSRuns = appendKnown(outcome.RPSRuns, repeat.RPS)
+		outcome.P50MSRuns = appendKnown(outcome.P50MSRuns, repeat.P50MS)
+		outcome.P99MSRuns = appendKnown(outcome.P99MSRuns, repeat.P99MS)
+	}
+	return outcome
+}
+
+// OfTally returns the figures of the requests that ended within a time.
+func OfTally(t *load.Tally, elapsed time.Duration) matrix.Outcome {
+	known := matrix.Known[int64]
+	o := matrix.Outcome{
+		Sent: known(t.Sent()), OK: known(t.OK), BadStatus: known(t.BadStatus), BadBody: known(t.BadBody),
+		Timeouts: known(t.Timeouts), ConnErrors: known(t.ConnErrors),
+		Connections: known(t.Connections), Retries: known(t.Retries), Bytes: known(t.Bytes),
+	}
+	if seconds := elapsed.Seconds(); seconds > 0 {
+		o.ElapsedS = matrix.Known(seconds)
+		o.RPS = matrix.Known(float64(t.OK) / seconds)
+		o.MBPerS = matrix.Known(float64(t.Bytes) / seconds / 1e6)
+		o.InFlight = matrix.Known(human.Round(t.BusySeconds/seconds, latencyDigits))
+	}
+	if total := &t.Total; total.Count > 0 {
+		o.MeanMS, o.MinMS, o.MaxMS = milliseconds(total.Mean()), milliseconds(total.Min), milliseconds(total.Max)
+		o.P50MS, o.P90MS = milliseconds(total.Percentile(50)), milliseconds(total.Percentile(90))
+		o.P95MS, o.P99MS = milliseconds(total.Percentile(95)), milliseconds(total.Percentile(99))
+		o.P999MS = milliseconds(total.Percentile(99.9))
+	}
+	if t.Total.Count > 1 {
+		o.SDMS = milliseconds(t.Total.SD())
+	}
+	if t.Connect.Count > 0 {
+		o.ConnectMS = milliseconds(t.Connect.Mean())
+	}
+	if t.Waiting.Count > 0 {
+		o.WaitMS = milliseconds(t.Waiting.Mean())
+	}
+	return o
+}
+
+// Percent writes a share from 0 to 1 as a column holds it.
+func Percent(share float64) matrix.Measured[float64] { return matrix.Known(human.Round(100*share, 3)) }
+
+// Detail returns what a tally knows beyond the columns.
+func Detail(t *load.Tally) *matrix.Detail {
+	d := &matrix.Detail{
+		Connect: spread(&t.Connect), Processing: spread(&t.Processing), Waiting: spread(&t.Waiting), Total: spread(&t.Total),
+	}
+	for p := 0; p <= 100 && t.Total.Count > 0; p++ {
+		d.Percentiles = append(d.Percentiles, t.Total.Percentile(float64(p)))
+	}
+	for _, code := range slices.Sorted(maps.Keys(t.Statuses)) {
+		d.StatusCodes = append(d.StatusCodes, matrix.StatusCount{Code: code, Count: t.Statuses[code]})
+	}
+	for _, failure := range t.Failures {
+		d.Errors = append(d.Errors, matrix.ErrorCount{What: failure.Reason, Count: failure.Count})
+	}
+	for url, count := range t.FailedURLs {
+		d.FailedURLs = append(d.FailedURLs, matrix.ErrorCount{What: url, Count: count})
+	}
+	slices.SortFunc(d.FailedURLs, func(a, b matrix.ErrorCount) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.What, b.What))
+	})
+	return d
+}
+
+func spread(d *load.Distribution) matrix.Spread {
+	return matrix.Spread{Count: d.Count, Min: d.Min, Mean: d.Mean(), SD: d.SD(), Median: d.Percentile(50), Max: d.Max}
+}
+
+func milliseconds(d time.Duration) matrix.Measured[float64] {
+	return matrix.Known(human.Round(float64(d)/float64(time.Millisecond), latencyDigits))
+}
+
+func appendKnown(values []float64, value matrix.Measured[float64]) []float64 {
+	if !value.Known {
+		return values
+	}
+	return append(values, value.Value)
+}

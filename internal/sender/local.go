@@ -1,0 +1,103 @@
+package sender
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"benchmatrix/internal/host"
+	"benchmatrix/internal/load"
+)
+
+// Local sends from this machine. It looks each name up once, so that all the
+// cells of a run measure the same address. It is not safe for concurrent use.
+type Local struct {
+	Engine load.Engine
+
+	candidates map[string][]netip.AddrPort
+}
+
+// Look implements Sender.
+func (l *Local) Look(ctx context.Context, dial string) ([]View, error) {
+	view := View{Unix: strings.HasPrefix(dial, "unix:")}
+	if view.Unix {
+		view.Local = true
+	} else if candidates, err := l.lookup(ctx, dial); err != nil {
+		view.Unresolved = err.Error()
+	} else {
+		view.Local = host.IsLocal(candidates[0].Addr())
+		// Port 0 stands for the built-in server before it has started.
+		if candidates[0].Port() != 0 {
+			view.Destination = candidates[0]
+		}
+	}
+	view.Limits = host.ReadLimits(view.Destination)
+	return []View{view}, ctx.Err()
+}
+
+// Send implements Sender.
+func (l *Local) Send(ctx context.Context, job load.Job, watch load.Watch) (Delivery, error) {
+	dials, err := job.Target.Dials()
+	if err != nil {
+		return Delivery{}, err
+	}
+	if job.Target.Addresses, err = l.Resolve(ctx, dials); err != nil {
+		return Delivery{}, err
+	}
+	views, err := l.Look(ctx, dials[0])
+	if err != nil {
+		return Delivery{}, err
+	}
+	sample, err := l.Engine.Run(ctx, job, watch)
+	if err != nil {
+		return Delivery{}, err
+	}
+	share := Share{View: views[0], Part: job.Part, Sample: sample, After: host.ReadLimits(views[0].Destination)}
+	return Delivery{Sample: sample, Shares: []Share{share}}, nil
+}
+
+// Resolve settles on one address for each "HOST:PORT" among the dials. It may
+// connect to the addresses of a name that has several.
+func (l *Local) Resolve(ctx context.Context, dials []string) (map[string]string, error) {
+	addresses := map[string]string{}
+	for _, dial := range dials {
+		if strings.HasPrefix(dial, "unix:") {
+			continue
+		}
+		candidates, err := l.lookup(ctx, dial)
+		if err != nil {
+			return nil, err
+		}
+		chosen := load.Choose(ctx, candidates)
+		l.candidates[dial], addresses[dial] = []netip.AddrPort{chosen}, chosen.String()
+	}
+	return addresses, nil
+}
+
+// lookup narrows a name's addresses to one if the kernel knows a listener there,
+// which spares "localhost" a connection that the file did not ask for.
+func (l *Local) lookup(ctx context.Context, dial string) ([]netip.AddrPort, error) {
+	candidates, known := l.candidates[dial]
+	if !known {
+		var err error
+		if candidates, err = load.Lookup(ctx, dial); err != nil {
+			return nil, err
+		}
+	}
+	if len(candidates) > 1 {
+		if i := slices.IndexFunc(candidates, hasLocalListener); i >= 0 {
+			candidates = candidates[i : i+1]
+		}
+	}
+	if l.candidates == nil {
+		l.candidates = map[string][]netip.AddrPort{}
+	}
+	l.candidates[dial] = candidates
+	return candidates, nil
+}
+
+func hasLocalListener(address netip.AddrPort) bool {
+	listener := host.ReadLimits(address).Listener
+	return listener != nil && len(listener.Inodes) > 0
+}

@@ -1,0 +1,79 @@
+// Package sender sends a job's load from one machine or several, and says what
+// each of them knew of its own limits meanwhile.
+package sender
+
+import (
+	"context"
+	"net/netip"
+	"strings"
+
+	"benchmatrix/internal/diagnose"
+	"benchmatrix/internal/host"
+	"benchmatrix/internal/load"
+)
+
+// Sender is where load comes from.
+type Sender interface {
+	// Look returns each machine's view of a "HOST:PORT" or "unix:PATH". It makes no connection.
+	Look(ctx context.Context, dial string) ([]View, error)
+	// Send takes one measurement, as load.Engine does.
+	Send(ctx context.Context, job load.Job, watch load.Watch) (Delivery, error)
+}
+
+// View is what one machine sees of its limits and of a destination.
+type View struct {
+	// Name is empty for this machine.
+	Name string `json:"name,omitempty"`
+	// Destination is zero for a Unix socket, and if Unresolved says why there is none.
+	Destination netip.AddrPort `json:"destination,omitzero"`
+	Unresolved  string         `json:"unresolved,omitempty"`
+	Unix        bool           `json:"unix,omitempty"`
+	// Local says that the destination is on that machine.
+	Local  bool        `json:"local,omitempty"`
+	Limits host.Limits `json:"limits"`
+}
+
+// Delivery is a measurement, whole and by machine.
+type Delivery struct {
+	Sample load.Sample
+	Shares []Share
+}
+
+// Share is one machine's part of a measurement. Its View is from before the load.
+type Share struct {
+	View
+	Part   load.Part   `json:"part"`
+	Sample load.Sample `json:"sample"`
+	After  host.Limits `json:"after"`
+}
+
+// Parts shares a job among at most the given number of machines, none of which is left without a user.
+func Parts(job *load.Job, machines int) []load.Part {
+	parts := make([]load.Part, max(1, min(machines, job.Concurrency)))
+	for i := range parts {
+		parts[i] = load.Part{Index: i, Count: len(parts)}
+	}
+	return parts
+}
+
+// Demand returns what a part of the job asks of the machine.
+func (v *View) Demand(job load.Job, part load.Part) diagnose.Demand {
+	job.Part = part
+	demand := diagnose.Demand{
+		Connections: job.Connections(), Requests: part.Of(job.Requests), Duration: job.Duration,
+		Keepalive: job.Keepalive, H2: job.Protocol == load.H2, TLS: strings.HasPrefix(job.Target.URLs[0], "https:"),
+		Unix: v.Unix, Local: v.Local, Destination: v.Destination,
+	}
+	if job.Target.Size != nil && job.Target.Method != "HEAD" {
+		demand.BodyBytes = *job.Target.Size
+	}
+	return demand
+}
+
+// Sign puts a worker's name before a note about it.
+func (v *View) Sign(note string) string {
+	if v.Name == "" {
+		return note
+	}
+	return "worker " + v.Name + ": " + note
+}
