@@ -135,11 +135,19 @@ func TestPeakMemoryIsTheChildsOwn(t *testing.T) {
 	r := unpinnedRig(t)
 	ballast := strings.Repeat("x", 64<<20)
 	inTrial(t, func(run *trial) {
-		if peak := r.execute(run, "sleep", "0.1").peakBytes; peak > 32<<20 {
+		if peak := r.execute(run, timedLimit, "sleep", "0.1").peakBytes; peak > 32<<20 {
 			t.Errorf("sleep took %d bytes", peak)
 		}
 	})
 	runtime.KeepAlive(ballast)
+}
+
+func TestClientThatHangsIsEnded(t *testing.T) {
+	r := unpinnedRig(t)
+	_, err := attempt(func(run *trial) figures { r.execute(run, 10*time.Millisecond, "sleep", "60"); return nil })
+	if err == nil || !strings.Contains(err.Error(), "not finished") {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestPeersCountsAgreeWithNginx(t *testing.T) {

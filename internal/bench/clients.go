@@ -85,6 +85,10 @@ func wrkArguments(_ *trial, l load) []string {
 }
 
 func h2loadArguments(_ *trial, l load) []string {
+	if !l.keepalive {
+		// With -D, h2load 1.52 never stops if the server closes its connections.
+		return l.finish("--h1", "-t", "1", "-n", strconv.Itoa(l.seconds*4000))
+	}
 	return l.finish("--h1", "-t", "1", "-D", strconv.Itoa(l.seconds))
 }
 

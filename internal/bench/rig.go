@@ -24,8 +24,12 @@ import (
 	"benchmatrix/internal/testbed"
 )
 
-// runLimit ends a client that hangs. The whole matrix is the longest run.
-const runLimit = 20 * time.Minute
+// A client that hangs is ended this long after its time is up, or after this
+// long if it has a number of requests to send.
+const (
+	timedLimit   = 40 * time.Second
+	countedLimit = 15 * time.Minute
+)
 
 // rig is the machine, set up: this process and its servers on one core, and
 // the clients on another.
@@ -125,17 +129,23 @@ type usage struct {
 	peakBytes uint64
 }
 
-func (r *rig) execute(t *trial, arguments ...string) usage {
-	ctx, cancel := context.WithTimeout(r.ctx, runLimit)
+func (r *rig) execute(t *trial, limit time.Duration, arguments ...string) usage {
+	ctx, cancel := context.WithTimeout(r.ctx, limit)
 	defer cancel()
 	command := exec.CommandContext(ctx, "taskset", slices.Concat([]string{"-c", strconv.Itoa(r.clientCore)}, arguments)...)
 	var stdout, stderr bytes.Buffer
 	command.Stdout, command.Stderr, command.WaitDelay = &stdout, &stderr, time.Second
+	// Ending only strace would leave its client running.
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
 	started := time.Now()
 	t.must(command.Start())
 	stopWatching := watchMemory(command.Process.Pid)
 	err := command.Wait()
 	used := usage{stdout: stdout.String(), wall: time.Since(started), peakBytes: stopWatching()}
+	if ctx.Err() != nil {
+		t.Fatalf("it had not finished after %s", human.Duration(used.wall))
+	}
 	if err != nil {
 		t.Fatalf("%v: %s %s", err, lastLine(stderr.String()), lastLine(used.stdout))
 	}
@@ -195,7 +205,8 @@ func (r *rig) method() string {
 	text := fmt.Sprintf("Measured on %s (%s), Linux %s, %s. One worker of %s and the client\n"+
 		"each have a core, and talk over loopback. The clients take turns, %d s at a time, each against a\n"+
 		"fresh server. A figure is the median of %s, with the lowest and highest in brackets; the matrix\n"+
-		"gets %s. CPU is the whole process's user and system time, per good request.\n\n",
+		"gets %s. CPU is the whole process's user and system time, per good request. With new\n"+
+		"connections h2load gets a number of requests in place of a time, which it would overrun.\n\n",
 		processor, human.Plural(runtime.NumCPU(), "core"), bytes.TrimSpace(kernel), runtime.Version(),
 		strings.TrimPrefix(lastLine(string(banner)), "nginx version: "), r.seconds,
 		human.Plural(r.rounds, "round"), human.Plural(r.matrixRounds, "round"))

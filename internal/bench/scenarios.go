@@ -113,7 +113,11 @@ func startNginx(t *trial, secure bool) *testbed.Nginx {
 // drive has the client, called through wrap if there is one, make the load.
 func (r *rig) drive(t *trial, c client, l load, wrap ...string) (usage, report) {
 	l.seconds = r.seconds
-	used := r.execute(t, slices.Concat(wrap, []string{c.path}, c.arguments(t, l))...)
+	limit := time.Duration(l.seconds)*time.Second + timedLimit
+	if l.requests > 0 {
+		limit = countedLimit
+	}
+	used := r.execute(t, limit, slices.Concat(wrap, []string{c.path}, c.arguments(t, l))...)
 	return used, c.read(t, used)
 }
 
@@ -153,13 +157,13 @@ func measureMatrix(t *trial, r *rig, c client) figures {
 	if c.name == subject {
 		text, err := os.ReadFile(r.matrixFile)
 		t.must(err)
-		used := r.execute(t, slices.Concat([]string{c.path}, runArguments(t, withoutPauses(text)), []string{"--base-url", url})...)
+		used := r.execute(t, countedLimit, slices.Concat([]string{c.path}, runArguments(t, withoutPauses(text)), []string{"--base-url", url})...)
 		c.read(t, used)
 		return figures{wallTime: used.wall.Seconds()}
 	}
 	binary, err := filepath.Abs(r.binary)
 	t.must(err)
-	cells, err := readCSV(r.execute(t, binary, "plan", r.matrixFile, "--base-url", url, "--format", "csv").stdout)
+	cells, err := readCSV(r.execute(t, timedLimit, binary, "plan", r.matrixFile, "--base-url", url, "--format", "csv").stdout)
 	t.must(err)
 	var total time.Duration
 	for _, cell := range cells {
