@@ -10,6 +10,9 @@ type arrivalClock struct {
 	offset int64
 	// steppedAt is when the wall clock was last seen to jump.
 	steppedAt instant
+	// drainedAt is when epoll last reported all that was ready. What it reports
+	// now became ready at about readySince or later.
+	drainedAt, readySince instant
 }
 
 const (
@@ -18,7 +21,20 @@ const (
 	// The two clocks are read one after the other. If that took longer than
 	// this, the thread was interrupted and the offset would be wrong.
 	clockReading = 20 * time.Microsecond
+	// wakeUp is ample time for a waiting thread to learn of a packet.
+	wakeUp = 250 * time.Microsecond
 )
+
+// polled notes one wait for events. drained says that it left none unreported.
+func (c *arrivalClock) polled(called, returned instant, drained bool) {
+	c.readySince = c.drainedAt - wakeUp
+	if returned-called > wakeUp {
+		c.readySince = returned - wakeUp
+	}
+	if drained {
+		c.drainedAt = returned
+	}
+}
 
 func (c *arrivalClock) synchronise(epoch time.Time) {
 	before := time.Since(epoch)
@@ -34,10 +50,16 @@ func (c *arrivalClock) synchronise(epoch time.Time) {
 	c.offset = offset
 }
 
-// instant returns when data arrived that was read at now and cannot be older than earliest.
-func (c *arrivalClock) instant(stamp int64, earliest, now instant) instant {
-	if at := instant(stamp - c.offset); stamp != 0 && earliest >= c.steppedAt && at >= earliest && at < now {
-		return at
+// instant returns when data arrived that was read from s at now and cannot be older than earliest.
+func (c *arrivalClock) instant(s socket, stamp int64, earliest, now instant) instant {
+	at := instant(stamp - c.offset)
+	if stamp == 0 || earliest < c.steppedAt || at < earliest || at >= now {
+		return now
 	}
-	return now
+	// Data behind a lost segment keeps its early stamp while it waits for the
+	// repeat, and that wait is latency. Only such a stamp is worth a system call.
+	if at < c.readySince && s.sawGap() {
+		return now
+	}
+	return at
 }

@@ -1,9 +1,9 @@
 package load_test
 
 import (
+	"errors"
 	"net"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -40,29 +40,32 @@ func loseSegments(fd int, lose bool) error {
 	return unix.SetsockoptTCPMD5Sig(fd, unix.IPPROTO_TCP, unix.TCP_MD5SIG, &key)
 }
 
+// deafen makes the socket drop all that it receives, so that it learns of no loss.
+func deafen(fd int) error {
+	dropAll := unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}}
+	return unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &dropAll)
+}
+
 // The end of this reply arrives long before its start, and the kernel's timestamp is that of the end.
 func TestLostSegmentCountsInLatency(t *testing.T) {
 	const outage = 50 * time.Millisecond
-	var lost atomic.Bool
+	failures := make(chan error, len(engines))
 	url := serve(t, func(conn net.Conn) {
 		raw, _ := conn.(*net.TCPConn).SyscallConn()
 		_ = raw.Control(func(descriptor uintptr) {
 			fd := int(descriptor)
-			for _, piece := range []string{hello[:20], hello[20:]} {
-				_ = loseSegments(fd, piece == hello[:20])
-				_, _ = unix.Write(fd, []byte(piece))
-			}
-			_ = loseSegments(fd, true)
-			before, _ := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
-			time.Sleep(outage)
-			lost.Store(before.Sacked > 0 && before.Total_retrans == 0)
+			failures <- errors.Join(deafen(fd), loseSegments(fd, true))
+			_ = unix.Send(fd, []byte(hello[:20]), unix.MSG_EOR) // It must not merge with the next when it is sent again.
 			_ = loseSegments(fd, false)
+			_, _ = unix.Write(fd, []byte(hello[20:]))
+			time.Sleep(outage)
+			_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DETACH_FILTER, 0)
 		})
 	})
 	for name, engine := range engines {
 		sample := measure(t, engine, get(url, 1, 1))
-		if !lost.Swap(false) {
-			t.Skip("this kernel could not be made to lose a segment")
+		if err := <-failures; err != nil {
+			t.Skip("this kernel cannot be made to lose a segment:", err)
 		}
 		if sample.OK != 1 || sample.Total.Min < outage {
 			t.Errorf("%s: %d good replies in %v, after an outage of %v", name, sample.OK, sample.Total.Min, outage)

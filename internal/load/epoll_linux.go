@@ -110,7 +110,9 @@ func (t *epollTransport) timeout(s *slot) problem {
 }
 
 func (t *epollTransport) poll(wait time.Duration) error {
+	called := t.loop.now()
 	events, err := t.poller.wait(wait)
+	t.clock.polled(called, t.loop.now(), len(events) < len(t.poller.events))
 	t.clock.synchronise(t.loop.epoch)
 	for _, event := range events {
 		// An earlier event of the batch may have closed this connection.

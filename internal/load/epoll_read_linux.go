@@ -38,7 +38,7 @@ func (t *epollTransport) read(c *conn, closed bool) {
 			t.fail(c, errnoProblem(errno))
 			return
 		}
-		at := t.clock.instant(stamp, c.wrote, t.loop.now())
+		at := t.clock.instant(c.socket, stamp, c.wrote, t.loop.now())
 		if n == 0 {
 			t.ended(c, at)
 			return

@@ -69,6 +69,14 @@ func (s socket) write(data []byte) (int, syscall.Errno) {
 	return int(n), errno
 }
 
+// sawGap reports whether a segment has ever arrived out of order, or the kernel does not tell.
+func (s socket) sawGap() bool {
+	var info unix.TCPInfo
+	size := uint32(unsafe.Sizeof(info))
+	_, _, errno := syscall.RawSyscall6(unix.SYS_GETSOCKOPT, uintptr(s), unix.IPPROTO_TCP, unix.TCP_INFO, uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
+	return errno != 0 || uintptr(size) <= unsafe.Offsetof(info.Rcv_ooopack) || info.Rcv_ooopack > 0
+}
+
 func (s socket) close() { _, _, _ = syscall.RawSyscall(unix.SYS_CLOSE, uintptr(s), 0, 0) }
 
 // reset closes the socket without leaving it in TIME_WAIT.

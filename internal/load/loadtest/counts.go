@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,8 +55,16 @@ func connectionPerRequest(c *check, w wire) {
 	c.equal("connections", sample.Connections, 20)
 }
 
+// scaled shrinks an amount of work that the race detector makes too slow.
+func scaled(n int64) int64 {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return n / 16
+	}
+	return n
+}
+
 func manyRequests(c *check) {
-	const requests = 70_001 // More than 16 bits can count.
+	requests := scaled(70_001) // More than 16 bits can count.
 	s := c.serve(answer(hello))
 	sample := c.measure(get(s.url, requests, 100))
 	c.ended(sample, ended{ok: requests})
@@ -64,15 +74,16 @@ func manyRequests(c *check) {
 }
 
 func hugeBody(c *check) {
-	// A file goes out by sendfile, which the race detector does not slow down.
-	const piece, pieces = 1 << 22, 1<<10 + 1
+	// A file goes out by sendfile, which spares the server a copy.
+	const piece = 1 << 22
+	pieces := scaled(1<<10 + 1)
 	path := filepath.Join(c.TempDir(), "piece")
 	c.must(os.WriteFile(path, make([]byte, piece), 0o600))
 	file, err := os.Open(filepath.Clean(path))
 	c.must(err)
 	c.Cleanup(func() { _ = file.Close() })
 
-	size := int64(piece) * pieces
+	size := piece * pieces
 	s := c.serve(func(p *peer) {
 		p.next()
 		p.send(fmt.Sprintf("%sContent-Length: %d\r\n\r\n", okLine, size))

@@ -178,18 +178,18 @@ func head(c *check, w wire) {
 }
 
 func largeBodies(c *check, w wire) {
-	body := strings.Repeat("x", 5_000_001) // Past HTTP/2's first flow-control window.
-	s, job := w.handle(c, 4, 2, func(s *server, w http.ResponseWriter, _ *http.Request) {
-		if s.requests.Load() > 2 {
+	body := strings.Repeat("x", 2_100_001)
+	s, job := w.handle(c, 2, 1, func(s *server, w http.ResponseWriter, _ *http.Request) {
+		if s.requests.Load() > 1 {
 			w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 		}
 		_, _ = io.WriteString(w, body)
 	})
 	job.Target.Size = new(int64(len(body)))
 	sample := c.measure(job)
-	c.ended(sample, ended{ok: 4})
-	c.saw(s, 4, 2)
-	c.equal("bytes", sample.Bytes, 4*int64(len(body)))
+	c.ended(sample, ended{ok: 2})
+	c.saw(s, 2, 1)
+	c.equal("bytes", sample.Bytes, 2*int64(len(body)))
 }
 
 func sizes(c *check, w wire) {

@@ -1,12 +1,14 @@
 package loadtest
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 
 	"benchmatrix/internal/load"
 )
@@ -101,7 +103,7 @@ func chunkedUpload(c *check, w wire) {
 }
 
 // upload is more than the socket buffers of both ends hold.
-func upload() []byte { return []byte(strings.Repeat("0123456789a", 1_000_000)) }
+var upload = sync.OnceValue(func() []byte { return bytes.Repeat([]byte("0123456789a"), 1_000_000) })
 
 func largeUploads(c *check, w wire) {
 	s, job := w.handle(c, 2, 1, func(s *server, _ http.ResponseWriter, r *http.Request) {
@@ -109,7 +111,7 @@ func largeUploads(c *check, w wire) {
 		_, _ = io.Copy(hash, r.Body)
 		s.note(fmt.Sprintf("%d %x", r.ContentLength, hash.Sum(nil)))
 	})
-	job.Target.Method, job.Target.Body = http.MethodPost, upload()
+	job.Target.Method, job.Target.Body = http.MethodPost, upload()[:1_500_000]
 	c.ended(c.measure(job), ended{ok: 2})
 	c.saw(s, 2, 1)
 	c.noted(s, map[string]int64{fmt.Sprintf("%d %x", len(job.Target.Body), sha256.Sum256(job.Target.Body)): 2})

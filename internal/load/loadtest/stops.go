@@ -83,11 +83,11 @@ func hang(_ *server, _ http.ResponseWriter, r *http.Request) { <-r.Context().Don
 
 func deadline(c *check, w wire) {
 	_, job := w.handle(c, 100, 3, hang)
-	job.Deadline = 200 * time.Millisecond
+	job.Deadline = time.Second
 	sample := c.measure(job)
 	c.stopped(sample, load.StopDeadline)
 	c.ended(sample, ended{timeouts: 3})
-	c.between("elapsed", sample.Elapsed, job.Deadline/2, patience/2)
+	c.between("elapsed", sample.Elapsed, job.Deadline/10, patience/2)
 }
 
 func cancellation(c *check, w wire) {

@@ -3,6 +3,7 @@ package loadtest
 import (
 	"crypto/tls"
 	"strings"
+	"sync"
 
 	"benchmatrix/internal/load"
 	"benchmatrix/internal/testbed"
@@ -31,12 +32,15 @@ var (
 	allWires   = []wire{plain, https, h2c, h2}
 )
 
-// over makes a test that runs once on each wire.
+// over makes a test that runs on all the wires at once. They mostly wait, so
+// they share one of the few places that t.Parallel has.
 func over(wires []wire, run func(*check, wire)) func(*check) {
 	return func(c *check) {
+		var running sync.WaitGroup
 		for _, w := range wires {
-			c.sub(w.name, func(c *check) { run(c, w) })
+			running.Go(func() { c.sub(w.name, func(c *check) { run(c, w) }) })
 		}
+		running.Wait()
 	}
 }
 
