@@ -15,6 +15,8 @@ type Plan struct {
 	Matrices []Matrix
 	// Only holds the filters that narrowed the plan.
 	Only []string
+
+	secrets *secrets
 }
 
 // Matrix is one matrix block with its cells.
@@ -52,6 +54,8 @@ type Cell struct {
 	Server                *Server
 	BeforeCell, AfterCell Command
 	Search                *Search
+
+	rules *rules
 }
 
 // OnLimit says what to do with a cell that cannot fit the machine's limits.

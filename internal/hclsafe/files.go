@@ -1,0 +1,204 @@
+package hclsafe
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+	"unicode/utf8"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/textfile"
+)
+
+const (
+	// MaxSource is the size of the largest HCL file or template.
+	MaxSource        = 10_000_000
+	maxData          = 32_000_000
+	maxTemplateDepth = 8
+	// escapeBase+b stands for the byte b, in a private-use plane of Unicode. A cty
+	// string is normalised UTF-8, which would alter other bytes.
+	escapeBase = 0x10FE00
+)
+
+type fileKey struct {
+	path string
+	mode Mode
+}
+
+// ReadFile reads at most limit bytes, from a pipe too, and never waits for long.
+func ReadFile(path string, limit int64) ([]byte, error) {
+	data, err := readFile(path, limit)
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathError.Err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", human.OneLine(path), err)
+	}
+	return data, nil
+}
+
+func readFile(path string, limit int64) ([]byte, error) {
+	// Without O_NONBLOCK, opening a FIFO waits for a writer.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	_ = file.SetReadDeadline(time.Now().Add(maxTime)) // A regular file takes none, and needs none.
+	data, err := io.ReadAll(io.LimitReader(file, limit+1))
+	switch {
+	case int64(len(data)) > limit:
+		return nil, fmt.Errorf("it is larger than the limit of %s", human.Bytes(limit))
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, errors.New("it did not end within the limit of 5 s")
+	case len(data) == 0 && info.Mode()&fs.ModeNamedPipe != 0:
+		return nil, errors.New("it is a pipe that nothing writes to")
+	default:
+		return data, err
+	}
+}
+
+// Path resolves a path that the evaluated file names.
+func (e *Evaluator) Path(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(e.dir, path)
+}
+
+// Read returns a file as the file function does in Text mode.
+func (e *Evaluator) Read(path string) (string, error) {
+	value, err := e.file(path, Text)
+	if err != nil {
+		return "", err
+	}
+	return Bytes(value.AsString()), nil
+}
+
+func (e *Evaluator) file(path string, mode Mode) (cty.Value, error) {
+	key := fileKey{e.Path(path), mode}
+	if value, ok := e.files[key]; ok {
+		return value, nil
+	}
+	data, err := ReadFile(key.path, maxData)
+	if err != nil {
+		return cty.NilVal, err
+	}
+	if mode == Text {
+		if text, err := textfile.Decode(data); err == nil {
+			data = []byte(text)
+		}
+	}
+	e.files[key] = exactValue(string(data))
+	return e.files[key], nil
+}
+
+func isEscape(r rune) bool { return escapeBase <= r && r <= escapeBase+0xFF }
+
+// exactValue returns a string from which Bytes gets the data back.
+func exactValue(data string) cty.Value {
+	if utf8.ValidString(data) && !strings.ContainsFunc(data, isEscape) {
+		if value := cty.StringVal(data); value.AsString() == data {
+			return value
+		}
+	}
+	var escaped strings.Builder
+	for _, b := range []byte(data) {
+		if b < utf8.RuneSelf {
+			escaped.WriteByte(b)
+		} else {
+			escaped.WriteRune(escapeBase + rune(b))
+		}
+	}
+	return cty.StringVal(escaped.String())
+}
+
+// Bytes returns the bytes that an evaluated string stands for.
+func Bytes(text string) string {
+	if !strings.ContainsFunc(text, isEscape) {
+		return text
+	}
+	var data strings.Builder
+	for _, r := range text {
+		if isEscape(r) {
+			data.WriteByte(byte(r - escapeBase))
+		} else {
+			data.WriteRune(r)
+		}
+	}
+	return data.String()
+}
+
+func (e *Evaluator) templateFunc(mode Mode) function.Function {
+	return function.New(&function.Spec{
+		Params: []function.Parameter{{Name: "path", Type: cty.String}, {Name: "variables", Type: cty.DynamicPseudoType}},
+		Type:   function.StaticReturnType(cty.DynamicPseudoType),
+		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+			if kind := args[1].Type(); !kind.IsObjectType() && !kind.IsMapType() {
+				return cty.NilVal, function.NewArgErrorf(1, "an object is required, such as { workers = 4 }")
+			}
+			template, err := e.template(args[0].AsString(), mode)
+			if err != nil {
+				return cty.NilVal, err
+			}
+			e.templateDepth++
+			defer func() { e.templateDepth-- }()
+			if e.templateDepth > maxTemplateDepth {
+				e.stop(fmt.Errorf("templates include each other deeper than the limit of %d levels", maxTemplateDepth), template.Range())
+			}
+			value, diags := e.Evaluate(template, args[1].AsValueMap(), mode)
+			return value, templateError(diags)
+		},
+	})
+}
+
+func (e *Evaluator) template(path string, mode Mode) (hcl.Expression, error) {
+	key := fileKey{e.Path(path), mode}
+	if template, ok := e.templates[key]; ok {
+		return template, nil
+	}
+	data, err := ReadFile(key.path, MaxSource)
+	if err != nil {
+		return nil, err
+	}
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	// A multipart body needs its CRLF.
+	if mode == Exact && utf8.Valid(data) && !strings.Contains(string(data), "\x00") {
+		text = string(data)
+	}
+	parsed, diags := parseTemplate(text, path)
+	if diags.HasErrors() {
+		return nil, templateError(diags)
+	}
+	template, diags := e.Compile(parsed)
+	if diags.HasErrors() {
+		return nil, templateError(diags)
+	}
+	e.templates[key] = template
+	return template, nil
+}
+
+func templateError(diags hcl.Diagnostics) error {
+	if !diags.HasErrors() {
+		return nil
+	}
+	first := diags[0]
+	return fmt.Errorf("%s:%d: %s: %s", first.Subject.Filename, max(first.Subject.Start.Line, 1), first.Summary, strings.TrimSuffix(first.Detail, "."))
+}

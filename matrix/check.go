@@ -1,0 +1,186 @@
+package matrix
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+
+	"benchmatrix/internal/hclsafe"
+	"benchmatrix/internal/human"
+)
+
+// rules are the expressions of a matrix that wait for a result.
+type rules struct {
+	loader *loader
+	checks []*block
+	search *block
+	// axisValues keeps the type that an axis's value loses in an Identity.
+	axisValues map[AxisValue]cty.Value
+}
+
+// Check returns one message for each of the cell's checks that the row fails.
+// A check also fails if it needs a value that was not measured, or has an error.
+func (c *Cell) Check(row Row) []string {
+	if c.rules == nil || len(c.rules.checks) == 0 {
+		return nil
+	}
+	s, done := c.rules.open(c, row)
+	defer done()
+	var failures []string
+	for _, check := range c.rules.checks {
+		if failure := s.runCheck(check); failure != "" {
+			failures = append(failures, s.printable(fmt.Sprintf("check %q failed: %s", check.label, failure)))
+		}
+	}
+	return failures
+}
+
+// Goal reports whether a probe meets the goal of the cell's search. The row's
+// identity gives the probed value. The error says why that cannot be known,
+// such as a latency that was not measured because no request succeeded.
+func (c *Cell) Goal(row Row) (bool, error) {
+	if c.rules == nil || c.rules.search == nil {
+		return false, errors.New("the cell has no search")
+	}
+	s, done := c.rules.open(c, row)
+	defer done()
+	holds, err := s.decide(c.rules.search.attributes["goal"])
+	if err != nil {
+		return false, errors.New(s.printable(err.Error()))
+	}
+	return holds, nil
+}
+
+// open takes the identity from the cell, but for the column that a search varies.
+func (r *rules) open(c *Cell, row Row) (s *scope, done func()) {
+	probed := row.Identity
+	row.Identity = c.ID
+	if c.Search != nil && c.Search.Column == "rate" {
+		row.Rate = cmp.Or(probed.Rate, row.Capacity.Value)
+	} else if c.Search != nil {
+		row.Concurrency = cmp.Or(probed.Concurrency, int(row.Capacity.Value))
+	}
+	row.Status = cmp.Or(row.Status, StatusOK)
+	r.loader.mutex.Lock()
+	r.loader.evaluator.Renew()
+	return r.loader.newScope(r).forRow(&row), r.loader.mutex.Unlock
+}
+
+func (s *scope) printable(text string) string { return human.OneLine(s.secrets.hideValues(text)) }
+
+func (s *scope) runCheck(check *block) string {
+	if when := check.attributes["when"]; when != nil {
+		if applies, err := s.decide(when); err != nil {
+			return err.Error()
+		} else if !applies {
+			return ""
+		}
+	}
+	condition := check.attributes["condition"]
+	holds, err := s.decide(condition)
+	switch {
+	case err != nil:
+		return err.Error()
+	case holds:
+		return ""
+	}
+	var seen []string
+	for _, name := range condition.columns {
+		if text := s.columns[name].Text(s.row); text != "" {
+			seen = append(seen, name+" = "+shorten(text, 100))
+		}
+	}
+	if len(seen) == 0 {
+		return s.message(check)
+	}
+	return s.message(check) + " (" + strings.Join(seen, ", ") + ")"
+}
+
+// message falls back on the condition as it is written.
+func (s *scope) message(check *block) string {
+	if e := check.attributes["message"]; e != nil {
+		result, diags := s.try(e, hclsafe.Text)
+		if result.IsMarked() {
+			return hiddenText
+		}
+		if !diags.HasErrors() && result.IsKnown() && !result.IsNull() && result.Type().IsPrimitiveType() {
+			return shorten(strings.TrimSpace(primitiveText(result)), 1000)
+		}
+	}
+	at := check.attributes["condition"].syntax.Range()
+	written := s.problems.sources[0].text[at.Start.Byte:at.End.Byte]
+	return shorten(strings.Join(strings.Fields(written), " "), 200) + " is false"
+}
+
+func (s *scope) decide(e *expression) (bool, error) {
+	result, diags := s.try(e, hclsafe.Text)
+	if diags.HasErrors() {
+		return false, fmt.Errorf("%s: %s: %s", hclsafe.Place(diags[0]), diags[0].Summary, strings.TrimSuffix(diags[0].Detail, "."))
+	}
+	if result, _ = result.Unmark(); !result.IsKnown() {
+		missing := slices.DeleteFunc(slices.Clone(e.columns), func(name string) bool {
+			known, ok := s.column(name)
+			return !ok || known.IsKnown()
+		})
+		return false, fmt.Errorf("%s needs %s, which was not measured", e.name, strings.Join(missing, " and "))
+	}
+	verdict, err := convert.Convert(result, cty.Bool)
+	if err != nil || verdict.IsNull() {
+		return false, fmt.Errorf("%s is neither true nor false", e.name)
+	}
+	return verdict.True(), nil
+}
+
+func (l *loader) newRules(b *block) *rules {
+	r := &rules{loader: l, checks: b.children["check"], search: b.child("search"), axisValues: map[AxisValue]cty.Value{}}
+	searchable := []string{"concurrency", "rate"}
+	if searches := b.children["search"]; len(searches) > 1 {
+		l.fail(searches[1].at, "More than one search", "A matrix searches along one attribute. Give the other search a matrix of its own.")
+	} else if r.search != nil && !slices.Contains(searchable, r.search.label) {
+		l.fail(r.search.at, "Invalid search", "A search cannot vary %q.%s", r.search.label, hclsafe.Suggest(r.search.label, searchable))
+		r.search = nil
+	}
+	return r
+}
+
+func (r *rules) expressions() []*expression {
+	all := r.search.expressions()
+	for _, check := range r.checks {
+		all = append(all, check.ordered...)
+	}
+	return all
+}
+
+// rehearse evaluates the rules on a result that is not known yet, which shows
+// their mistakes before any load is sent. It reports whether there is none.
+func (r *rules) rehearse(id Identity) bool {
+	s := r.loader.newScope(r).forRow(&Row{Identity: id, Outcome: Outcome{Status: StatusPending}})
+	if r.search != nil {
+		s.get(r.search, "goal").mayHold()
+	}
+	for _, check := range r.checks {
+		if check.attributes["when"] != nil && !s.get(check, "when").mayHold() {
+			continue
+		}
+		s.get(check, "condition").mayHold()
+		if message := s.get(check, "message"); message.cty.IsKnown() {
+			message.optionalText()
+		}
+	}
+	return !s.failed()
+}
+
+func (v value) mayHold() bool {
+	switch kind := v.cty.Type(); {
+	case v.is(cty.Bool), v.word() == "true", v.word() == "false":
+		return v.boolean()
+	case v.cty.IsKnown() || kind != cty.Bool && kind != cty.DynamicPseudoType:
+		v.need("true or false", " Compare it with something, as in result.p99_ms < 200.")
+	}
+	return true
+}

@@ -1,0 +1,293 @@
+package matrix
+
+import (
+	"slices"
+	"time"
+
+	"benchmatrix/internal/hclsafe"
+	"benchmatrix/internal/human"
+)
+
+const (
+	maxCells = 100_000
+	// maxCombinations leaves room for what exclude and the like remove.
+	maxCombinations = 10 * maxCells
+	maxConnections  = 1_000_000
+	maxRequests     = 1_000_000_000_000
+	cellWeight      = 512
+)
+
+var (
+	readRequests    = whole[int64](1, maxRequests)
+	readConcurrency = whole(1, maxConnections)
+	readRate        = between(0.001, 1e9)
+)
+
+// dimension holds one way to set a part of an identity for each of its values.
+type dimension []func(*Identity)
+
+// newDimension merges equal values. An attribute that is not set has one: fallback.
+func newDimension[T comparable](v value, fallback T, read func(value) T, set func(*Identity, T)) dimension {
+	var d dimension
+	seen := map[T]bool{}
+	add := func(item T) {
+		if !seen[item] {
+			seen[item] = true
+			d = append(d, func(id *Identity) { set(id, item) })
+		}
+	}
+	for _, element := range v.nonEmptyList() {
+		add(read(element.public()))
+	}
+	if len(d) == 0 {
+		add(fallback)
+	}
+	return d
+}
+
+// expansion is a matrix block on its way to cells.
+type expansion struct {
+	*scope
+	block    *block
+	matrix   Matrix
+	seen     map[cellKey]bool
+	excluded int
+
+	exclusions memo[bool]
+	settings   memo[Cell]
+	checked    memo[bool]
+}
+
+// cellKey tells the cells of one matrix apart, at less cost than Identity.Key.
+type cellKey struct {
+	target, axes    string
+	requests        int64
+	duration, think time.Duration
+	concurrency     int
+	keepalive       bool
+	protocol        Protocol
+	rate            float64
+}
+
+func (l *loader) expand(b *block) Matrix {
+	r := l.newRules(b)
+	x := &expansion{
+		scope: l.newScope(r), block: b, seen: map[cellKey]bool{},
+		exclusions: newMemo[bool](l, b.attributes["exclude"]),
+		settings:   newMemo[Cell](l, settingExpressions(b)...),
+		checked:    newMemo[bool](l, r.expressions()...),
+	}
+	x.matrix = Matrix{Name: b.label, Before: x.get(b, "before").command(), After: x.get(b, "after").command()}
+	outer, loads := append(x.axisDimensions(), x.targetDimension()), x.loadDimensions()
+	if l.failed() || !x.admit(outer, loads) {
+		return x.matrix
+	}
+	// The axes change slowest, because a change may restart a server.
+	x.each(Identity{Matrix: b.label}, outer, func(id Identity) {
+		for _, load := range loads {
+			x.each(id, load, x.addCell)
+		}
+	})
+	if len(x.matrix.Cells) == 0 && !l.failed() {
+		l.fail(b.at, "Matrix with no cell", "Of its cells, exclude removes %s, and %s have more concurrency than requests.", human.Count(x.excluded), human.Count(x.matrix.Dropped))
+	}
+	if compare := x.get(b, "compare"); compare.isSet() && !l.failed() {
+		x.matrix.Compare = x.compareColumn(compare.public())
+	}
+	return x.matrix
+}
+
+func (x *expansion) axisDimensions() []dimension {
+	var dimensions []dimension
+	for _, axis := range x.block.children["axis"] {
+		read := func(v value) AxisValue {
+			if !v.isSet() || !v.cty.Type().IsPrimitiveType() || !isPlainText(primitiveText(v.cty)) {
+				v.need("numbers, bools or short texts with no space at either end", " For a richer value, list names here and look each up in a local.")
+				return AxisValue{}
+			}
+			item := AxisValue{Name: axis.label, Value: primitiveText(v.cty)}
+			x.rules.axisValues[item] = v.cty
+			return item
+		}
+		values := x.get(axis, "values")
+		if !values.isSet() {
+			values.need("a list")
+		}
+		dimensions = append(dimensions, newDimension(values, AxisValue{}, read, func(id *Identity, item AxisValue) {
+			id.Axes = append(slices.Clip(id.Axes), item)
+		}))
+	}
+	return dimensions
+}
+
+func (x *expansion) targetDimension() dimension {
+	names, chosen := x.file.labels("target"), x.get(x.block, "targets")
+	if !chosen.isSet() {
+		d := make(dimension, len(names))
+		for i, name := range names {
+			d[i] = func(id *Identity) { id.Target = name }
+		}
+		return d
+	}
+	read := func(v value) string {
+		name := v.text()
+		if x.targets[name] == nil && !x.problems.full() {
+			v.fail("There is no target %s.%s", v.describe(), hclsafe.Suggest(name, names))
+		}
+		return name
+	}
+	return newDimension(chosen, "", read, func(id *Identity, name string) { id.Target = name })
+}
+
+func (x *expansion) loadDimensions() [][]dimension {
+	blocks := x.block.children["load"]
+	if len(blocks) == 0 {
+		blocks = []*block{x.block}
+	} else {
+		x.dimensions(x.loadValues(x.block)) // A value that every block overrides can still be wrong.
+	}
+	var loads [][]dimension
+	for _, b := range blocks {
+		values := x.loadValues(b)
+		x.checkLoad(b, values)
+		loads = append(loads, x.dimensions(values))
+		if x.failed() || !x.admit(nil, loads[len(loads)-1:]) {
+			break
+		}
+	}
+	return loads
+}
+
+// loadValues fills in what b inherits. Its own requests or duration replaces
+// either of the matrix's, and null takes back an inherited value.
+func (x *expansion) loadValues(b *block) map[string]value {
+	values := map[string]value{}
+	ownLength := x.get(b, "requests").isSet() || x.get(b, "duration").isSet()
+	for _, name := range dimensionNames {
+		if b.attributes[name] != nil || ownLength && (name == "requests" || name == "duration") {
+			values[name] = x.get(b, name)
+		} else {
+			values[name] = x.get(x.block, name)
+		}
+	}
+	if values["requests"].isSet() && values["duration"].isSet() {
+		x.fail(values["duration"].at, "Both requests and duration", "A cell ends after a number of requests or after a time. Remove one, or give each a load block of its own.")
+	}
+	return values
+}
+
+func (x *expansion) checkLoad(b *block, values map[string]value) {
+	searched := ""
+	if x.rules.search != nil {
+		searched = x.rules.search.label
+	}
+	switch {
+	case x.failed():
+	case !values["requests"].isSet() && !values["duration"].isSet():
+		x.fail(b.at, "Missing requests or duration", `Say how long a cell lasts, as in requests = 1000 or duration = "10s".`)
+	case !values["concurrency"].isSet() && searched != "concurrency":
+		x.fail(b.at, "Missing concurrency", "Say how many connections a cell has, as in concurrency = [10, 100].")
+	case searched != "" && values[searched].isSet():
+		values[searched].fail("The search on line %d replaces %s. Remove one of the two.", x.rules.search.at.Start.Line, searched)
+	}
+}
+
+func (x *expansion) dimensions(values map[string]value) []dimension {
+	rate := func(v value) float64 { return or(v, 0, readRate) }
+	think := func(v value) time.Duration { return or(v, 0, value.pause) }
+	return []dimension{
+		newDimension(values["requests"], 0, readRequests, func(id *Identity, n int64) { id.Requests = n }),
+		newDimension(values["duration"], 0, value.duration, func(id *Identity, d time.Duration) { id.Duration = d }),
+		newDimension(values["concurrency"], 0, readConcurrency, func(id *Identity, n int) { id.Concurrency = n }),
+		newDimension(values["keepalive"], true, value.boolean, func(id *Identity, on bool) { id.Keepalive = on }),
+		newDimension(values["protocol"], HTTP11, choice(HTTP11, HTTP10, H2), func(id *Identity, p Protocol) { id.Protocol = p }),
+		newDimension(values["rate"], 0, rate, func(id *Identity, r float64) { id.Rate = r }),
+		newDimension(values["think"], 0, think, func(id *Identity, d time.Duration) { id.Think = d }),
+	}
+}
+
+func combinations(dimensions []dimension) float64 {
+	product := 1.0
+	for _, d := range dimensions {
+		product *= float64(len(d))
+	}
+	return product
+}
+
+// admit refuses a product that is far too large, before any of it is built.
+func (x *expansion) admit(outer []dimension, loads [][]dimension) bool {
+	total := 0.0
+	for _, load := range loads {
+		total += combinations(outer) * combinations(load)
+		for _, d := range load {
+			x.spend(cellWeight*len(d), x.block.at)
+		}
+	}
+	if total > maxCombinations {
+		x.failTooManyCells()
+	}
+	return !x.failed()
+}
+
+func (x *expansion) failTooManyCells() {
+	x.fail(x.block.at, "Too many cells", "The limit is %s cells in a file. Shorten a list, or split the file.", human.Count(maxCells))
+}
+
+func (x *expansion) each(id Identity, dimensions []dimension, visit func(Identity)) {
+	if len(dimensions) == 0 {
+		visit(id)
+		return
+	}
+	for _, set := range dimensions[0] {
+		if x.failed() {
+			return
+		}
+		next := id
+		set(&next)
+		x.each(next, dimensions[1:], visit)
+	}
+}
+
+func (x *expansion) addCell(id Identity) {
+	key := cellKey{id.Target, "", id.Requests, id.Duration, id.Think, id.Concurrency, id.Keepalive, id.Protocol, id.Rate}
+	for _, axis := range id.Axes {
+		key.axes += axis.Value + "\x00"
+	}
+	if !x.spend(cellWeight+len(key.axes)*len(id.Axes), x.block.at) || x.seen[key] {
+		return
+	}
+	x.seen[key] = true
+	if id.Requests > 0 && int64(id.Concurrency) > id.Requests {
+		x.matrix.Dropped++
+		return
+	}
+	s := x.forRow(&Row{Identity: id})
+	if x.exclusions.get(s.row, func() bool { return or(s.get(x.block, "exclude"), false, value.boolean) }) {
+		x.excluded++
+		return
+	}
+	if x.cells++; x.cells > maxCells {
+		x.failTooManyCells()
+		return
+	}
+	x.matrix.Cells = append(x.matrix.Cells, x.newCell(s))
+}
+
+func (x *expansion) compareColumn(v value) string {
+	var names []string
+	columns := IdentityColumns(x.block.labels("axis"))
+	for _, column := range columns {
+		first := column.Text(&Row{Identity: x.matrix.Cells[0].ID})
+		if slices.ContainsFunc(x.matrix.Cells, func(c Cell) bool { return column.Text(&Row{Identity: c.ID}) != first }) {
+			names = append(names, column.Name)
+		}
+	}
+	column, err := findColumnOrAttribute(columns, v.text())
+	switch {
+	case err != nil:
+		v.fail("This matrix has no column %s.%s", v.describe(), hclsafe.Suggest(v.word(), slices.Concat(x.block.labels("axis"), columnNames(identityColumns))))
+	case !slices.Contains(names, column.Name):
+		v.fail("%s has only one value in this matrix, so there is nothing to compare. Give it a list.", column.Name)
+	}
+	return column.Name
+}

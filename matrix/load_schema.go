@@ -1,0 +1,249 @@
+package matrix
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"benchmatrix/internal/hclsafe"
+	"benchmatrix/internal/human"
+)
+
+// sight is the set of names that an attribute's expression may use.
+type sight int
+
+const (
+	seesVariables sight = 1 << iota
+	seesCell
+	seesResult
+	seesServer
+
+	constant  sight = 0
+	perFile         = seesVariables
+	perCell         = perFile | seesCell
+	perResult       = perCell | seesResult
+	perServer       = perCell | seesServer
+)
+
+// schema says what a block may hold.
+type schema struct {
+	title      string
+	labelled   bool
+	repeatable bool
+	// attributes is nil if any name will do.
+	attributes map[string]sight
+	required   []string
+	blocks     map[string]*schema
+}
+
+var dimensionNames = []string{"requests", "duration", "concurrency", "keepalive", "protocol", "rate", "think"}
+
+func attributes(groups map[sight]string) map[string]sight {
+	all := map[string]sight{}
+	for sees, names := range groups {
+		for name := range strings.FieldsSeq(names) {
+			all[name] = sees
+		}
+	}
+	return all
+}
+
+var fileSchema = &schema{
+	title:      "the top level",
+	attributes: attributes(map[sight]string{perCell: "base_url"}),
+	blocks: map[string]*schema{
+		"variable": {title: "a variable block", labelled: true, attributes: attributes(map[sight]string{constant: "default description sensitive"})},
+		"locals":   {title: "a locals block", repeatable: true},
+		"target":   targetSchema,
+		"matrix":   matrixSchema,
+		"server":   serverSchema,
+	},
+}
+
+var targetSchema = &schema{
+	title: "a target block", labelled: true,
+	attributes: attributes(map[sight]string{perCell: "url urls assets size method headers body expect_status expect_body connect_to proxy"}),
+	blocks: map[string]*schema{
+		"tls": {title: "a tls block", attributes: attributes(map[sight]string{perCell: "ca_file insecure server_name cert_file key_file resume"})},
+	},
+}
+
+var serverSchema = &schema{
+	title: "a server block", labelled: true,
+	attributes: attributes(map[sight]string{perServer: "command env start stop files ready ready_timeout pid_file status_url error_log ssh"}),
+}
+
+var matrixSchema = &schema{
+	title: "a matrix block", labelled: true,
+	attributes: attributes(map[sight]string{
+		perFile: strings.Join(dimensionNames, " ") + " targets compare before after",
+		perCell: "exclude repeats warmup cooldown timeout deadline max_error_pct connections_per_user seed on_limit server before_cell after_cell interval",
+	}),
+	blocks: map[string]*schema{
+		"load":   {title: "a load block", repeatable: true, attributes: attributes(map[sight]string{perFile: strings.Join(dimensionNames, " ")})},
+		"axis":   {title: "an axis block", labelled: true, required: []string{"values"}, attributes: attributes(map[sight]string{perFile: "values"})},
+		"settle": {title: "a settle block", attributes: attributes(map[sight]string{perCell: "time_wait_below cpu_below timeout"})},
+		"check":  {title: "a check block", labelled: true, required: []string{"condition"}, attributes: attributes(map[sight]string{perResult: "condition when message"})},
+		"search": {title: "a search block", labelled: true, required: []string{"from", "to", "goal"}, attributes: attributes(map[sight]string{perCell: "from to", perResult: "goal"})},
+	},
+}
+
+// homes lists the places in which a name is at home.
+func (s *schema) homes(name string) []string {
+	var titles []string
+	if _, ok := s.attributes[name]; ok || s.blocks[name] != nil {
+		titles = append(titles, s.title)
+	}
+	for _, kind := range slices.Sorted(maps.Keys(s.blocks)) {
+		titles = append(titles, s.blocks[kind].homes(name)...)
+	}
+	return titles
+}
+
+// block is a block that fits its schema. Nothing in it is evaluated yet.
+type block struct {
+	label      string
+	at         hcl.Range
+	attributes map[string]*expression
+	// ordered has the attributes in the order of the file.
+	ordered  []*expression
+	children map[string][]*block
+}
+
+func (b *block) child(kind string) *block {
+	if len(b.children[kind]) == 0 {
+		return nil
+	}
+	return b.children[kind][0]
+}
+
+func (b *block) labels(kind string) []string {
+	labels := make([]string, len(b.children[kind]))
+	for i, child := range b.children[kind] {
+		labels[i] = child.label
+	}
+	return labels
+}
+
+// expressions returns those of the block and of the blocks in it.
+func (b *block) expressions() []*expression {
+	if b == nil {
+		return nil
+	}
+	all := slices.Clone(b.ordered)
+	for _, kind := range slices.Sorted(maps.Keys(b.children)) {
+		for _, child := range b.children[kind] {
+			all = append(all, child.expressions()...)
+		}
+	}
+	return all
+}
+
+func inFileOrder(attributes hclsyntax.Attributes) []*hclsyntax.Attribute {
+	return slices.SortedFunc(maps.Values(attributes), func(a, b *hclsyntax.Attribute) int {
+		return cmp.Compare(a.SrcRange.Start.Byte, b.SrcRange.Start.Byte)
+	})
+}
+
+func (l *loader) readBody(body *hclsyntax.Body, s *schema) *block {
+	b := &block{attributes: map[string]*expression{}, children: map[string][]*block{}}
+	for _, attribute := range inFileOrder(body.Attributes) {
+		sees, known := s.attributes[attribute.Name]
+		if s.attributes == nil {
+			sees, known = perResult|perServer, true
+		}
+		if !known {
+			l.failUnknown("attribute", attribute.Name, attribute.NameRange, s)
+			continue
+		}
+		b.attributes[attribute.Name] = l.compile(attribute.Name, attribute.Expr, sees)
+		b.ordered = append(b.ordered, b.attributes[attribute.Name])
+	}
+	declared := map[[2]string]*block{}
+	for _, syntax := range body.Blocks {
+		child := l.readBlock(syntax, s)
+		if child == nil {
+			continue
+		}
+		key := [2]string{syntax.Type, child.label}
+		if first := declared[key]; first != nil && !s.blocks[syntax.Type].repeatable {
+			l.fail(child.at, "Duplicate block", "The same %s block is on line %d. Remove or rename one of the two.", syntax.Type, first.at.Start.Line)
+		}
+		declared[key] = child
+		b.children[syntax.Type] = append(b.children[syntax.Type], child)
+	}
+	return b
+}
+
+func (l *loader) readBlock(syntax *hclsyntax.Block, parent *schema) *block {
+	s, at := parent.blocks[syntax.Type], syntax.DefRange()
+	switch {
+	case s == nil:
+		l.failUnknown("block", syntax.Type, syntax.TypeRange, parent)
+		return nil
+	case s.labelled && len(syntax.Labels) != 1:
+		l.fail(at, "Wrong block header", `This block takes one name: %s "NAME" { ... }`, syntax.Type)
+		return nil
+	case !s.labelled && len(syntax.Labels) > 0:
+		l.fail(at, "Wrong block header", "This block takes no name: %s { ... }", syntax.Type)
+		return nil
+	}
+	before := len(l.problems.diags)
+	b := l.readBody(syntax.Body, s)
+	b.at = at
+	if s.labelled {
+		b.label = syntax.Labels[0]
+		l.checkLabel(syntax.Type, b)
+	}
+	for _, name := range s.required {
+		// After another mistake in the block, it is most likely there, but misspelt.
+		if b.attributes[name] == nil && len(l.problems.diags) == before {
+			l.fail(at, "Missing "+name, "This block needs the attribute %s.", name)
+		}
+	}
+	return b
+}
+
+func (l *loader) checkLabel(kind string, b *block) {
+	switch {
+	case !isPlainText(b.label):
+		l.fail(b.at, "Invalid name", "A name has 1 to 1,000 characters, with no control code and no space at either end.")
+	case (kind == "variable" || kind == "axis") && !hclsyntax.ValidIdentifier(b.label):
+		l.fail(b.at, "Invalid name", "Expressions use this name, so it starts with a letter and has only letters, digits, _ and -.")
+	case kind == "matrix" && b.label == "*":
+		l.fail(b.at, "Invalid name", `In a diff, "*" stands for the whole table. Choose another name.`)
+	}
+}
+
+// isPlainText reports whether text comes back from a table cell as it went in.
+func isPlainText(text string) bool {
+	return text != "" && len(text) <= 1000 && text == strings.TrimSpace(human.OneLine(text)) && text == hclsafe.Bytes(text)
+}
+
+func (l *loader) failUnknown(what, name string, at hcl.Range, s *schema) {
+	_, isAttribute := s.attributes[name]
+	switch homes := fileSchema.homes(name); {
+	case isAttribute:
+		l.fail(at, "Not a block", "%s is an attribute. Write it with an equals sign: %s = ...", name, name)
+	case s.blocks[name] != nil:
+		l.fail(at, "Not an attribute", "%s is a block. Write it without an equals sign: %s { ... }", name, name)
+	case len(homes) > 0 && len(homes) < 3:
+		l.fail(at, "Misplaced "+what, "%s belongs in %s, not in %s.", name, strings.Join(homes, " or "), s.title)
+	default:
+		names := slices.Concat(slices.Sorted(maps.Keys(s.attributes)), slices.Sorted(maps.Keys(s.blocks)))
+		l.fail(at, "Unknown "+what, "There is no %q in %s.%s", name, s.title, hclsafe.Suggest(name, names))
+	}
+}
+
+// names lists the attributes of this block and of all blocks in it.
+func (s *schema) names() []string {
+	names := slices.Sorted(maps.Keys(s.attributes))
+	for _, kind := range slices.Sorted(maps.Keys(s.blocks)) {
+		names = append(names, s.blocks[kind].names()...)
+	}
+	return names
+}

@@ -1,0 +1,158 @@
+package matrix
+
+import (
+	"math"
+	"time"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"benchmatrix/internal/hclsafe"
+	"benchmatrix/internal/human"
+)
+
+const (
+	defaultCooldown           = time.Second
+	defaultTimeout            = 30 * time.Second
+	defaultDeadline           = 10 * time.Minute
+	defaultSettleTimeout      = time.Minute
+	defaultConnectionsPerUser = 6
+	maxRepeats                = 10_000
+	minInterval               = 10 * time.Millisecond
+)
+
+func settingExpressions(b *block) []*expression {
+	all := b.child("settle").expressions()
+	for _, e := range b.ordered {
+		if e.name != "exclude" {
+			all = append(all, e)
+		}
+	}
+	if search := b.child("search"); search != nil {
+		all = append(all, search.attributes["from"], search.attributes["to"])
+	}
+	return all
+}
+
+func (x *expansion) newCell(s *scope) Cell {
+	cell := x.settings.get(s.row, func() Cell { return s.readSettings(x.block) })
+	target := x.targets[s.row.Target]
+	cell.ID, cell.Target, cell.rules = s.row.Identity, target.forCell(s), x.rules
+	if cell.ID.Duration > 0 {
+		cell.Deadline = 0
+	}
+	if cell.Server != nil {
+		cell.Server = x.servers[cell.Server.Name].forCell(s)
+	}
+	if !x.failed() {
+		target.checkConnectionHeader(s, cell.Target)
+		x.checkCell(&cell)
+		x.checked.get(s.row, func() bool { return x.rules.rehearse(cell.ID) })
+	}
+	return cell
+}
+
+// readSettings leaves Server with nothing but its name.
+func (s *scope) readSettings(b *block) Cell {
+	get := func(name string) value { return s.get(b, name) }
+	cell := Cell{
+		Repeats:            or(get("repeats"), 1, whole(1, maxRepeats)),
+		Cooldown:           or(get("cooldown"), defaultCooldown, value.pause),
+		Timeout:            or(get("timeout"), defaultTimeout, value.duration),
+		Deadline:           or(get("deadline"), defaultDeadline, value.duration),
+		Interval:           or(get("interval"), 0, value.interval),
+		MaxErrorPct:        or(get("max_error_pct"), 0, between(0, 100)),
+		ConnectionsPerUser: or(get("connections_per_user"), defaultConnectionsPerUser, whole(1, maxConnections)),
+		Seed:               or(get("seed"), 1, whole[int64](-1<<53, 1<<53)),
+		OnLimit:            or(get("on_limit"), OnLimitSkip, choice(OnLimitSkip, OnLimitAbort, OnLimitTry)),
+		BeforeCell:         get("before_cell").command(),
+		AfterCell:          get("after_cell").command(),
+		Server:             or(get("server"), nil, value.serverName),
+		Settle:             s.readSettle(b.child("settle")),
+		Search:             s.readSearch(b.child("search")),
+	}
+	if warmup := get("warmup"); warmup.word() == "auto" {
+		cell.AutoWarmup = true
+	} else if hint := hclsafe.DidYouMean(warmup.word(), []string{"auto"}); hint != "" {
+		warmup.need(`a duration or "auto"`, hint)
+	} else {
+		cell.Warmup = or(warmup, 0, value.pause)
+	}
+	return cell
+}
+
+func (v value) interval() time.Duration {
+	interval := v.duration()
+	if interval < minInterval {
+		v.need("at least " + human.Duration(minInterval))
+	}
+	return interval
+}
+
+func (v value) serverName() *Server {
+	name := v.public().text()
+	if v.scope.servers[name] == nil {
+		v.fail("There is no server block %s.%s", v.describe(), hclsafe.Suggest(name, v.scope.file.labels("server")))
+		return nil
+	}
+	return &Server{Name: name}
+}
+
+func (s *scope) readSettle(b *block) *Settle {
+	if b == nil {
+		return nil
+	}
+	if b.attributes["time_wait_below"] == nil && b.attributes["cpu_below"] == nil {
+		s.fail(b.at, "Nothing to wait for", "A settle block needs time_wait_below, cpu_below or both.")
+	}
+	return &Settle{
+		TimeWaitBelow: or(s.get(b, "time_wait_below"), 0, whole(1, math.MaxInt32)),
+		CPUBelow:      or(s.get(b, "cpu_below"), 0, between(0.1, 100)),
+		Timeout:       or(s.get(b, "timeout"), defaultSettleTimeout, value.duration),
+	}
+}
+
+func (s *scope) readSearch(b *block) *Search {
+	if b == nil {
+		return nil
+	}
+	read := readRate
+	if b.label == "concurrency" {
+		read = func(v value) float64 { return float64(readConcurrency(v)) }
+	}
+	from, to := s.get(b, "from").public(), s.get(b, "to").public()
+	search := &Search{Column: b.label, From: read(from), To: read(to)}
+	if search.To < search.From {
+		to.need("at least from, which is " + from.describe())
+	}
+	return search
+}
+
+// checkCell finds the contradictions that only a whole cell shows.
+func (x *expansion) checkCell(cell *Cell) {
+	id, users := cell.ID, int64(cell.ID.Concurrency)
+	searches := func(column string) bool { return cell.Search != nil && cell.Search.Column == column }
+	if searches("concurrency") {
+		users = int64(cell.Search.To)
+	}
+	perUser := int64(max(1, min(cell.ConnectionsPerUser, len(cell.Target.Assets))))
+	switch {
+	case id.Think > 0 && (id.Rate > 0 || searches("rate")):
+		x.fail(x.placeOf("think"), "Both rate and think", "With rate, a schedule starts the requests, so there is no pause for think to set. Remove one, or give each a load block of its own.")
+	case id.Requests > 0 && users > id.Requests:
+		x.fail(x.rules.search.attributes["to"].syntax.Range(), "Invalid to", "%s cannot keep %s busy. Lower to, raise requests, or use duration.", human.Plural(id.Requests, "request"), human.Plural(users, "connection"))
+	case users*perUser > maxConnections:
+		x.fail(x.placeOf("concurrency"), "Too many connections", "%s with %s each are past the limit of %s connections in a cell.", human.Plural(users, "user"), human.Count(perUser), human.Count(maxConnections))
+	case id.Rate > 0 && id.Requests > 0 && float64(id.Requests-1)/id.Rate > cell.Deadline.Seconds():
+		x.fail(x.placeOf("rate"), "Rate too low for the deadline", "%s at %s per second take longer than the deadline of %s. Raise deadline, or use duration.", human.Plural(id.Requests, "request"), exactText(id.Rate), human.Duration(cell.Deadline))
+	}
+}
+
+// placeOf returns where the matrix, or else a load block, sets an attribute.
+func (x *expansion) placeOf(name string) hcl.Range {
+	for _, b := range append([]*block{x.block}, x.block.children["load"]...) {
+		if e := b.attributes[name]; e != nil {
+			return e.syntax.Range()
+		}
+	}
+	return x.block.at
+}

@@ -1,0 +1,100 @@
+package matrix
+
+import (
+	"errors"
+	"net"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"benchmatrix/internal/hclsafe"
+	"benchmatrix/internal/weburl"
+)
+
+func (l *loader) parseURL(text string) (weburl.URL, error) {
+	parsed, err := weburl.Parse(text)
+	if parsed.User != nil {
+		l.secrets.addUser(parsed.User)
+	}
+	return parsed, err
+}
+
+func (l *loader) parseBase(text string) (weburl.URL, error) {
+	base, err := l.parseURL(text)
+	switch {
+	case err != nil:
+		return weburl.URL{}, err
+	case !base.IsAbsolute():
+		return weburl.URL{}, weburl.ErrNoScheme
+	case strings.Contains(base.Rest, "?"):
+		return weburl.URL{}, errors.New("it has a query, to which no path can be added; put the query in a target's url")
+	}
+	return base, nil
+}
+
+// invalidBase stands in for one with an error, so that no target is taken for built-in.
+var invalidBase = weburl.URL{Scheme: "http", Host: "invalid"}
+
+// base returns the zero URL for the built-in server.
+func (s *scope) base() weburl.URL {
+	if s.options.BaseURL != "" {
+		base, err := s.parseBase(s.options.BaseURL)
+		if err != nil {
+			s.fail(hcl.Range{Filename: "--base-url"}, "Invalid URL", "%s.", sentence(err))
+			return invalidBase
+		}
+		return base
+	}
+	v := s.valueOf(s.baseURL, hclsafe.Text)
+	if strings.TrimSpace(v.optionalText()) == "" {
+		return weburl.URL{}
+	}
+	base, err := s.parseBase(v.text())
+	if err != nil {
+		v.failURL(err)
+		return invalidBase
+	}
+	return base
+}
+
+func sentence(err error) string {
+	text := err.Error()
+	return strings.ToUpper(text[:1]) + text[1:]
+}
+
+func (v value) failURL(err error) {
+	shown := v.describe()
+	if strings.Contains(v.word(), "@") {
+		shown = "this one"
+	}
+	v.fail("%s must be a URL, not %s: %v.", v.from.name, shown, err)
+}
+
+func (v value) url() weburl.URL {
+	a, err := v.scope.parseURL(v.text())
+	if err != nil {
+		v.failURL(err)
+	}
+	return a
+}
+
+// absoluteURL is for a URL that does not lead to the built-in server.
+func (v value) absoluteURL() string {
+	a := v.url()
+	if !a.IsAbsolute() {
+		v.failURL(weburl.ErrNoScheme)
+	}
+	return a.Origin() + a.Rest
+}
+
+func (v value) dialAddress() string {
+	text := strings.TrimSpace(v.text())
+	if path, ok := strings.CutPrefix(text, "unix:"); ok && path != "" {
+		return "unix:" + v.scope.evaluator.Path(path)
+	}
+	hostPort, err := weburl.ParseHost(text)
+	if _, _, splitErr := net.SplitHostPort(hostPort); err != nil || splitErr != nil {
+		v.need(`"HOST:PORT" or "unix:PATH"`)
+	}
+	return strings.Replace(hostPort, "%25", "%", 1)
+}

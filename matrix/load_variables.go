@@ -1,0 +1,300 @@
+package matrix
+
+import (
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
+
+	"benchmatrix/internal/hclsafe"
+)
+
+const variablePrefix = "BENCHMATRIX_VAR_"
+
+type variable struct {
+	*block
+	// fallback is the default, and null if there is none.
+	fallback cty.Value
+	// value has no type until something sets it.
+	value     cty.Value
+	sensitive bool
+	// secret says that it goes into a header, a body or a server's env.
+	secret bool
+}
+
+// setVariables applies the sources of values, weakest first.
+func (l *loader) setVariables(*Plan) {
+	s := l.newScope(nil)
+	for _, b := range l.file.children["variable"] {
+		v := l.variables[b.label]
+		v.sensitive = or(s.get(b, "sensitive"), false, value.boolean)
+		s.get(b, "description").optionalText()
+		v.fallback = cty.NullVal(cty.DynamicPseudoType)
+		if written := b.attributes["default"]; written != nil {
+			written.secret = written.secret || v.sensitive
+			v.fallback = s.evaluate(written, hclsafe.Text)
+			v.value = v.fallback
+		}
+	}
+	l.problems.secretsKnown = !l.failed()
+	l.applyEnvironment()
+	for _, path := range l.options.VarFiles {
+		l.applyVarFile(path)
+	}
+	for _, pair := range l.options.Vars {
+		l.applyFlag(pair)
+	}
+	if !l.failed() {
+		l.sealVariables()
+	}
+}
+
+func (l *loader) sealVariables() {
+	for _, name := range l.file.labels("variable") {
+		v := l.variables[name]
+		if v.value.Type() == cty.NilType {
+			l.fail(v.at, "Variable not set", "It has no default. Set it with --var %s=VALUE, in a --var-file, or as %s%s.", name, variablePrefix, name)
+			continue
+		}
+		if v.sensitive || v.secret {
+			l.secrets.addValue(v.value)
+		}
+		if v.sensitive {
+			v.value = v.value.Mark(hclsafe.Sensitive)
+		}
+	}
+}
+
+func (l *loader) applyEnvironment() {
+	for _, pair := range slices.Sorted(slices.Values(os.Environ())) {
+		key, text, _ := strings.Cut(pair, "=")
+		if len(key) < len(variablePrefix) || !strings.EqualFold(key[:len(variablePrefix)], variablePrefix) {
+			continue
+		}
+		// One for another matrix file may be set too, so an unknown name is no mistake.
+		if v := l.findVariable(key[len(variablePrefix):]); v != nil {
+			l.setFromText(v, text, key)
+		}
+	}
+}
+
+// findVariable is as lenient as the name of an environment variable makes necessary.
+func (l *loader) findVariable(name string) *variable {
+	if v := l.variables[name]; v != nil {
+		return v
+	}
+	for _, declared := range l.file.labels("variable") {
+		if strings.EqualFold(strings.ReplaceAll(declared, "-", "_"), strings.ReplaceAll(name, "-", "_")) {
+			return l.variables[declared]
+		}
+	}
+	return nil
+}
+
+func (l *loader) declared(name string, at hcl.Range) *variable {
+	v := l.findVariable(name)
+	if v == nil && !l.problems.full() {
+		l.fail(at, "Unknown variable", "%s declares no variable %q.%s", l.file.at.Filename, shorten(name, 60), hclsafe.Suggest(name, l.file.labels("variable")))
+	}
+	return v
+}
+
+func (l *loader) applyFlag(pair string) {
+	name, text, ok := strings.Cut(pair, "=")
+	if !ok {
+		l.fail(hcl.Range{Filename: "--var"}, "Missing value", "Write --var NAME=VALUE.")
+	} else if v := l.declared(strings.TrimSpace(name), hcl.Range{Filename: "--var"}); v != nil {
+		l.setFromText(v, text, "--var "+v.label)
+	}
+}
+
+func (l *loader) applyVarFile(path string) {
+	file, _ := l.parse(path, true)
+	if file == nil {
+		return
+	}
+	if len(file.Body.Blocks) > 0 {
+		l.fail(file.Body.Blocks[0].TypeRange, "Block in a file of variables", "This file holds only lines of the form name = value.")
+	}
+	for _, attribute := range inFileOrder(file.Body.Attributes) {
+		if l.problems.full() {
+			return
+		}
+		v := l.declared(attribute.Name, attribute.NameRange)
+		if v == nil {
+			continue
+		}
+		if len(attribute.Expr.Variables()) > 0 {
+			l.fail(attribute.Expr.Range(), "Invalid value", "Text needs quotes, and a value here cannot use other names.")
+			continue
+		}
+		given, diags := l.evaluateConstant(attribute.Expr)
+		if l.add(withoutValues(diags, true)); !diags.HasErrors() {
+			l.set(v, given, attribute.Expr.Range())
+		}
+	}
+}
+
+func (l *loader) evaluateConstant(syntax hclsyntax.Expression) (cty.Value, hcl.Diagnostics) {
+	compiled, diags := l.evaluator.Compile(syntax)
+	if diags.HasErrors() {
+		return cty.DynamicVal, diags
+	}
+	return l.evaluator.Evaluate(compiled, nil, hclsafe.Text)
+}
+
+var bareWord = regexp.MustCompile(`^[^\["{]`)
+
+// setFromText reads text as the kind of value that the default is.
+func (l *loader) setFromText(v *variable, text, origin string) {
+	at, kind, trimmed := hcl.Range{Filename: origin}, v.fallback.Type(), strings.TrimSpace(text)
+	untyped := v.fallback.IsNull()
+	switch {
+	case kind == cty.String, untyped && (v.sensitive || v.secret || !looksLikeLiteral(trimmed)):
+		l.set(v, cty.StringVal(text), at)
+		return
+	case isList(kind) && holdsText(v.fallback) && bareWord.MatchString(trimmed):
+		var items []cty.Value
+		for item := range strings.SplitSeq(trimmed, ",") {
+			items = append(items, cty.StringVal(strings.TrimSpace(item)))
+		}
+		l.set(v, cty.ListVal(items), at)
+		return
+	case kind == cty.Bool:
+		trimmed = strings.ToLower(trimmed)
+	case isList(kind) && !strings.HasPrefix(trimmed, "["):
+		trimmed = "[" + strings.NewReplacer("TRUE", "true", "True", "true", "FALSE", "false", "False", "false").Replace(trimmed) + "]"
+	}
+	syntax, diags := hclsafe.ParseExpression(trimmed, origin)
+	given := cty.DynamicVal
+	if !diags.HasErrors() {
+		given, diags = l.evaluateConstant(syntax)
+	}
+	switch {
+	case !diags.HasErrors():
+		l.set(v, given, at)
+	case hclsafe.IsOwn(diags[0]):
+		l.fail(at, diags[0].Summary, "%s", diags[0].Detail)
+	default:
+		l.failKind(v, at)
+	}
+}
+
+func looksLikeLiteral(text string) bool {
+	number, isNumber := parseDecimal(text)
+	return isNumber && exactText(number) == text || text == "true" || text == "false" || text != "" && !bareWord.MatchString(text)
+}
+
+func holdsText(list cty.Value) bool {
+	return list.LengthInt() == 0 || slices.ContainsFunc(list.AsValueSlice(), func(element cty.Value) bool { return element.Type() == cty.String })
+}
+
+// set holds a value to the kind of the default, so that "10" compares equal to 10.
+func (l *loader) set(v *variable, given cty.Value, at hcl.Range) {
+	converted, ok := likeDefault(given, v.fallback)
+	if !ok {
+		l.failKind(v, at)
+	}
+	v.value = converted
+}
+
+func likeDefault(given, fallback cty.Value) (cty.Value, bool) {
+	want, have := fallback.Type(), given.Type()
+	switch {
+	case given.IsNull() || fallback.IsNull() || want == cty.String && have == cty.String:
+		return given, true
+	case isList(want):
+		return listLikeDefault(given, fallback)
+	case !want.IsPrimitiveType():
+		return given, have.IsObjectType() || have.IsMapType()
+	case !have.IsPrimitiveType():
+		return given, isList(have) // Where one value will do, a list often does too.
+	}
+	text := primitiveText(given)
+	word := strings.ToLower(strings.TrimSpace(text))
+	switch want {
+	case cty.Number:
+		_, ok := parseDecimal(word)
+		return numberValue(word), ok
+	case cty.Bool:
+		return cty.BoolVal(word == "true"), word == "true" || word == "false"
+	default:
+		return cty.StringVal(text), true
+	}
+}
+
+func listLikeDefault(given, fallback cty.Value) (cty.Value, bool) {
+	if !isList(given.Type()) {
+		given = cty.TupleVal([]cty.Value{given})
+	}
+	if fallback.LengthInt() == 0 || holdsText(fallback) || !given.Type().IsTupleType() {
+		return given, true
+	}
+	model, elements := fallback.AsValueSlice()[0], given.AsValueSlice()
+	for i, element := range elements {
+		if converted, ok := likeDefault(element, model); ok {
+			elements[i] = converted
+		}
+	}
+	return cty.TupleVal(elements), true
+}
+
+func (l *loader) failKind(v *variable, at hcl.Range) {
+	kind, want := v.fallback.Type(), `an HCL value, such as 10, "text", [10, 20] or { a = 1 }`
+	switch {
+	case kind == cty.Number:
+		want = "a number with no separators and no unit, such as 1500, or a list in brackets"
+	case kind == cty.Bool:
+		want = "true or false"
+	case kind == cty.String:
+		want = "text"
+	case isList(kind):
+		want = `a list, such as 10,20 or [10, 20] or ["a", "b"]`
+	case kind.IsObjectType() || kind.IsMapType():
+		want = "an object, such as { a = 1 }"
+	}
+	l.fail(at, "Invalid value", "The variable %q takes %s.", v.label, want)
+}
+
+// describeVariables comes last, when all passwords are known.
+func (l *loader) describeVariables(plan *Plan) {
+	plan.Variables = map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(l.variables)) {
+		if v := l.variables[name]; v.sensitive || v.secret {
+			plan.Variables[name] = hiddenText
+		} else {
+			plan.Variables[name] = l.secrets.hidePasswords(literalText(v.value))
+		}
+	}
+}
+
+// literalText writes a value on one line, as --var takes it.
+func literalText(v cty.Value) string {
+	switch kind := v.Type(); {
+	case v.IsNull():
+		return "null"
+	case kind.IsPrimitiveType():
+		return hclsafe.Bytes(primitiveText(v))
+	}
+	var parts []string
+	for key, element := range v.Elements() {
+		text := literalText(element)
+		if element.Type() == cty.String && !element.IsNull() {
+			text = string(hclwrite.TokensForValue(element).Bytes())
+		}
+		if !isList(v.Type()) {
+			text = string(hclwrite.TokensForValue(key).Bytes()) + " = " + text
+		}
+		parts = append(parts, text)
+	}
+	if isList(v.Type()) {
+		return "[" + strings.Join(parts, ", ") + "]"
+	}
+	return "{" + strings.Join(parts, ", ") + "}"
+}
