@@ -37,6 +37,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 // The groups of commands in --help.
 const (
 	groupMeasure = "measure"
+	groupResults = "results"
 	groupServe   = "serve"
 )
 
@@ -63,6 +64,7 @@ Exit status: 0 all is well; 1 a cell failed, was skipped or got worse;
 		commands  []*cobra.Command
 	}{
 		{groupMeasure, "Measure:", []*cobra.Command{initCommand(c), planCommand(c), runCommand(c), fmtCommand(c)}},
+		{groupResults, "Read results:", []*cobra.Command{reportCommand(c), diffCommand(c), historyCommand(c), importCommand(c)}},
 		{groupServe, "Serve:", []*cobra.Command{fixturesCommand(c), serveCommand(c)}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.id, Title: group.title})
