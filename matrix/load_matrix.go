@@ -82,6 +82,7 @@ func (l *loader) expand(b *block) Matrix {
 	if l.failed() || !x.admit(outer, loads) {
 		return x.matrix
 	}
+	x.matrix.Cells = make([]Cell, 0, int(min(combinations(outer)*combinations(loads[0]), maxCells)))
 	// The axes change slowest, because a change may restart a server.
 	x.each(Identity{Matrix: b.label}, outer, func(id Identity) {
 		for _, load := range loads {
@@ -89,7 +90,7 @@ func (l *loader) expand(b *block) Matrix {
 		}
 	})
 	if len(x.matrix.Cells) == 0 && !l.failed() {
-		l.fail(b.at, "Matrix with no cell", "Of its cells, exclude removes %s, and %s have more concurrency than requests.", human.Count(x.excluded), human.Count(x.matrix.Dropped))
+		l.fail(b.at, "Matrix with no cell", "It loses %s to exclude, and %s for having more concurrency than requests.", human.Plural(x.excluded, "cell"), human.Count(x.matrix.Dropped))
 	}
 	if compare := x.get(b, "compare"); compare.isSet() && !l.failed() {
 		x.matrix.Compare = x.compareColumn(compare.public())

@@ -171,7 +171,7 @@ func (l *loader) resolveReferences(e *expression) {
 	var resolved []reference
 	for _, r := range e.references {
 		switch _, known := roots[r.root]; {
-		case l.problems.full() || !l.spend(len(l.variables)+len(l.locals), r.at):
+		case l.problems.full() || !l.spend(64, r.at):
 		case !known:
 			l.failUnknownRoot(r)
 		case e.sees&roots[r.root] == 0:
@@ -180,22 +180,14 @@ func (l *loader) resolveReferences(e *expression) {
 			for _, name := range l.namesUnder(r.root) {
 				resolved = append(resolved, reference{r.root, name, r.at})
 			}
-			l.spend(len(resolved), r.at)
+			l.spend(128*len(resolved), r.at)
 		case l.exists(r):
 			resolved = append(resolved, r)
 		default:
-			l.fail(r.at, "Unknown name", "There is no %s.%s", r.String(), hclsafe.Suggest(r.String(), l.fullNames(r.root)))
+			l.fail(r.at, "Unknown name", "There is no %s.%s", r.String(), hclsafe.Suggest(r.name, l.namesUnder(r.root)))
 		}
 	}
 	e.references = resolved
-}
-
-func (l *loader) fullNames(root string) []string {
-	names := slices.Clone(l.namesUnder(root))
-	for i := range names {
-		names[i] = root + "." + names[i]
-	}
-	return names
 }
 
 func (l *loader) failUnknownRoot(r reference) {

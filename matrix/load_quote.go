@@ -12,6 +12,8 @@ import (
 
 const masked = "***"
 
+var attributeNames = fileSchema.names()
+
 type source struct {
 	name, text string
 	// holdsValues is set for a file of variables.
@@ -92,8 +94,7 @@ func (q *quoter) mayBeSecret(kind, label, name string, depth int) bool {
 		return false
 	default:
 		// A misspelt name is no secret's name unless it is nearest to one.
-		all := fileSchema.names()
-		nearest := hclsafe.Nearest(name, all)
+		nearest := hclsafe.Nearest(name, attributeNames)
 		return nearest == "" || isSecretAttribute(nearest) || nearest == "default"
 	}
 }
@@ -110,7 +111,7 @@ func (q *quoter) isSecretVariable(name string) bool {
 func (q *quoter) isLiteral(i int) bool {
 	switch q.typeAt(i) {
 	case hclsyntax.TokenQuotedLit:
-		return q.typeAt(i+1) != hclsyntax.TokenCQuote || q.typeAt(i+2) != hclsyntax.TokenEqual
+		return q.typeAt(i+2) != hclsyntax.TokenEqual || !hclsyntax.ValidIdentifier(string(q.tokens[i].Bytes))
 	case hclsyntax.TokenIdent:
 		_, isRoot := roots[string(q.tokens[i].Bytes)]
 		_, afterRoot := roots[string(q.tokens[max(i-2, 0)].Bytes)]

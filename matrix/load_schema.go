@@ -53,7 +53,7 @@ func attributes(groups map[sight]string) map[string]sight {
 }
 
 var fileSchema = &schema{
-	title:      "the top level",
+	title:      "the file's top level",
 	attributes: attributes(map[sight]string{perCell: "base_url"}),
 	blocks: map[string]*schema{
 		"variable": {title: "a variable block", labelled: true, attributes: attributes(map[sight]string{constant: "default description sensitive"})},

@@ -2,6 +2,7 @@ package hclsafe
 
 import (
 	"errors"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -28,7 +29,7 @@ func admit(name string, args []cty.Value) error {
 	if name == "jsondecode" && jsonDepth(Bytes(args[0].AsString())) > maxDepth {
 		return errDepth
 	}
-	if growth(name, args, float64(s.weight)) > maxWeight {
+	if growth(name, args, float64(s.weight)) > float64(maxWeight) {
 		return errMemory
 	}
 	return nil
@@ -102,7 +103,7 @@ func elementCount(value cty.Value) float64 {
 func formatGrowth(format string, args []cty.Value, perElement bool) float64 {
 	verbs := float64(strings.Count(format, "%"))
 	if verbs > maxArguments {
-		return maxWeight + 1
+		return math.Inf(1)
 	}
 	results, widths, heaviest := 1.0, 0.0, 0.0
 	for _, flags := range verbFlags.FindAllString(format, -1) {
@@ -128,7 +129,7 @@ func matchGrowth(pattern, text string, perMatch float64) float64 {
 	if err != nil {
 		return 0 // The function itself reports it.
 	}
-	return perMatch * float64(len(compiled.FindAllStringIndex(text, int(maxWeight/perMatch)+1)))
+	return perMatch * float64(len(compiled.FindAllStringIndex(text, int(float64(maxWeight)/perMatch)+1)))
 }
 
 func jsonDepth(text string) int {

@@ -2,6 +2,7 @@ package hclsafe
 
 import (
 	"errors"
+	"fmt"
 	"math/big"
 	"runtime"
 	"runtime/metrics"
@@ -9,24 +10,40 @@ import (
 	"time"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"benchmatrix/internal/human"
 )
 
 const (
 	maxTime = 5 * time.Second
-	// The process needs several times its live heap: for the garbage between two
-	// collections, and for the copies that one function makes. These two keep
-	// the total under 1 GB.
-	maxLiveHeap = 256 << 20
-	maxWeight   = 128 << 20
 	// elementWeight is about what cty takes for one element of a collection.
 	elementWeight = 128
 	// pollWeight is the amount of work between two looks at the clock and the heap.
 	pollWeight = 1 << 18
 )
 
+// The process needs several times its live heap: for the garbage between two
+// collections, and for the copies that one function makes. These keep the
+// total under 1 GB, or under the 200 MB that "ulimit -v" of 2 GB leaves once
+// the Go runtime and the C library have reserved their address space.
+var (
+	maxLiveHeap = uint64(memoryLimit(256<<20, 80<<20))
+	maxWeight   = memoryLimit(128_000_000, 24_000_000)
+	maxData     = int64(memoryLimit(32_000_000, 8_000_000))
+	maxTokens   = memoryLimit(1_000_000, 200_000)
+)
+
+func memoryLimit(usual, capped int) int {
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_AS, &limit) == nil && limit.Cur < 3<<30 {
+		return capped
+	}
+	return usual
+}
+
 var (
 	errTime   = errors.New("the evaluation takes longer than the limit of 5 s")
-	errMemory = errors.New("the evaluation builds too much for the limit of 1 GB of memory: a value may have a million elements or 128 MB of text")
+	errMemory = fmt.Errorf("the evaluation would pass the memory limit of 1 GB, or that of this process: a value may have %s elements or %s of text", human.Count(maxWeight/elementWeight), human.Bytes(maxWeight))
 	errDepth  = errors.New("the value is nested deeper than the limit of 200 levels")
 	errNumber = errors.New("the number is out of range: the limit is 400 digits and a size between 1e-308 and 1e308, and a division by zero has no result")
 	errMixed  = errors.New("a collection of mixed types is past the limit of 2,000 elements")

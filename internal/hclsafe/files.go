@@ -23,7 +23,6 @@ import (
 const (
 	// MaxSource is the size of the largest HCL file or template.
 	MaxSource        = 10_000_000
-	maxData          = 32_000_000
 	maxTemplateDepth = 8
 	// escapeBase+b stands for the byte b, in a private-use plane of Unicode. A cty
 	// string is normalised UTF-8, which would alter other bytes.

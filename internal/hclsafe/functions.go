@@ -234,7 +234,7 @@ var rangeFunc = function.New(&function.Spec{
 			return cty.NilVal, errors.New("the step never leads from the start to the end")
 		}
 		count := number(span.Divide(step))
-		if count*elementWeight > maxWeight {
+		if count*elementWeight > float64(maxWeight) {
 			return cty.NilVal, errMemory
 		}
 		var numbers []cty.Value

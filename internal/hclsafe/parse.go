@@ -3,8 +3,10 @@
 package hclsafe
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
+	"runtime"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -12,9 +14,6 @@ import (
 
 	"benchmatrix/internal/human"
 )
-
-// maxTokens keeps the lexer, at about 100 bytes a token, within the memory limit.
-const maxTokens = 1_000_000
 
 type lexer func(source []byte, filename string, start hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics)
 
@@ -33,6 +32,9 @@ func Parse(text, filename string) (*File, hcl.Diagnostics) {
 		return nil, diags
 	}
 	hash := digest(tokens)
+	if len(tokens) > maxTokens/4 {
+		runtime.GC() // The parser lexes again, and both sets of tokens would not fit.
+	}
 	file, diags := hclsyntax.ParseConfig(source, filename, hcl.InitialPos)
 	body, ok := file.Body.(*hclsyntax.Body)
 	if !ok || diags.HasErrors() {
@@ -91,11 +93,10 @@ func scan(lex lexer, source []byte, filename string) (hclsyntax.Tokens, hcl.Diag
 func lexBounded(lex lexer, source []byte, filename string) (hclsyntax.Tokens, hcl.Diagnostics) {
 	whole := hcl.Range{Filename: filename}
 	// The lexer reads to the end of the file for each comment that is never closed.
-	text := string(source)
-	if tail := text[strings.LastIndex(text, "*/")+1:]; strings.Count(tail, "/*") > 200_000_000/(len(tail)+1) {
+	if tail := source[bytes.LastIndex(source, []byte("*/"))+1:]; bytes.Count(tail, []byte("/*")) > 200_000_000/(len(tail)+1) {
 		return nil, Errorf(whole, "Unclosed comments", "The file has very many /* that no */ closes.")
 	}
-	for end, count := 0, 0; ; {
+	for end, count := 0, 0; ; runtime.GC() {
 		end = skipTokenStarts(source, end, maxTokens*5/4-count)
 		tokens, diags := lex(source[:end], filename, hcl.InitialPos)
 		if count = len(tokens); count > maxTokens {

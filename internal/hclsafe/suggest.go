@@ -9,12 +9,17 @@ import (
 // Nearest returns the one of names that was most likely meant, or "" if none is near.
 func Nearest(name string, names []string) string {
 	const maxLength = 100
-	nearest, least := "", min(3, 1+len(name)/2)+len(name)/8
+	name = strings.ToLower(name)
+	nearest, least := "", min(3, 1+len(name)/2)+len(name)/12
 	for _, candidate := range names {
 		if len(name) > maxLength || len(candidate) > maxLength {
 			continue
 		}
-		if distance := levenshtein.Distance(strings.ToLower(name), strings.ToLower(candidate), nil); distance < least {
+		distance := levenshtein.Distance(name, strings.ToLower(candidate), nil)
+		if strings.HasPrefix(candidate, name+"_") {
+			distance = 1 // Only the unit is missing, as in p99 for p99_ms.
+		}
+		if distance < least {
 			nearest, least = candidate, distance
 		}
 	}

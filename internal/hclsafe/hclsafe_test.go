@@ -1,0 +1,98 @@
+package hclsafe
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+)
+
+func evaluate(e *Evaluator, text string) (cty.Value, hcl.Diagnostics) {
+	syntax, diags := ParseExpression(text, "test")
+	if diags.HasErrors() {
+		return cty.NilVal, diags
+	}
+	compiled, diags := e.Compile(syntax)
+	if diags.HasErrors() {
+		return cty.NilVal, diags
+	}
+	return e.Evaluate(compiled, nil, Text)
+}
+
+func TestGuardsKeepMeaning(t *testing.T) {
+	for _, text := range []string{
+		`{ a = 1, "b" = 2, ("c") = 3 }.c == 3`, `([{ a = 1 }, { a = 2 }][*].a)[1] == 2`, `try(nope, 1) == 1`, `!can(tonumber("x"))`,
+		`"%{for n in range(3)}${n},%{endfor}" == "0,1,2,"`, `strlen("%{for n in range(300)}x%{endfor}") == 300`,
+		`length(range(2000)) == 2000`, `join(",", range(5, 0, -2)) == "5,3,1"`, `length(range(0)) == 0`,
+		`join("", distinct(["a", "b", "a"])) == "ab"`, `length(sort([for n in range(5000) : "u${n}"])) == 5000`,
+		`base64encode(base64decode("/wCA")) == "/wCA"`, `join("|", lines(" a \r\n\n# b\nc")) == "a|c"`,
+		`format("%s-%03d", "x", 7) == "x-007"`, `upper("12e45678") == "12E45678"`, `env("HCLSAFE_NOT_SET", null) == null`,
+		`jsondecode("{\"a\": [1]}").a[0] == 1`, `max([1, 3]...) == 3`, `{ for n in [1, 2] : "k" => n... }.k[1] == 2`,
+	} {
+		if got, diags := evaluate(NewEvaluator(""), text); diags.HasErrors() || !got.RawEquals(cty.True) {
+			t.Errorf("%s: got %#v, %v", text, got, diags)
+		}
+	}
+}
+
+func TestLimits(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "self"), []byte(`${try(templatefile("self", {}), "")}`), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if err := syscall.Mkfifo(filepath.Join(dir, "fifo"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for text, want := range map[string]string{
+		strings.Repeat("(", 201) + "1":                   "Nested too deep",
+		"1" + strings.Repeat("+1", 6000):                 "Nested too deep",
+		`"` + strings.Repeat("%{if true}", 300) + `"`:    "Nested too deep",
+		"<<E\n" + strings.Repeat("a\n", 40_000) + "E\n":  "Text too long",
+		strings.Repeat("/* ", 20_000):                    "Unclosed comments",
+		`"${1e9999999}"`:                                 "out of range",
+		`"1e600000000" + 1`:                              "out of range",
+		`format("%d", "1e600000000")`:                    "out of range",
+		`jsondecode("[1e9999999]")`:                      "out of range",
+		`1e300 * 1e300`:                                  "out of range",
+		`range(1e12)`:                                    "memory limit",
+		`setproduct(range(999), range(999), range(99))`:  "memory limit",
+		`format("%9999999999s", "")`:                     "memory limit",
+		`indent(1e9, "\n")`:                              "memory limit",
+		`jsondecode("` + strings.Repeat("[", 300) + `")`: "200 levels",
+		`templatefile("self", {})`:                       "include each other",
+		`file("/dev/zero")`:                              "larger than the limit",
+		`file("fifo")`:                                   "pipe",
+	} {
+		if _, diags := evaluate(NewEvaluator(dir), text); !diags.HasErrors() || !strings.Contains(diags.Error(), want) {
+			t.Errorf("%.50s: want %q, got %v", text, want, diags)
+		}
+	}
+}
+
+func TestRunawayStopsEvenInsideTry(t *testing.T) {
+	e := NewEvaluator("")
+	e.budget = newBudget(20 * time.Millisecond)
+	loop := strings.Repeat("[for n in range(1000) : ", 4) + "1" + strings.Repeat(" if n >= 0]", 4)
+	if _, diags := evaluate(e, "try(length("+loop+"), 0)"); !strings.Contains(diags.Error(), "limit of 5 s") {
+		t.Errorf("got %v", diags)
+	}
+}
+
+func TestFormat(t *testing.T) {
+	const want = "# café\na    = 1\nlong = <<E\n  x  \nE\n"
+	for _, source := range []string{want, "# caf\xe9\r\na=1\r\nlong=<<E\r\n  x  \r\nE", "\uFEFF" + want + "\n\n"} {
+		if got, err := Format([]byte(source), "f.hcl"); string(got) != want || err != nil {
+			t.Errorf("%q: got %q, %v", source, got, err)
+		}
+	}
+	for _, source := range []string{"a = [1", "a = [10,000]", "a = \"b\n", "\x00\x01\x02"} {
+		if _, err := Format([]byte(source), "f.hcl"); err == nil || !strings.HasPrefix(err.Error(), "f.hcl:") {
+			t.Errorf("%q: got %v", source, err)
+		}
+	}
+}

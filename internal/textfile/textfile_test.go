@@ -1,0 +1,27 @@
+package textfile
+
+import (
+	"errors"
+	"testing"
+)
+
+func TestDecode(t *testing.T) {
+	const want = "é,€\nb\n"
+	for _, data := range []string{
+		want, "\uFEFF" + want, "é,€\r\nb\r\n", "é,€\rb\r", "\xe9,\x80\nb\n", "\xe9,€\nb\n",
+		"\xff\xfe\xe9\x00,\x00\xac\x20\r\x00\n\x00b\x00\n\x00", "\xe9\x00,\x00\xac\x20\n\x00b\x00\n\x00",
+		"\xfe\xff\x00\xe9\x00,\x20\xac\x00\n\x00b\x00\n", "\x00\xe9\x00,\x20\xac\x00\n\x00b\x00\n",
+	} {
+		if got, err := Decode([]byte(data)); got != want || err != nil {
+			t.Errorf("%q: got %q, %v", data, got, err)
+		}
+	}
+}
+
+func TestDecodeRefusesBinary(t *testing.T) {
+	for _, data := range []string{"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR", "\x00\x00\x00\x00", "\x1f\x8b\x08\x01\x02"} {
+		if got, err := Decode([]byte(data)); !errors.Is(err, ErrBinary) {
+			t.Errorf("%q: got %q, %v", data, got, err)
+		}
+	}
+}
