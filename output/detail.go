@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/present"
 	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
@@ -18,10 +19,10 @@ var (
 	statNames     = []string{"min", "mean", "sd", "median", "max"}
 )
 
-func detailView(result *matrix.Result) content {
-	return content{
-		data: func() table.Table { return detailData(result) },
-		document: func() table.Document {
+func detailView(result *matrix.Result) present.Content {
+	return present.Content{
+		Data: func() table.Table { return detailData(result) },
+		Document: func() table.Document {
 			const lacking = "the status codes, the reasons for errors, and most phase times and percentiles are not known"
 			var servers table.Document
 			if result.Run != nil {
@@ -45,12 +46,12 @@ func detailData(result *matrix.Result) table.Table {
 	for _, p := range abPercentiles {
 		further = append(further, fmt.Sprintf("total_p%d_ms", p))
 	}
-	t := table.Table{Columns: dataColumns(columns, append(further, "status_codes", "error_reasons")...)}
+	t := table.Table{Columns: present.DataColumns(columns, append(further, "status_codes", "error_reasons")...)}
 	for i := range result.Rows {
 		row := &result.Rows[i]
 		each, all := timesPerRequest(row)
 		hasDetail := table.Cell{Kind: table.Bool, Value: strconv.FormatBool(row.Detail != nil)}
-		cells := append(dataCells(columns, row), hasDetail, each, all)
+		cells := append(present.DataCells(columns, row), hasDetail, each, all)
 		cells = append(cells, slices.Concat(phaseTimes(row)...)...)
 		for _, p := range abPercentiles {
 			cells = append(cells, percentileCell(row, p))
@@ -77,13 +78,15 @@ func detailSection(row *matrix.Row) table.Document {
 func detailFacts(row *matrix.Row) table.List {
 	var list table.List
 	fact := func(label string, parts ...string) {
-		if text := joinKnown(", ", parts...); text != "" {
+		if text := present.JoinKnown(", ", parts...); text != "" {
 			list.Items = append(list.Items, table.Item{Text: label + ": " + text})
 		}
 	}
-	metric := func(name, unit string) string { return withUnit(metricCell(outcomeColumn(name), row), unit) }
+	metric := func(name, unit string) string {
+		return withUnit(present.MetricCell(present.OutcomeColumn(name), row), unit)
+	}
 	ifAny := func(name, unit string) string {
-		if value, _ := outcomeColumn(name).Number(row); value == 0 {
+		if value, _ := present.OutcomeColumn(name).Number(row); value == 0 {
 			return ""
 		}
 		return metric(name, unit)
@@ -119,49 +122,49 @@ func withUnit(cell table.Cell, unit string) string {
 func figures(values []float64) string {
 	words := make([]string, len(values))
 	for i, value := range values {
-		words[i] = figure(value)
+		words[i] = present.Figure(value)
 	}
 	return strings.Join(words, "; ")
 }
 
 func bodySize(row *matrix.Row) table.Cell {
 	if !row.Bytes.Known || row.OK.Value == 0 {
-		return unmeasured
+		return present.Unmeasured
 	}
-	return countCell((row.Bytes.Value + row.OK.Value/2) / row.OK.Value)
+	return present.CountCell((row.Bytes.Value + row.OK.Value/2) / row.OK.Value)
 }
 
 // timesPerRequest returns ab's two figures: concurrency / rps, and 1 / rps. The
 // first is no time of a request where connections idle between requests.
 func timesPerRequest(row *matrix.Row) (each, all table.Cell) {
 	if row.RPS.Value <= 0 {
-		return unmeasured, unmeasured
+		return present.Unmeasured, present.Unmeasured
 	}
 	ms := 1000 / row.RPS.Value
 	if row.Concurrency == 0 || row.Rate > 0 || row.Think > 0 {
-		return unmeasured, figureCell(ms)
+		return present.Unmeasured, present.FigureCell(ms)
 	}
-	return figureCell(ms * float64(row.Concurrency)), figureCell(ms)
+	return present.FigureCell(ms * float64(row.Concurrency)), present.FigureCell(ms)
 }
 
 // phaseTimes has a row for each of phaseNames, and a cell for each of statNames.
 func phaseTimes(row *matrix.Row) [][]table.Cell {
-	none := slices.Repeat([]table.Cell{unmeasured}, len(statNames))
+	none := slices.Repeat([]table.Cell{present.Unmeasured}, len(statNames))
 	if d := row.Detail; d != nil {
 		var rows [][]table.Cell
 		for _, s := range []matrix.Spread{d.Connect, d.Processing, d.Waiting, d.Total} {
 			cells := none
 			if s.Count > 0 {
-				ms := millisecondsCell
+				ms := present.MillisecondsCell
 				cells = []table.Cell{ms(s.Min), ms(s.Mean), ms(s.SD), ms(s.Median), ms(s.Max)}
 			}
 			rows = append(rows, cells)
 		}
 		return rows
 	}
-	ms := func(name string) table.Cell { return metricCell(outcomeColumn(name), row) }
+	ms := func(name string) table.Cell { return present.MetricCell(present.OutcomeColumn(name), row) }
 	meanOnly := func(name string) []table.Cell {
-		return []table.Cell{unmeasured, ms(name), unmeasured, unmeasured, unmeasured}
+		return []table.Cell{present.Unmeasured, ms(name), present.Unmeasured, present.Unmeasured, present.Unmeasured}
 	}
 	total := []table.Cell{ms("min_ms"), ms("mean_ms"), ms("sd_ms"), ms("p50_ms"), ms("max_ms")}
 	return [][]table.Cell{meanOnly("connect_ms"), none, meanOnly("wait_ms"), total}

@@ -6,22 +6,23 @@ import (
 	"time"
 
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/present"
 	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
-func forecastOf(forecast *matrix.Forecast) content {
+func forecastOf(forecast *matrix.Forecast) present.Content {
 	rows := forecast.Rows
-	return content{
-		data: func() table.Table {
-			return dataTable(append(matrix.IdentityColumns(forecast.Axes), outcomeColumns("status", "cause", "note")...), rows)
+	return present.Content{
+		Data: func() table.Table {
+			return present.DataTable(append(matrix.IdentityColumns(forecast.Axes), present.OutcomeColumns("status", "cause", "note")...), rows)
 		},
-		document: func() table.Document {
-			names, notes := newNaming(forecast.Axes, rows), groupNotes(rows)
-			fields := append(names.keyFields(rows), field{table.Column{Name: "verdict"}, verdictCell}, causeField(), notes.field())
+		Document: func() table.Document {
+			names, notes := present.NewNaming(forecast.Axes, rows), groupNotes(rows)
+			fields := append(names.KeyFields(rows), present.Field{Column: table.Column{Name: "verdict"}, Cell: verdictCell}, causeField(), notes.field())
 			return slices.Concat(
-				names.preface(),
-				table.Document{fieldTable(fields, rows), notes.list(names)},
+				names.Preface(),
+				table.Document{present.FieldTable(fields, rows), notes.list(names)},
 				forecastRemarks(forecast),
 				table.Document{forecastSummary(forecast)},
 			)
@@ -30,7 +31,7 @@ func forecastOf(forecast *matrix.Forecast) content {
 }
 
 func verdictCell(row *matrix.Row) table.Cell {
-	cell := statusCell(row)
+	cell := present.StatusCell(row)
 	if row.Status == matrix.StatusPending {
 		cell.Display, cell.Tone = "will run", table.Good
 	}
@@ -75,7 +76,7 @@ func forecastSummary(forecast *matrix.Forecast) table.Paragraph {
 			estimate += " with " + roughly(forecast.Pauses) + " of pauses"
 		}
 	}
-	return table.Paragraph{Text: joinKnown(", ", cells, requests, estimate) + ".", Tone: tone}
+	return table.Paragraph{Text: present.JoinKnown(", ", cells, requests, estimate) + ".", Tone: tone}
 }
 
 func roughly(d time.Duration) string { return human.Duration(max(d.Round(time.Second), time.Second)) }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/present"
 	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
@@ -32,12 +33,12 @@ type gridLine struct {
 	cells map[int]*matrix.Row
 }
 
-func gridView(result *matrix.Result, metric matrix.Column) content {
-	return content{
-		data: func() table.Table { return gridData(result, metric) },
-		document: func() table.Document {
-			names := newNaming(result.Axes, result.Rows)
-			return slices.Concat(names.preface(), gridSection(result.Rows, names, metric), closing(result))
+func gridView(result *matrix.Result, metric matrix.Column) present.Content {
+	return present.Content{
+		Data: func() table.Table { return gridData(result, metric) },
+		Document: func() table.Document {
+			names := present.NewNaming(result.Axes, result.Rows)
+			return slices.Concat(names.Preface(), gridSection(result.Rows, names, metric), closing(result))
 		},
 	}
 }
@@ -45,7 +46,7 @@ func gridView(result *matrix.Result, metric matrix.Column) content {
 func gridData(result *matrix.Result, metric matrix.Column) table.Table {
 	keys := slices.DeleteFunc(matrix.IdentityColumns(result.Axes), isConcurrency)
 	levels := concurrencyLevels(result.Rows)
-	t := table.Table{Columns: dataColumns(keys)}
+	t := table.Table{Columns: present.DataColumns(keys)}
 	for _, level := range levels {
 		name := strconv.Itoa(level)
 		if level == 0 {
@@ -54,24 +55,24 @@ func gridData(result *matrix.Result, metric matrix.Column) table.Table {
 		t.Columns = append(t.Columns, table.Column{Name: name})
 	}
 	for _, line := range gridLines(result.Rows, nil) {
-		t.Rows = append(t.Rows, append(dataCells(keys, line.first), line.values(levels, metric)...))
+		t.Rows = append(t.Rows, append(present.DataCells(keys, line.first), line.values(levels, metric)...))
 	}
 	return t
 }
 
 // gridSection has a grid for each matrix, since each has levels of its own.
-func gridSection(rows []matrix.Row, names naming, metric matrix.Column) table.Document {
+func gridSection(rows []matrix.Row, names present.Naming, metric matrix.Column) table.Document {
 	title := cmp.Or(metricTitles[metric.Name], metric.Name)
 	document := table.Document{table.Heading{Level: 2, Text: title + ", by concurrency"}}
-	matrices := groupRows(rows, func(*matrix.Row) bool { return true }, func(row *matrix.Row) string { return row.Matrix })
+	matrices := present.GroupRows(rows, func(*matrix.Row) bool { return true }, func(row *matrix.Row) string { return row.Matrix })
 	for _, group := range matrices {
 		own := make([]matrix.Row, len(group))
 		for i, row := range group {
 			own[i] = *row
 		}
-		ownNames := names.within(own)
-		if len(ownNames.common) > 0 {
-			document = append(document, table.Heading{Level: 3, Text: strings.Join(ownNames.common, ", ")})
+		ownNames := names.Within(own)
+		if len(ownNames.Common) > 0 {
+			document = append(document, table.Heading{Level: 3, Text: strings.Join(ownNames.Common, ", ")})
 		}
 		document = append(document, gridTable(own, ownNames, metric))
 	}
@@ -79,13 +80,13 @@ func gridSection(rows []matrix.Row, names naming, metric matrix.Column) table.Do
 	return append(document, lowerBoundLegend(shown, metric)...)
 }
 
-func gridTable(rows []matrix.Row, names naming, metric matrix.Column) table.Table {
+func gridTable(rows []matrix.Row, names present.Naming, metric matrix.Column) table.Table {
 	lines := gridLines(rows, nil)
 	if swept := gridLines(rows, perConnection(rows)); 2*len(swept) <= len(lines) {
 		lines = sortSweeps(swept)
 	}
-	names.varying = slices.DeleteFunc(slices.Clone(names.varying), isConcurrency)
-	keys, levels := names.keyFields(rows), concurrencyLevels(rows)
+	names.Varying = slices.DeleteFunc(slices.Clone(names.Varying), isConcurrency)
+	keys, levels := names.KeyFields(rows), concurrencyLevels(rows)
 
 	var t table.Table
 	for _, key := range keys {
@@ -99,7 +100,7 @@ func gridTable(rows []matrix.Row, names naming, metric matrix.Column) table.Tabl
 	for _, line := range lines {
 		cells := make([]table.Cell, len(keys))
 		for i, key := range keys {
-			if cells[i] = key.cell(line.first); key.Name == "requests" && line.each > 0 {
+			if cells[i] = key.Cell(line.first); key.Name == "requests" && line.each > 0 {
 				cells[i] = table.TextCell(human.Count(line.each) + " per connection")
 			}
 		}
@@ -112,7 +113,7 @@ func levelName(level int, rows []matrix.Row) string {
 	switch {
 	case level > 0:
 		return human.Count(level)
-	case anyRow(rows, func(row *matrix.Row) bool { return row.Concurrency == 0 && row.Capacity.Known }):
+	case present.AnyRow(rows, func(row *matrix.Row) bool { return row.Concurrency == 0 && row.Capacity.Known }):
 		return "at capacity"
 	default:
 		return "unset"
@@ -213,15 +214,15 @@ func (l gridLine) values(levels []int, metric matrix.Column) []table.Cell {
 // gridCell has no status column beside it, so a cell that is not ok shows its
 // status in place of a figure. Error counts flatter nobody, and stay.
 func gridCell(row *matrix.Row, metric matrix.Column) table.Cell {
-	cell := metricCell(metric, row)
+	cell := present.MetricCell(metric, row)
 	switch {
 	case scores(row):
 		return cell
-	case cell.Kind != table.Null && slices.Contains(errorColumns, metric.Name):
-		cell.Tone = statusTones[row.Status]
+	case cell.Kind != table.Null && slices.Contains(present.ErrorColumns, metric.Name):
+		cell.Tone = present.StatusTones[row.Status]
 		return cell
 	default:
-		return table.Cell{Display: string(row.Status), Tone: statusTones[row.Status]}
+		return table.Cell{Display: string(row.Status), Tone: present.StatusTones[row.Status]}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/present"
 	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
@@ -34,13 +35,13 @@ func withoutQuantities(note string) string {
 // groupNotes takes notes that differ only in their numbers as alike. If that
 // leaves too many groups, the status and the first cause alone decide.
 func groupNotes(rows []matrix.Row) notes {
-	groups := groupRows(rows, hasNote, func(row *matrix.Row) string {
+	groups := present.GroupRows(rows, hasNote, func(row *matrix.Row) string {
 		return verdict(row) + "\n" + withoutQuantities(row.Note)
 	})
 	if len(groups) <= maxNotes {
 		return groups
 	}
-	return groupRows(rows, hasNote, func(row *matrix.Row) string {
+	return present.GroupRows(rows, hasNote, func(row *matrix.Row) string {
 		return fmt.Sprint(row.Status, firstCause(row))
 	})
 }
@@ -49,45 +50,26 @@ func firstCause(row *matrix.Row) []matrix.Cause { return row.Causes[:min(len(row
 
 func hasNote(row *matrix.Row) bool { return row.Note != "" || len(row.Causes) > 0 }
 
-// groupRows gathers the wanted rows by key, in the order of first appearance.
-func groupRows(rows []matrix.Row, want func(*matrix.Row) bool, key func(*matrix.Row) string) [][]*matrix.Row {
-	var groups [][]*matrix.Row
-	places := map[string]int{}
-	for i := range rows {
-		row := &rows[i]
-		if !want(row) {
-			continue
-		}
-		name := key(row)
-		place, found := places[name]
-		if !found {
-			place, places[name], groups = len(groups), len(groups), append(groups, nil)
-		}
-		groups[place] = append(groups[place], row)
-	}
-	return groups
-}
-
 // verdict is a row's status with its causes: "failed (server_workers, listen_overflow)".
 func verdict(row *matrix.Row) string {
 	if len(row.Causes) == 0 {
 		return string(row.Status)
 	}
-	return strings.TrimSpace(fmt.Sprintf("%s (%s)", row.Status, causesText(row)))
+	return strings.TrimSpace(fmt.Sprintf("%s (%s)", row.Status, present.CausesText(row)))
 }
 
 // field refers each row to its note by number.
-func (n notes) field() field {
+func (n notes) field() present.Field {
 	numbers := map[*matrix.Row]table.Cell{}
 	for i, group := range n {
 		for _, row := range group {
-			numbers[row] = countCell(int64(i + 1))
+			numbers[row] = present.CountCell(int64(i + 1))
 		}
 	}
-	return field{table.Column{Name: "note", Align: table.Right}, func(row *matrix.Row) table.Cell { return numbers[row] }}
+	return present.Field{Column: table.Column{Name: "note", Align: table.Right}, Cell: func(row *matrix.Row) table.Cell { return numbers[row] }}
 }
 
-func (n notes) list(names naming) table.List {
+func (n notes) list(names present.Naming) table.List {
 	list := table.List{Numbered: true}
 	for _, group := range n {
 		list.Items = append(list.Items, noteItem(group, names))
@@ -95,7 +77,7 @@ func (n notes) list(names naming) table.List {
 	return list
 }
 
-func noteItem(group []*matrix.Row, names naming) table.Item {
+func noteItem(group []*matrix.Row, names present.Naming) table.Item {
 	// The largest cell's note has the fix that covers the others too.
 	sample := slices.MaxFunc(group, func(a, b *matrix.Row) int {
 		return cmp.Or(
@@ -108,12 +90,12 @@ func noteItem(group []*matrix.Row, names naming) table.Item {
 	if slices.ContainsFunc(group, func(row *matrix.Row) bool { return !slices.Equal(row.Causes, sample.Causes) }) {
 		shared.Causes = firstCause(sample)
 	}
-	item := table.Item{Text: joinKnown(": ", verdict(&shared), human.Plural(len(group), "cell"))}
+	item := table.Item{Text: present.JoinKnown(": ", verdict(&shared), human.Plural(len(group), "cell"))}
 	if sample.Status != matrix.StatusOK {
-		item.Tone = statusTones[sample.Status]
+		item.Tone = present.StatusTones[sample.Status]
 	}
 	if slices.ContainsFunc(group, func(row *matrix.Row) bool { return row.Note != sample.Note }) {
-		item.Text += ", such as " + names.name(sample)
+		item.Text += ", such as " + names.Name(sample)
 	}
 	if sample.Note != "" {
 		item.Details = []string{sample.Note}

@@ -1,25 +1,25 @@
 package output
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"slices"
 	"strings"
 
+	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 )
 
 // Format is the language in which a table is written. Letter case does not matter.
 type Format string
 
-// The formats. The first two are for people, and the others for programs.
+// The formats. CSV and JSON are for programs, and the others for people.
 const (
 	FormatTable Format = "table"
 	// FormatMarkdown may also be spelt "md".
 	FormatMarkdown Format = "markdown"
 	FormatCSV      Format = "csv"
 	FormatJSON     Format = "json"
+	// FormatHTML is one page with plots, which works offline.
+	FormatHTML Format = "html"
 )
 
 // View is one way to look at a result. Letter case does not matter.
@@ -37,12 +37,7 @@ const (
 	ViewPercentiles View = "percentiles"
 )
 
-var (
-	formats = []Format{FormatTable, FormatMarkdown, FormatCSV, FormatJSON}
-	views   = []View{ViewCells, ViewGrid, ViewDetail, ViewPercentiles}
-)
-
-const defaultWidth = 100
+var views = []View{ViewCells, ViewGrid, ViewDetail, ViewPercentiles}
 
 // Options says what to write. The zero value is the cells as a table of 100 columns.
 type Options struct {
@@ -64,30 +59,14 @@ func (o Options) Validate() error {
 
 // resolve returns the options with their defaults, and each name in its one spelling.
 func (o Options) resolve() (Options, error) {
-	var formatErr, viewErr, metricErr error
-	o.Format, formatErr = choose("format", o.Format, FormatTable, formats, func(f Format) Format {
-		return map[Format]Format{FormatMarkdown: "md"}[f]
-	})
-	o.View, viewErr = choose("view", o.View, ViewCells, views, func(v View) View { return v })
-	o.Metric, metricErr = choose("metric", o.Metric, "rps", metricNames(), func(name string) string {
+	var viewErr, metricErr error
+	format, formatErr := present.ParseFormat(string(o.Format))
+	o.Format = Format(format)
+	o.View, viewErr = present.Choose("view", o.View, ViewCells, views, func(v View) View { return v })
+	o.Metric, metricErr = present.Choose("metric", o.Metric, "rps", metricNames(), func(name string) string {
 		return strings.TrimSuffix(name, "_ms")
 	})
-	if o.Width <= 0 {
-		o.Width = defaultWidth
-	}
 	return o, errors.Join(formatErr, viewErr, metricErr)
-}
-
-func choose[T ~string](what string, typed, fallback T, choices []T, alias func(T) T) (T, error) {
-	name := cmp.Or(T(strings.ToLower(strings.TrimSpace(string(typed)))), fallback)
-	if i := slices.IndexFunc(choices, func(choice T) bool { return name == choice || name == alias(choice) }); i >= 0 {
-		return choices[i], nil
-	}
-	names := make([]string, len(choices))
-	for i, choice := range choices {
-		names[i] = string(choice)
-	}
-	return "", fmt.Errorf("there is no %s %q; choose from %s", what, typed, strings.Join(names, ", "))
 }
 
 func metricNames() []string {

@@ -8,17 +8,9 @@ package output
 import (
 	"io"
 
-	"benchmatrix/internal/table"
+	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 )
-
-// content is something to write, in its two forms. Only one of them is built.
-type content struct {
-	// document is for people: rounded, explained, and without what says nothing.
-	document func() table.Document
-	// data is for programs: one table, exact, whose columns don't depend on the values.
-	data func() table.Table
-}
 
 // Write writes one view of a result.
 func Write(w io.Writer, result *matrix.Result, options Options) error {
@@ -26,7 +18,7 @@ func Write(w io.Writer, result *matrix.Result, options Options) error {
 	if err != nil {
 		return err
 	}
-	return viewOf(result, options).write(w, options)
+	return viewOf(result, options).Write(w, present.Format(options.Format), options.Width, options.Color)
 }
 
 // WriteReport writes all that a reader needs of a run; as Markdown it is
@@ -36,7 +28,7 @@ func WriteReport(w io.Writer, result *matrix.Result, format Format) error {
 	if err != nil {
 		return err
 	}
-	return reportOf(result).write(w, options)
+	return reportOf(result).Write(w, present.Format(options.Format), options.Width, options.Color)
 }
 
 // WriteForecast writes what a plan would do, without its warnings. It has one
@@ -46,31 +38,18 @@ func WriteForecast(w io.Writer, forecast *matrix.Forecast, options Options) erro
 	if err != nil {
 		return err
 	}
-	return forecastOf(forecast).write(w, options)
+	return forecastOf(forecast).Write(w, present.Format(options.Format), options.Width, options.Color)
 }
 
-func viewOf(result *matrix.Result, options Options) content {
+func viewOf(result *matrix.Result, options Options) present.Content {
 	switch options.View {
 	case ViewGrid:
-		return gridView(result, outcomeColumn(options.Metric))
+		return gridView(result, present.OutcomeColumn(options.Metric))
 	case ViewDetail:
 		return detailView(result)
 	case ViewPercentiles:
 		return percentilesView(result)
 	default:
 		return cellsView(result)
-	}
-}
-
-func (c content) write(w io.Writer, options Options) error {
-	switch options.Format {
-	case FormatCSV:
-		return table.WriteCSV(w, c.data())
-	case FormatJSON:
-		return table.WriteJSON(w, c.data())
-	case FormatMarkdown:
-		return table.WriteMarkdown(w, c.document())
-	default:
-		return table.Terminal{Width: options.Width, Color: options.Color}.Write(w, c.document())
 	}
 }

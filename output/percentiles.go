@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/present"
 	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
@@ -18,32 +19,32 @@ var percentileColumns = map[int]string{0: "min_ms", 50: "p50_ms", 90: "p90_ms", 
 
 func percentileCell(row *matrix.Row, p int) table.Cell {
 	if row.Detail != nil && p < len(row.Detail.Percentiles) {
-		return millisecondsCell(row.Detail.Percentiles[p])
+		return present.MillisecondsCell(row.Detail.Percentiles[p])
 	}
 	if name, found := percentileColumns[p]; found {
-		return metricCell(outcomeColumn(name), row)
+		return present.MetricCell(present.OutcomeColumn(name), row)
 	}
-	return unmeasured
+	return present.Unmeasured
 }
 
-func percentilesView(result *matrix.Result) content {
-	return content{
-		data: func() table.Table { return percentilesData(result) },
-		document: func() table.Document {
+func percentilesView(result *matrix.Result) present.Content {
+	return present.Content{
+		Data: func() table.Table { return percentilesData(result) },
+		Document: func() table.Document {
 			return perCell(result, "only the percentiles 0, 50, 90, 95, 99 and 100 are known", percentilesSection)
 		},
 	}
 }
 
 func percentilesData(result *matrix.Result) table.Table {
-	columns := append(matrix.IdentityColumns(result.Axes), outcomeColumn("status"))
-	t := table.Table{Columns: dataColumns(columns, "percentile", "latency_ms")}
+	columns := append(matrix.IdentityColumns(result.Axes), present.OutcomeColumn("status"))
+	t := table.Table{Columns: present.DataColumns(columns, "percentile", "latency_ms")}
 	for i := range result.Rows {
 		row := &result.Rows[i]
-		lead := dataCells(columns, row)
+		lead := present.DataCells(columns, row)
 		for p := range lastPercentile + 1 {
 			if cell := percentileCell(row, p); cell.Kind != table.Null {
-				t.Rows = append(t.Rows, slices.Concat(lead, []table.Cell{countCell(int64(p)), cell}))
+				t.Rows = append(t.Rows, slices.Concat(lead, []table.Cell{present.CountCell(int64(p)), cell}))
 			}
 		}
 	}
@@ -91,12 +92,12 @@ func percentileLine(row *matrix.Row, percentiles ...int) table.Document {
 // perCell is a document with a section for each cell. It says what is lacking
 // when the journal is not at hand.
 func perCell(result *matrix.Result, lacking string, section func(*matrix.Row) table.Document) table.Document {
-	names := newNaming(result.Axes, result.Rows)
-	document := names.preface()
+	names := present.NewNaming(result.Axes, result.Rows)
+	document := names.Preface()
 	bare := 0
 	for i := range result.Rows {
 		row := &result.Rows[i]
-		title := cmp.Or(names.name(row), row.String())
+		title := cmp.Or(names.Name(row), row.String())
 		if outcome := verdict(row); outcome != "" {
 			title += ": " + outcome
 		}

@@ -8,31 +8,34 @@ import (
 	"time"
 
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/present"
 	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
-func reportOf(result *matrix.Result) content {
-	return content{data: cellsView(result).data, document: func() table.Document { return reportDocument(result) }}
+func reportOf(result *matrix.Result) present.Content {
+	return present.Content{Data: cellsView(result).Data, Document: func() table.Document { return reportDocument(result) }}
 }
 
 // reportDocument keeps what changes with each run, such as the time, at its end.
 func reportDocument(result *matrix.Result) table.Document {
-	names := newNaming(result.Axes, result.Rows)
+	names := present.NewNaming(result.Axes, result.Rows)
 	document := slices.Concat(
 		table.Document{table.Heading{Level: 1, Text: reportTitle(result.Run)}, summary(result)},
 		caveats(result),
-		names.preface(),
+		names.Preface(),
 	)
-	for _, metric := range outcomeColumns("capacity", "rps", "p50_ms", "p99_ms") {
-		if anyKnown(result.Rows, metric) {
+	for _, metric := range present.OutcomeColumns("capacity", "rps", "p50_ms", "p99_ms") {
+		if present.AnyKnown(result.Rows, metric) {
 			document = append(document, gridSection(rowsFor(metric, result.Rows), names, metric)...)
 		}
 	}
 	troubled := func(row *matrix.Row) bool {
 		return row.Status == matrix.StatusFailed || row.Status == matrix.StatusSkipped
 	}
-	remarkable := func(row *matrix.Row) bool { return !troubled(row) && (hasNote(row) || errorCount(row).Value > 0) }
+	remarkable := func(row *matrix.Row) bool {
+		return !troubled(row) && (hasNote(row) || present.ErrorCount(row).Value > 0)
+	}
 	return slices.Concat(
 		document,
 		listSection("Failed and skipped cells", cellNotes(result.Rows, names, troubled)),
@@ -69,14 +72,14 @@ func listSection(title string, items []table.Item) table.Document {
 }
 
 // cellNotes has every note once, with the cells that it is about.
-func cellNotes(rows []matrix.Row, names naming, want func(*matrix.Row) bool) []table.Item {
-	text := func(row *matrix.Row) string { return joinKnown(": ", verdict(row), row.Note) }
+func cellNotes(rows []matrix.Row, names present.Naming, want func(*matrix.Row) bool) []table.Item {
+	text := func(row *matrix.Row) string { return present.JoinKnown(": ", verdict(row), row.Note) }
 	var items []table.Item
-	for _, group := range groupRows(rows, want, text) {
+	for _, group := range present.GroupRows(rows, want, text) {
 		item := table.Item{Text: text(group[0])}
 		for _, row := range group {
-			name := cmp.Or(names.name(row), row.String())
-			if errors := errorCount(row).Value; errors > 0 {
+			name := cmp.Or(names.Name(row), row.String())
+			if errors := present.ErrorCount(row).Value; errors > 0 {
 				name += ": " + human.Plural(errors, "error")
 			}
 			item.Details = append(item.Details, name)
@@ -136,7 +139,7 @@ func serverItems(run *matrix.RunInfo) []table.Item {
 			if server.Address != "" && !strings.HasSuffix(server.Origin, "/"+server.Address) {
 				address = "at " + server.Address
 			}
-			text = joinKnown(", ", server.Origin, address, server.Software)
+			text = present.JoinKnown(", ", server.Origin, address, server.Software)
 		}
 		items = append(items, table.Item{Text: "Server: " + text})
 	}
@@ -151,7 +154,7 @@ func machineText(m matrix.Machine) string {
 	if m.MemoryBytes > 0 {
 		memory = human.Bytes(m.MemoryBytes) + " of memory"
 	}
-	return joinKnown(", ", m.Hostname, joinKnown(" ", m.OS, m.Kernel, m.Arch), m.CPU, cores, memory)
+	return present.JoinKnown(", ", m.Hostname, present.JoinKnown(" ", m.OS, m.Kernel, m.Arch), m.CPU, cores, memory)
 }
 
 func timeText(t time.Time) string {
@@ -159,9 +162,4 @@ func timeText(t time.Time) string {
 		return ""
 	}
 	return t.UTC().Format(time.DateTime) + " UTC"
-}
-
-// joinKnown joins the parts that are not empty.
-func joinKnown(separator string, parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
 }

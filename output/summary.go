@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/present"
 	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
@@ -46,7 +47,7 @@ func summary(result *matrix.Result) table.Paragraph {
 		if n := result.Count(status); n > 0 {
 			counts = append(counts, human.Count(n)+" "+string(status))
 			if tone != table.Bad {
-				tone = statusTones[status]
+				tone = present.StatusTones[status]
 			}
 		}
 	}
@@ -64,7 +65,7 @@ func totals(rows []matrix.Row) string {
 			return ""
 		}
 		sent += rows[i].Sent.Value
-		errors += errorCount(&rows[i]).Value
+		errors += present.ErrorCount(&rows[i]).Value
 	}
 	switch {
 	case sent == 0:
@@ -77,10 +78,10 @@ func totals(rows []matrix.Row) string {
 }
 
 func lowerBoundLegend(rows []matrix.Row, metric matrix.Column) table.Document {
-	if !anyRow(rows, func(row *matrix.Row) bool { return isLowerBound(metric, row) }) {
+	if !present.AnyRow(rows, func(row *matrix.Row) bool { return present.IsLowerBound(metric, row) }) {
 		return nil
 	}
 	return table.Document{table.Paragraph{
-		Text: atLeast + " marks a lower bound: the client ran out of CPU, so the server may be faster.",
+		Text: present.AtLeast + " marks a lower bound: the client ran out of CPU, so the server may be faster.",
 	}}
 }

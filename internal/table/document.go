@@ -11,7 +11,7 @@ import (
 // Document is a sequence of blocks.
 type Document []Block
 
-// Block is a Heading, a Paragraph, a List or a Table.
+// Block is a Heading, a Paragraph, a List, a Table or one of the charts.
 type Block interface{ isBlock() }
 
 // Tone says how a text should strike the reader. It never carries meaning

@@ -1,4 +1,4 @@
-package output
+package present
 
 import (
 	"slices"
@@ -11,68 +11,68 @@ import (
 	"benchmatrix/matrix"
 )
 
-// naming tells the cells of one result apart in as few words as it can. Unlike
+// Naming tells the cells of one result apart in as few words as it can. Unlike
 // Identity.String it rounds nothing, so that no two cells get the same name.
-type naming struct {
-	varying []matrix.Column
-	// common describes the identity columns that are alike in all rows.
-	common []string
+type Naming struct {
+	Varying []matrix.Column
+	// Common describes the identity columns that are alike in all rows.
+	Common []string
 }
 
-func newNaming(axes []string, rows []matrix.Row) naming {
-	return naming{varying: matrix.IdentityColumns(axes)}.within(rows)
+func NewNaming(axes []string, rows []matrix.Row) Naming {
+	return Naming{Varying: matrix.IdentityColumns(axes)}.Within(rows)
 }
 
-// within narrows the naming to some rows. What was common before is not repeated.
-func (n naming) within(rows []matrix.Row) naming {
-	var narrow naming
+// Within narrows the naming to some rows. What was common before is not repeated.
+func (n Naming) Within(rows []matrix.Row) Naming {
+	var narrow Naming
 	if len(rows) == 0 {
 		return narrow
 	}
-	for _, column := range n.varying {
+	for _, column := range n.Varying {
 		first := column.Text(&rows[0])
-		if anyRow(rows, func(row *matrix.Row) bool { return column.Text(row) != first }) {
-			narrow.varying = append(narrow.varying, column)
+		if AnyRow(rows, func(row *matrix.Row) bool { return column.Text(row) != first }) {
+			narrow.Varying = append(narrow.Varying, column)
 		} else if first != "" {
-			narrow.common = append(narrow.common, phrase(column, &rows[0]))
+			narrow.Common = append(narrow.Common, Phrase(column, &rows[0]))
 		}
 	}
 	return narrow
 }
 
-// preface states once what the tables leave out.
-func (n naming) preface() table.Document {
-	if len(n.common) == 0 {
+// Preface states once what the tables leave out.
+func (n Naming) Preface() table.Document {
+	if len(n.Common) == 0 {
 		return nil
 	}
 	lead := "All cells: "
-	if len(n.varying) == 0 {
+	if len(n.Varying) == 0 {
 		lead = "Cell: "
 	}
-	return table.Document{table.Paragraph{Text: lead + strings.Join(n.common, ", ") + "."}}
+	return table.Document{table.Paragraph{Text: lead + strings.Join(n.Common, ", ") + "."}}
 }
 
-// name is empty for the only cell of a result, which the preface names.
-func (n naming) name(row *matrix.Row) string {
+// Name is empty for the only cell of a result, which the preface names.
+func (n Naming) Name(row *matrix.Row) string {
 	var parts []string
-	for _, column := range n.varying {
+	for _, column := range n.Varying {
 		if column.Text(row) != "" {
-			parts = append(parts, phrase(column, row))
+			parts = append(parts, Phrase(column, row))
 		}
 	}
 	return strings.Join(parts, ", ")
 }
 
-// keyFields returns the columns that tell the rows apart.
-func (n naming) keyFields(rows []matrix.Row) []field {
-	fields := make([]field, len(n.varying))
-	for i, column := range n.varying {
-		fields[i] = field{
-			Column: table.Column{Name: identityHeader(column), Role: table.Key, Align: table.Right},
-			cell:   func(row *matrix.Row) table.Cell { return identityCell(column, row) },
+// KeyFields returns the columns that tell the rows apart.
+func (n Naming) KeyFields(rows []matrix.Row) []Field {
+	fields := make([]Field, len(n.Varying))
+	for i, column := range n.Varying {
+		fields[i] = Field{
+			Column: table.Column{Name: IdentityHeader(column), Role: table.Key, Align: table.Right},
+			Cell:   func(row *matrix.Row) table.Cell { return IdentityCell(column, row) },
 		}
-		if anyRow(rows, func(row *matrix.Row) bool {
-			kind := dataCell(column, row).Kind
+		if AnyRow(rows, func(row *matrix.Row) bool {
+			kind := DataCell(column, row).Kind
 			return kind == table.Text || kind == table.Bool
 		}) {
 			fields[i].Align = table.Left
@@ -81,7 +81,7 @@ func (n naming) keyFields(rows []matrix.Row) []field {
 	return fields
 }
 
-func identityHeader(column matrix.Column) string {
+func IdentityHeader(column matrix.Column) string {
 	if column.Kind != matrix.KindAxis {
 		return strings.TrimSuffix(column.Name, "_s")
 	}
@@ -93,11 +93,11 @@ func identityHeader(column matrix.Column) string {
 	return name
 }
 
-func identityCell(column matrix.Column, row *matrix.Row) table.Cell {
-	cell := dataCell(column, row)
+func IdentityCell(column matrix.Column, row *matrix.Row) table.Cell {
+	cell := DataCell(column, row)
 	switch {
 	case cell.Value == "":
-		return unmeasured
+		return Unmeasured
 	case column.Name == "duration_s":
 		cell.Display = exactDuration(row.Duration)
 	case column.Name == "think_s":
@@ -108,7 +108,7 @@ func identityCell(column matrix.Column, row *matrix.Row) table.Cell {
 		if _, fraction, found := strings.Cut(cell.Value, "."); found {
 			cell.Display += "." + fraction
 		}
-	case cell.Value != table.Clean(cell.Value) || cell.Value == unmeasured.Display || cell.Value[0] == '"' ||
+	case cell.Value != table.Clean(cell.Value) || cell.Value == Unmeasured.Display || cell.Value[0] == '"' ||
 		strings.ContainsFunc(cell.Value, func(r rune) bool { return !strconv.IsGraphic(r) }):
 		// Printed as it is, this would look like some other value.
 		cell.Display = strings.ReplaceAll(strconv.Quote(cell.Value), "  ", ` \x20`)
@@ -121,9 +121,9 @@ func exactDuration(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
-// phrase puts one identity value in words that need no column header.
-func phrase(column matrix.Column, row *matrix.Row) string {
-	value := identityCell(column, row).Shown()
+// Phrase puts one identity value in words that need no column header.
+func Phrase(column matrix.Column, row *matrix.Row) string {
+	value := IdentityCell(column, row).Shown()
 	switch column.Name {
 	case "target", "protocol":
 		return value
@@ -141,8 +141,8 @@ func phrase(column matrix.Column, row *matrix.Row) string {
 	case "rate":
 		return value + "/s"
 	case "matrix", "think_s":
-		return identityHeader(column) + " " + value
+		return IdentityHeader(column) + " " + value
 	default:
-		return identityHeader(column) + "=" + value
+		return IdentityHeader(column) + "=" + value
 	}
 }
