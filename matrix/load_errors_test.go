@@ -83,7 +83,7 @@ var mistakes = []struct{ name, source string }{
 	{"file outside", inServer("command = [\"a\"]\nfiles = { \"../x\" = \"\" }")},
 	{"ssh option", inServer(`ssh = "-oProxyCommand=x"`)},
 	{"cycle", inLocals("a = local.b\nb = [local.a]")},
-	{"unknown function", inLocals("a = lenght([])")},
+	{"unknown function", inLocals("a = lengh([])")},
 	{"division by zero", inLocals("a = 1 / 0")},
 	{"no real result", inLocals("a = pow(-1, 0.5)")},
 }
@@ -138,7 +138,7 @@ func TestErrorsHoldNoSecret(t *testing.T) {
 		inServer(`env = { "A=" = "hunter2" }`),
 		`target "a" { body = "hunter2" } x`,
 		"variable \"v\" {\ndefault = [\"hunter2\", nope]\nsensitive = true\n}\n",
-		"variable \"v\" {\ndefualt = \"hunter2\"\nsensitive = true\n}\n",
+		"variable \"v\" {\ndefalt = \"hunter2\"\nsensitive = true\n}\n",
 		"variable \"v\" { default = \"hunter2\", sensitive = true }\n",
 		"locals {\nh = { A = \"hunter2\", B = 1 / 0 }\n}\n" + inTarget("headers = local.h"),
 		sensitive + inMatrix("requests = var.v\nconcurrency = 1"),

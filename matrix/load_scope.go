@@ -161,18 +161,18 @@ func numberValue(text string) cty.Value {
 
 // addForCell says in which cell an error arose, and names the likely reason.
 func (s *scope) addForCell(e *expression, diags hcl.Diagnostics) {
-	note := s.cellNote(e)
+	notes := []string{s.cellNote(e)}
 	for _, name := range e.columns {
 		switch known, ok := s.column(name); {
 		case !ok:
-			note += " Its matrix has no " + name + "."
+			notes = append(notes, "Its matrix has no "+name+".")
 		case known.IsNull():
-			note += " It does not set " + name + ", which is therefore null."
+			notes = append(notes, "It does not set "+name+", which is therefore null.")
 		}
 	}
 	for _, diag := range diags {
 		noted := *diag
-		noted.Detail += note
+		noted.Detail += strings.Join(notes, " ")
 		s.add(hcl.Diagnostics{&noted})
 	}
 }

@@ -208,10 +208,13 @@ func TestVariables(t *testing.T) {
 }
 
 func TestVariablePrecedenceAndSecrecy(t *testing.T) {
-	source := "locals { h = { A = var.token } }\n" + inTarget("headers = local.h")
-	for _, name := range []string{"a", "b", "c", "d", "token"} {
-		source += "variable \"" + name + "\" { default = 0 }\n"
-	}
+	source := inTarget("headers = local.h") + `
+locals { h = { A = var.token } }
+variable "a" { default = 0 }
+variable "b" { default = 0 }
+variable "c" { default = 0 }
+variable "d" { default = 0 }
+variable "token" { default = 0 }`
 	for _, name := range []string{"BENCHMATRIX_VAR_B", "benchmatrix_var_c", "BENCHMATRIX_VAR_d", "BENCHMATRIX_VAR_other"} {
 		t.Setenv(name, "1")
 	}

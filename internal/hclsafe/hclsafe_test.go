@@ -83,6 +83,18 @@ func TestRunawayStopsEvenInsideTry(t *testing.T) {
 	}
 }
 
+func TestTokenLimitDoesNotCountComments(t *testing.T) {
+	defer func(usual int) { maxTokens = usual }(maxTokens)
+	maxTokens = 100
+	comments := strings.Repeat("# "+strings.Repeat("a, ", 200)+"\n", 20)
+	if _, diags := Parse(comments+"a = [1, 2]", "test"); diags.HasErrors() {
+		t.Error(diags)
+	}
+	if _, diags := Parse(comments+"a = ["+strings.Repeat("1, # one\n", 100)+"]", "test"); !strings.Contains(diags.Error(), "too large") {
+		t.Errorf("got %v", diags)
+	}
+}
+
 func TestFormat(t *testing.T) {
 	const want = "# café\na    = 1\nlong = <<E\n  x  \nE\n"
 	for _, source := range []string{want, "# caf\xe9\r\na=1\r\nlong=<<E\r\n  x  \r\nE", "\uFEFF" + want + "\n\n"} {

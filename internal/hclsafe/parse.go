@@ -88,24 +88,56 @@ func scan(lex lexer, source []byte, filename string) (hclsyntax.Tokens, hcl.Diag
 	return tokens, nil
 }
 
-// lexBounded lexes ever longer prefixes, each of which cannot hold many more
-// than maxTokens. All but huge files take one step.
+// lexBounded refuses what the lexer itself would need too much time or memory for.
 func lexBounded(lex lexer, source []byte, filename string) (hclsyntax.Tokens, hcl.Diagnostics) {
 	whole := hcl.Range{Filename: filename}
 	// The lexer reads to the end of the file for each comment that is never closed.
 	if tail := source[bytes.LastIndex(source, []byte("*/"))+1:]; bytes.Count(tail, []byte("/*")) > 200_000_000/(len(tail)+1) {
 		return nil, Errorf(whole, "Unclosed comments", "The file has very many /* that no */ closes.")
 	}
-	for end, count := 0, 0; ; runtime.GC() {
-		end = skipTokenStarts(source, end, maxTokens*5/4-count)
-		tokens, diags := lex(source[:end], filename, hcl.InitialPos)
-		if count = len(tokens); count > maxTokens {
-			return nil, Errorf(whole, "File too large", "The limit is %s words and symbols. Keep a long list in a file of its own, and read it with lines(file(...)).", human.Count(maxTokens))
+	if hasTooManyTokens(lex, source) {
+		return nil, Errorf(whole, "File too large", "The limit is %s words and symbols. Keep a long list in a file of its own, and read it with lines(file(...)).", human.Count(maxTokens))
+	}
+	return lex(source, filename, hcl.InitialPos)
+}
+
+// hasTooManyTokens lexes in steps, none of which can yield many more than
+// maxTokens. A file that is too short to hold so many needs no step.
+func hasTooManyTokens(lex lexer, source []byte) bool {
+	start, end, before, count := 0, 0, 0, 0
+	for {
+		if end = skipTokenStarts(source, end, maxTokens*5/4-count); end == len(source) {
+			return false
 		}
-		if end == len(source) {
-			return tokens, diags
+		tokens, _ := lex(source[start:end], "", hcl.InitialPos)
+		if count = before + len(tokens); count > maxTokens {
+			return true
+		}
+		// The next step need not read again what comes before a comment.
+		if i := lastComment(tokens); i >= 0 {
+			start, before = start+tokens[i].Range.Start.Byte, before+i
+			if rest := bytes.IndexByte(source[start:], '\n'); source[start] == '#' && start+rest > end {
+				start, end = start+rest, start+rest
+			}
+		}
+		runtime.GC()
+	}
+}
+
+// lastComment returns the index of the last comment outside any template, or -1.
+func lastComment(tokens hclsyntax.Tokens) int {
+	last, depth := -1, 0
+	for i, token := range tokens {
+		switch {
+		case closers[token.Type] == hclsyntax.TokenTemplateSeqEnd:
+			depth++
+		case token.Type == hclsyntax.TokenTemplateSeqEnd:
+			depth--
+		case token.Type == hclsyntax.TokenComment && depth == 0:
+			last = i
 		}
 	}
+	return last
 }
 
 // skipTokenStarts passes n places at which a token might start.
