@@ -14,7 +14,6 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"benchmatrix/internal/fixtures"
@@ -119,16 +118,10 @@ func (b *BuiltIn) start(ctx context.Context, files []fixtures.File) error {
 }
 
 func (b *BuiltIn) spawn() (input io.Writer, output io.Reader, err error) {
-	self, err := os.Executable()
-	if err != nil {
+	if b.command, err = selfCommand("built-in server", builtInVariable); err != nil {
 		return nil, nil, err
 	}
-	b.command = exec.Command(self)
-	b.command.Args[0] += " (built-in server)"
-	b.command.Env = append(os.Environ(), builtInVariable+"=1")
 	b.command.Stderr = &b.stderr
-	// Ctrl-C must reach only the parent, or a cell would blame a dead server.
-	b.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if input, err = b.command.StdinPipe(); err != nil {
 		return nil, nil, err
 	}
@@ -166,14 +159,7 @@ func (b *BuiltIn) URL() string { return b.url }
 func (b *BuiltIn) PID() int { return b.command.Process.Pid }
 
 // Alive reports whether the process still runs.
-func (b *BuiltIn) Alive() bool {
-	select {
-	case <-b.exited:
-		return false
-	default:
-		return true
-	}
-}
+func (b *BuiltIn) Alive() bool { return !isClosed(b.exited) }
 
 // Stop ends the process and waits for that. It may be called more than once.
 func (b *BuiltIn) Stop() {

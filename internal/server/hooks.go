@@ -1,0 +1,37 @@
+package server
+
+import (
+	"context"
+	"slices"
+
+	"benchmatrix/matrix"
+)
+
+// Hooks runs the commands of a run's hooks.
+type Hooks struct {
+	// WorkDir is absolute.
+	WorkDir string
+	kept    []*kept
+}
+
+// Run waits for the command. The error reads on from the hook's name, and may
+// quote its output. What the command leaves in the background runs until Close.
+func (h *Hooks) Run(ctx context.Context, command matrix.Command) error {
+	k, err := startKept(charge{Role: hook, Command: command, Env: environment(nil), WorkDir: h.WorkDir})
+	if err != nil {
+		return notStarted(err).err()
+	}
+	h.kept = append(slices.DeleteFunc(h.kept, func(k *kept) bool { return isClosed(k.gone) }), k)
+	return k.finish(ctx)
+}
+
+// Close ends what the hooks left in their process groups.
+func (h *Hooks) Close() {
+	for _, k := range h.kept {
+		_ = k.input.Close()
+	}
+	for _, k := range h.kept {
+		k.release()
+	}
+	h.kept = nil
+}
