@@ -1,5 +1,63 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
+	"strings"
 
-func reportCommand(*console) *cobra.Command { return &cobra.Command{Use: "report", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"benchmatrix/internal/store"
+	"benchmatrix/output"
+)
+
+type reportFlags struct {
+	table tableFlags
+	only  []string
+}
+
+func reportCommand(c *console) *cobra.Command {
+	var f reportFlags
+	command := &cobra.Command{
+		Use:   "report RESULT",
+		Short: "Print a stored result",
+		Long: `Report prints a run folder, also that of a run which was killed or is still under
+way, or a results.csv, also one that a spreadsheet has saved. The exit status is
+0 whatever the cells say.`,
+		Example: `  benchmatrix report results/bench/latest
+  benchmatrix report results/bench/latest --view grid --metric p99
+  benchmatrix report results.csv --only status=failed --format markdown`,
+		Args: arguments(1, 1),
+		RunE: func(_ *cobra.Command, args []string) error { return f.run(c, args[0]) },
+	}
+	command.Flags().StringVar((*string)(&f.table.View), "view", "cells", "show the `VIEW`: cells, grid, detail or percentiles")
+	command.Flags().StringVar(&f.table.Metric, "metric", "rps", "fill the grid with the outcome `COLUMN`")
+	completeWith(command, "view", "cells", "grid", "detail", "percentiles")
+	completeWith(command, "metric", "rps", "mb_per_s", "mean_ms", "p50_ms", "p90_ms", "p99_ms", "max_ms", "capacity")
+	f.table.add(command)
+	addOnly(command, &f.only)
+	return command
+}
+
+func (f *reportFlags) run(c *console, path string) error {
+	layout, err := f.table.options(c)
+	if err != nil {
+		return err
+	}
+	reader := store.Reader{Warn: c.warn}
+	read := reader.Read
+	// A long run's journal is large, and these views show nothing of it.
+	if view := output.View(strings.ToLower(string(layout.View))); view == output.ViewCells || view == output.ViewGrid {
+		read = reader.ReadTable
+	}
+	result, err := read(path)
+	if err == nil {
+		result, err = result.Filter(f.only)
+	}
+	if err != nil {
+		return badInput(err)
+	}
+	if result.Run != nil && result.Run.Finished.IsZero() {
+		c.warn(fmt.Sprintf("%s is unfinished: it is still running, or \"run --resume\" can continue it.", path))
+	}
+	return cannotRun(output.Write(c.stdout, result, layout))
+}

@@ -1,0 +1,229 @@
+package sheet
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"benchmatrix/matrix"
+)
+
+// The decimal marks. The one that a file does not use may separate its thousands.
+const (
+	point = "."
+	comma = ","
+)
+
+// spacers separate thousands under either decimal mark.
+const spacers = " \u00A0\u202F\u2009'’"
+
+// plain rewrites a number for strconv, or returns "" if it is none under that decimal mark.
+func plain(text, mark string) string {
+	if isDigits(text) {
+		return text
+	}
+	mantissa, exponent := strings.TrimPrefix(text, "+"), ""
+	if at := strings.IndexAny(mantissa, "eE"); at >= 0 {
+		mantissa, exponent = mantissa[:at], mantissa[at:]
+		if digits := strings.TrimLeft(exponent[1:], "+-"); !isDigits(digits) || len(exponent) > len(digits)+2 {
+			return ""
+		}
+	}
+	whole, fraction, hasMark := strings.Cut(mantissa, mark)
+	if hasMark && !isDigits(fraction) {
+		return ""
+	}
+	if !isDigits(whole) && (whole != "" || !hasMark) {
+		if whole = ungroup(whole); whole == "" || exponent != "" {
+			return ""
+		}
+	}
+	if hasMark {
+		return whole + point + fraction + exponent
+	}
+	return whole + exponent
+}
+
+// ungroup returns the digits of "1,234,567" or India's "12,34,567", and "" for anything else.
+func ungroup(text string) string {
+	rest := strings.TrimLeft(text, "0123456789")
+	if lead := len(text) - len(rest); lead < 1 || lead > 3 || text[0] == '0' || rest == "" {
+		return ""
+	}
+	spacer := string([]rune(rest)[0])
+	if !strings.Contains(spacers+point+comma, spacer) {
+		return ""
+	}
+	groups := strings.Split(text, spacer)
+	for i, group := range groups[1:] {
+		indian := len(group) == 2 && spacer == comma && i < len(groups)-2 && len(groups[0]) < 3
+		if !isDigits(group) || len(group) != 3 && !indian {
+			return ""
+		}
+	}
+	return strings.Join(groups, "")
+}
+
+func isDigits(text string) bool {
+	for i := range len(text) {
+		if text[i] < '0' || text[i] > '9' {
+			return false
+		}
+	}
+	return text != ""
+}
+
+// readings returns what a number means with a decimal point and with a decimal comma.
+func readings(text string, kind matrix.Kind) (withPoint, withComma string) {
+	withPoint, withComma = plain(text, point), plain(text, comma)
+	// A count of "1.234" can only be 1234.
+	if kind == matrix.KindInteger && withPoint != withComma && withPoint != "" && withComma != "" && !strings.HasSuffix(text, "000") {
+		if strings.Contains(text, point) {
+			return "", withComma
+		}
+		return withPoint, ""
+	}
+	return withPoint, withComma
+}
+
+// notation is how a file writes its numbers, as those show that have one reading only.
+type notation struct {
+	separator       rune
+	points, commas  bool
+	groupsThousands bool
+}
+
+func (n *notation) observe(text string, kind matrix.Kind) {
+	if isDigits(text) || text == "" {
+		return
+	}
+	withPoint, withComma := readings(text, kind)
+	n.points = n.points || withPoint != "" && withComma == ""
+	n.commas = n.commas || withComma != "" && withPoint == ""
+}
+
+// mark returns the decimal mark under which to read text, or "" if the file leaves it open.
+func (n *notation) mark(text string, kind matrix.Kind) string {
+	switch {
+	case n.points && n.commas && kind != matrix.KindInteger:
+		return ""
+	case n.points && !n.commas:
+		return point
+	case n.commas && !n.points:
+		return comma
+	case kind == matrix.KindInteger && strings.Contains(text, point):
+		// Nobody writes a count with three decimals, unless the other numbers have them too.
+		return comma
+	case kind == matrix.KindInteger || n.separator == ',':
+		return point
+	case n.separator == ';' && strings.Contains(text, comma):
+		return comma
+	}
+	return ""
+}
+
+// number rewrites a field for Column.Set, which then refuses what is no number.
+func (n *notation) number(text string, kind matrix.Kind) (string, error) {
+	if isDigits(text) || text == "" {
+		return text, nil
+	}
+	withPoint, withComma := readings(text, kind)
+	chosen := max(withPoint, withComma)
+	switch {
+	case chosen == "" && strings.HasSuffix(text, point):
+		return "", fmt.Errorf("%q ends in its decimal point: it is cut off", text)
+	case chosen == "":
+		return text, nil
+	case withPoint != "" && withComma != "" && withPoint != withComma:
+		if chosen = n.choose(text, kind, withPoint, withComma); chosen == "" {
+			return "", fmt.Errorf("%q may be %s or %s, and the other numbers don't show which: save the file without thousands separators, with commas between the fields and decimal points",
+				text, withPoint, withComma)
+		}
+	}
+	n.groupsThousands = n.groupsThousands || len(chosen) < len(strings.TrimPrefix(text, "+"))
+	return chosen, nil
+}
+
+func (n *notation) choose(text string, kind matrix.Kind, withPoint, withComma string) string {
+	switch n.mark(text, kind) {
+	case point:
+		return withPoint
+	case comma:
+		return withComma
+	}
+	return ""
+}
+
+// list rewrites the repeats' values. A spreadsheet takes several for text and
+// one for a number, so that their notation need not be the file's. The cell's
+// own figure tells which reading is meant.
+func (n *notation) list(text string, figure float64) (string, error) {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r != ' ' && r != '.' && (r < '0' || r > '9') }) && n.points && !n.commas && !n.groupsThousands {
+		return text, nil
+	}
+	words := strings.Fields(text)
+	if whole, err := n.number(text, matrix.KindNumber); err == nil && len(words) > 1 && distance(whole, figure) < 0.01 {
+		return whole, nil
+	}
+	for i, word := range words {
+		withPoint, withComma := readings(word, matrix.KindNumber)
+		var err error
+		switch twofold := withPoint != "" && withComma != ""; {
+		case twofold && figure > 0 && distance(withComma, figure) < distance(withPoint, figure):
+			words[i] = withComma
+		case twofold && (figure > 0 || len(words) > 1 && strings.Contains(word, point)):
+			words[i] = withPoint
+		default:
+			if words[i], err = n.number(word, matrix.KindNumber); err != nil {
+				return "", err
+			}
+		}
+	}
+	return strings.Join(words, " "), nil
+}
+
+// distance is the logarithm of the ratio between a number and a figure, without its sign.
+func distance(number string, figure float64) float64 {
+	value, err := strconv.ParseFloat(number, 64)
+	if err != nil {
+		return math.Inf(1)
+	}
+	return math.Abs(math.Log(value / figure))
+}
+
+// axis undoes what a spreadsheet does to a value that it takes for a number. Other text stays.
+func (n *notation) axis(text string) string {
+	number := plain(text, n.axisMark(text))
+	switch {
+	case strings.HasPrefix(text, "-") && !strings.HasPrefix(text, "--"):
+		return "-" + n.axis(text[1:])
+	case number == "" || len(number) < len(text) && !n.groupsThousands:
+		return text
+	case strings.Contains(number, "E+") || strings.Contains(number, "E-"):
+		if value, err := strconv.ParseFloat(number, 64); err == nil {
+			return strconv.FormatFloat(value, 'f', -1, 64)
+		}
+		return text
+	}
+	return number
+}
+
+func (n *notation) axisMark(text string) string {
+	if n.mark(text, matrix.KindNumber) == comma {
+		return comma
+	}
+	return point
+}
+
+// isRounded reports whether scientific notation has probably cost a count its
+// last digits. Round ones, as 1.00E+05 and 1.50E+07, are taken to be exact.
+func isRounded(number string) bool {
+	at := strings.IndexAny(number, "eE")
+	if at < 0 {
+		return false
+	}
+	whole, fraction, _ := strings.Cut(number[:at], point)
+	exponent, _ := strconv.Atoi(number[at+1:])
+	return exponent > len(fraction) && len(strings.Trim(whole+fraction, "0")) > 2
+}

@@ -1,0 +1,128 @@
+package sheet
+
+import (
+	"encoding/csv"
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"benchmatrix/internal/human"
+)
+
+// record is a row's fields as they stand in the file.
+type record struct {
+	line   int
+	values []string
+	// open says that the file ends within the last value: no quote or line end closes it.
+	open bool
+}
+
+// trim also removes what is invisible but no space to Unicode.
+func trim(text string) string {
+	return strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' || r == '\u200B' })
+}
+
+func isBlank(values []string) bool {
+	return !slices.ContainsFunc(values, func(value string) bool { return trim(value) != "" })
+}
+
+func newCSVReader(text string, separator rune) *csv.Reader {
+	reader := csv.NewReader(strings.NewReader(text))
+	reader.Comma, reader.FieldsPerRecord = separator, -1
+	reader.TrimLeadingSpace = !unicode.IsSpace(separator)
+	return reader
+}
+
+// splitLine returns nil for a line that is not CSV.
+func splitLine(line string, separator rune) []string {
+	values, err := newCSVReader(line, separator).Read()
+	if errors.Is(err, csv.ErrQuote) || errors.Is(err, csv.ErrBareQuote) {
+		values, err = newCSVReader(unpadQuotes(line, separator), separator).Read()
+	}
+	if err != nil {
+		return nil
+	}
+	return unwrap(values, separator)
+}
+
+// unpadQuotes removes the spaces around quoted fields, which encoding/csv refuses.
+func unpadQuotes(text string, separator rune) string {
+	mark := regexp.QuoteMeta(string(separator))
+	return regexp.MustCompile(`(?m)(^|`+mark+`)\p{Zs}*("(?:[^"]|"")*")\p{Zs}*`).ReplaceAllString(text, "$1$2")
+}
+
+// unwrap splits a line that a spreadsheet kept in one cell, as it expected another separator.
+func unwrap(values []string, separator rune) []string {
+	if len(values) == 1 && strings.ContainsRune(values[0], separator) {
+		if inner, err := newCSVReader(values[0], separator).Read(); err == nil {
+			return inner
+		}
+	}
+	return values
+}
+
+// records returns the rows below the header, each as wide as it.
+func (h *header) records(text string) ([]record, error) {
+	// DOS ended a text with Ctrl-Z.
+	body := strings.TrimSuffix(text[h.end:], "\x1a")
+	records, err := h.split(body)
+	if errors.Is(err, csv.ErrQuote) || errors.Is(err, csv.ErrBareQuote) {
+		records, err = h.split(unpadQuotes(body, h.separator))
+	}
+	if failed, ok := errors.AsType[*csv.ParseError](err); ok {
+		if errors.Is(err, csv.ErrBareQuote) {
+			return nil, lineError(h.line+failed.Line, `a field has a stray ": put the field in quotes, and double those within it`)
+		}
+		return nil, lineError(h.line+failed.StartLine, "a quoted field does not end as it should: the file is cut off, or a quote is missing")
+	} else if err != nil {
+		return nil, err
+	}
+	if len(records) == 0 {
+		return nil, lineError(h.line, "no row follows the header: the table is empty or cut off")
+	}
+	last := &records[len(records)-1]
+	end := last.values[len(last.values)-1]
+	last.open = !strings.HasSuffix(body, "\n") && end != "" && end == trim(end) && strings.HasSuffix(body, end)
+	return records, h.checkWidths(records)
+}
+
+func (h *header) split(body string) ([]record, error) {
+	reader := newCSVReader(body, h.separator)
+	var records []record
+	for {
+		values, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return records, nil
+		} else if err != nil {
+			return nil, err
+		}
+		line, _ := reader.FieldPos(0)
+		values = unwrap(values, h.separator)
+		// Joined files repeat the header.
+		if isBlank(values) || slices.EqualFunc(values, h.names, func(a, b string) bool { return strings.EqualFold(trim(a), trim(b)) }) {
+			continue
+		}
+		if len(records) == maxRows {
+			return nil, lineError(h.line+line, "there are over %s", human.Plural(maxRows, "cell"))
+		}
+		records = append(records, record{line: h.line + line, values: values})
+	}
+}
+
+// checkWidths refuses a row whose values may stand under the wrong names.
+func (h *header) checkWidths(records []record) error {
+	width := h.width()
+	for _, r := range records {
+		switch n := len(r.values); {
+		case n < width:
+			return lineError(r.line, "the row has %s, and the header has %d: it is cut off", human.Plural(n, "field"), width)
+		// Empty fields to spare are harmless only if every row has them. Else a value has split in two.
+		case n > len(h.names) && (!isBlank(r.values[len(h.names):]) || slices.ContainsFunc(records[:min(len(records), titleLines)], func(other record) bool { return len(other.values) != n })):
+			return lineError(r.line, "the row has %d fields, and the header has %d: a value with %q in it needs quotes", n, len(h.names), string(h.separator))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,182 @@
+package sheet
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"benchmatrix/internal/table"
+	"benchmatrix/matrix"
+)
+
+// truths are the words that spreadsheets write for true and false, by language.
+var truths = map[string]string{
+	"true": "true", "false": "false",
+	"wahr": "true", "falsch": "false",
+	"vrai": "true", "faux": "false",
+	"verdadero": "true", "verdadeiro": "true", "vero": "true", "falso": "false",
+	"waar": "true", "onwaar": "false",
+	"sant": "true", "falskt": "false",
+	"sand": "true", "falsk": "false",
+	"sann": "true", "usann": "false",
+	"tosi": "true", "epätosi": "false",
+	"prawda": "true", "fałsz": "false",
+	"pravda": "true", "nepravda": "false",
+	"igaz": "true", "hamis": "false",
+	"doğru": "true", "yanliş": "false", "yanlış": "false",
+	"истина": "true", "ложь": "false",
+}
+
+// typedTruths are taken where a column can hold nothing else.
+var typedTruths = map[string]string{"1": "true", "yes": "true", "on": "true", "0": "false", "no": "false", "off": "false"}
+
+// absent are ways to say "not measured" by hand.
+var absent = []string{"-", "–", "—", "n/a", "na", "#n/a", "null"}
+
+// reader turns records into rows.
+type reader struct {
+	*header
+	records []record
+	numbers notation
+	// untouched says that no program has rewritten the values, so that names are taken to the letter.
+	untouched bool
+	// absentIdentity are the identity columns that take their defaults.
+	absentIdentity []matrix.Column
+	// rounded holds the first line on which each column has lost digits.
+	rounded  map[string]int
+	warnings []string
+}
+
+func newReader(h *header, records []record) *reader {
+	r := &reader{header: h, records: records, numbers: notation{separator: h.separator}, untouched: h.original, rounded: map[string]int{}}
+	for _, f := range h.fields {
+		for i := range records {
+			switch value := records[i].values[f.index]; f.Kind {
+			case matrix.KindInteger, matrix.KindNumber:
+				r.numbers.observe(unpack(value), f.Kind)
+			case matrix.KindBool:
+				r.untouched = r.untouched && (value == "true" || value == "false")
+			default:
+			}
+		}
+	}
+	r.untouched = r.untouched && !r.numbers.commas
+	r.absentIdentity = slices.DeleteFunc(matrix.IdentityColumns(nil), func(c matrix.Column) bool { return h.has(c.Name) })
+	return r
+}
+
+// unpack removes the padding, and the marks that make a spreadsheet keep a value as text.
+func unpack(value string) string {
+	value = trim(value)
+	if len(value) > 2 && strings.HasPrefix(value, `="`) && strings.HasSuffix(value, `"`) {
+		return value[2 : len(value)-1]
+	}
+	return strings.TrimPrefix(value, "'")
+}
+
+func (r *reader) table() (*Table, error) {
+	rows := make([]matrix.Row, len(r.records))
+	// Single numbers go first, as they show how to read the lists and the axes.
+	for _, late := range []bool{false, true} {
+		for i := range rows {
+			if err := r.fill(&rows[i], &r.records[i], late); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if err := r.check(rows); err != nil {
+		return nil, err
+	}
+	return &Table{Axes: r.axes, Rows: rows, Warnings: r.warnings}, nil
+}
+
+func (r *reader) fill(row *matrix.Row, from *record, late bool) error {
+	for _, column := range r.absentIdentity {
+		if err := column.Set(row, ""); err != nil {
+			return err
+		}
+	}
+	for i := range r.fields {
+		f := &r.fields[i]
+		if late != (f.Kind == matrix.KindNumbers || f.Kind == matrix.KindAxis) {
+			continue
+		}
+		text, err := r.text(f, row, from)
+		if err == nil {
+			err = f.Set(row, text)
+		}
+		if err != nil {
+			return lineError(from.line, "%s: %v", f.Name, err)
+		}
+	}
+	return nil
+}
+
+// text returns a field as benchmatrix would have written it.
+func (r *reader) text(f *field, row *matrix.Row, from *record) (string, error) {
+	value := from.values[f.index]
+	switch f.Kind {
+	case matrix.KindBool:
+		word := strings.ToLower(unpack(value))
+		if truth := truths[word] + typedTruths[word]; truth != "" {
+			return truth, nil
+		}
+		return trim(value), nil
+	case matrix.KindInteger, matrix.KindNumber:
+		return r.numberText(f, unpack(value), from.line)
+	case matrix.KindNumbers:
+		figure, _ := fixedColumns[strings.TrimSuffix(f.Name, "_runs")].Number(row)
+		return r.numbers.list(blankAbsent(unpack(value)), figure)
+	case matrix.KindAxis:
+		if r.untouched {
+			return table.Unguard(value), nil
+		}
+		return r.axisText(table.Unguard(trim(value))), nil
+	default:
+		if r.untouched && (f.Name == "matrix" || f.Name == "target") {
+			return table.Unguard(value), nil
+		}
+		return table.Unguard(trim(value)), nil
+	}
+}
+
+func blankAbsent(value string) string {
+	if value != "" && !isDigits(value[:1]) && slices.Contains(absent, strings.ToLower(value)) {
+		return ""
+	}
+	return value
+}
+
+func (r *reader) numberText(f *field, value string, line int) (string, error) {
+	number, err := r.numbers.number(blankAbsent(value), f.Kind)
+	if err != nil || f.Kind != matrix.KindInteger || !isRounded(number) {
+		return number, err
+	}
+	// The field has to be a count before it can be a rounded one.
+	if err := f.Set(&matrix.Row{}, number); err != nil {
+		return "", err
+	}
+	fate := "Such counts are left out"
+	if f.IsIdentity() {
+		fate = "If so, the cell will not match its like in another result"
+	} else {
+		number = ""
+	}
+	if r.rounded[f.Name] == 0 {
+		r.rounded[f.Name] = line
+		r.warn(line, "%s is %s, which a spreadsheet may have rounded. %s. Format the column as a number and save it again.", f.Name, value, fate)
+	}
+	return number, nil
+}
+
+func (r *reader) axisText(value string) string {
+	// Spreadsheets write capitals. A "faux" or a "Vero" is the user's own word.
+	if word := strings.ToLower(value); truths[word] != "" && (truths[word] == word || strings.ToUpper(value) == value) {
+		return truths[word]
+	}
+	return r.numbers.axis(value)
+}
+
+func (r *reader) warn(line int, format string, args ...any) {
+	r.warnings = append(r.warnings, fmt.Sprint(lineError(line, format, args...)))
+}

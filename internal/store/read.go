@@ -1,0 +1,202 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/sheet"
+	"benchmatrix/matrix"
+)
+
+// Reader reads results. It never writes, and takes no lock.
+type Reader struct {
+	// Warn, if set, hears of what was left out or could not be checked.
+	Warn func(string)
+}
+
+// ReadTable is Reader.ReadTable without the warnings.
+func ReadTable(path string) (*matrix.Result, error) { return Reader{}.ReadTable(path) }
+
+// Read is Reader.Read without the warnings.
+func Read(path string) (*matrix.Result, error) { return Reader{}.Read(path) }
+
+// IsRun reports whether path is a run folder, finished or not, or a file, which
+// can only be meant as one result. A folder of runs is neither.
+func IsRun(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && (!info.IsDir() || isRunFolder(path))
+}
+
+func isRunFolder(dir string) bool { return exists(dir, RunFile) || exists(dir, CSVFile) }
+
+func exists(dir, name string) bool {
+	_, err := os.Lstat(filepath.Join(dir, name))
+	return err == nil
+}
+
+// ReadTable reads the rows of a run folder or a CSV file, without their details.
+func (r Reader) ReadTable(path string) (*matrix.Result, error) { return r.read(path, false) }
+
+// Read is ReadTable with the details that the folder's journal has.
+func (r Reader) Read(path string) (*matrix.Result, error) { return r.read(path, true) }
+
+func (r Reader) warn(format string, args ...any) {
+	if r.Warn != nil {
+		r.Warn(human.OneLine(fmt.Sprintf(format, args...)))
+	}
+}
+
+func (r Reader) read(path string, details bool) (*matrix.Result, error) {
+	info, err := os.Stat(path)
+	switch name := filepath.Base(path); {
+	case err != nil:
+		return nil, pathError(path, err)
+	case !info.IsDir() && slices.Contains([]string{RunFile, JournalFile, MarkdownFile, "report.html"}, name) && isRunFolder(filepath.Dir(path)):
+		return nil, fmt.Errorf("%s is only a part of a result: give its folder, %s", path, filepath.Dir(path))
+	case !info.IsDir():
+		return r.readCSV(path)
+	case !isRunFolder(path):
+		return nil, notARun(path)
+	}
+	run, err := readRegularRecord(path)
+	if err != nil {
+		return nil, err
+	}
+	return r.readFolder(path, run, details)
+}
+
+// readFolder takes a nil run for a folder without run.json.
+func (r Reader) readFolder(dir string, run *record, details bool) (*matrix.Result, error) {
+	hasJournal := run != nil && exists(dir, JournalFile)
+	if run != nil && (!exists(dir, CSVFile) || hasJournal && run.Finished.IsZero()) {
+		return rebuild(dir, run, details)
+	}
+	result, err := r.readCSV(filepath.Join(dir, CSVFile))
+	if err != nil {
+		if hasJournal {
+			err = fmt.Errorf("%w\nMove that file away, and the table is rebuilt from %s", err, JournalFile)
+		}
+		return nil, err
+	}
+	if result.Path = dir; run == nil {
+		return result, nil
+	}
+	info := run.RunInfo
+	result.Run = &info
+	if planned := len(run.Plan.Cells); len(result.Rows) < planned {
+		r.warn("%s has %d of the run's %d cells: it was edited or is cut off.", filepath.Join(dir, CSVFile), len(result.Rows), planned)
+	}
+	if details && hasJournal {
+		r.addDetails(result, run)
+	}
+	return result, nil
+}
+
+func (r Reader) addDetails(result *matrix.Result, run *record) {
+	journalled, err := rebuild(result.Path, run, true)
+	if err != nil {
+		r.warn("The details are left out: %v", err)
+		return
+	}
+	details := map[string]*matrix.Detail{}
+	for i := range journalled.Rows {
+		details[journalled.Rows[i].Key()] = journalled.Rows[i].Detail
+	}
+	for i := range result.Rows {
+		result.Rows[i].Detail = details[result.Rows[i].Key()]
+	}
+}
+
+// rebuild makes the table from run.json and the journal.
+func rebuild(dir string, run *record, details bool) (*matrix.Result, error) {
+	journal, err := newJournal(&run.Plan)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, RunFile), err)
+	}
+	path := filepath.Join(dir, JournalFile)
+	file, err := openRegular(path)
+	switch {
+	case err == nil:
+		defer file.Close()
+		if _, err := journal.replay(file); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	case !errors.Is(err, fs.ErrNotExist):
+		return nil, err
+	}
+	info := run.RunInfo
+	result := &matrix.Result{Path: dir, Run: &info, Axes: run.Plan.Axes, Rows: journal.table()}
+	if len(result.Rows) == 0 || !run.Finished.IsZero() && result.Count(matrix.StatusPending) == len(result.Rows) {
+		return nil, fmt.Errorf("%s has lost its results: it has no %s, and no measurement in a %s", dir, CSVFile, JournalFile)
+	}
+	for i := 0; !details && i < len(result.Rows); i++ {
+		result.Rows[i].Detail = nil
+	}
+	return result, nil
+}
+
+func (r Reader) readCSV(path string) (*matrix.Result, error) {
+	file, err := openLimited(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	table, err := sheet.Read(io.LimitReader(file, sheet.MaxBytes))
+	if err != nil {
+		return nil, pathError(path, err)
+	}
+	for _, warning := range table.Warnings {
+		r.warn("%s: %s", path, warning)
+	}
+	return &matrix.Result{Path: path, Axes: table.Axes, Rows: table.Rows}, nil
+}
+
+// readRegularRecord is readRecord for a folder that may hold anything.
+func readRegularRecord(dir string) (*record, error) {
+	if !exists(dir, RunFile) {
+		return nil, nil
+	}
+	file, err := openLimited(filepath.Join(dir, RunFile))
+	if err != nil {
+		return nil, err
+	}
+	_ = file.Close()
+	return readRecord(dir)
+}
+
+// openRegular refuses pipes and devices, which may block or never end.
+func openRegular(path string) (*os.File, error) {
+	if info, err := os.Stat(path); err != nil {
+		return nil, pathError(path, err)
+	} else if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file: a result cannot be read from a pipe, a device or a folder. Save it to a file first", path)
+	}
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	return file, pathError(path, err)
+}
+
+// openLimited is for files that are read into memory at once, as a journal is not.
+func openLimited(path string) (*os.File, error) {
+	if info, err := os.Stat(path); err == nil && info.Size() > sheet.MaxBytes {
+		return nil, fmt.Errorf("%s has %s, and a result file may have at most %s", path, human.Bytes(info.Size()), human.Bytes(sheet.MaxBytes))
+	}
+	return openRegular(path)
+}
+
+// pathError names the path once, and leaves out the system call.
+func pathError(path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failed.Err
+	}
+	return fmt.Errorf("%s: %w", path, err)
+}
