@@ -250,10 +250,10 @@ func (t *epollTransport) fail(c *conn, p problem) {
 	s, state := c.slot, c.state
 	answered := state == exchanging && c.parser.Started()
 	t.drop(s)
-	switch {
-	case state == idle:
+	if state == idle {
 		return
-	case state == handshaking:
+	}
+	if state == handshaking {
 		p = handshakeProblem(p)
 	}
 	t.loop.finish(s, reply{problem: p, answered: answered, end: t.loop.now()})

@@ -9,8 +9,8 @@ func TestLedgerStaysExactPastAMillionRequestsAnd4GB(t *testing.T) {
 	const requests, size = 1_000_500, 5000
 	var g ledger
 	var sum Tally
-	for i := range time.Duration(requests) {
-		g.complete(&user{end: (i + 1) * time.Microsecond, bytes: size})
+	for i := range requests {
+		g.complete(&user{end: time.Duration(i+1) * time.Microsecond, bytes: size})
 		if i == 999_999 || i == requests-1 {
 			window := g.take()
 			sum.Add(&window)
