@@ -11,13 +11,17 @@ import (
 	"golang.org/x/net/http2"
 )
 
+// http2Transport is deprecated, but its successor in net/http exports no type
+// for a connection error, which a note has to name.
+//
+//nolint:staticcheck // As above.
 var http2Transport = &http2.Transport{AllowHTTP: true, DisableCompression: true, MaxHeaderListSize: 256 << 10}
 
 var notHTTP2 = problem{FaultMalformed, "the server does not speak HTTP/2 on this port"}
 
 func (k *link) startHTTP2() (err error) {
 	k.stream = &prefaceCheck{Conn: k.stream}
-	k.h2, err = http2Transport.NewClientConn(k.stream)
+	k.h2, err = http2Transport.NewClientConn(k.stream) //nolint:staticcheck // See http2Transport.
 	return err
 }
 

@@ -24,7 +24,7 @@ type link struct {
 
 	// stream and h2 are set before the link tells the loop that it has connected.
 	stream net.Conn
-	h2     *http2.ClientConn
+	h2     *http2.ClientConn //nolint:staticcheck // See http2Transport.
 
 	// asked is the resource whose reply is due, and wrote when its request left.
 	asked     atomic.Pointer[resource]
