@@ -1,0 +1,158 @@
+package compare
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"benchmatrix/matrix"
+)
+
+// ErrNothingInCommon is the cause of refusing results that share no cell.
+var ErrNothingInCommon = errors.New("no cell in common")
+
+// pair is a cell on both sides of a comparison.
+type pair struct {
+	before, after *matrix.Row
+	key           string
+	// nights has the cell in each run before the last: nil where it was absent.
+	nights []*matrix.Row
+}
+
+func (p pair) statusChange() Change {
+	change := Change{Identity: p.after.Identity, Before: p.before, After: p.after, Metric: Status, Verdict: Unsure}
+	switch old, now := StatusOf(p.before), StatusOf(p.after); {
+	case old == now:
+		change.Verdict = Same
+	case old == matrix.StatusOK:
+		change.Verdict = Broke
+	case now == matrix.StatusOK:
+		change.Verdict = Fixed
+	}
+	return change
+}
+
+func axesOf(results ...*matrix.Result) []string {
+	var axes []string
+	for _, result := range results {
+		for _, axis := range result.Axes {
+			if !slices.Contains(axes, axis) {
+				axes = append(axes, axis)
+			}
+		}
+	}
+	return axes
+}
+
+func ignoredColumns(names, axes []string) ([]string, error) {
+	var full []string
+	for _, name := range names {
+		column, err := matrix.FindColumn(matrix.IdentityColumns(axes), name)
+		if err != nil {
+			return nil, fmt.Errorf("--ignore: %w", err)
+		}
+		full = append(full, column.Name)
+	}
+	return full, nil
+}
+
+// cellIndex finds the rows of a result by their keys.
+type cellIndex struct {
+	keys []string
+	rows map[string]*matrix.Row
+}
+
+func indexCells(result *matrix.Result, ignore []string) (cellIndex, error) {
+	index := cellIndex{make([]string, len(result.Rows)), make(map[string]*matrix.Row, len(result.Rows))}
+	for i := range result.Rows {
+		row := &result.Rows[i]
+		key := row.Key(ignore...)
+		if twin := index.rows[key]; twin != nil {
+			if twin.Key() == row.Key() {
+				return index, fmt.Errorf("%s has the cell %q twice", result.Path, row.Identity)
+			}
+			return index, fmt.Errorf("--ignore %s makes two cells of %s alike: %q of matrix %q and %q of matrix %q. Keep one of them with --only",
+				strings.Join(ignore, ","), result.Path, twin.Identity, twin.Matrix, row.Identity, row.Matrix)
+		}
+		index.keys[i], index.rows[key] = key, row
+	}
+	return index, nil
+}
+
+func matchCells(before, after *matrix.Result, ignore []string) (pairs []pair, unmatched []Change, err error) {
+	old, err := indexCells(before, ignore)
+	if err != nil {
+		return nil, nil, err
+	}
+	now, err := indexCells(after, ignore)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, key := range now.keys {
+		if row := now.rows[key]; old.rows[key] != nil {
+			pairs = append(pairs, pair{before: old.rows[key], after: row, key: key})
+		} else {
+			unmatched = append(unmatched, Change{Identity: row.Identity, After: row, Metric: Status, Verdict: Added})
+		}
+	}
+	for _, key := range old.keys {
+		if row := old.rows[key]; now.rows[key] == nil {
+			unmatched = append(unmatched, Change{Identity: row.Identity, Before: row, Metric: Status, Verdict: Removed})
+		}
+	}
+	if len(pairs) == 0 {
+		return nil, nil, fmt.Errorf("%s and %s have %w%s", before.Path, after.Path, ErrNothingInCommon, mismatch(before, after, ignore))
+	}
+	return pairs, unmatched, nil
+}
+
+// mismatch names the columns that keep two results apart.
+func mismatch(before, after *matrix.Result, ignore []string) string {
+	if len(before.Rows) == 0 || len(after.Rows) == 0 {
+		return ""
+	}
+	var names, examples []string
+	for _, column := range matrix.IdentityColumns(axesOf(before, after)) {
+		values := map[string]bool{}
+		for i := range before.Rows {
+			values[column.Text(&before.Rows[i])] = true
+		}
+		if !slices.Contains(ignore, column.Name) && !slices.ContainsFunc(after.Rows, func(row matrix.Row) bool { return values[column.Text(&row)] }) {
+			names = append(names, column.Name)
+			examples = append(examples, fmt.Sprintf("%s (%q against %q)", column.Name, column.Text(&before.Rows[0]), column.Text(&after.Rows[0])))
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(": they differ in %s. To match cells without that, use diff --ignore %s",
+		strings.Join(examples, " and "), strings.Join(slices.Concat(ignore, names), ","))
+}
+
+func attachNights(pairs []pair, nights []*matrix.Result, ignore []string) error {
+	for _, night := range nights {
+		index, err := indexCells(night, ignore)
+		if err != nil {
+			return err
+		}
+		for i := range pairs {
+			pairs[i].nights = append(pairs[i].nights, index.rows[pairs[i].key])
+		}
+	}
+	return nil
+}
+
+// grouped keeps the order in which the keys first appear.
+func grouped[T any, K comparable](items []T, key func(T) K) [][]T {
+	var groups [][]T
+	indices := map[K]int{}
+	for _, item := range items {
+		k := key(item)
+		if _, known := indices[k]; !known {
+			indices[k], groups = len(groups), append(groups, nil)
+		}
+		groups[indices[k]] = append(groups[indices[k]], item)
+	}
+	return groups
+}

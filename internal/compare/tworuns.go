@@ -1,0 +1,133 @@
+package compare
+
+import "math"
+
+// One-sided error rates for rps. That of the cells is for all of them together.
+const (
+	cellsAlpha = 0.015
+	wholeAlpha = 0.02
+	driftAlpha = 0.01
+)
+
+// fewestPeers is the least number of cells whose median tells drift from one cell's change.
+const fewestPeers = 4
+
+// batch is cells that were measured in the same rounds, and so share their drift.
+type batch struct {
+	cells []*contrast
+	// noise is the variance of one repeat of each cell, less what the round shares.
+	noise []variance
+	// rounds is the variance between rounds, of both runs together.
+	rounds variance
+}
+
+func separateRuns(cells []*contrast, m yardstick) []wholeChange {
+	return separateRunsDrifting(cells, m, m.drift)
+}
+
+func separateRunsDrifting(cells []*contrast, m yardstick, drift float64) []wholeChange {
+	if cells = repeated(cells); len(cells) == 0 {
+		return nil
+	}
+	var rounds variance
+	betweenRuns := assumed(2 * drift * drift)
+	for _, b := range batchesOf(cells) {
+		// Repeats minutes apart say little about runs hours apart, so the
+		// variance between rounds is not divided by their number.
+		b.bound(m.share*cellsAlpha/float64(len(cells)), b.rounds.plus(betweenRuns).margin(m.share*driftAlpha))
+		rounds.value += b.rounds.value * float64(len(b.cells)) / float64(len(cells))
+		rounds.df = max(rounds.df, b.rounds.df)
+	}
+	if len(cells) < 2 {
+		return nil
+	}
+	shift := middle(mapped(cells, (*contrast).shift))
+	return []wholeChange{{cells: cells, shift: shift, bounds: around(shift, rounds.plus(betweenRuns).margin(m.share*wholeAlpha))}}
+}
+
+func batchesOf(cells []*contrast) []batch {
+	type schedule struct {
+		oldMatrix, newMatrix string
+		oldRounds, newRounds int
+	}
+	groups := grouped(cells, func(c *contrast) schedule {
+		return schedule{c.before.Matrix, c.after.Matrix, len(c.old.logs), len(c.now.logs)}
+	})
+	batches := make([]batch, len(groups))
+	noise := make([]variance, 0, len(cells))
+	for i, group := range groups {
+		oldNoise, oldRounds := splitRounds(mapped(group, func(c *contrast) []float64 { return c.old.logs }))
+		newNoise, newRounds := splitRounds(mapped(group, func(c *contrast) []float64 { return c.now.logs }))
+		for j := range group {
+			noise = append(noise, oldNoise[j].pooled(newNoise[j]))
+		}
+		batches[i] = batch{group, noise[len(noise)-len(group):], oldRounds.plus(newRounds)}
+	}
+	moderate(noise)
+	return batches
+}
+
+// splitRounds parts the variance of cells with equally many repeats into their own and the rounds'.
+func splitRounds(cells [][]float64) (own []variance, rounds variance) {
+	count := float64(len(cells))
+	means := make([]float64, len(cells[0]))
+	for _, logs := range cells {
+		for round, value := range logs {
+			means[round] += value / count
+		}
+	}
+	return mapped(cells, func(logs []float64) variance {
+		if len(cells) < fewestPeers {
+			return varianceOf(logs)
+		}
+		return varianceOf(differences(logs, means)).times(count / (count - 1))
+	}), varianceOf(means)
+}
+
+func (b batch) bound(alpha, driftMargin float64) {
+	shifts := mapped(b.cells, (*contrast).shift)
+	errors := make([]variance, len(b.cells))
+	for i, c := range b.cells {
+		errors[i] = b.noise[i].times(1/float64(len(c.old.logs)) + 1/float64(len(c.now.logs)))
+	}
+	peers := peersOf(shifts, errors)
+	for i, c := range b.cells {
+		c.noise = errors[i].margin(alpha)
+		c.bounds = new(around(shifts[i], math.Hypot(c.noise, driftMargin)).within(peers.bound(shifts[i], errors[i], alpha)))
+	}
+}
+
+// peers is what the cells of one run say about its drift.
+type peers struct {
+	enough bool
+	// shift is their median change, and uncertainty the variance of that.
+	shift, uncertainty float64
+	// excess is how much more they scatter than their repeats explain, at least 1.
+	excess float64
+}
+
+func peersOf(shifts []float64, errors []variance) peers {
+	if len(shifts) < fewestPeers {
+		return peers{}
+	}
+	p := peers{enough: true, shift: middle(shifts)}
+	scores, count := make([]float64, len(shifts)), float64(len(shifts))
+	for i, shift := range shifts {
+		scores[i] = (shift - p.shift) / errors[i].sd()
+		p.uncertainty += medianPenalty * errors[i].value / (count * count)
+	}
+	p.excess = max(1, robustSD(scores))
+	return p
+}
+
+// bound allows both for the common shift being drift and for its being real.
+// A cell must also lie further from 0 than the table does: where most cells have
+// changed, the rest stand out without having moved.
+func (p peers) bound(shift float64, err variance, alpha float64) interval {
+	if !p.enough {
+		return around(shift, math.Inf(1))
+	}
+	err.value = (err.value + p.uncertainty) * p.excess * p.excess
+	margin := err.margin(alpha)
+	return around(shift, margin).or(around(shift-p.shift, margin)).or(around(shift, math.Abs(p.shift)+err.sd()))
+}
