@@ -1,5 +1,169 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
 
-func importCommand(*console) *cobra.Command { return &cobra.Command{Use: "import", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/importer"
+	"benchmatrix/internal/store"
+	"benchmatrix/internal/version"
+	"benchmatrix/matrix"
+	"benchmatrix/output"
+)
+
+const (
+	stdinName = "stdin"
+	// largestImport is the size of the largest file of saved output.
+	largestImport = 100_000_000
+	// mostConnections is the limit of a cell in a matrix file.
+	mostConnections = 1_000_000
+)
+
+type importFlags struct {
+	table      tableFlags
+	options    importer.Options
+	targets    []string
+	out, label string
+}
+
+func importCommand(c *console) *cobra.Command {
+	var f importFlags
+	command := &cobra.Command{
+		Use:   "import FILE...",
+		Short: "Turn saved ab, wrk and hey output into a result",
+		Long: `Import reads the saved output of ab, wrk, wrk2 and hey, writes a run folder and
+prints the table. A file may hold several runs with other text around them, and
+"-" is the standard input. Runs of one cell become its repeats. A command line
+above the output supplies what the tool does not print.`,
+		Example: `  benchmatrix import ab.txt --label before
+  benchmatrix import hey.txt --concurrency 50 --target /index.html=home
+  ab -n 1000 -c 10 http://127.0.0.1:8080/ | benchmatrix import -`,
+		Args: arguments(1, 1<<30),
+		RunE: func(command *cobra.Command, args []string) error {
+			if err := f.check(command); err != nil {
+				return badInput(err)
+			}
+			return f.run(c, command.InOrStdin(), args)
+		},
+	}
+	f.table.add(command)
+	flags := command.Flags()
+	flags.StringVar(&f.out, "out", "", "the run folder `DIR` (default results/<first file's stem>/<UTC time>)")
+	flags.StringVar(&f.label, "label", "", "name the run `TEXT`")
+	flags.StringVar(&f.options.Matrix, "matrix", "", "the matrix's `NAME` (default the tool's)")
+	flags.StringArrayVar(&f.targets, "target", nil, "name a path's target, as `PATH=NAME`; repeatable")
+	flags.IntVar(&f.options.Concurrency, "concurrency", 0, "`N` connections, for output that does not say, such as hey's")
+	return command
+}
+
+func (f *importFlags) check(command *cobra.Command) error {
+	isName := func(name string) bool { return name != "" && name == strings.TrimSpace(human.OneLine(name)) }
+	if n := f.options.Concurrency; command.Flags().Changed("concurrency") && (n < 1 || n > mostConnections) {
+		return fmt.Errorf("--concurrency needs a number from 1 to %s, not %d", human.Count(mostConnections), n)
+	}
+	if name := f.options.Matrix; command.Flags().Changed("matrix") && (!isName(name) || name == "*") {
+		return fmt.Errorf("--matrix needs a name on one line, not %q", name)
+	}
+	f.options.Targets = map[string]string{}
+	for _, pair := range f.targets {
+		// A query has = in it too.
+		i := strings.LastIndexByte(pair, '=')
+		if i < 1 || !isName(pair[i+1:]) || strings.Contains(pair[:i], "://") && pair[0] != '/' {
+			return errors.New("--target needs PATH=NAME, as in --target /index.html=home")
+		}
+		path, name := importer.TargetName(pair[:i]), pair[i+1:]
+		if earlier, given := f.options.Targets[path]; given && earlier != name {
+			return fmt.Errorf("--target gives %s two names, %q and %q", path, earlier, name)
+		}
+		f.options.Targets[path] = name
+	}
+	return nil
+}
+
+func (f *importFlags) run(c *console, stdin io.Reader, paths []string) error {
+	layout, err := f.table.options(c)
+	if err != nil {
+		return err
+	}
+	files, err := readSaved(stdin, paths)
+	if err != nil {
+		return badInput(err)
+	}
+	imported, err := importer.Import(files, f.options)
+	if err != nil {
+		return badInput(err)
+	}
+	folder, err := f.save(files[0].Name, imported)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	for _, warning := range imported.Warnings {
+		c.warn(warning)
+	}
+	if err := folder.LinkLatest(); err != nil {
+		c.warn(fmt.Sprintf("The latest link was not updated: %v.", err))
+	}
+	if err := output.Write(c.stdout, folder.Result(), layout); err != nil {
+		return cannotRun(err)
+	}
+	c.tell("Saved %s as %s in %s", human.Plural(imported.Runs, "run"), human.Plural(len(imported.Rows), "cell"), folder.Dir)
+	return nil
+}
+
+func (f *importFlags) save(firstFile string, imported *importer.Result) (*store.Folder, error) {
+	info := matrix.RunInfo{
+		ToolVersion: version.String(), Label: f.label, Started: time.Now().UTC().Truncate(time.Millisecond),
+		Servers: imported.Servers, Warnings: imported.Warnings,
+	}
+	dir := f.out
+	if dir == "" {
+		dir = store.NewDir(store.Home(firstFile), info.Label, info.Started)
+	}
+	folder, err := store.Import(dir, info, imported.Rows)
+	if errors.Is(err, store.ErrHoldsRun) {
+		return nil, badInput(fmt.Errorf("%w. Name another folder", err))
+	} else if err != nil {
+		return nil, cannotRun(fmt.Errorf("cannot write the run folder: %w", err))
+	}
+	return folder, nil
+}
+
+func readSaved(stdin io.Reader, paths []string) (files []importer.File, err error) {
+	for i, path := range paths {
+		if slices.Contains(paths[:i], path) {
+			return nil, fmt.Errorf("%s is named twice, and its runs would count twice", path)
+		}
+		file := importer.File{Name: path}
+		if path == "-" {
+			file.Name = stdinName
+			file.Data, err = io.ReadAll(io.LimitReader(stdin, largestImport+1))
+		} else {
+			file.Data, err = readStart(path, largestImport+1)
+		}
+		if err != nil {
+			return nil, err
+		} else if len(file.Data) > largestImport {
+			return nil, fmt.Errorf("%s is over the limit of %s for saved output", file.Name, human.Bytes(largestImport))
+		}
+		files = append(files, file)
+	}
+	return files, nil
+}
+
+func readStart(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, limit))
+}

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"benchmatrix/internal/starter"
 )
@@ -15,27 +17,51 @@ import (
 const starterName = "bench.hcl"
 
 func initCommand(c *console) *cobra.Command {
-	return &cobra.Command{
-		Use:   "init [URL]",
+	command := &cobra.Command{
+		Use:   "init [URL | -- ab ARGS]",
 		Short: "Write a starter bench.hcl",
 		Long: `Init writes a commented bench.hcl that measures URL, or without one the built-in
-server. It never overwrites a file.`,
+server. Given an ab command line, it writes the file that does the same, and names
+each flag that it cannot carry over. It never overwrites a file.`,
 		Example: `  benchmatrix init
-  benchmatrix init http://127.0.0.1:8080/index.html`,
-		Args:              arguments(0, 1),
+  benchmatrix init http://127.0.0.1:8080/index.html
+  benchmatrix init -- ab -k -n 10000 -c 50 http://127.0.0.1:8080/index.html`,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(_ *cobra.Command, args []string) error {
-			text, err := starter.File(strings.Join(args, ""))
+		RunE: func(command *cobra.Command, args []string) error {
+			text, notices, err := starterFile(command, args)
 			if err != nil {
-				return badInput(err)
+				return err
 			}
 			if err := createFile(starterName, text); err != nil {
 				return err
+			}
+			for _, notice := range notices {
+				c.tell("%s", notice)
 			}
 			c.tell("Wrote %s. Next: benchmatrix plan %[1]s, then benchmatrix run %[1]s", starterName)
 			return nil
 		},
 	}
+	// Whatever follows the word ab is ab's, with or without the dashes.
+	command.Flags().SetInterspersed(false)
+	return command
+}
+
+func starterFile(command *cobra.Command, args []string) (text []byte, notices []string, err error) {
+	switch {
+	case len(args) > 0 && starter.IsAB(args[0]):
+		text, notices, err = starter.FromAB(args[1:])
+	case len(args) > 1 && slices.Contains([]string{"-h", "--help"}, args[1]):
+		return nil, nil, pflag.ErrHelp
+	case len(args) > 1 && command.ArgsLenAtDash() == 0:
+		err = errors.New("only a command line of ab can be translated: benchmatrix init -- ab ARGS")
+	default:
+		if err := arguments(0, 1)(command, args); err != nil {
+			return nil, nil, err
+		}
+		text, err = starter.File(strings.Join(args, ""))
+	}
+	return text, notices, badInput(err)
 }
 
 func createFile(path string, text []byte) error {

@@ -1,0 +1,224 @@
+package importer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"strings"
+	"time"
+
+	"benchmatrix/internal/human"
+	"benchmatrix/matrix"
+)
+
+var (
+	_            = newField(ab, 0, "apachebench", `this is apachebench,? version`)
+	abStart      = newField(ab, 1, "be patient", `benchmarking .*\(be patient\)`)
+	abDone       = newField(ab, inside, "..done", `\.\.done`)
+	abProgress   = newField(ab, inside, "completed", `completed N requests`)
+	abFinished   = newField(ab, inside, "finished", `finished N requests`)
+	abAbort      = newField(ab, inside, "apr_", `\bapr_\w+(?:\(\))?(?: for \S+)?: ([\w ,-]{1,80}\w)`)
+	abGaveUp     = newField(ab, inside, "test aborted", `(test aborted after \d+ failures)`)
+	abNoSocket   = newField(ab, inside, "socket:", `\bsocket: ([\w ,-]{1,80}\w)`)
+	abAbortedAt  = newField(ab, 2, "total of", `total of N requests completed`)
+	abHandshakes = newField(ab, inside, "ssl", `ssl (?:handshake|read|write) failed`)
+
+	abSoftware = labelled(ab, 2, "server software", `([!-~]+)`)
+	abHost     = labelled(ab, 2, "server hostname", `([\w.:\[\]-]+)(?: |$)`)
+	abPort     = labelled(ab, 2, "server port", `N`)
+	abTLS      = labelled(ab, 2, "ssl/tls protocol", ``)
+	abPath     = labelled(ab, 2, "document path", `(/\S*)`)
+
+	abConcurrency = labelled(ab, 3, "concurrency level", `N`)
+	abElapsed     = labelled(ab, 3, "time taken for tests", `N ?s`)
+	abComplete    = labelled(ab, 3, "complete requests", `N`)
+	abFailed      = labelled(ab, 3, "failed requests", `N`)
+	abFailures    = newField(ab, inside, "exceptions", `\(connect: ?N,(?: receive: ?N,)? length: ?N, exceptions: ?N\)`)
+	abWriteErrors = newField(ab, 3, " errors", `(?:write|broken pipe) errors ?: ?N`)
+	abNon2xx      = labelled(ab, 3, "non-2xx responses", `N`)
+	abKeptAlive   = labelled(ab, 3, "keep-alive requests", `N`)
+	abTransferred = labelled(ab, 3, "total transferred", `N ?bytes`)
+	abBodies      = labelled(ab, 3, "html transferred", `N ?bytes`)
+	abRate        = labelled(ab, 4, "requests per second", wholeRate)
+
+	// With -S, -w and in early versions the rows are only min, mean and max.
+	abConnect     = labelled(ab, inside, "connect", abTimes)
+	abWaiting     = labelled(ab, inside, "waiting", abTimes)
+	abTotal       = labelled(ab, inside, "total", abTimes)
+	abShortRows   = newField(ab, inside, "avg", `min avg max`)
+	abPercentiles = newField(ab, inside, "percentage of", `percentage of the requests`)
+	abPercentile  = newField(ab, inside, "%", `(?:^|[^\d.])(\d+)% (\d+)(?: |$)`)
+)
+
+const abTimes = `N N N(?: N N)?(?: |$)`
+
+func (p *printed) readAB() (*run, error) {
+	r := &run{id: ABCommand{}.Identity(), path: TargetName(p.text(abPath)), software: p.text(abSoftware), elapsed: p.figure(abElapsed)}
+	r.id.Concurrency, r.id.Keepalive = int(p.count(abConcurrency).Value), p.has(abKeptAlive)
+	r.statesConcurrency = r.id.Concurrency > 0
+	if p.has(abHost) && p.has(abPort) {
+		scheme := "http://"
+		if p.has(abTLS) || p.text(abPort) == "443" {
+			scheme = "https://"
+		}
+		r.origin, _ = splitURL(scheme + net.JoinHostPort(strings.Trim(p.text(abHost), "[]"), p.text(abPort)))
+	}
+	complete, rate := cmp.Or(p.count(abComplete), p.count(abFinished)), p.rate(abRate)
+	if !complete.Known && !rate.Known && (p.abortReason() != "" || p.has(abAbortedAt)) {
+		return p.abortedAB(r)
+	}
+	if c := p.command; !complete.Known && c != nil && c.id.Requests > 0 && c.agreesWith(r) {
+		complete = matrix.Known(c.id.Requests)
+	}
+	// The count of error pages comes just before the bytes.
+	if !rate.Known && p.has(abTransferred) && r.elapsed.Value > 0 {
+		rate = matrix.Known(float64(complete.Value) / r.elapsed.Value)
+	}
+	switch {
+	case !complete.Known:
+		return nil, errors.New(`it has no line "Complete requests"`)
+	case !p.has(abFailed):
+		return nil, errors.New(`it has no line "Failed requests", so its errors are not known`)
+	case !rate.Known && complete.Value > 0:
+		return nil, errors.New(`it ends before "Requests per second"`)
+	}
+	p.identifyAB(r, complete.Value)
+	p.countAB(r, complete.Value, rate.Value)
+	p.timeAB(r)
+	return r, nil
+}
+
+// abortedAB makes a failed repeat of a run that printed an error and no summary.
+func (p *printed) abortedAB(r *run) (*run, error) {
+	story := "ab gave up"
+	if p.has(abAbortedAt) {
+		story += " after " + human.Plural(p.count(abAbortedAt).Value, "request")
+	}
+	if reason := p.abortReason(); reason != "" {
+		story += " (" + reason + ")"
+	}
+	if p.command == nil {
+		return nil, fmt.Errorf("%s, and no command line above it says which cell that was", story)
+	}
+	p.command.supply(r)
+	r.aborted = true
+	r.failWith("%s.", story)
+	return r, nil
+}
+
+// identifyAB finds what was asked for: ab prints only what it reached.
+func (p *printed) identifyAB(r *run, complete int64) {
+	r.id.Requests = complete
+	elapsed, ended := r.elapsed.Value, p.has(abFinished) || p.has(abDone)
+	if c := p.command; c != nil && c.agreesWith(r) && complete <= c.ab.Requests+int64(c.ab.Concurrency) {
+		capped, limit := complete >= c.ab.Requests, c.ab.Limit.Seconds()
+		timedOut := limit > 0 && (elapsed >= limit-0.001 || !r.elapsed.Known)
+		if interrupted := !capped && !timedOut; !interrupted || !ended {
+			c.supply(r)
+			switch {
+			case interrupted:
+				r.failWith("ab was stopped after %s.", human.Plural(complete, "request"))
+			case capped && r.id.Duration > 0:
+				r.note("ab stopped at %s, before its time was up.", human.Plural(c.ab.Requests, "request"))
+			case !capped && r.id.Requests > 0:
+				r.note("ab stopped at its time limit of %s.", seconds(limit))
+			}
+			return
+		}
+	}
+	p.noteStrayCommand(r)
+	whole := math.Floor(elapsed)
+	if whole < 1 || whole > 1e6 || elapsed-whole > 0.1 || complete%50 == 0 {
+		return
+	}
+	// Progress comes at each tenth of the request limit, so its step gives -t away.
+	if step := p.count(abProgress).Value; p.has(abFinished) && p.has(abStart) && complete < ABTimedRequests &&
+		(step == ABTimedRequests/10 || step == 0 && complete < ABTimedRequests/10) {
+		r.id.Requests, r.id.Duration = 0, time.Duration(whole)*time.Second
+	} else if elapsed-whole < 0.01 {
+		r.note("If this was ab -t %.0f, put the command line above the output to make it a cell of that duration.", whole)
+	}
+}
+
+func (p *printed) countAB(r *run, complete int64, rate float64) {
+	var connect, receive, length, exceptions int64
+	if v := p.values(abFailures); v != nil {
+		connect, receive, length, exceptions = p.parseCount(v[0]), p.parseCount(cmp.Or(v[1], "0")), p.parseCount(v[2]), p.parseCount(v[3])
+	}
+	// Old versions count an error page for each packet of it.
+	pages := min(p.count(abNon2xx).Value, complete)
+	// One reset can count as each of these, and as a complete request too.
+	lost := min(max(receive, exceptions, p.count(abWriteErrors).Value), complete-pages)
+	if p.count(abTransferred) == matrix.Known[int64](0) && complete > 0 {
+		lost = complete - pages
+		r.note("ab received no byte, though it calls the requests complete.")
+	}
+	good := complete - pages - lost
+	r.ok, r.badStatus, r.connErrors = matrix.Known(good), matrix.Known(pages), matrix.Known(lost+connect)
+	r.setRate(rate, complete, good)
+	if r.timed = complete; good == complete {
+		r.bytes = p.count(abBodies)
+	}
+	if failed := p.count(abFailed).Value; failed > 0 && !p.has(abFailures) {
+		r.ok, r.connErrors, r.bytes = count{}, count{}, count{}
+		r.failWith("ab counted %s, and the line with their kinds is missing.", human.Plural(failed, "failed request"))
+	}
+	if length > 0 {
+		r.note("ab counted %s: a size unlike the first reply's, which is no error here.", human.Plural(length, "Length failure"))
+	}
+	if n := len(p.matches[abHandshakes]); n > 0 {
+		r.note("ab printed %s, which it leaves out of its counts.", human.Plural(n, "TLS error"))
+	}
+	if p.count(abKeptAlive) == matrix.Known[int64](0) && good > 0 {
+		r.note("The server kept no connection alive.")
+	}
+}
+
+func (p *printed) timeAB(r *run) {
+	row := func(f *field) (least, mean, sd, median, most figure) {
+		ms := func(i int) figure { return matrix.Known(p.parseFigure(p.values(f)[i])) }
+		switch {
+		case !p.has(f):
+		case p.values(f)[3] != "":
+			least, mean, sd, median, most = ms(0), ms(1), ms(2), ms(3), ms(4)
+		case p.has(abShortRows):
+			least, mean, most = ms(0), ms(1), ms(2)
+		}
+		if most.Value < max(mean.Value, median.Value) {
+			most = figure{} // Its last digits were cut off.
+		}
+		return least, mean, sd, median, most
+	}
+	var median figure
+	r.least, r.mean, r.sd, median, r.most = row(abTotal)
+	_, r.wait, _, _, _ = row(abWaiting)
+	// With keep-alive, ab averages in a 0 for each request that needed no connection.
+	if !r.id.Keepalive {
+		_, r.connect, _, _, _ = row(abConnect)
+	}
+	last := 0.0
+	for _, m := range p.after(abPercentile, abPercentiles) {
+		percent, ms := p.parseFigure(m.values[0]), p.parseFigure(m.values[1])
+		if ms < last || ms < r.least.Value {
+			break
+		}
+		last = ms
+		r.addPercentile(percent, ms)
+		if percent == 100 {
+			r.most = cmp.Or(r.most, matrix.Known(ms))
+			break
+		}
+	}
+	if median.Known {
+		r.addPercentile(50, median.Value)
+	}
+	if r.mean.Known && r.mean.Value < 10 && r.rps > 0 {
+		r.note("ab rounds times to whole milliseconds.")
+	}
+}
+
+func (p *printed) abortReason() string {
+	return cmp.Or(p.text(abAbort), p.text(abNoSocket), p.text(abGaveUp))
+}
