@@ -49,7 +49,7 @@ func (c Content) Write(w io.Writer, format Format, width int, color bool) error 
 	case Markdown:
 		return table.WriteMarkdown(w, c.Document())
 	case HTML:
-		return table.WriteHTML(w, c.Document())
+		return writeHTML(w, c.Document())
 	default:
 		return table.Terminal{Width: cmp.Or(max(width, 0), defaultWidth), Color: color}.Write(w, c.Document())
 	}

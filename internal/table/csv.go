@@ -27,7 +27,7 @@ func WriteCSV(w io.Writer, t Table) error {
 	if err := gocsv.MarshalCSVWithoutHeaders(records(t).Interface(), writer); err != nil {
 		return err
 	}
-	return writeAll(w, out.Bytes())
+	return WriteAll(w, out.Bytes())
 }
 
 // records returns the rows as a slice of structs, the only form that gocsv takes.

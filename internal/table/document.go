@@ -169,9 +169,9 @@ func elements[T any](all []T, indexes []int) []T {
 	return some
 }
 
-// writeAll does not trust w to report a short write: a table that lost its end
+// WriteAll does not trust w to report a short write: a table that lost its end
 // would still look whole.
-func writeAll(w io.Writer, data []byte) error {
+func WriteAll(w io.Writer, data []byte) error {
 	n, err := w.Write(data)
 	if err == nil && n < len(data) {
 		return io.ErrShortWrite

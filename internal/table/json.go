@@ -26,7 +26,7 @@ func WriteJSON(w io.Writer, t Table) error {
 	if len(t.Rows) > 0 {
 		out = append(out, '\n')
 	}
-	return writeAll(w, append(out, "]\n"...))
+	return WriteAll(w, append(out, "]\n"...))
 }
 
 func jsonValue(cell Cell) string {

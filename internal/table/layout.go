@@ -69,7 +69,7 @@ func writeBlocks(w io.Writer, document Document, render func(Block) ([]string, e
 			out = append(append(out, strings.TrimRight(line, " ")...), '\n')
 		}
 	}
-	return writeAll(w, out)
+	return WriteAll(w, out)
 }
 
 func (l List) marker(index int) string {

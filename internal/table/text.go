@@ -11,6 +11,11 @@ import (
 
 var colors = map[Tone]string{Good: "32", Warning: "33", Bad: "31", Muted: "2", Strong: "1"}
 
+// String is the tone's name in lower case.
+func (t Tone) String() string {
+	return [...]string{"plain", "good", "warning", "bad", "muted", "strong"}[t]
+}
+
 // Paint returns text with the terminal's escape codes for the tone.
 func (t Tone) Paint(text string) string {
 	if t == Plain || text == "" {
@@ -34,6 +39,9 @@ func Cut(text string, width int) (head, rest string) {
 	}
 	return text, ""
 }
+
+// Wrap breaks text into lines of at most width columns.
+func Wrap(text string, width int) []string { return wrap("", text, width) }
 
 // wrap breaks text into lines of at most width columns. The first starts with
 // marker, and the others are indented as far. Only a word that is longer than a

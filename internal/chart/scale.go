@@ -1,0 +1,144 @@
+package chart
+
+import (
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/go-analyze/charts/chartdraw"
+
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/table"
+)
+
+const (
+	// margin is the share of an axis that keeps the outermost points off its ends.
+	margin    = 0.04
+	mostTicks = 6
+	// nameRoom is the number of characters that fit along an axis.
+	nameRoom = 48
+)
+
+// scale is an axis with round ticks. The library sees logarithms where log is set.
+type scale struct {
+	chartdraw.ContinuousRange
+	log   bool
+	ticks []chartdraw.Tick
+}
+
+// GetTicks makes the scale a chartdraw.TicksProvider.
+func (s *scale) GetTicks(chartdraw.ValueFormatter) []chartdraw.Tick { return s.ticks }
+
+func (s *scale) position(value float64) float64 {
+	if s.log {
+		return math.Log10(value)
+	}
+	return value
+}
+
+func (s *scale) pixel(value float64) int { return s.Translate(s.position(value)) }
+
+func (s *scale) gridLines() []chartdraw.GridLine {
+	lines := make([]chartdraw.GridLine, len(s.ticks))
+	for i, tick := range s.ticks {
+		lines[i] = chartdraw.GridLine{Value: tick.Value, Style: styled("grid")}
+	}
+	return lines
+}
+
+// drawable rules out NaN, and sizes whose differences would overflow.
+func drawable(value float64) bool { return math.Abs(value) < 1e100 }
+
+// newScale covers the values, and 0 too if fromZero is set and the axis is linear.
+func newScale(axis table.Axis, values []float64, fromZero bool) *scale {
+	values = slices.DeleteFunc(slices.Clone(values), func(value float64) bool { return !drawable(value) })
+	if len(values) == 0 {
+		values = []float64{0}
+	}
+	low, high := slices.Min(values), slices.Max(values)
+	// Over a narrow range, a logarithm would only take away the round ticks.
+	s := &scale{log: axis.Log && low > 0 && high >= 8*low && len(axis.Names) == 0}
+	if fromZero && !s.log {
+		low, high = min(low, 0), max(high, 0)
+	}
+	if high-low <= 1e-9*max(math.Abs(high), 1) {
+		high = low + max(math.Abs(low), 1)
+	}
+	room := (s.position(high) - s.position(low)) * margin
+	s.Min, s.Max = s.position(low)-room, s.position(high)+room
+	if fromZero && low == 0 {
+		s.Min = 0
+	}
+	switch {
+	case len(axis.Names) > 0:
+		s.nameTicks(axis.Names)
+	case s.log:
+		s.logTicks()
+	default:
+		s.linearTicks()
+	}
+	return s
+}
+
+func (s *scale) addTick(value float64, label string) {
+	if position := s.position(value); position >= s.Min && position <= s.Max {
+		s.ticks = append(s.ticks, chartdraw.Tick{Value: position, Label: label})
+	}
+}
+
+func (s *scale) linearTicks() {
+	least := s.GetDelta() / mostTicks
+	unit := math.Pow(10, math.Floor(math.Log10(least)))
+	factors := []float64{1, 2, 5, 10, 20}
+	step := unit * factors[slices.IndexFunc(factors, func(factor float64) bool { return unit*factor >= least })]
+	first := math.Ceil(s.Min / step)
+	for i := range mostTicks + 1 {
+		value := (first + float64(i)) * step
+		s.addTick(value, tickLabel(value))
+	}
+}
+
+func (s *scale) logTicks() {
+	factors := []float64{1}
+	if s.GetDelta() < 2.2 {
+		factors = []float64{1, 2, 5}
+	} else if s.GetDelta() < 3 {
+		factors = []float64{1, 3}
+	}
+	for power := math.Floor(s.Min); power <= s.Max; power += math.Ceil(s.GetDelta() / mostTicks) {
+		for _, factor := range factors {
+			value := factor * math.Pow(10, power)
+			s.addTick(value, tickLabel(value))
+		}
+	}
+}
+
+func (s *scale) nameTicks(names []string) {
+	labels, longest := make([]string, len(names)), 0
+	for i, name := range names {
+		var rest string
+		if labels[i], rest = table.Cut(table.Clean(name), nameRoom/2-3); rest != "" {
+			labels[i] += "…"
+		}
+		longest = max(longest, table.Width(labels[i]))
+	}
+	fitting := min(nameRoom/(longest+2), mostTicks)
+	step := len(names)
+	if fitting > 1 {
+		step = max((len(names)+fitting-3)/(fitting-1), 1)
+	}
+	for i := 0; i < len(names); i += step {
+		s.addTick(float64(i), labels[i])
+	}
+}
+
+func tickLabel(value float64) string {
+	switch size := math.Abs(value); {
+	case size >= 1e12 || size > 0 && size < 1e-6:
+		return strconv.FormatFloat(value, 'g', 3, 64)
+	case size >= 1000 || size == 0:
+		return human.Count(int64(math.Round(value)))
+	default:
+		return strconv.FormatFloat(human.Round(value, 6), 'f', -1, 64)
+	}
+}

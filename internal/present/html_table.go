@@ -1,0 +1,101 @@
+package present
+
+import (
+	"math"
+	"slices"
+	"strconv"
+
+	"benchmatrix/internal/table"
+)
+
+// shades is the number of the classes h0, h1 and so on in page.css.
+const shades = 8
+
+// table writes a sortable table. shade, if set, gives the class of each number in a series.
+func (p *page) table(t table.Table, shade func(float64) string) {
+	if len(t.Rows) == 0 || len(t.Columns) == 0 {
+		return
+	}
+	p.WriteString("<div class=\"scroll\" tabindex=\"0\"><table>\n<thead><tr>")
+	for _, column := range t.Columns {
+		name := escape(column.Name)
+		if len(t.Rows) > 1 {
+			name = "<button>" + name + "</button>"
+		}
+		p.printf("<th%s>%s</th>", classes(alignName(column)), name)
+	}
+	p.WriteString("</tr></thead>\n<tbody>\n")
+	for _, row := range t.Rows {
+		p.WriteString("<tr>")
+		for i, cell := range row {
+			p.cell(t.Columns[i], cell, shade)
+		}
+		p.WriteString("</tr>\n")
+	}
+	p.WriteString("</tbody></table></div>\n")
+}
+
+// alignName is empty for the right, where most cells of a large table are.
+func alignName(column table.Column) string {
+	if column.Align == table.Left {
+		return "l"
+	}
+	return ""
+}
+
+// cell has the exact number in data-v, by which sort.js sorts. It is empty for no value.
+func (p *page) cell(column table.Column, cell table.Cell, shade func(float64) string) {
+	look, key := toneName(cell.Tone), ""
+	if value, ok := cellNumber(cell); ok {
+		key = ` data-v="` + escape(cell.Value) + `"`
+		if shade != nil && column.Role == table.Series && cell.Tone != table.Bad {
+			look = shade(value)
+		}
+	} else if cell.Kind == table.Null && cell.Display != "" {
+		key = " data-v"
+	}
+	p.printf("<td%s%s>%s</td>", classes(alignName(column), look), key, escape(cell.Shown()))
+}
+
+func cellNumber(cell table.Cell) (float64, bool) {
+	if cell.Kind != table.Number {
+		return 0, false
+	}
+	value, err := strconv.ParseFloat(cell.Value, 64)
+	return value, err == nil && !math.IsNaN(value) && !math.IsInf(value, 0)
+}
+
+func (p *page) heatMap(heat table.HeatMap) {
+	var values []float64
+	for _, row := range heat.Table.Rows {
+		for i, cell := range row {
+			if value, ok := cellNumber(cell); ok && heat.Table.Columns[i].Role == table.Series && cell.Tone != table.Bad {
+				values = append(values, value)
+			}
+		}
+	}
+	var inner page
+	if len(values) == 0 {
+		inner.table(heat.Table, nil)
+		p.figure("heat", heat.Title, "", inner.String(), "", heat.Caption)
+		return
+	}
+	low, high := slices.Min(values), slices.Max(values)
+	// From 0, so that cells which hardly differ look alike; by ratio where that would leave most of them pale.
+	from, spacing, position := min(low, 0), "", func(value float64) float64 { return value }
+	if low > 0 && high > 30*low {
+		from, spacing, position = low, " (logarithmic)", math.Log
+	}
+	inner.table(heat.Table, func(value float64) string {
+		if high == from {
+			return "h0"
+		}
+		share := (position(value) - position(from)) / (position(high) - position(from))
+		return "h" + strconv.Itoa(min(max(int(share*shades), 0), shades-1))
+	})
+	key := `<p class="legend shades">` + Figure(from) + " "
+	for shade := range shades {
+		key += `<i class="h` + strconv.Itoa(shade) + `"></i>`
+	}
+	p.figure("heat", heat.Title, "", inner.String(), key+" "+Figure(high)+spacing+"</p>\n", heat.Caption)
+}
