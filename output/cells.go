@@ -13,17 +13,20 @@ func cellsView(result *matrix.Result) present.Content {
 		Data: func() table.Table { return present.DataTable(matrix.Columns(result.Axes), result.Rows) },
 		Document: func() table.Document {
 			names := present.NewNaming(result.Axes, result.Rows)
-			notes := groupNotes(result.Rows)
-			fields := slices.Concat(names.KeyFields(result.Rows), outcomeFields(result.Rows), []present.Field{notes.field()})
-			return slices.Concat(
-				names.Preface(),
-				table.Document{present.FieldTable(fields, result.Rows)},
-				lowerBoundLegend(result.Rows, present.OutcomeColumn("rps")),
-				table.Document{notes.list(names)},
-				closing(result),
-			)
+			return slices.Concat(names.Preface(), table.Document{table.List{Items: headlines(result, names)}}, cellsTable(result, names), closing(result))
 		},
 	}
+}
+
+// cellsTable is the table for people, with its legend and notes.
+func cellsTable(result *matrix.Result, names present.Naming) table.Document {
+	notes := groupNotes(result.Rows)
+	fields := slices.Concat(names.KeyFields(result.Rows), outcomeFields(result.Rows), []present.Field{notes.field()})
+	return slices.Concat(
+		table.Document{present.FieldTable(fields, result.Rows)},
+		lowerBoundLegend(result.Rows, present.OutcomeColumns("rps", "capacity")...),
+		table.Document{notes.list(names)},
+	)
 }
 
 // The worth of the optional columns, from the least telling to the most.

@@ -46,18 +46,18 @@ func detailData(result *matrix.Result) table.Table {
 	for _, p := range abPercentiles {
 		further = append(further, fmt.Sprintf("total_p%d_ms", p))
 	}
-	t := table.Table{Columns: present.DataColumns(columns, append(further, "status_codes", "error_reasons")...)}
+	t := table.Table{Columns: present.DataColumns(columns, append(further, "status_codes", "error_reasons", "failed_urls", "probes")...)}
 	for i := range result.Rows {
 		row := &result.Rows[i]
 		each, all := timesPerRequest(row)
-		hasDetail := table.Cell{Kind: table.Bool, Value: strconv.FormatBool(row.Detail != nil)}
-		cells := append(present.DataCells(columns, row), hasDetail, each, all)
+		cells := append(present.DataCells(columns, row), boolCell(row.Detail != nil), each, all)
 		cells = append(cells, slices.Concat(phaseTimes(row)...)...)
 		for _, p := range abPercentiles {
 			cells = append(cells, percentileCell(row, p))
 		}
 		codes, reasons := tallies(row, func(what string, n int64) string { return fmt.Sprintf("%s=%d", what, n) })
-		t.Rows = append(t.Rows, append(cells, table.TextCell(strings.Join(codes, " ")), table.TextCell(strings.Join(reasons, "; "))))
+		t.Rows = append(t.Rows, append(cells, table.TextCell(strings.Join(codes, " ")), table.TextCell(strings.Join(reasons, "; ")),
+			failedURLsCell(row), probesCell(row)))
 	}
 	return t
 }
@@ -72,7 +72,7 @@ func detailSection(row *matrix.Row) table.Document {
 			times.Rows = append(times.Rows, append([]table.Cell{table.TextCell(phaseNames[i])}, cells...))
 		}
 	}
-	return append(table.Document{detailFacts(row), times}, percentileLine(row, abPercentiles...)...)
+	return slices.Concat(table.Document{detailFacts(row), times}, percentileLine(row, abPercentiles...), failedURLs(row), probes(row))
 }
 
 func detailFacts(row *matrix.Row) table.List {

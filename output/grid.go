@@ -33,12 +33,16 @@ type gridLine struct {
 	cells map[int]*matrix.Row
 }
 
-func gridView(result *matrix.Result, metric matrix.Column) present.Content {
+func gridView(result *matrix.Result, metric matrix.Column, format Format) present.Content {
 	return present.Content{
 		Data: func() table.Table { return gridData(result, metric) },
 		Document: func() table.Document {
 			names := present.NewNaming(result.Axes, result.Rows)
-			return slices.Concat(names.Preface(), gridSection(result.Rows, names, metric), closing(result))
+			grids := gridSection(result.Rows, names, metric)
+			if format == FormatHTML {
+				grids = shaded(grids)
+			}
+			return slices.Concat(names.Preface(), grids, closing(result))
 		},
 	}
 }

@@ -35,9 +35,13 @@ const (
 	ViewDetail View = "detail"
 	// ViewPercentiles has each cell's latency at the percentiles from 0 to 100.
 	ViewPercentiles View = "percentiles"
+	// ViewFindings has each concurrency sweep's knee and collapse, and each search's capacity.
+	ViewFindings View = "findings"
+	// ViewIntervals has the windows of the cells that set an interval.
+	ViewIntervals View = "intervals"
 )
 
-var views = []View{ViewCells, ViewGrid, ViewDetail, ViewPercentiles}
+var views = []View{ViewCells, ViewGrid, ViewDetail, ViewPercentiles, ViewFindings, ViewIntervals}
 
 // Options says what to write. The zero value is the cells as a table of 100 columns.
 type Options struct {

@@ -1,5 +1,5 @@
-// Package output writes results and forecasts: as tables for a terminal or
-// Markdown for people, and as CSV or JSON for programs.
+// Package output writes results and forecasts: for a terminal or as Markdown or
+// HTML for people, and as CSV or JSON for programs.
 //
 // Each function renders in memory and then writes once. A write that fails or
 // falls short is an error.
@@ -12,7 +12,7 @@ import (
 	"benchmatrix/matrix"
 )
 
-// Write writes one view of a result.
+// Write writes one view of a result. As HTML, ViewCells is the whole report.
 func Write(w io.Writer, result *matrix.Result, options Options) error {
 	options, err := options.resolve()
 	if err != nil {
@@ -22,13 +22,13 @@ func Write(w io.Writer, result *matrix.Result, options Options) error {
 }
 
 // WriteReport writes all that a reader needs of a run; as Markdown it is
-// results.md. CSV and JSON hold one table only, and get the cells.
+// results.md, and as HTML report.html. CSV and JSON hold one table only, and get the cells.
 func WriteReport(w io.Writer, result *matrix.Result, format Format) error {
 	options, err := Options{Format: format}.resolve()
 	if err != nil {
 		return err
 	}
-	return reportOf(result).Write(w, present.Format(options.Format), options.Width, options.Color)
+	return reportOf(result, options.Format).Write(w, present.Format(options.Format), options.Width, options.Color)
 }
 
 // WriteForecast writes what a plan would do, without its warnings. It has one
@@ -44,12 +44,19 @@ func WriteForecast(w io.Writer, forecast *matrix.Forecast, options Options) erro
 func viewOf(result *matrix.Result, options Options) present.Content {
 	switch options.View {
 	case ViewGrid:
-		return gridView(result, present.OutcomeColumn(options.Metric))
+		return gridView(result, present.OutcomeColumn(options.Metric), options.Format)
 	case ViewDetail:
 		return detailView(result)
 	case ViewPercentiles:
 		return percentilesView(result)
+	case ViewFindings:
+		return findingsView(result)
+	case ViewIntervals:
+		return intervalsView(result)
 	default:
+		if options.Format == FormatHTML {
+			return reportOf(result, FormatHTML)
+		}
 		return cellsView(result)
 	}
 }

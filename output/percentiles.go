@@ -31,7 +31,8 @@ func percentilesView(result *matrix.Result) present.Content {
 	return present.Content{
 		Data: func() table.Table { return percentilesData(result) },
 		Document: func() table.Document {
-			return perCell(result, "only the percentiles 0, 50, 90, 95, 99 and 100 are known", percentilesSection)
+			return append(percentilePlot(result, present.NewNaming(result.Axes, result.Rows)),
+				perCell(result, "only the percentiles 0, 50, 90, 95, 99 and 100 are known", percentilesSection)...)
 		},
 	}
 }

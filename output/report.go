@@ -13,23 +13,37 @@ import (
 	"benchmatrix/matrix"
 )
 
-func reportOf(result *matrix.Result) present.Content {
-	return present.Content{Data: cellsView(result).Data, Document: func() table.Document { return reportDocument(result) }}
+func reportOf(result *matrix.Result, format Format) present.Content {
+	return present.Content{Data: cellsView(result).Data, Document: func() table.Document {
+		if format == FormatHTML {
+			return pageDocument(result)
+		}
+		return reportDocument(result)
+	}}
 }
 
 // reportDocument keeps what changes with each run, such as the time, at its end.
 func reportDocument(result *matrix.Result) table.Document {
 	names := present.NewNaming(result.Axes, result.Rows)
-	document := slices.Concat(
-		table.Document{table.Heading{Level: 1, Text: reportTitle(result.Run)}, summary(result)},
-		caveats(result),
-		names.Preface(),
-	)
+	document := reportHead(result, names)
 	for _, metric := range present.OutcomeColumns("capacity", "rps", "p50_ms", "p99_ms") {
 		if present.AnyKnown(result.Rows, metric) {
 			document = append(document, gridSection(rowsFor(metric, result.Rows), names, metric)...)
 		}
 	}
+	return slices.Concat(document, troubleSections(result, names), runSections(result.Run))
+}
+
+func reportHead(result *matrix.Result, names present.Naming) table.Document {
+	return slices.Concat(
+		table.Document{table.Heading{Level: 1, Text: reportTitle(result.Run)}, summary(result)},
+		caveats(result),
+		names.Preface(),
+		listSection("Findings", headlines(result, names)),
+	)
+}
+
+func troubleSections(result *matrix.Result, names present.Naming) table.Document {
 	troubled := func(row *matrix.Row) bool {
 		return row.Status == matrix.StatusFailed || row.Status == matrix.StatusSkipped
 	}
@@ -37,10 +51,8 @@ func reportDocument(result *matrix.Result) table.Document {
 		return !troubled(row) && (hasNote(row) || present.ErrorCount(row).Value > 0)
 	}
 	return slices.Concat(
-		document,
 		listSection("Failed and skipped cells", cellNotes(result.Rows, names, troubled)),
 		listSection("Notes on other cells", cellNotes(result.Rows, names, remarkable)),
-		runSections(result.Run),
 	)
 }
 

@@ -77,11 +77,21 @@ func totals(rows []matrix.Row) string {
 	}
 }
 
-func lowerBoundLegend(rows []matrix.Row, metric matrix.Column) table.Document {
-	if !present.AnyRow(rows, func(row *matrix.Row) bool { return present.IsLowerBound(metric, row) }) {
+func lowerBoundLegend(rows []matrix.Row, metrics ...matrix.Column) table.Document {
+	var client, search string
+	for i := range rows {
+		for _, metric := range metrics {
+			switch row := &rows[i]; {
+			case !present.IsLowerBound(metric, row):
+			case slices.Contains(row.Causes, matrix.CauseClientCPU):
+				client = "the client ran out of CPU, so the server may be faster"
+			default:
+				search = "the search ended before its goal failed"
+			}
+		}
+	}
+	if client == "" && search == "" {
 		return nil
 	}
-	return table.Document{table.Paragraph{
-		Text: present.AtLeast + " marks a lower bound: the client ran out of CPU, so the server may be faster.",
-	}}
+	return table.Document{table.Paragraph{Text: present.AtLeast + " marks a lower bound: " + present.JoinKnown(", or ", client, search) + "."}}
 }

@@ -99,9 +99,9 @@ func IdentityCell(column matrix.Column, row *matrix.Row) table.Cell {
 	case cell.Value == "":
 		return Unmeasured
 	case column.Name == "duration_s":
-		cell.Display = exactDuration(row.Duration)
+		cell.Display = ExactDuration(row.Duration)
 	case column.Name == "think_s":
-		cell.Display = exactDuration(row.Think)
+		cell.Display = ExactDuration(row.Think)
 	case cell.Kind == table.Number && column.Kind != matrix.KindAxis:
 		value, _ := column.Number(row)
 		cell.Display = human.Count(int64(value))
@@ -116,8 +116,8 @@ func IdentityCell(column matrix.Column, row *matrix.Row) table.Cell {
 	return cell
 }
 
-// exactDuration writes a time as a matrix file has it: "2m", not "2m0s".
-func exactDuration(d time.Duration) string {
+// ExactDuration writes a time as a matrix file has it: "2m", not "2m0s".
+func ExactDuration(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 

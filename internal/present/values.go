@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// AtLeast marks a figure that the client's own CPU held down.
+	// AtLeast marks a lower bound.
 	AtLeast = "≥"
 	// exactDigits is as many as results.csv keeps.
 	exactDigits = 6
@@ -104,10 +104,27 @@ func MetricCell(column matrix.Column, row *matrix.Row) table.Cell {
 	return cell
 }
 
+// IsLowerBound reports whether the true figure may be higher: the client ran out
+// of CPU, or a search ended before its goal failed.
 func IsLowerBound(column matrix.Column, row *matrix.Row) bool {
 	_, known := column.Number(row)
 	isRate := column.Name == "rps" || column.Name == "mb_per_s" || column.Name == "capacity"
-	return known && isRate && slices.Contains(row.Causes, matrix.CauseClientCPU)
+	return known && (isRate && slices.Contains(row.Causes, matrix.CauseClientCPU) || column.Name == "capacity" && OpenEnd(row) != "")
+}
+
+// OpenEnd says why a search ended before its goal failed, or is empty. Only the
+// note, as the executor words it, carries that into results.csv.
+func OpenEnd(row *matrix.Row) string {
+	switch note := strings.ToLower(row.Note); {
+	case !row.Capacity.Known:
+		return ""
+	case strings.Contains(note, "goal still holds"):
+		return "the goal still holds where the search ends"
+	case strings.Contains(note, "client has no room"):
+		return "the client had no room for more"
+	default:
+		return ""
+	}
 }
 
 func FigureCell(value float64) table.Cell {

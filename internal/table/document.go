@@ -139,6 +139,17 @@ func (t Table) Names() []string {
 	return names
 }
 
+// WithoutBlankColumns leaves out the columns in which no row has a value.
+func (t Table) WithoutBlankColumns() Table {
+	var filled []int
+	for i := range t.Columns {
+		if slices.ContainsFunc(t.Rows, func(row []Cell) bool { return row[i].Kind != Null }) {
+			filled = append(filled, i)
+		}
+	}
+	return t.pick(filled)
+}
+
 func (t Table) empty() bool { return len(t.Rows) == 0 || len(t.Columns) == 0 }
 
 // pick returns the table with only the columns at the given indexes.

@@ -1,0 +1,145 @@
+package output
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"benchmatrix/internal/compare"
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/present"
+	"benchmatrix/internal/table"
+	"benchmatrix/matrix"
+)
+
+var causeWords = map[matrix.Cause]string{
+	matrix.CauseClientNofile:   "the client, not the server, ran out of open files",
+	matrix.CauseClientPorts:    "the client, not the server, ran out of ports",
+	matrix.CauseClientMemory:   "the client, not the server, ran out of memory",
+	matrix.CauseClientCPU:      "the client, not the server, ran out of CPU",
+	matrix.CauseFileTable:      "the kernel's file table was full",
+	matrix.CauseSocketMemory:   "the kernel ran short of socket memory",
+	matrix.CauseConntrack:      "the connection tracking table was full",
+	matrix.CauseListenOverflow: "the server's accept queue overflowed",
+	matrix.CauseServerNofile:   "the server ran out of open files",
+	matrix.CauseServerNproc:    "the server could start no more processes",
+	matrix.CauseServerWorkers:  "the server ran out of workers",
+	matrix.CauseServerCPU:      "the server ran out of CPU",
+	matrix.CauseServerDown:     "the server did not answer",
+	matrix.CauseWorkerLost:     "a machine that sent load dropped out",
+	matrix.CauseErrorResponses: "replies had the wrong status or body",
+	matrix.CauseCheckFailed:    "a check failed",
+}
+
+// because is the end of a clause, and empty if the cause is not known.
+func because(cause matrix.Cause) string {
+	if words, found := causeWords[cause]; found {
+		return fmt.Sprintf("; %s (%s)", words, cause)
+	}
+	if cause == "" {
+		return ""
+	}
+	return " (" + string(cause) + ")"
+}
+
+func sweepStory(sweep compare.Sweep) story {
+	s, shape := story{about: sweep.Identity, minor: sweep.Partial}, sweep.Shape()
+	switch {
+	case !sweep.Judged():
+		s.text, s.minor = "too few cells are long enough to show a knee. Give each level 1,000 requests or more, and 5 per connection.", true
+		return s
+	case shape.Peak == nil:
+		s.text, s.tone = "no level has a good rate.", table.Bad
+		if len(shape.Failed) == len(sweep.Levels) {
+			s.text = "every level failed" + because(causeOf(shape.Failed)) + "."
+		}
+		return s
+	}
+	bound := shape.Rising || shape.Ceiling == matrix.CauseClientCPU
+	s.findings = []finding{{"knee", levelCell(shape.Knee), bound, shape.Ceiling}}
+	if bound || shape.Dip != nil {
+		s.tone = table.Warning
+	}
+	if shape.Collapse != nil {
+		s.findings = append(s.findings, finding{"collapse", levelCell(shape.Collapse), false, shape.CollapseCause})
+	}
+	if shape.Collapse != nil || len(shape.Failed) > 0 {
+		s.tone = table.Bad
+	}
+	s.text = present.JoinKnown(" ", kneeSentence(sweep, shape), collapseSentence(shape), failedSentence(shape.Failed), shortSentence(sweep))
+	return s
+}
+
+func levelCell(row *matrix.Row) table.Cell { return present.CountCell(int64(row.Concurrency)) }
+
+func connections(row *matrix.Row) string { return human.Plural(row.Concurrency, "connection") }
+
+func kneeSentence(sweep compare.Sweep, shape compare.Shape) string {
+	peak := present.MetricCell(present.OutcomeColumn("rps"), shape.Peak).Shown() + " rps"
+	var text string
+	switch {
+	case shape.Rising:
+		text = fmt.Sprintf("still rising at %s, with %s, so the knee may lie higher", connections(shape.Peak), peak)
+	case shape.Knee == sweep.Levels[0]:
+		text = fmt.Sprintf("the knee is at %s or below, and the peak is %s", connections(shape.Knee), peak)
+	default:
+		text = fmt.Sprintf("the knee is at %s, and the peak is %s", connections(shape.Knee), peak)
+	}
+	return text + because(shape.Ceiling) + "."
+}
+
+func collapseSentence(shape compare.Shape) string {
+	share := func(row *matrix.Row) string {
+		// Rounded down, so that what is under 70% never reads as 70%.
+		return present.PercentCell(float64(int(row.RPS.Value/shape.Peak.RPS.Value*100+1e-9))).Shown() + " of the peak"
+	}
+	switch row := shape.Collapse; {
+	case shape.Dip != nil:
+		return fmt.Sprintf("The drop to %s at %s may be noise: more repeats would tell.", share(shape.Dip), connections(shape.Dip))
+	case row == nil:
+		return ""
+	case row.Status == matrix.StatusFailed:
+		return fmt.Sprintf("It collapses at %s, where the cell failed%s.", connections(row), because(shape.CollapseCause))
+	default:
+		return fmt.Sprintf("It collapses at %s, to %s%s.", connections(row), share(row), because(shape.CollapseCause))
+	}
+}
+
+func failedSentence(failed []*matrix.Row) string {
+	if len(failed) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("It failed at %s, but not at every higher level%s.", levelList(failed), because(causeOf(failed)))
+}
+
+// shortSentence is silent on short levels that lie between others, where they leave no doubt about the ends.
+func shortSentence(sweep compare.Sweep) string {
+	lowest, highest := sweep.Levels[0].Concurrency, sweep.Levels[len(sweep.Levels)-1].Concurrency
+	outside := slices.DeleteFunc(slices.Clone(sweep.Short), func(row *matrix.Row) bool {
+		return row.Concurrency > lowest && row.Concurrency < highest
+	})
+	if len(outside) == 0 {
+		return ""
+	}
+	return "Too short to count: " + levelList(outside) + "."
+}
+
+func levelList(rows []*matrix.Row) string {
+	const mostNamed = 3
+	last := connections(rows[len(rows)-1])
+	if len(rows) > mostNamed {
+		return fmt.Sprintf("%s from %s to %s", human.Plural(len(rows), "level"), human.Count(rows[0].Concurrency), last)
+	}
+	var others []string
+	for _, row := range rows[:len(rows)-1] {
+		others = append(others, human.Count(row.Concurrency))
+	}
+	return present.JoinKnown(" and ", strings.Join(others, ", "), last)
+}
+
+func causeOf(rows []*matrix.Row) matrix.Cause {
+	if causes := firstCause(rows[0]); len(causes) > 0 {
+		return causes[0]
+	}
+	return ""
+}

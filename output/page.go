@@ -1,0 +1,62 @@
+package output
+
+import (
+	"fmt"
+	"slices"
+
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/present"
+	"benchmatrix/internal/table"
+	"benchmatrix/matrix"
+)
+
+// pageDocument is report.html.
+func pageDocument(result *matrix.Result) table.Document {
+	names := present.NewNaming(result.Axes, result.Rows)
+	plots := slices.Concat(concurrencyPlots(result, names), ratePlots(result, names), soakSections(result, names))
+	if len(plots) == 0 {
+		plots = percentilePlot(result, names)
+	}
+	return slices.Concat(
+		reportHead(result, names),
+		plots,
+		heatMaps(result, names),
+		table.Document{table.Heading{Level: 2, Text: "Cells"}},
+		cellsTable(result, names),
+		runSections(result.Run),
+	)
+}
+
+func soakSections(result *matrix.Result, names present.Naming) table.Document {
+	var document table.Document
+	soaks := soaksOf(result.Rows)
+	for _, s := range soaks[:min(len(soaks), maxPlotRows)] {
+		document = append(document, table.Heading{Level: 2, Text: "Over time: " + subject(names, s.Identity)})
+		document = append(document, soakPlots(s)...)
+	}
+	if len(soaks) > maxPlotRows {
+		document = append(document, table.Paragraph{Tone: table.Warning, Text: fmt.Sprintf(
+			"These are %d of %s. report --view intervals has them all.", maxPlotRows, human.Plural(len(soaks), "soak"))})
+	}
+	return document
+}
+
+func heatMaps(result *matrix.Result, names present.Naming) table.Document {
+	var document table.Document
+	for _, metric := range present.OutcomeColumns("capacity", "rps", "p99_ms") {
+		if rows := rowsFor(metric, result.Rows); len(rows) > 1 && present.AnyKnown(rows, metric) {
+			document = append(document, shaded(gridSection(rows, names, metric))...)
+		}
+	}
+	return document
+}
+
+// shaded turns a document's grids into heat maps.
+func shaded(document table.Document) table.Document {
+	for i, block := range document {
+		if grid, ok := block.(table.Table); ok {
+			document[i] = table.HeatMap{Table: grid}
+		}
+	}
+	return document
+}

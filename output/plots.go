@@ -1,0 +1,246 @@
+package output
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"benchmatrix/internal/chart"
+	"benchmatrix/internal/compare"
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/present"
+	"benchmatrix/internal/table"
+	"benchmatrix/matrix"
+)
+
+// maxPlotRows keeps the page of a very large matrix light.
+const maxPlotRows = 8
+
+// curve is the cells of one line, in the order of the X axis.
+type curve struct {
+	about matrix.Identity
+	rows  []*matrix.Row
+	knee  *matrix.Row
+	// troubled curves are drawn first when not all can be.
+	troubled bool
+}
+
+func concurrencyPlots(result *matrix.Result, names present.Naming) table.Document {
+	var curves []curve
+	var short, mixed bool
+	for _, sweep := range compare.Sweeps(result.Rows) {
+		if sweep.Partial || len(sweep.Levels) < 2 {
+			continue
+		}
+		shape := sweep.Shape()
+		c := curve{about: sweep.Identity, rows: sweep.Levels, troubled: shape.Collapse != nil || len(shape.Failed) > 0}
+		if !shape.Rising {
+			c.knee = shape.Knee
+		}
+		curves, short, mixed = append(curves, c), short || len(sweep.Short) > 0, mixed || sweep.Mixed
+	}
+	document := curvePlots(curves, names, "concurrency", table.Axis{Label: "connections", Log: true})
+	var remarks []string
+	if mixed {
+		remarks = append(remarks, "Where the number of requests changes with the concurrency, each level's longest cell is drawn.")
+	}
+	if short {
+		remarks = append(remarks, "Cells that are too short to trust are only in the tables.")
+	}
+	if len(remarks) > 0 {
+		document = append(document, table.Paragraph{Text: present.JoinKnown(" ", remarks...), Tone: table.Muted})
+	}
+	return document
+}
+
+func ratePlots(result *matrix.Result, names present.Naming) table.Document {
+	paced := func(row *matrix.Row) bool {
+		return row.Rate > 0 && !row.Capacity.Known && (scores(row) || row.Status == matrix.StatusFailed)
+	}
+	var curves []curve
+	for _, rows := range present.GroupRows(result.Rows, paced, func(row *matrix.Row) string { return row.Key("rate") }) {
+		slices.SortStableFunc(rows, func(a, b *matrix.Row) int { return cmp.Compare(a.Rate, b.Rate) })
+		c := curve{about: rows[0].Identity, rows: rows, troubled: !scores(rows[len(rows)-1])}
+		if c.about.Rate = 0; len(rows) > 1 {
+			curves = append(curves, c)
+		}
+	}
+	return curvePlots(curves, names, "rate", table.Axis{Label: "scheduled requests per second", Log: true})
+}
+
+// curvePlots has a row of plots for each few curves, against an identity column.
+func curvePlots(curves []curve, names present.Naming, across string, x table.Axis) table.Document {
+	if len(curves) == 0 {
+		return nil
+	}
+	document := table.Document{table.Heading{Level: 2, Text: "Throughput and latency against " + across}}
+	groups, drawn := plotGroups(curves), 0
+	for _, group := range groups {
+		identities := make([]matrix.Row, len(group))
+		for i, c := range group {
+			identities[i].Identity = c.about
+		}
+		own := names.Within(identities)
+		if len(groups) > 1 && len(own.Common) > 0 {
+			document = append(document, table.Heading{Level: 3, Text: present.JoinKnown(", ", own.Common...)})
+		}
+		for _, metric := range present.OutcomeColumns("rps", "p50_ms", "p99_ms") {
+			document = append(document, curvePlot(group, own, metric, present.OutcomeColumn(across), x))
+		}
+		drawn += len(group)
+	}
+	if drawn < len(curves) {
+		document = append(document, table.Paragraph{Tone: table.Warning, Text: fmt.Sprintf(
+			"These are %d of %s sweeps, those that break first. --only picks others.", drawn, human.Count(len(curves)))})
+	}
+	return document
+}
+
+// plotGroups keeps matrices apart, and targets too where one plot cannot hold them all.
+func plotGroups(curves []curve) [][]curve {
+	if most := maxPlotRows * chart.Colors; len(curves) > most {
+		troubled := slices.DeleteFunc(slices.Clone(curves), func(c curve) bool { return !c.troubled })
+		curves = append(troubled, slices.DeleteFunc(slices.Clone(curves), func(c curve) bool { return c.troubled })...)[:most]
+	}
+	var groups [][]curve
+	for _, ofMatrix := range groupBy(curves, func(c curve) string { return c.about.Matrix }) {
+		parts := groupBy(ofMatrix, func(c curve) string { return c.about.Target })
+		if len(ofMatrix) <= chart.Colors || 2*len(parts) > len(ofMatrix) || len(parts) > maxPlotRows {
+			parts = [][]curve{ofMatrix}
+		}
+		for _, part := range parts {
+			plots := (len(part) + chart.Colors - 1) / chart.Colors
+			groups = slices.AppendSeq(groups, slices.Chunk(part, (len(part)+plots-1)/plots))
+		}
+	}
+	return groups
+}
+
+func groupBy(curves []curve, key func(curve) string) [][]curve {
+	var groups [][]curve
+	for _, c := range curves {
+		i := slices.IndexFunc(groups, func(group []curve) bool { return key(group[0]) == key(c) })
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], c)
+	}
+	return groups
+}
+
+func curvePlot(curves []curve, names present.Naming, metric, across matrix.Column, x table.Axis) table.LineChart {
+	plot := table.LineChart{Title: metricTitles[metric.Name], X: x, Y: table.Axis{Log: metric.Name != "rps"}}
+	marks, measured := map[table.Mark]bool{}, false
+	for _, c := range curves {
+		line := table.Line{Name: names.Name(&matrix.Row{Identity: c.about})}
+		for _, row := range c.rows {
+			point := rowPoint(row, metric, across)
+			if row == c.knee && metric.Name == "rps" && point.Mark == table.Unmarked {
+				point.Mark = table.Notable
+			}
+			_, known := metric.Number(row)
+			line.Points, marks[point.Mark], measured = append(line.Points, point), true, measured || known
+		}
+		plot.Lines = append(plot.Lines, line)
+	}
+	if !measured {
+		return table.LineChart{}
+	}
+	for mark, words := range []string{table.Notable: "○ knee", table.LowerBound: "△ lower bound (client CPU)", table.Broken: "× failed"} {
+		if marks[table.Mark(mark)] {
+			plot.Caption = present.JoinKnown(" · ", plot.Caption, words)
+		}
+	}
+	return plot
+}
+
+func rowPoint(row *matrix.Row, metric, across matrix.Column) table.Point {
+	x, _ := across.Number(row)
+	y, known := metric.Number(row)
+	point := table.Point{X: x, Y: orNaN(matrix.Measured[float64]{Value: y, Known: known})}
+	point.Hint = row.String() + ": " + present.MetricCell(metric, row).Shown()
+	if !scores(row) {
+		point.Mark, point.Hint = table.Broken, row.String()+": "+verdict(row)
+	} else if present.IsLowerBound(metric, row) {
+		point.Mark = table.LowerBound
+	}
+	return point
+}
+
+// percentilePlot is for a result of a few cells.
+func percentilePlot(result *matrix.Result, names present.Naming) table.Document {
+	plot := table.LineChart{Title: "Latency in ms", X: table.Axis{Label: "percentile"}, Y: table.Axis{Log: true}}
+	for i := range result.Rows {
+		if row := &result.Rows[i]; scores(row) && row.Detail != nil && len(row.Detail.Percentiles) > 0 {
+			line := table.Line{Name: names.Name(row)}
+			for p, latency := range row.Detail.Percentiles {
+				line.Points = append(line.Points, table.Point{X: float64(p), Y: latency.Seconds() * 1000})
+			}
+			plot.Lines = append(plot.Lines, line)
+		}
+	}
+	if len(plot.Lines) == 0 || len(plot.Lines) > chart.Colors {
+		return nil
+	}
+	return table.Document{plot}
+}
+
+func soakPlots(s soak) table.Document {
+	var document table.Document
+	x, unit := timeAxis(s)
+	add := func(title string, wholeOnly bool, metrics ...windowMetric) {
+		plot := table.LineChart{Title: title, X: x}
+		for _, windows := range s.repeats {
+			repeat := ""
+			if len(s.repeats) > 1 {
+				repeat = fmt.Sprint("repeat ", windows[0].Repeat)
+			}
+			if wholeOnly {
+				windows = s.whole(windows)
+			}
+			for _, m := range metrics {
+				line := windowLine(windows, m, unit)
+				if line.Name = repeat; len(metrics) > 1 {
+					line.Name = m.name
+				}
+				plot.Lines = append(plot.Lines, line)
+			}
+		}
+		document = append(document, plot)
+	}
+	add(metricTitles["rps"], true, windowRate)
+	add(metricTitles["mb_per_s"], true, windowBytes)
+	add("Errors in each window", false, windowFailed)
+	if len(s.repeats) == 1 {
+		add("Latency in ms", false, windowP50, windowP99)
+	} else {
+		add(metricTitles["p50_ms"], false, windowP50)
+		add(metricTitles["p99_ms"], false, windowP99)
+	}
+	add("Server memory in MB", true, windowMemory)
+	add("Server descriptors", true, windowFiles)
+	return document
+}
+
+func timeAxis(s soak) (table.Axis, time.Duration) {
+	switch length := spanOf(s.repeats[0]).length; {
+	case length >= 3*time.Hour:
+		return table.Axis{Label: "hours"}, time.Hour
+	case length >= 5*time.Minute:
+		return table.Axis{Label: "minutes"}, time.Minute
+	default:
+		return table.Axis{Label: "seconds"}, time.Second
+	}
+}
+
+// windowLine sets each window at its end.
+func windowLine(windows []matrix.Interval, m windowMetric, unit time.Duration) table.Line {
+	var line table.Line
+	for _, w := range windows {
+		point := table.Point{X: float64(w.Start+w.Length) / float64(unit), Y: m.value(w)}
+		point.Hint = fmt.Sprintf("from %s: %s %s", present.ExactDuration(w.Start), m.name, m.text(point.Y))
+		line.Points = append(line.Points, point)
+	}
+	return line
+}
