@@ -2,7 +2,6 @@ package exec
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -34,10 +33,8 @@ func (b *builtIn) ensure(ctx context.Context) (err error) {
 		return nil
 	}
 	b.stop()
-	if b.process, err = server.StartBuiltIn(ctx, b.files); err != nil {
-		return fmt.Errorf("the built-in server would not start: %w", err)
-	}
-	return nil
+	b.process, err = server.StartBuiltIn(ctx, b.files)
+	return err
 }
 
 // origin has port 0 while the server does not run.

@@ -39,12 +39,33 @@ type inputError struct{ error }
 
 func (e inputError) Unwrap() []error { return []error{e.error, ErrInput} }
 
+// redactedError is its cause, with the plan's secrets left out of the text.
+type redactedError struct {
+	text  string
+	cause error
+}
+
+func (e redactedError) Error() string { return e.text }
+func (e redactedError) Unwrap() error { return e.cause }
+
+func redactError(plan *matrix.Plan, err error) error {
+	if err == nil || plan.Redact(err.Error()) == err.Error() {
+		return err
+	}
+	return redactedError{plan.Redact(err.Error()), err}
+}
+
 // Run measures the plan. Failed and skipped cells are part of the result, and
 // no error. If ctx ends or the run cannot go on, the error comes with the result
 // so far, which is saved and can be resumed; that is nil if nothing had started.
 //
 // Run raises the process's soft limit on open files, and on Linux GOMAXPROCS by one.
 func Run(ctx context.Context, plan *matrix.Plan, options Options) (*matrix.Result, error) {
+	result, err := run(ctx, plan, options)
+	return result, redactError(plan, err)
+}
+
+func run(ctx context.Context, plan *matrix.Plan, options Options) (*matrix.Result, error) {
 	r, err := newRunner(plan, options)
 	if err != nil {
 		return nil, err
@@ -81,10 +102,11 @@ func Run(ctx context.Context, plan *matrix.Plan, options Options) (*matrix.Resul
 func Forecast(ctx context.Context, plan *matrix.Plan, options Options) (*matrix.Forecast, error) {
 	r, err := newRunner(plan, options)
 	if err != nil {
-		return nil, err
+		return nil, redactError(plan, err)
 	}
 	defer r.close()
-	return r.forecast(ctx)
+	forecast, err := r.forecast(ctx)
+	return forecast, redactError(plan, err)
 }
 
 func newRunner(plan *matrix.Plan, options Options) (*runner, error) {

@@ -3,6 +3,7 @@ package exec
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"benchmatrix/internal/store"
@@ -15,6 +16,9 @@ func (r *runner) findFolder(info *matrix.RunInfo, plan *store.Plan) error {
 	if !r.options.Resume {
 		if dir == "" {
 			return nil
+		}
+		if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+			return inputError{fmt.Errorf("%s is not a folder, and a run needs one", dir)}
 		}
 		if err := store.CheckFree(dir); err != nil {
 			return inputError{fmt.Errorf("%w. Name another folder, or continue an unfinished run with --resume", err)}
@@ -39,8 +43,11 @@ func (r *runner) findFolder(info *matrix.RunInfo, plan *store.Plan) error {
 	changes, err := r.folder.Changes(info, plan)
 	if err == nil && len(changes) > 0 {
 		const listed = 10
+		if len(changes) > listed+1 {
+			changes = append(changes[:listed], fmt.Sprintf("and %d more changes", len(changes)-listed))
+		}
 		err = fmt.Errorf("cannot resume %s, because the plan has changed:\n  %s\nUndo that, or start a new run without --resume",
-			dir, strings.Join(changes[:min(len(changes), listed)], "\n  "))
+			dir, strings.Join(changes, "\n  "))
 	}
 	if err != nil {
 		return inputError{err}

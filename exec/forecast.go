@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"benchmatrix/internal/diagnose"
@@ -64,7 +63,7 @@ type forecaster struct {
 
 type plannedTarget struct {
 	target load.Target
-	dial   string
+	dials  []string
 }
 
 func (r *runner) forecast(ctx context.Context) (*matrix.Forecast, error) {
@@ -127,20 +126,23 @@ func (f *forecaster) fit(ctx context.Context, c *matrix.Cell) (fit, error) {
 	planned, known := f.targets[c.Target]
 	var err error
 	if !known {
-		if planned.target, planned.dial, err = newTarget(c.Target, f.builtIn.origin()); err != nil {
+		if planned.target, planned.dials, err = newTarget(c.Target, f.builtIn.origin()); err != nil {
 			return fit{}, inputError{fmt.Errorf("target %q: %w", c.ID.Target, err)}
 		}
 		f.targets[c.Target] = planned
 	}
-	if f.views[planned.dial] == nil {
-		if f.views[planned.dial], err = f.sender.Look(ctx, planned.dial); err != nil {
+	for _, dial := range planned.dials {
+		if f.views[dial] != nil {
+			continue
+		}
+		if f.views[dial], err = f.sender.Look(ctx, dial); err != nil {
 			return fit{}, err
 		}
-		if view := f.views[planned.dial][0]; view.Unresolved != "" {
-			f.Warnings = append(f.Warnings, sentence(view.Sign(view.Unresolved)))
+		if note := unresolved(f.views[dial]); note != "" {
+			f.Warnings = append(f.Warnings, sentence(note))
 		}
 	}
-	return newFit(c, newJob(c, planned.target), f.views[planned.dial]), nil
+	return newFit(c, newJob(c, planned.target), f.views[planned.dials[0]]), nil
 }
 
 // addRisks judges by the first machine, which has the largest share of each cell.
@@ -154,11 +156,6 @@ func (f *forecaster) addRisks() {
 	for i, warning := range f.Warnings {
 		f.Warnings[i] = f.plan.Redact(warning)
 	}
-}
-
-// sentence gives a note its capital and its full stop.
-func sentence(note string) string {
-	return strings.ToUpper(note[:1]) + strings.TrimSuffix(note[1:], ".") + "."
 }
 
 // sum and product stop at the largest value: a plan can ask for centuries.

@@ -18,8 +18,8 @@ func newJob(c *matrix.Cell, target load.Target) load.Job {
 	}
 }
 
-// newTarget also returns what its first URL dials.
-func newTarget(t *matrix.Target, builtInOrigin string) (target load.Target, dial string, err error) {
+// newTarget also returns what it dials, that of its first URL first.
+func newTarget(t *matrix.Target, builtInOrigin string) (target load.Target, dials []string, err error) {
 	absolute := func(urls []string) []string {
 		if !t.BuiltIn {
 			return urls
@@ -43,9 +43,6 @@ func newTarget(t *matrix.Target, builtInOrigin string) (target load.Target, dial
 	if t.Size.Known {
 		target.Size = &t.Size.Value
 	}
-	dials, err := target.Dials()
-	if err != nil {
-		return load.Target{}, "", err
-	}
-	return target, dials[0], nil
+	dials, err = target.Dials()
+	return target, dials, err
 }

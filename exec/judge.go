@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"benchmatrix/internal/diagnose"
 	"benchmatrix/internal/figures"
@@ -43,7 +45,8 @@ func judge(c *matrix.Cell, measurements []*store.Measurement, withChecks bool) m
 	row := matrix.Row{Identity: c.ID, Outcome: figures.OfRepeats(samples)}
 	addServerCPU(&row, measurements)
 	addCapacity(&row, measurements)
-	failed = failed || skipped > 0 || 100*float64(sum.Failed()) > c.MaxErrorPct*float64(sum.Sent())
+	// Dividing rounds as the file's own number was rounded: 29 of 10,000 is exactly 0.29.
+	failed = failed || skipped > 0 || 100*float64(sum.Failed())/float64(max(sum.Sent(), 1)) > c.MaxErrorPct
 
 	notes := addCauses(&row, measurements, failed, diagnose.Errors(&sum.Tally))
 	notes = append(notes, stopped)
@@ -151,7 +154,25 @@ func joinNotes(notes []string) string {
 		if len(parts) > 0 {
 			note = sentence(note)
 		}
-		parts = append(parts, strings.TrimSuffix(note, ".")+".")
+		parts = append(parts, withStop(note))
 	}
 	return strings.Join(parts, " ")
+}
+
+// sentence gives a note its capital and its full stop. A first word that may be
+// a name or an address, such as p99_ms or localhost:80, stays as it is.
+func sentence(note string) string {
+	word, _, _ := strings.Cut(note, " ")
+	if !strings.ContainsAny(strings.TrimRight(word, ".:"), "0123456789_./:") {
+		first, size := utf8.DecodeRuneInString(note)
+		note = string(unicode.ToUpper(first)) + note[size:]
+	}
+	return withStop(note)
+}
+
+func withStop(note string) string {
+	if last, _ := utf8.DecodeLastRuneInString(note); unicode.Is(unicode.Sentence_Terminal, last) {
+		return note
+	}
+	return note + "."
 }

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"benchmatrix/internal/diagnose"
@@ -28,9 +29,12 @@ func (r *runner) measure(ctx context.Context, s step) (*store.Measurement, error
 
 // try takes one measurement with all that goes before it. Its error ends the run.
 func (r *runner) try(ctx context.Context, t *trial) (*store.Measurement, error) {
-	// A cell that cannot fit is not worth a pause or a server's start.
-	if refusal, err := r.admit(ctx, t); refusal != nil || err != nil {
-		return refusal, err
+	// A cell that never fitted is not worth a pause or a server's start. Any
+	// other may lack only what the last cell has yet to give back.
+	if t.skipped {
+		if refusal, err := r.admit(ctx, t); refusal != nil || err != nil {
+			return refusal, err
+		}
 	}
 	if err := r.coolDown(ctx, t.cell); err != nil {
 		return nil, err
@@ -47,9 +51,6 @@ func (r *runner) try(ctx context.Context, t *trial) (*store.Measurement, error) 
 	if refusal, err := r.admit(ctx, t); refusal != nil || err != nil {
 		return refusal, err
 	}
-	if err := r.awaitPorts(ctx, t); err != nil {
-		return nil, err
-	}
 	defer func() { r.lastLoad, r.lastCooldown = time.Now(), t.cell.Cooldown }()
 	if err := r.warmUp(ctx, t); err != nil {
 		return nil, err
@@ -65,26 +66,46 @@ func (r *runner) try(ctx context.Context, t *trial) (*store.Measurement, error) 
 	return measurement, nil
 }
 
-// admit checks the limits as they are now. It returns the measurement of a cell that must send nothing.
+// admit checks the limits as they are now, and waits for ports. It returns the
+// measurement of a cell that must send nothing.
 func (r *runner) admit(ctx context.Context, t *trial) (*store.Measurement, error) {
-	target, dial, err := newTarget(t.cell.Target, r.builtIn.origin())
+	target, dials, err := newTarget(t.cell.Target, r.builtIn.origin())
 	if err != nil {
 		return nil, err
 	}
-	t.job, t.dial = newJob(t.cell, target), dial
+	t.job, t.dial = newJob(t.cell, target), dials[0]
 	if err := r.look(ctx, t); err != nil {
 		return nil, err
 	}
-	for _, view := range t.fit.views {
-		if view.Unresolved != "" {
-			finding := store.Finding{Cause: matrix.CauseServerDown, Note: r.plan.Redact(view.Sign(view.Unresolved))}
-			return &store.Measurement{Failed: true, Findings: []store.Finding{finding}}, nil
+	note := unresolved(t.fit.views)
+	for i := 1; i < len(dials) && note == ""; i++ {
+		views, err := r.sender.Look(ctx, dials[i])
+		if err != nil {
+			return nil, err
 		}
+		note = unresolved(views)
+	}
+	if note != "" {
+		finding := store.Finding{Cause: matrix.CauseServerDown, Note: r.plan.Redact(note)}
+		return &store.Measurement{Failed: true, Findings: []store.Finding{finding}}, nil
+	}
+	if err := r.awaitPorts(ctx, t); err != nil {
+		return nil, err
 	}
 	if obstacle := t.fit.obstacle(); obstacle != nil && t.cell.OnLimit != matrix.OnLimitTry {
 		return &store.Measurement{Skipped: true, Findings: []store.Finding{*obstacle}}, nil
 	}
 	return nil, nil
+}
+
+// unresolved returns why a machine has no address to dial, or "".
+func unresolved(views []sender.View) string {
+	for i := range views {
+		if views[i].Unresolved != "" {
+			return views[i].Sign(views[i].Unresolved)
+		}
+	}
+	return ""
 }
 
 func (r *runner) look(ctx context.Context, t *trial) error {
@@ -144,6 +165,11 @@ func (r *runner) redact(m *store.Measurement) {
 }
 
 func (r *runner) redactTally(tally *load.Tally) {
+	// A window shares its slices with the measurement.
+	tally.Failures = slices.Clone(tally.Failures)
+	for i := range tally.Failures {
+		tally.Failures[i].Reason = r.plan.Redact(tally.Failures[i].Reason)
+	}
 	if len(tally.FailedURLs) == 0 {
 		return
 	}

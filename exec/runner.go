@@ -49,7 +49,7 @@ func (r *runner) prepare(ctx context.Context) error {
 		return err
 	}
 	for _, c := range r.cells {
-		if c.skipped && c.OnLimit == matrix.OnLimitAbort {
+		if c.skipped && c.OnLimit == matrix.OnLimitAbort && (r.folder == nil || !r.isDone(step{c, c.Repeats})) {
 			return abortError(c, forecast.Rows[c.index].Note)
 		}
 	}
@@ -106,9 +106,8 @@ func (r *runner) take(ctx context.Context, s step) error {
 	if err != nil {
 		return err
 	}
-	if err := r.noteServer(s.Cell, measurement.Sample); err != nil {
-		return err
-	}
+	// A disk too full for run.json may still have room for the measurement.
+	noteErr := r.noteServer(s.Cell, measurement.Sample)
 	rounds := r.folder.Measurements(s.index)
 	rounds[s.round] = measurement
 	row := judge(s.Cell, inOrder(rounds), true)
@@ -116,14 +115,14 @@ func (r *runner) take(ctx context.Context, s step) error {
 	if err := r.folder.Append(entry); err != nil {
 		return err
 	}
-	if len(rounds) > 1 {
+	if s.Repeats > 1 {
 		row = judge(s.Cell, []*store.Measurement{measurement}, false)
 	}
 	r.meter.end(&row)
 	if measurement.Skipped && s.OnLimit == matrix.OnLimitAbort {
 		return abortError(s.cell, row.Note)
 	}
-	return nil
+	return noteErr
 }
 
 // isDone is false for a skipped step, as a resumed run may have room for it.

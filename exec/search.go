@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/load"
 	"benchmatrix/internal/store"
 	"benchmatrix/matrix"
 )
@@ -16,6 +17,8 @@ const (
 	precision = 1.05
 	// After mostProbes a search takes the best value that it can confirm.
 	mostProbes = 20
+	// A failure that this many probes have closed in on without another may have been a fluke.
+	holdsToDoubt = 3
 )
 
 // searcher finds the highest value at which a goal holds, by halving the ratio
@@ -36,10 +39,12 @@ func newSearcher(c *matrix.Cell) *searcher {
 }
 
 // bounds returns the last probe at the highest value that held below any
-// failure, and the lowest that failed. Each may be nil.
+// failure, and the lowest that failed and has not held since. Each may be nil.
 func (s *searcher) bounds() (held, failed *store.Probe) {
 	for i := range s.probes {
-		if p := &s.probes[i]; !p.Held && (failed == nil || p.Value < failed.Value) {
+		p := &s.probes[i]
+		retried := slices.ContainsFunc(s.probes[i+1:], func(later store.Probe) bool { return later.Value == p.Value })
+		if !p.Held && !retried && (failed == nil || p.Value < failed.Value) {
 			failed = p
 		}
 	}
@@ -74,8 +79,16 @@ func (s *searcher) next() (float64, bool) {
 		return middle, true
 	case searching && failed == nil && held.Value < s.to:
 		return s.to, true
+	case searching && failed != nil && s.inDoubt(failed):
+		return failed.Value, true
 	}
 	return held.Value, s.timesHeld(held.Value) < 2
+}
+
+// inDoubt keeps one bad moment early in a search from capping its answer.
+func (s *searcher) inDoubt(failed *store.Probe) bool {
+	first := slices.IndexFunc(s.probes, func(p store.Probe) bool { return p.Value == failed.Value })
+	return &s.probes[first] == failed && !failed.Skipped && len(s.probes)-first > holdsToDoubt
 }
 
 func (s *searcher) round(value float64) float64 {
@@ -166,11 +179,11 @@ func limitNote(c *matrix.Cell, failed *store.Probe) string {
 	at := searchValue(c.Search, failed.Value)
 	row := judge(c, []*store.Measurement{&failed.Measurement}, false)
 	switch {
-	case failed.Skipped:
+	case failed.Skipped || failed.Sample != nil && failed.Sample.Stop == load.StopClientLimit:
 		return "the capacity is a lower bound, as the client has no room for " + at
 	case failed.Sample == nil:
 		return "the goal fails at " + at
-	case failed.Sample.Failed() > 0:
+	case len(failed.Sample.Failures) > 0:
 		return fmt.Sprintf("the goal fails at %s, where %s of %s failed (%s)", at,
 			human.Count(failed.Sample.Failed()), human.Plural(failed.Sample.Sent(), "request"), failed.Sample.Failures[0].Reason)
 	}

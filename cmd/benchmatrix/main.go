@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -23,6 +24,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(out)
 	root.SetErr(stderr)
+	refuseUnknownShells(root)
 	command, err := root.ExecuteContextC(ctx)
 	if out.err != nil {
 		err = cannotRun(fmt.Errorf("cannot write the output: %w", out.err))
@@ -75,4 +77,14 @@ Exit status: 0 all is well; 1 a cell failed, was skipped or got worse;
 		}
 	}
 	return root
+}
+
+// refuseUnknownShells keeps "completion tcsh > file" from saving the help text as a script.
+func refuseUnknownShells(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.RunE = func(*cobra.Command, []string) error {
+			return errors.New("name a shell: bash, zsh, fish or powershell")
+		}
+	}
 }

@@ -1,9 +1,9 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"net"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -31,11 +31,9 @@ func serveCommand(c *console) *cobra.Command {
 				return badInput(err)
 			}
 			host.RaiseOpenFiles()
-			listener, err := net.Listen("tcp", address)
-			if _, malformed := errors.AsType[*net.AddrError](err); malformed {
-				return badInput(fmt.Errorf("--listen %q is not an address such as 127.0.0.1:8080", address))
-			} else if err != nil {
-				return cannotRun(err)
+			listener, err := listen(address)
+			if err != nil {
+				return err
 			}
 			ctx, stop := untilSignal(command.Context())
 			defer stop()
@@ -46,4 +44,14 @@ func serveCommand(c *console) *cobra.Command {
 	file.addVariables(command)
 	command.Flags().StringVar(&address, "listen", "127.0.0.1:8080", "listen on `ADDR`; port 0 takes a free one")
 	return command
+}
+
+// listen refuses an empty address, as from an unset shell variable, which would open every interface.
+func listen(address string) (net.Listener, error) {
+	_, port, _ := net.SplitHostPort(address)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return nil, badInput(fmt.Errorf("--listen %q is not an address such as 127.0.0.1:8080", address))
+	}
+	listener, err := net.Listen("tcp", address)
+	return listener, cannotRun(err)
 }

@@ -78,6 +78,10 @@ func Reopen(dir string) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The last holder may have finished between the reading and the lock.
+	if latest, _ := readRecord(dir); latest != nil {
+		f.RunInfo = latest.RunInfo
+	}
 	if f.length, err = f.journal.replay(f.file); err != nil {
 		f.Close()
 		return nil, fmt.Errorf("%s: %w", f.file.Name(), err)

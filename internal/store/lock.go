@@ -26,6 +26,8 @@ const holderMark = "benchmatrix: "
 // Lock keeps other runs out. The kernel releases it when its process ends.
 type Lock struct {
 	held []*flock.Flock
+	// own is the lock file in /tmp, if it is held.
+	own string
 }
 
 // Acquire locks a matrix file, and the path that the user named, if any.
@@ -48,6 +50,8 @@ func Acquire(matrixFile, named string) (*Lock, error) {
 	byName := fmt.Sprintf("/tmp/benchmatrix-%.8x.lock", sha256.Sum256([]byte(real)))
 	if err := lock.take(byName, syscall.O_NOFOLLOW, holder); errors.Is(err, ErrLocked) {
 		return nil, err
+	} else if err == nil {
+		lock.own = byName
 	}
 	if err := lock.take(real, 0, ""); errors.Is(err, ErrLocked) {
 		lock.Release()
@@ -64,13 +68,8 @@ func Acquire(matrixFile, named string) (*Lock, error) {
 
 // take locks path. With a holder it creates the file if need be, and signs it.
 func (l *Lock) take(path string, flags int, holder string) error {
-	// Another user's file in /tmp can be opened, but not with O_CREATE.
-	flags |= os.O_RDONLY | syscall.O_NONBLOCK
-	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) && holder != "" {
-		flags |= os.O_CREATE
-	}
-	file := flock.New(path, flock.SetFlag(flags), flock.SetPermissions(0o644))
-	locked, err := file.TryLock()
+	flags |= syscall.O_NONBLOCK
+	file, locked, err := tryLock(path, flags, holder != "")
 	if err != nil {
 		return fmt.Errorf("taking the lock: %w", err)
 	}
@@ -84,12 +83,36 @@ func (l *Lock) take(path string, flags int, holder string) error {
 	l.held = append(l.held, file)
 	if holder != "" && (text == "" || strings.HasPrefix(text, holderMark)) {
 		// Only the message to a second run depends on this.
-		if out, err := os.OpenFile(path, os.O_WRONLY|os.O_TRUNC|flags&^os.O_CREATE, 0); err == nil {
+		if out, err := os.OpenFile(path, os.O_WRONLY|os.O_TRUNC|flags, 0); err == nil {
 			_, _ = fmt.Fprintln(out, holderMark+holder)
 			_ = out.Close()
 		}
 	}
 	return nil
+}
+
+// tryLock starts over if the last holder removed the file just as it was opened.
+func tryLock(path string, flags int, create bool) (file *flock.Flock, locked bool, err error) {
+	const tries = 10
+	for try := 1; ; try++ {
+		// Another user's file in /tmp can be opened, but not with O_CREATE.
+		mode := os.O_RDONLY
+		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) && create {
+			mode |= os.O_CREATE
+		}
+		file = flock.New(path, flock.SetFlag(flags|mode), flock.SetPermissions(0o644))
+		locked, err = file.TryLock()
+		removed := errors.Is(err, fs.ErrNotExist)
+		if locked {
+			opened, openedErr := file.Stat()
+			named, namedErr := os.Stat(path)
+			removed = openedErr == nil && (namedErr != nil || !os.SameFile(opened, named))
+		}
+		if !removed || !create || try == tries {
+			return file, locked, err
+		}
+		_ = file.Close()
+	}
 }
 
 // Release lets the next run in. It wipes its name, which would else be blamed
@@ -99,8 +122,12 @@ func (l *Lock) Release() {
 		if strings.HasPrefix(readHolder(file.Path()), fmt.Sprintf("%sprocess %d ", holderMark, os.Getpid())) {
 			_ = os.Truncate(file.Path(), 0)
 		}
+		if file.Path() == l.own {
+			_ = os.Remove(l.own) // Another user's file stays, and does no harm.
+		}
 		_ = file.Close()
 	}
+	l.held = nil
 }
 
 // readHolder returns the start of a lock file, or "?" if that cannot be read.
