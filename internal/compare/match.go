@@ -156,3 +156,41 @@ func grouped[T any, K comparable](items []T, key func(T) K) [][]T {
 	}
 	return groups
 }
+
+// Narrow keeps the cells that match the filters on either side, so that a filter
+// on an outcome, or on an axis that only one side has, does not part a pair.
+func Narrow(results []*matrix.Result, only, ignored []string) ([]*matrix.Result, error) {
+	if len(only) == 0 {
+		return results, nil
+	}
+	ignore, err := ignoredColumns(ignored, axesOf(results...))
+	if err != nil {
+		return nil, err
+	}
+	exact, alike, failures := map[string]bool{}, map[string]bool{}, make([]error, len(results))
+	for i, result := range results {
+		var kept *matrix.Result
+		if kept, failures[i] = result.Filter(only); failures[i] == nil {
+			for _, row := range kept.Rows {
+				exact[row.Key()], alike[row.Key(ignore...)] = true, true
+			}
+		}
+	}
+	if len(exact) == 0 {
+		return nil, failures[len(failures)-1]
+	}
+	narrowed := make([]*matrix.Result, len(results))
+	for i, result := range results {
+		narrowed[i] = new(*result)
+		narrowed[i].Rows = slices.DeleteFunc(slices.Clone(result.Rows), func(row matrix.Row) bool {
+			return !exact[row.Key()] && (failures[i] == nil || !alike[row.Key(ignore...)])
+		})
+	}
+	return narrowed, nil
+}
+
+// CheckMatch returns the error that Between would. It needs only the identities.
+func CheckMatch(before, after *matrix.Result) error {
+	_, _, err := matchCells(before, after, nil)
+	return err
+}

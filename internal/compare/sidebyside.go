@@ -24,7 +24,7 @@ const (
 // One-sided error rates for rps. Those of the cells are for all of them together.
 const (
 	firstRoundsAlpha = 0.002
-	confirmingAlpha  = 0.02
+	confirmingAlpha  = 0.025
 	sideWholeAlpha   = 0.001
 )
 

@@ -197,7 +197,9 @@ func (c *Change) direction() Verdict {
 }
 
 // hundredths adds 0 to be rid of a negative zero.
-func hundredths(pct float64) matrix.Measured[float64] { return matrix.Known(math.Round(100*pct)/100 + 0) }
+func hundredths(pct float64) matrix.Measured[float64] {
+	return matrix.Known(math.Round(100*pct)/100 + 0)
+}
 
 // wholeChange is the change that a table's cells have in common.
 type wholeChange struct {

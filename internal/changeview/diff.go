@@ -1,0 +1,330 @@
+// Package changeview shows what changed between results, in each format.
+package changeview
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"benchmatrix/internal/compare"
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/present"
+	"benchmatrix/internal/table"
+	"benchmatrix/matrix"
+)
+
+// How much the terminal and Markdown show. With these a diff fits in a pull-request comment.
+const (
+	// smallDiff is the most rows that are shown whatever their verdicts.
+	smallDiff   = 24
+	mostNews    = 60
+	mostUnsure  = 5
+	mostNamed   = 50
+	mostNotes   = 5
+	mostPlotted = 40
+)
+
+var verdictTones = map[compare.Verdict]table.Tone{
+	compare.Broke: table.Bad, compare.Worse: table.Bad, compare.Removed: table.Warning,
+	compare.Fixed: table.Good, compare.Better: table.Good, compare.Same: table.Muted,
+}
+
+// diffView is a diff with the names of its cells.
+type diffView struct {
+	*compare.Diff
+	naming present.Naming
+	// rows has the identity of each change but those of the whole table.
+	rows []matrix.Row
+	// complete is for a page that can be sorted and searched, and so leaves nothing out.
+	complete bool
+}
+
+func newDiffView(d *compare.Diff) diffView {
+	v := diffView{Diff: d}
+	seen := map[*matrix.Row]bool{}
+	for i := range d.Changes {
+		if row := cmp.Or(d.Changes[i].After, d.Changes[i].Before); row != nil && !seen[row] {
+			seen[row], v.rows = true, append(v.rows, *row)
+		}
+	}
+	v.naming = present.NewNaming(d.Axes, v.rows)
+	return v
+}
+
+// WriteDiff writes a diff. Width and color apply to the terminal's format.
+func WriteDiff(w io.Writer, d *compare.Diff, format present.Format, width int, color bool) error {
+	v := newDiffView(d)
+	v.complete = format == present.HTML
+	return present.Content{Document: v.document, Data: v.data}.Write(w, format, width, color)
+}
+
+func (v diffView) data() table.Table {
+	columns := matrix.IdentityColumns(v.Axes)
+	t := table.Table{Columns: present.DataColumns(columns, "metric", "old", "new", "change_pct", "low_pct", "high_pct", "verdict")}
+	for i := range v.Changes {
+		c := &v.Changes[i]
+		cells := present.DataCells(columns, &matrix.Row{Identity: c.Identity})
+		for j, column := range columns {
+			if c.IsWhole() && column.Name != "matrix" && column.Name != v.By.Name {
+				cells[j] = table.Cell{}
+			}
+		}
+		t.Rows = append(t.Rows, append(cells, table.TextCell(string(c.Metric)), sideCell(c, c.Before, c.Old), sideCell(c, c.After, c.New),
+			changeCell(c.Pct), changeCell(c.LowPct), changeCell(c.HighPct), table.TextCell(string(c.Verdict))))
+	}
+	return t
+}
+
+func sideCell(c *compare.Change, row *matrix.Row, value matrix.Measured[float64]) table.Cell {
+	switch {
+	case row == nil:
+		return table.Cell{}
+	case c.Metric == compare.Status:
+		return table.TextCell(string(compare.StatusOf(row)))
+	}
+	cell := present.FigureCell(value.Value)
+	if c.Metric == compare.Capacity {
+		cell.Display = human.Number(value.Value)
+	}
+	if c.Metric.HigherIsBetter() && slices.Contains(row.Causes, matrix.CauseClientCPU) {
+		cell.Display, cell.Tone = present.AtLeast+cell.Display, table.Warning
+	}
+	return cell
+}
+
+func changeCell(pct matrix.Measured[float64]) table.Cell {
+	if !pct.Known {
+		return present.Unmeasured
+	}
+	return table.Cell{Kind: table.Number, Value: strconv.FormatFloat(pct.Value, 'f', -1, 64), Display: signedPct(pct.Value)}
+}
+
+// signedPct never rounds to 0, as that is the line which a verdict turns on.
+func signedPct(pct float64) string {
+	switch size := math.Abs(pct); {
+	case size == 0:
+		return "0%"
+	case size < 0.1:
+		return fmt.Sprintf("%+.2f%%", pct)
+	case size < 100:
+		return fmt.Sprintf("%+.1f%%", pct)
+	}
+	return fmt.Sprintf("%+.0f%%", pct)
+}
+
+func intervalCell(c *compare.Change) table.Cell {
+	switch low, high := signedPct(c.LowPct.Value), signedPct(c.HighPct.Value); {
+	case c.LowPct.Known && c.HighPct.Known:
+		return table.TextCell(low + " to " + high)
+	case c.LowPct.Known:
+		return table.TextCell(low + " or more")
+	case c.HighPct.Known:
+		return table.TextCell(high + " or less")
+	}
+	return present.Unmeasured
+}
+
+func (v diffView) document() table.Document {
+	var document table.Document
+	if v.complete {
+		document = append(document, table.Heading{Level: 1, Text: v.sides()})
+	}
+	summary := table.Paragraph{Text: v.summary(), Tone: table.Strong}
+	if v.Alarms() {
+		summary.Tone = table.Bad
+	}
+	shown, omitted := v.shownChanges()
+	return slices.Concat(document, table.Document{summary}, v.winners(),
+		v.statusList("Broke", compare.Broke), v.chart(), table.Document{v.figures(shown)}, omitted,
+		v.statusList("Removed", compare.Removed), v.statusList("Added", compare.Added), v.statusList("Fixed", compare.Fixed),
+		v.statusList("Not ok on either side", compare.Unsure, compare.Same),
+		v.advice(), v.settings(), table.Document{table.Paragraph{Text: v.method(), Tone: table.Muted}}, v.naming.Preface())
+}
+
+func (v diffView) pick(want func(*compare.Change) bool) []*compare.Change {
+	var picked []*compare.Change
+	for i := range v.Changes {
+		if want(&v.Changes[i]) {
+			picked = append(picked, &v.Changes[i])
+		}
+	}
+	return picked
+}
+
+func isFigure(c *compare.Change) bool { return c.Metric != compare.Status }
+
+// shownChanges keeps a large table's news in view, with only the largest of the unsure changes.
+func (v diffView) shownChanges() (shown []*compare.Change, omitted table.Document) {
+	all := v.pick(isFigure)
+	if v.complete || len(all) <= smallDiff {
+		return all, nil
+	}
+	unsure := v.pick(func(c *compare.Change) bool {
+		return isFigure(c) && c.Verdict == compare.Unsure && math.Abs(c.Pct.Value) >= v.ThresholdPct
+	})
+	// The tail is the noisiest figure, and would take every place.
+	prominence := func(c *compare.Change) float64 {
+		size := math.Abs(math.Log1p(c.Pct.Value / 100))
+		if c.Metric == compare.P99 {
+			return size / 2
+		}
+		return size
+	}
+	slices.SortStableFunc(unsure, func(a, b *compare.Change) int { return cmp.Compare(prominence(b), prominence(a)) })
+	unsure = unsure[:min(len(unsure), mostUnsure)]
+	seen, left := map[compare.Verdict]int{}, map[compare.Verdict]int{}
+	for _, c := range all {
+		if seen[c.Verdict]++; c.IsNews() && seen[c.Verdict] <= mostNews || slices.Contains(unsure, c) {
+			shown = append(shown, c)
+		} else {
+			left[c.Verdict]++
+		}
+	}
+	var counts []string
+	for _, verdict := range []compare.Verdict{compare.Worse, compare.Better, compare.Unsure, compare.Same} {
+		if left[verdict] > 0 {
+			counts = append(counts, human.Count(left[verdict])+" "+string(verdict))
+		}
+	}
+	if len(counts) == 0 {
+		return shown, nil
+	}
+	return shown, table.Document{table.Paragraph{Text: "Figures not shown: " + andList(counts) + ". diff --format csv has all.", Tone: table.Muted}}
+}
+
+func (v diffView) figures(changes []*compare.Change) table.Table {
+	keys := v.naming.KeyFields(v.rows)
+	if len(keys) == 0 && slices.ContainsFunc(changes, (*compare.Change).IsWhole) {
+		keys = present.Naming{Varying: matrix.IdentityColumns(nil)[:1]}.KeyFields(v.rows)
+	}
+	var t table.Table
+	for _, key := range keys {
+		t.Columns = append(t.Columns, key.Column)
+	}
+	oldName, newName := "old", "new"
+	if v.By.Name != "" {
+		oldName, newName = "first", "this"
+	}
+	t.Columns = append(t.Columns, table.Column{Name: "metric"},
+		table.Column{Name: oldName, Align: table.Right}, table.Column{Name: newName, Align: table.Right},
+		table.Column{Name: "change", Align: table.Right}, table.Column{Name: "interval", Align: table.Right}, table.Column{Name: "verdict"})
+	for _, c := range changes {
+		var cells []table.Cell
+		for i, key := range keys {
+			if c.IsWhole() && (v.By.Name == "" || i >= len(v.naming.Varying) || v.naming.Varying[i].Name != v.By.Name) {
+				cells = append(cells, table.TextCell("(all)"))
+			} else {
+				cells = append(cells, key.Cell(&matrix.Row{Identity: c.Identity}))
+			}
+		}
+		verdict := table.Cell{Kind: table.Text, Value: string(c.Verdict), Tone: verdictTones[c.Verdict]}
+		if c.RepeatsNeeded > 0 {
+			verdict.Display = fmt.Sprintf("unsure (~%d repeats)", c.RepeatsNeeded)
+		}
+		t.Rows = append(t.Rows, append(cells, table.TextCell(string(c.Metric)),
+			sideCell(c, c.Before, c.Old), sideCell(c, c.After, c.New), changeCell(c.Pct), intervalCell(c), verdict))
+	}
+	return t
+}
+
+func (v diffView) name(c *compare.Change) string {
+	if c.IsWhole() {
+		return "the table as a whole"
+	}
+	return cmp.Or(v.naming.Name(&matrix.Row{Identity: c.Identity}), c.String())
+}
+
+func (v diffView) statusList(title string, verdicts ...compare.Verdict) table.Document {
+	changes := v.pick(func(c *compare.Change) bool { return !isFigure(c) && slices.Contains(verdicts, c.Verdict) })
+	if len(changes) == 0 {
+		return nil
+	}
+	var list table.List
+	for i, c := range changes {
+		if i == mostNamed && !v.complete {
+			list.Items = append(list.Items, table.Item{Text: "and " + human.Count(len(changes)-i) + " more"})
+			break
+		}
+		item := table.Item{Text: v.name(c), Tone: verdictTones[c.Verdict]}
+		if c.Before != nil && c.After != nil {
+			item.Text += fmt.Sprintf(": %s → %s", statusWithCause(c.Before), statusWithCause(c.After))
+		} else if c.After != nil && compare.StatusOf(c.After) != matrix.StatusOK {
+			item.Text += ": " + statusWithCause(c.After)
+		}
+		if c.Verdict == compare.Broke && c.After.Note != "" && (i < mostNotes || v.complete) {
+			item.Details = []string{c.After.Note}
+		}
+		list.Items = append(list.Items, item)
+	}
+	return table.Document{table.Heading{Level: 3, Text: title}, list}
+}
+
+func statusWithCause(row *matrix.Row) string {
+	status := compare.StatusOf(row)
+	switch {
+	case status == matrix.StatusPending:
+		return "pending (not reached)"
+	case status != matrix.StatusOK && len(row.Causes) > 0:
+		return fmt.Sprintf("%s (%s)", status, present.CausesText(row))
+	}
+	return string(status)
+}
+
+// chart has a plot for each metric, with its news and then its largest changes.
+func (v diffView) chart() (charts table.Document) {
+	if !v.complete {
+		return nil
+	}
+	bound := func(end matrix.Measured[float64]) float64 {
+		if !end.Known {
+			return math.NaN()
+		}
+		return end.Value
+	}
+	for _, metric := range []compare.Metric{compare.RPS, compare.Capacity, compare.P50, compare.P99} {
+		changes := v.pick(func(c *compare.Change) bool { return c.Metric == metric && c.Pct.Known })
+		chart := table.IntervalChart{
+			Title: "Change in " + string(metric), Label: "change, %", Band: v.ThresholdPct,
+			Caption: "Each line is the interval of a change, and the band is the threshold.",
+		}
+		if len(changes) > mostPlotted {
+			chart.Caption += fmt.Sprintf(" The first %d of %s rows are drawn.", mostPlotted, human.Count(len(changes)))
+		}
+		for _, c := range changes[:min(len(changes), mostPlotted)] {
+			chart.Values = append(chart.Values, table.Interval{Name: v.name(c), Value: c.Pct.Value, Low: bound(c.LowPct), High: bound(c.HighPct), Tone: verdictTones[c.Verdict]})
+		}
+		if len(changes) > 0 {
+			charts = append(charts, chart)
+		}
+	}
+	return charts
+}
+
+var longHash = regexp.MustCompile(`\b([0-9a-f]{12})[0-9a-f]{28,}\b`)
+
+func differenceText(d compare.Difference) string {
+	const longest = 120
+	short := func(value string) string {
+		head, rest := table.Cut(longHash.ReplaceAllString(value, "$1"), longest)
+		if rest != "" {
+			head += "…"
+		}
+		return cmp.Or(head, "not set")
+	}
+	return fmt.Sprintf("%s: %s → %s", d.What, short(d.Old), short(d.New))
+}
+
+func (v diffView) settings() table.Document {
+	var list table.List
+	for _, difference := range compare.Differences(v.Old.Run, v.New.Run) {
+		list.Items = append(list.Items, table.Item{Text: differenceText(difference)})
+	}
+	if len(list.Items) == 0 {
+		return nil
+	}
+	return table.Document{table.Heading{Level: 3, Text: "What else differs"}, list}
+}
