@@ -82,6 +82,8 @@ func (j *journal) apply(entry *Entry) error {
 	}
 	cell := j.cell(entry.Cell)
 	switch {
+	case entry.Measurement != nil && entry.Outcome["status"] == "":
+		return errors.New("the measurement has no status")
 	case entry.Measurement != nil:
 		cell.measurements[entry.Round] = entry.Measurement
 		j.rows[entry.Cell].Outcome = row.Outcome

@@ -1,0 +1,123 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"benchmatrix/internal/host"
+	"benchmatrix/internal/load"
+	"benchmatrix/internal/sender"
+	"benchmatrix/matrix"
+)
+
+func loadPlan(t *testing.T, text string) *matrix.Plan {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "bench.hcl")
+	must(t, os.WriteFile(path, []byte(text), 0o644))
+	plan, err := matrix.Load(path, matrix.Options{})
+	must(t, err)
+	return plan
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestAnUnknownNameFailsOnlyItsCell(t *testing.T) {
+	system := net.DefaultResolver
+	defer func() { net.DefaultResolver = system }()
+	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
+		return nil, errors.New("no name server")
+	}}
+	plan := loadPlan(t, `
+		target "page" { url = "http://page.invalid/" }
+		target "asset" { assets = ["http://asset.invalid/a.css"] }
+		target "good" {}
+		matrix "m" {
+		  requests    = 5
+		  concurrency = 1
+		  cooldown    = "0s"
+		}`)
+	result, err := Run(t.Context(), plan, Options{Out: filepath.Join(t.TempDir(), "out")})
+	must(t, err)
+	for _, row := range result.Rows[:2] {
+		says := "resolve " + row.Target + ".invalid"
+		if row.Status != matrix.StatusFailed || !slices.Contains(row.Causes, matrix.CauseServerDown) || row.Sent.Known || !strings.Contains(row.Note, says) {
+			t.Errorf("%s: %+v", row.Target, row.Outcome)
+		}
+		if !strings.Contains(strings.Join(result.Run.Warnings, "\n"), says) {
+			t.Errorf("no warning says %q: %q", says, result.Run.Warnings)
+		}
+	}
+	if good := result.Rows[2]; good.OK.Value != 5 {
+		t.Errorf("the run did not go on: %+v", good.Outcome)
+	}
+}
+
+// drainedMachine has other limits for a while after each load.
+type drainedMachine struct {
+	drained host.Limits
+	lasts   time.Duration
+	sent    []time.Time
+}
+
+func (m *drainedMachine) Look(context.Context, string) ([]sender.View, error) {
+	if n := len(m.sent); n > 0 && time.Since(m.sent[n-1]) < m.lasts {
+		return []sender.View{{Limits: m.drained}}, nil
+	}
+	return []sender.View{{}}, nil
+}
+
+func (m *drainedMachine) Send(_ context.Context, job load.Job, _ load.Watch) (sender.Delivery, error) {
+	m.sent = append(m.sent, time.Now())
+	return sender.Delivery{Sample: *measured(job.Requests, 0).Sample}, nil
+}
+
+func TestWhatTheLastCellStillHolds(t *testing.T) {
+	hundred := host.Value{N: 100, Known: true}
+	var noFiles, noPorts host.Limits
+	noFiles.FileTable = host.Quota{Max: hundred, Used: hundred}
+	noPorts.Ports.Usable, noPorts.Ports.Live, noPorts.Ports.Closing = hundred, host.Value{Known: true}, hundred
+	for name, c := range map[string]struct {
+		machine  drainedMachine
+		cooldown string
+		want     matrix.Status
+	}{
+		"is back after the cooldown": {drainedMachine{drained: noFiles, lasts: 200 * time.Millisecond}, "200ms", matrix.StatusOK},
+		"is not":                     {drainedMachine{drained: noFiles, lasts: time.Hour}, "0s", matrix.StatusSkipped},
+		"is awaited if it is ports":  {drainedMachine{drained: noPorts, lasts: 200 * time.Millisecond}, "0s", matrix.StatusOK},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, err := newRunner(loadPlan(t, `
+				base_url = "http://127.0.0.1:1"
+				target "a" {}
+				matrix "m" {
+				  requests    = [10, 20]
+				  concurrency = 10
+				  cooldown    = "`+c.cooldown+`"
+				}`), Options{Out: t.TempDir()})
+			must(t, err)
+			defer r.close()
+			r.sender = &c.machine
+			must(t, r.prepare(t.Context()))
+			must(t, r.measureAll(t.Context()))
+			second, sent := r.folder.Result().Rows[1], c.machine.sent
+			if second.Status != c.want || (len(sent) == 2) != (c.want == matrix.StatusOK) {
+				t.Fatalf("after %d loads, the second cell is %+v", len(sent), second.Outcome)
+			}
+			if len(sent) == 2 && sent[1].Sub(sent[0]) < c.machine.lasts {
+				t.Errorf("it waited only %s", sent[1].Sub(sent[0]))
+			}
+		})
+	}
+}
