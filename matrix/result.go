@@ -45,6 +45,8 @@ type RunInfo struct {
 	Limits         map[string]string `json:"limits,omitempty"`
 	KernelSettings map[string]string `json:"kernel_settings,omitempty"`
 	Servers        []ServerInfo      `json:"servers,omitempty"`
+	// Workers is empty unless the load came from other machines than Machine.
+	Workers []WorkerInfo `json:"workers,omitempty"`
 
 	// Warnings hold for the run as a whole. Each is a full sentence.
 	Warnings []string `json:"warnings,omitempty"`
@@ -78,6 +80,16 @@ type ServerInfo struct {
 	Software string `json:"software,omitempty"`
 }
 
+// WorkerInfo describes a machine that sends load on order.
+type WorkerInfo struct {
+	Name  string `json:"name"`
+	Cores int    `json:"cores"`
+	// Allow lists the address blocks that it may send to.
+	Allow string `json:"allow"`
+	// BusyWith names the run that holds it. Only a Forecast has that.
+	BusyWith string `json:"-"`
+}
+
 // Forecast is what a plan would do on this machine.
 type Forecast struct {
 	// Result has one row for each cell: pending, or skipped with cause and note.
@@ -93,6 +105,8 @@ type Forecast struct {
 	Estimate, Pauses time.Duration
 	// BuiltIn says that the built-in server is what would be measured.
 	BuiltIn bool
+	// Workers would send the load, if not this machine.
+	Workers []WorkerInfo
 	// Warnings name risks that are no certainty. Each is a full sentence.
 	Warnings []string
 }

@@ -36,6 +36,10 @@ func (Epoll) Run(ctx context.Context, job Job, watch Watch) (Sample, error) {
 // loop's P away in each epoll_wait, and that costs more than a request.
 var keepProcessorIdle = sync.OnceFunc(func() { runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), usableCores+1)) })
 
+// yieldPeriod is just under the 10 ms after which the monitor thread takes the P
+// of a goroutine that has not yielded, and then wakes every 20 µs for a while.
+const yieldPeriod = 8 * time.Millisecond
+
 // epollTransport carries one loop's exchanges on edge-triggered sockets.
 type epollTransport struct {
 	loop     *loop
@@ -53,6 +57,7 @@ type epollTransport struct {
 	lowWaterCap int64
 	// largeReplies is set while the last body was one to drop in the kernel.
 	largeReplies bool
+	yieldedAt    instant
 	// plaintext receives what TLS decrypts.
 	plaintext []byte
 }
@@ -110,6 +115,10 @@ func (t *epollTransport) timeout(s *slot) problem {
 }
 
 func (t *epollTransport) poll(wait time.Duration) error {
+	if t.clock.drainedAt-t.yieldedAt > yieldPeriod {
+		t.yieldedAt = t.clock.drainedAt
+		runtime.Gosched()
+	}
 	called := t.loop.now()
 	events, err := t.poller.wait(wait)
 	t.clock.polled(called, t.loop.now(), len(events) < len(t.poller.events))

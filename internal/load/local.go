@@ -161,7 +161,9 @@ func (r *run) collect(ctx context.Context, loops []*loop, watch Watch) (Sample, 
 		first, last = min(first, l.ledger.first), max(last, l.ledger.last)
 		sample.Software = cmp.Or(sample.Software, printable(l.software))
 	}
-	sample.Elapsed = max(last-first, 0)
+	if first != never {
+		sample.Delay, sample.Elapsed = first, max(last-first, 0)
+	}
 	sample.Address = r.script.endpoints[0].String()
 	if stop := r.stop.Load(); stop != nil && (*stop != StopNoAnswer || sample.Sent() < r.requests) {
 		sample.Stop = *stop

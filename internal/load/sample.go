@@ -12,6 +12,8 @@ type Sample struct {
 	Tally
 	// Elapsed runs from the first attempt to the last reply.
 	Elapsed time.Duration `json:"elapsed_ns"`
+	// Delay is the time from the job's start to its first attempt.
+	Delay time.Duration `json:"delay_ns,omitempty"`
 	// Stop says why the job ended early, or is empty.
 	Stop Stop `json:"stop,omitempty"`
 	// Address is what was dialled for the first URL, and Software the Server

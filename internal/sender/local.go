@@ -14,6 +14,8 @@ import (
 // cells of a run measure the same address. It is not safe for concurrent use.
 type Local struct {
 	Engine load.Engine
+	// Lookup takes the place of load.Lookup, if it is set.
+	Lookup func(ctx context.Context, hostPort string) ([]netip.AddrPort, error)
 
 	candidates map[string][]netip.AddrPort
 }
@@ -80,8 +82,12 @@ func (l *Local) Resolve(ctx context.Context, dials []string) (map[string]string,
 func (l *Local) lookup(ctx context.Context, dial string) ([]netip.AddrPort, error) {
 	candidates, known := l.candidates[dial]
 	if !known {
+		lookup := l.Lookup
+		if lookup == nil {
+			lookup = load.Lookup
+		}
 		var err error
-		if candidates, err = load.Lookup(ctx, dial); err != nil {
+		if candidates, err = lookup(ctx, dial); err != nil {
 			return nil, err
 		}
 	}

@@ -4,8 +4,10 @@ package sender
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 	"strings"
+	"time"
 
 	"benchmatrix/internal/diagnose"
 	"benchmatrix/internal/host"
@@ -20,6 +22,9 @@ type Sender interface {
 	Send(ctx context.Context, job load.Job, watch load.Watch) (Delivery, error)
 }
 
+// ErrWorkerLost is what an error matches if a machine went away in the middle of a measurement.
+var ErrWorkerLost = errors.New("a worker was lost")
+
 // View is what one machine sees of its limits and of a destination.
 type View struct {
 	// Name is empty for this machine.
@@ -31,12 +36,15 @@ type View struct {
 	// Local says that the destination is on that machine.
 	Local  bool        `json:"local,omitempty"`
 	Limits host.Limits `json:"limits"`
+	Caps   Caps        `json:"caps,omitzero"`
 }
 
 // Delivery is a measurement, whole and by machine.
 type Delivery struct {
 	Sample load.Sample
 	Shares []Share
+	// StartSpread is the time between the first machine's start and the last one's.
+	StartSpread time.Duration
 }
 
 // Share is one machine's part of a measurement. Its View is from before the load.

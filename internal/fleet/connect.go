@@ -1,0 +1,110 @@
+package fleet
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// Hub says how to reach a NATS server or cluster.
+type Hub struct {
+	// URL may list several, with commas.
+	URL string
+	// Credentials are the paths of PEM files and of NATS's own .creds files.
+	Credentials []string
+}
+
+// ErrSetting is what an error matches if a flag or a file is at fault.
+var ErrSetting = errors.New("bad setting")
+
+type settingError struct{ error }
+
+func (e settingError) Unwrap() []error { return []error{e.error, ErrSetting} }
+
+// urls never passes on url.Parse's error, which quotes the password.
+func (h Hub) urls() ([]*url.URL, error) {
+	var urls []*url.URL
+	for text := range strings.SplitSeq(h.URL, ",") {
+		if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
+			text = "nats://" + text
+		}
+		u, err := url.Parse(text)
+		if err != nil || u.Hostname() == "" || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme) {
+			return nil, settingError{errors.New("--hub takes a NATS URL such as nats://127.0.0.1:4222")}
+		}
+		urls = append(urls, u)
+	}
+	return urls, nil
+}
+
+// String leaves out passwords and tokens.
+func (h Hub) String() string {
+	urls, _ := h.urls()
+	var hosts []string
+	for _, u := range urls {
+		hosts = append(hosts, u.Host)
+	}
+	return strings.Join(hosts, ", ")
+}
+
+// IsLoopback reports whether the hub, and so every worker, is on this machine.
+func (h Hub) IsLoopback() bool {
+	urls, _ := h.urls()
+	return !slices.ContainsFunc(urls, func(u *url.URL) bool { return !isLoopback(u.Hostname()) })
+}
+
+func isLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
+}
+
+func (h Hub) connect(name string, further ...nats.Option) (*nats.Conn, error) {
+	if _, err := h.urls(); err != nil {
+		return nil, err
+	}
+	options, err := credentialOptions(h.Credentials)
+	if err != nil {
+		return nil, settingError{err}
+	}
+	options = append(options,
+		nats.Name(name), nats.CustomInboxPrefix(inboxSubjects), nats.Timeout(2*time.Second),
+		// A silent node has to be left, and another one reached, within the lease.
+		nats.PingInterval(heartbeat), nats.MaxPingsOutstanding(3),
+		nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond), nats.ReconnectJitter(50*time.Millisecond, 50*time.Millisecond),
+		// What could not be sent at once must not arrive later.
+		nats.ReconnectBufSize(-1),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
+	)
+	conn, err := nats.Connect(h.URL, append(options, further...)...)
+	if err != nil {
+		return nil, fmt.Errorf("cannot connect to the hub at %s: %w%s", h, err, h.hint(err))
+	}
+	return conn, nil
+}
+
+func (h Hub) hint(err error) string {
+	text := strings.ToLower(err.Error())
+	switch {
+	case errors.Is(err, nats.ErrNoServers):
+		return `. Is "benchmatrix hub" running there?`
+	case len(h.Credentials) == 0 && (strings.Contains(text, "tls") || strings.Contains(text, "authorization")):
+		return ". Give --credentials"
+	case strings.Contains(text, "certificate is valid for") || strings.Contains(text, "ip sans"):
+		return `. Use a name that "benchmatrix hub init --host" was given`
+	}
+	return ""
+}
+
+// unencrypted returns a warning if orders, which hold the targets' secrets, travel in the clear.
+func (h Hub) unencrypted(conn *nats.Conn) string {
+	if _, err := conn.TLSConnectionState(); err == nil || h.IsLoopback() || strings.HasPrefix(conn.ConnectedUrlRedacted(), "wss:") {
+		return ""
+	}
+	return "The connection to the hub at " + h.String() + " has no TLS, so others on the network can read and forge orders."
+}

@@ -1,0 +1,94 @@
+package fleet
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+
+	"benchmatrix/internal/hclsafe"
+	"benchmatrix/internal/textfile"
+)
+
+func readCredentials(path string) (string, error) {
+	data, err := hclsafe.ReadFile(path, 1<<20)
+	if err != nil {
+		return "", err
+	}
+	return textfile.Decode(data)
+}
+
+// bundle is what PEM files hold together: authorities to trust, and perhaps a
+// certificate of one's own with its key.
+type bundle struct {
+	authorities *x509.CertPool
+	own         []tls.Certificate
+}
+
+func credentialOptions(paths []string) ([]nats.Option, error) {
+	var options []nats.Option
+	var pems []string
+	for _, path := range paths {
+		switch text, err := readCredentials(path); {
+		case err != nil:
+			return nil, fmt.Errorf("--credentials: %w", err)
+		case strings.Contains(text, "BEGIN NATS USER JWT"):
+			options = append(options, nats.UserCredentialBytes([]byte(text)))
+		case strings.Contains(text, "-----BEGIN "):
+			pems = append(pems, text)
+		default:
+			return nil, fmt.Errorf("--credentials: %s is neither a PEM file nor a NATS .creds file", path)
+		}
+	}
+	if len(pems) > 0 {
+		b, err := parseBundle(strings.Join(pems, "\n"))
+		if err != nil {
+			return nil, fmt.Errorf("--credentials %s: %w", strings.Join(paths, ", "), err)
+		}
+		options = append(options, nats.Secure(&tls.Config{RootCAs: b.authorities, Certificates: b.own}))
+	}
+	return options, nil
+}
+
+func parseBundle(text string) (bundle, error) {
+	var b bundle
+	var leaves, intermediates, keys []byte
+	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
+		if strings.HasSuffix(block.Type, "PRIVATE KEY") {
+			keys = append(keys, pem.EncodeToMemory(block)...)
+		}
+		if block.Type != "CERTIFICATE" {
+			continue
+		}
+		certificate, err := x509.ParseCertificate(block.Bytes)
+		if err != nil {
+			return b, fmt.Errorf("a certificate is damaged: %w", err)
+		}
+		if !certificate.IsCA {
+			leaves = append(leaves, pem.EncodeToMemory(block)...)
+			continue
+		}
+		if b.authorities == nil {
+			b.authorities = x509.NewCertPool()
+		}
+		b.authorities.AddCert(certificate)
+		if certificate.CheckSignatureFrom(certificate) != nil {
+			intermediates = append(intermediates, pem.EncodeToMemory(block)...)
+		}
+	}
+	switch {
+	case leaves == nil && keys == nil && b.authorities == nil:
+		return b, errors.New("there is no whole certificate")
+	case leaves == nil && keys == nil:
+		return b, nil
+	case leaves == nil || keys == nil:
+		return b, errors.New("a certificate and its key are both needed")
+	}
+	own, err := tls.X509KeyPair(append(leaves, intermediates...), keys)
+	b.own = []tls.Certificate{own}
+	return b, err
+}

@@ -1,0 +1,227 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+	"github.com/nats-io/nuid"
+
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/load"
+	"benchmatrix/internal/sender"
+	"benchmatrix/internal/version"
+)
+
+// Worker generates load on order.
+type Worker struct {
+	Name    string
+	Allowed Allowed
+	Caps    sender.Caps
+	// Log gets one line for each run, order and refusal.
+	Log func(string)
+
+	// epoch is the zero of the worker's clock.
+	epoch time.Time
+
+	mutex     sync.Mutex
+	claim     *claim
+	lastOrder int64
+}
+
+// claim is a run's hold on a worker.
+type claim struct {
+	run, controller string
+	// ctx ends with the claim, and timer ends it when the lease runs out.
+	ctx   context.Context
+	end   context.CancelFunc
+	timer *time.Timer
+
+	// busy keeps looks and jobs apart, as local serves one at a time.
+	busy  sync.Mutex
+	local sender.Local
+
+	upload      []byte
+	uploadOrder int64
+	order       *order
+}
+
+// Serve takes orders until ctx ends. It waits for a hub that is not there yet.
+func (w *Worker) Serve(ctx context.Context, hub Hub) error {
+	w.epoch = time.Now()
+	closed := make(chan struct{})
+	conn, err := w.connect(ctx, hub, closed)
+	if conn == nil {
+		return err
+	}
+	defer conn.Close()
+	defer w.drop(func(*claim) bool { return true }, "the worker is stopping")
+	// A subject of this process's own keeps its orders from a successor.
+	subject := workerSubjects + "." + nuid.Next()
+	_, err = micro.AddService(conn, micro.Config{
+		Name: serviceName, Version: protocolVersion, Description: "Generates load for benchmatrix",
+		Metadata: map[string]string{
+			"name": w.Name, "version": version.String(), "subject": subject,
+			"cores": strconv.Itoa(runtime.NumCPU()), "allow": w.Allowed.String(),
+		},
+		Endpoint: &micro.EndpointConfig{Subject: subject, Handler: micro.HandlerFunc(func(r micro.Request) { go w.handle(r) })},
+	})
+	if err = errors.Join(err, conn.Flush(), conn.LastError()); err != nil {
+		return fmt.Errorf("the hub at %s does not take this worker: %w. A worker's credentials are worker.pem", hub, err)
+	}
+	if warning := hub.unencrypted(conn); warning != "" {
+		w.Log(warning)
+	}
+	w.Log(fmt.Sprintf("Worker %s is ready at the hub %s, for load to %s", w.Name, hub, w.Allowed))
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-closed:
+		return fmt.Errorf("the hub at %s has closed the connection for good: %w", hub, conn.LastError())
+	}
+}
+
+func (w *Worker) connect(ctx context.Context, hub Hub, closed chan struct{}) (*nats.Conn, error) {
+	for attempt := 0; ; attempt++ {
+		conn, err := hub.connect("benchmatrix worker "+w.Name,
+			nats.NoCallbacksAfterClientClose(),
+			nats.DisconnectErrHandler(func(*nats.Conn, error) { w.Log("Lost the hub, and trying again") }),
+			nats.ReconnectHandler(func(*nats.Conn) { w.Log("Reached the hub again") }),
+			nats.ClosedHandler(func(*nats.Conn) { close(closed) }),
+		)
+		dialling, failed := errors.AsType[*net.OpError](err)
+		if absent := errors.Is(err, nats.ErrNoServers) || failed && dialling.Op == "dial"; !absent {
+			return conn, err
+		}
+		if attempt == 0 {
+			w.Log("Waiting for the hub at " + hub.String())
+		}
+		select {
+		case <-ctx.Done():
+			return nil, nil
+		case <-time.After(heartbeat):
+		}
+	}
+}
+
+func (w *Worker) now() workerTime { return workerTime(time.Since(w.epoch)) }
+
+func (w *Worker) handle(request micro.Request) {
+	// Where the server has no permissions, a reply could else be aimed at another worker.
+	if !strings.HasPrefix(request.Reply(), inboxSubjects+".") {
+		return
+	}
+	var q question
+	a := answer{Refusal: "the question is not understood"}
+	if decode(request.Data(), &q) == nil {
+		a = w.answer(&q)
+	}
+	if a.Refusal != "" {
+		w.Log(fmt.Sprintf("Refused to %s: %s", q.Verb, a.Refusal))
+	}
+	a.Now = w.now()
+	data, err := encode(&a)
+	if err == nil {
+		err = request.Respond(data)
+	}
+	if err != nil && len(data) > 64<<10 {
+		data, _ = encode(&answer{Now: w.now(), Refusal: "its answer is too large for the hub's max_payload"})
+		_ = request.Respond(data) // The controller asks again.
+	}
+}
+
+func (w *Worker) answer(q *question) answer {
+	if now := w.now(); q.Verb != verbClock && (q.Expires < now || q.Expires > now+workerTime(2*lease)) {
+		return answer{Lapsed: true}
+	}
+	c, a := w.renew(q)
+	switch {
+	case q.Verb == verbClock || q.Verb == verbClaim:
+		return a
+	case q.Verb == verbLook:
+		return w.look(q.Dial)
+	case c == nil:
+		return answer{Lapsed: true}
+	case q.Verb == verbRelease:
+		w.drop(func(held *claim) bool { return held == c }, "it has ended")
+		return answer{}
+	case q.Verb == verbUpload || q.Verb == verbOrder:
+		return w.receive(c, q)
+	}
+	w.mutex.Lock()
+	o := c.order
+	w.mutex.Unlock()
+	if o == nil || o.number != q.Order {
+		return answer{Lapsed: true}
+	}
+	return o.answer(q)
+}
+
+// renew returns the claim of the question's run, if it has or now gets one.
+func (w *Worker) renew(q *question) (*claim, answer) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	a := answer{LastOrder: w.lastOrder}
+	if w.claim == nil && q.Verb == verbClaim && q.Run != "" {
+		c := &claim{run: q.Run, controller: human.OneLine(q.Controller), local: w.newLocal()}
+		c.ctx, c.end = context.WithCancel(context.Background())
+		c.timer = time.AfterFunc(lease, func() {
+			w.drop(func(held *claim) bool { return held == c }, "no word from it for "+human.Duration(lease))
+		})
+		w.claim = c
+		w.Log("Working for " + c.controller)
+	}
+	switch {
+	case w.claim == nil:
+		a.Lapsed = q.Run != ""
+		return nil, a
+	case w.claim.run != q.Run:
+		a.BusyWith = w.claim.controller
+		return nil, a
+	}
+	w.claim.timer.Reset(lease)
+	return w.claim, a
+}
+
+func (w *Worker) newLocal() sender.Local {
+	return sender.Local{Engine: load.Default(), Lookup: w.Allowed.lookup}
+}
+
+// drop ends the claim, if it matches, and with it any load.
+func (w *Worker) drop(matches func(*claim) bool, why string) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if c := w.claim; c != nil && matches(c) {
+		c.timer.Stop()
+		c.end()
+		w.claim = nil
+		w.Log("Free of " + c.controller + ": " + why)
+	}
+}
+
+// look needs no claim, so that a plan can be checked while another run goes on.
+func (w *Worker) look(dial string) answer {
+	ctx, cancel := context.WithTimeout(context.Background(), lease/2)
+	defer cancel()
+	if _, err := w.Allowed.lookup(ctx, dial); err != nil {
+		if _, refused := errors.AsType[forbidden](err); refused {
+			return answer{Refusal: err.Error()}
+		}
+		return answer{View: &sender.View{Unresolved: err.Error()}}
+	}
+	local := w.newLocal()
+	views, err := local.Look(ctx, dial)
+	if err != nil {
+		return answer{Refusal: err.Error()}
+	}
+	views[0].Caps = w.Caps
+	return answer{View: &views[0]}
+}

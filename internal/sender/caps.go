@@ -1,0 +1,59 @@
+package sender
+
+import (
+	"fmt"
+	"time"
+
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/load"
+)
+
+// Caps is the most that a machine's owner lets it send. A zero one is not set.
+type Caps struct {
+	Connections int           `json:"connections,omitempty"`
+	Rate        float64       `json:"rate,omitempty"`
+	Duration    time.Duration `json:"duration_ns,omitempty"`
+}
+
+// Refusal says how a part of a job exceeds the caps, or returns "" if it does not.
+func (c Caps) Refusal(job load.Job, part load.Part) string {
+	job.Part = part
+	switch rate, paced := mostPerSecond(&job); {
+	case c.Connections > 0 && job.Connections() > c.Connections:
+		return fmt.Sprintf("needs %s, and its --max-connections is %s", human.Plural(job.Connections(), "connection"), human.Count(c.Connections))
+	case c.Duration > 0 && job.Duration > c.Duration:
+		return fmt.Sprintf("needs %s, and its --max-duration is %s", human.Duration(job.Duration), human.Duration(c.Duration))
+	case c.Rate > 0 && !paced:
+		return fmt.Sprintf("the cell has no rate or think to keep it under its --max-rate of %s", human.Number(c.Rate))
+	case c.Rate > 0 && rate > c.Rate:
+		return fmt.Sprintf("needs %s requests per second, and its --max-rate is %s", human.Number(rate), human.Number(c.Rate))
+	}
+	return ""
+}
+
+// Bound gives a job the deadline that keeps it within the cap on duration.
+func (c Caps) Bound(job *load.Job) {
+	if c.Duration == 0 {
+		return
+	}
+	limit := c.Duration
+	if job.Duration > 0 {
+		// The replies that are in flight when the duration ends are awaited.
+		limit = max(limit, job.Duration+min(job.Timeout, 30*time.Second))
+	}
+	if job.Deadline <= 0 || job.Deadline > limit {
+		job.Deadline = limit
+	}
+}
+
+// mostPerSecond counts each of a page's assets.
+func mostPerSecond(job *load.Job) (rate float64, paced bool) {
+	each := float64(1 + len(job.Target.Assets))
+	switch {
+	case job.Rate > 0:
+		return each * job.Rate / float64(max(job.Part.Count, 1)), true
+	case job.Think > 0:
+		return each * float64(job.Part.Of(int64(job.Concurrency))) / job.Think.Seconds(), true
+	}
+	return 0, false
+}
