@@ -101,7 +101,8 @@ func addTimes(o *matrix.Outcome, all []*run) (notes []string) {
 	o.MinMS, _ = bounds(runs, func(r *run) figure { return r.least })
 	_, o.MaxMS = bounds(runs, func(r *run) figure { return r.most })
 	o.SDMS = mean(runs, func(r *run) figure {
-		return figure{Value: math.Pow(r.sd.Value, 2) + math.Pow(r.mean.Value-o.MeanMS.Value, 2), Known: r.sd.Known && o.MeanMS.Known}
+		offset := r.mean.Value - o.MeanMS.Value
+		return figure{Value: r.sd.Value*r.sd.Value + offset*offset, Known: r.sd.Known && o.MeanMS.Known}
 	})
 	o.SDMS.Value = math.Sqrt(o.SDMS.Value)
 	if addPercentiles(o, runs) {
