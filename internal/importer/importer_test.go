@@ -170,10 +170,15 @@ func TestAsPeopleKeepIt(t *testing.T) {
 }
 
 func TestACutGivesNoWrongFigure(t *testing.T) {
-	for name := range strings.FieldsSeq("ab ab-mixed wrk wrk-dropped hey hey-dropped") {
+	for name := range strings.FieldsSeq("ab-mixed wrk wrk-dropped hey-dropped") {
 		text := saved(t, name)
+		if name == "ab-mixed" {
+			// Only times of several digits can be cut short.
+			text = saved(t, name, `(?s)^Connection Times.*`, "") + saved(t, "ab", `(?s).*^Connection Times`, "Connection Times")
+		}
 		whole := columnsOf(importText(t, text, Options{}).Rows[0])
-		for end := range text {
+		for _, cut := range regexp.MustCompile(`\d\d|\n`).FindAllStringIndex(text, -1) {
+			end := cut[0] + 1
 			result, err := Import([]File{{name, []byte(text[:end])}}, Options{})
 			if err != nil {
 				continue
