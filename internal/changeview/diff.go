@@ -47,8 +47,14 @@ func newDiffView(d *compare.Diff) diffView {
 	v := diffView{Diff: d}
 	seen := map[*matrix.Row]bool{}
 	for i := range d.Changes {
-		if row := cmp.Or(d.Changes[i].After, d.Changes[i].Before); row != nil && !seen[row] {
-			seen[row], v.rows = true, append(v.rows, *row)
+		rows := []*matrix.Row{cmp.Or(d.Changes[i].After, d.Changes[i].Before)}
+		if d.By.Name != "" {
+			rows = append(rows, d.Changes[i].Before)
+		}
+		for _, row := range rows {
+			if row != nil && !seen[row] {
+				seen[row], v.rows = true, append(v.rows, *row)
+			}
 		}
 	}
 	v.naming = present.NewNaming(d.Axes, v.rows)

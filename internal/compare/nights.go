@@ -14,9 +14,9 @@ const (
 )
 
 // One-sided error rates for rps: of a change that two nights in a row must
-// show, and of one that counts at once. The latter is for all cells together.
+// show, and of one that counts at once. Those of the cells are for all together.
 const (
-	twoNightsCellsAlpha = 0.005
+	twoNightsCellsAlpha = 0.047
 	twoNightsWholeAlpha = 0.05
 	oneNightCellsAlpha  = 0.005
 	oneNightWholeAlpha  = 0.002
@@ -56,9 +56,15 @@ func againstNights(cells []*contrast, m yardstick) []wholeChange {
 	lastNight := mapped(tracks, func(t *track) float64 { return average(t.old.logs) - t.usual })
 	peersTonight, peersLastNight := peersOf(tonight, errors), peersOf(lastNight, errors)
 	bound := func(p peers, shift float64, err variance, alpha, wholeAlpha float64) interval {
+		if !p.enough {
+			// Without peers the nights' shifts were not taken out of the error.
+			return around(shift, max(err.margin(alpha), drift.margin(wholeAlpha)))
+		}
 		return around(shift, math.Hypot(err.margin(alpha), drift.margin(wholeAlpha))).within(p.bound(shift, err, alpha))
 	}
-	once, twice := m.share*oneNightCellsAlpha/float64(len(tracks)), m.share*twoNightsCellsAlpha
+	// Two false flags in a row have the square of the chance of one, hence the root.
+	count := float64(len(tracks))
+	once, twice := m.share*oneNightCellsAlpha/count, m.share*twoNightsCellsAlpha/math.Sqrt(count)
 	for i, t := range tracks {
 		first := bound(peersLastNight, lastNight[i], errors[i], twice, twice)
 		second := bound(peersTonight, tonight[i], errors[i], twice, twice)
@@ -71,8 +77,8 @@ func againstNights(cells []*contrast, m yardstick) []wholeChange {
 	if len(tracks) < 2 || len(wholes) > 0 && wholes[0].bounds.excludesZero() {
 		return wholes
 	}
-	shift, margin := middle(tonight), drift.margin(m.share*twoNightsWholeAlpha)
-	bounds := around(shift, margin).or(around(middle(lastNight), margin)).within(around(shift, drift.margin(m.share*oneNightWholeAlpha)))
+	shift, margin := commonShift(tonight), drift.margin(m.share*twoNightsWholeAlpha)
+	bounds := around(shift, margin).or(around(commonShift(lastNight), margin)).within(around(shift, drift.margin(m.share*oneNightWholeAlpha)))
 	return []wholeChange{{cells: mapped(tracks, func(t *track) *contrast { return t.contrast }), shift: shift, bounds: bounds}}
 }
 

@@ -230,7 +230,7 @@ func wholeOfValue(trials []trial, by matrix.Column, alpha float64) wholeChange {
 	var row matrix.Row
 	_ = by.Set(&row, by.Text(trials[0].after)) // A column reads what it has written.
 	shifts := mapped(trials, func(t trial) float64 { return t.first })
-	shift, count := middle(shifts), float64(len(trials))
+	shift, count := commonShift(shifts), float64(len(trials))
 	// Cells that disagree have no change in common, however precise each is.
 	sum.value = max(sum.value, count*math.Pow(robustSD(mapped(shifts, func(s float64) float64 { return s - shift })), 2))
 	return wholeChange{

@@ -1,6 +1,7 @@
 package compare_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math"
@@ -13,7 +14,7 @@ import (
 )
 
 var (
-	simulatedTables = flag.Int("tables", 200, "the number of tables for each figure of the simulation")
+	simulatedTables = flag.Int("tables", 0, "the number of tables for each figure of the simulation, in place of a quick few")
 	simulationSeed  = flag.Uint64("seed", 1, "the seed of the simulation")
 )
 
@@ -150,21 +151,24 @@ func TestSimulation(t *testing.T) {
 		quiet       bool
 		counts      func(*compare.Diff) bool
 		least, most float64
+		// tables is higher where the figure is close to its bound.
+		tables int
 	}{
-		{"two runs/unchanged", twoRuns, 1, 1, false, alarms, 0, 5},
-		{"two runs/cell -30%", twoRuns, 0.7, 1, false, namesFirstCell, 50, 100},
-		{"two runs/quiet cell -15%", twoRuns, 0.85, 1, true, namesFirstCell, 90, 100},
-		{"two runs/table -25%", twoRuns, 1, 0.75, false, alarms, 90, 100},
-		{"nights/unchanged", nights(1), 1, 1, false, alarms, 0, 5},
-		{"nights/cell -20%, second night", nights(2), 0.8, 1, false, namesFirstCell, 75, 100},
-		{"side by side/unchanged, either side wins", sideBySide, 1, 1, false, hasNews, 0, 5},
-		{"side by side/cell -20%", sideBySide, 0.8, 1, false, namesFirstCell, 85, 100},
-		{"side by side/table -10%", sideBySide, 1, 0.9, false, alarms, 95, 100},
+		{"two runs/unchanged", twoRuns, 1, 1, false, alarms, 0, 5, 150},
+		{"two runs/cell -30%", twoRuns, 0.7, 1, false, namesFirstCell, 50, 100, 60},
+		{"two runs/quiet cell -15%", twoRuns, 0.85, 1, true, namesFirstCell, 90, 100, 60},
+		{"two runs/table -25%", twoRuns, 1, 0.75, false, alarms, 90, 100, 60},
+		{"nights/unchanged", nights(1), 1, 1, false, alarms, 0, 5, 100},
+		{"nights/cell -20%, second night", nights(2), 0.8, 1, false, namesFirstCell, 75, 100, 100},
+		{"side by side/unchanged, either side wins", sideBySide, 1, 1, false, hasNews, 0, 5, 250},
+		{"side by side/cell -20%", sideBySide, 0.8, 1, false, namesFirstCell, 85, 100, 250},
+		{"side by side/table -10%", sideBySide, 1, 0.9, false, alarms, 95, 100, 40},
 	} {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			random, hits := rand.New(rand.NewPCG(*simulationSeed, uint64(i))), 0
-			for range *simulatedTables {
+			tables := cmp.Or(*simulatedTables, s.tables)
+			for range tables {
 				w := newWorld(random, simulatedCells, 0.03, 0.15)
 				if s.quiet {
 					w = newWorld(random, simulatedCells, 0.01, 0.02)
@@ -179,8 +183,8 @@ func TestSimulation(t *testing.T) {
 					hits++
 				}
 			}
-			rate := 100 * float64(hits) / float64(*simulatedTables)
-			figure := fmt.Sprintf("%s: %.1f%% of %d tables", s.name, rate, *simulatedTables)
+			rate := 100 * float64(hits) / float64(tables)
+			figure := fmt.Sprintf("%s: %.1f%% of %d tables", s.name, rate, tables)
 			if t.Log(figure); rate < s.least || rate > s.most {
 				t.Errorf("want %v%% to %v%%", s.least, s.most)
 			}

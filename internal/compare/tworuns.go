@@ -41,7 +41,7 @@ func separateRunsDrifting(cells []*contrast, m yardstick, drift float64) []whole
 	if len(cells) < 2 {
 		return nil
 	}
-	shift := middle(mapped(cells, (*contrast).shift))
+	shift := commonShift(mapped(cells, (*contrast).shift))
 	return []wholeChange{{cells: cells, shift: shift, bounds: around(shift, rounds.plus(betweenRuns).margin(m.share*wholeAlpha))}}
 }
 

@@ -109,6 +109,12 @@ func middle(values []float64) float64 {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
+// commonShift is the largest change that more than half of the cells reach.
+func commonShift(shifts []float64) float64 {
+	sorted := slices.Sorted(slices.Values(shifts))
+	return max(sorted[(len(sorted)-1)/2], min(sorted[len(sorted)/2], 0))
+}
+
 // robustSD is the spread of values around 0, whatever a minority of them does.
 func robustSD(values []float64) float64 { return madToSD * middle(mapped(values, math.Abs)) }
 
