@@ -17,6 +17,8 @@ type Demand struct {
 	// Requests is 0 for a cell that runs for a Duration.
 	Requests int64
 	Duration time.Duration
+	// Rate is in requests per second, or 0 for a closed loop.
+	Rate float64
 
 	Keepalive, TLS, H2 bool
 	// Unix says that the cell dials a socket file, Local that its server is on

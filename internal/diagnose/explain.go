@@ -20,35 +20,92 @@ type Evidence struct {
 	Before, After host.Limits
 	// Paced says that a rate or a think time set the throughput.
 	Paced bool
+	// Server is nil if the server was not watched.
+	Server *host.Observation
+	// Remote names the server's host, if it was read through ssh.
+	Remote string
 }
 
-// Explain names what limited or broke a measurement, the root cause first.
-// A healthy one has no findings.
-func Explain(e Evidence) []Finding {
+// rootFirst puts each cause before those that it can bring about.
+var rootFirst = []matrix.Cause{
+	matrix.CauseWorkerLost,
+	matrix.CauseClientNofile, matrix.CauseFileTable, matrix.CauseClientPorts, matrix.CauseClientMemory,
+	matrix.CauseServerDown, matrix.CauseServerNofile, matrix.CauseServerNproc, matrix.CauseServerWorkers,
+	matrix.CauseErrorResponses, matrix.CauseSocketMemory, matrix.CauseConntrack, matrix.CauseListenOverflow,
+	matrix.CauseServerCPU, matrix.CauseClientCPU,
+}
+
+// Rank is lower for a cause that is nearer the root. A note without a cause comes last.
+func Rank(cause matrix.Cause) int {
+	if i := slices.Index(rootFirst, cause); i >= 0 {
+		return i
+	}
+	return len(rootFirst)
+}
+
+// Explain names what limited or broke a measurement, the root cause first. A healthy
+// one has no cause. A finding without a cause is a note on how to read the figures.
+func Explain(e Evidence) []Finding { return ranked(slices.Concat(ExplainServer(e), ExplainClient(e))) }
+
+// ExplainClient is the part of Explain that is about one sending machine.
+func ExplainClient(e Evidence) []Finding {
 	if e.Sample == nil {
 		return nil
 	}
-	var findings []Finding
-	for _, check := range []struct {
-		cause matrix.Cause
-		note  func() string
-	}{
-		{matrix.CauseClientNofile, e.ranOutOfFiles},
-		{matrix.CauseFileTable, e.filledFileTable},
-		{matrix.CauseClientPorts, e.ranOutOfPorts},
-		{matrix.CauseClientMemory, e.ranOutOfMemory},
-		{matrix.CauseServerDown, e.serverDown},
-		{matrix.CauseErrorResponses, e.errorResponses},
-		{matrix.CauseSocketMemory, e.socketMemory},
-		{matrix.CauseConntrack, e.conntrack},
-		{matrix.CauseListenOverflow, e.listenOverflow},
-		{matrix.CauseClientCPU, e.clientCPU},
-	} {
-		if note := check.note(); note != "" {
-			findings = append(findings, Finding{check.cause, note})
-		}
+	return ranked([]Finding{
+		{matrix.CauseClientNofile, e.ranOutOfFiles()},
+		{matrix.CauseFileTable, e.filledFileTable()},
+		{matrix.CauseClientPorts, e.ranOutOfPorts()},
+		{matrix.CauseClientMemory, e.ranOutOfMemory()},
+		{matrix.CauseSocketMemory, e.socketMemory()},
+		{matrix.CauseConntrack, e.conntrack()},
+		{matrix.CauseClientCPU, e.clientCPU()},
+		{Note: e.fellBehind()},
+	})
+}
+
+// ExplainServer is the part of Explain that is about the server. It takes the whole load's sample and demand.
+func ExplainServer(e Evidence) []Finding {
+	if e.Sample == nil {
+		return nil
 	}
+	if e.Server == nil {
+		e.Server = &host.Observation{}
+	}
+	// From here on, the machine is the server's.
+	watched := e.Server.Before.OS != ""
+	if watched {
+		e.Before, e.After = e.Server.Before, e.Server.After
+	}
+	findings := []Finding{
+		{matrix.CauseServerDown, e.serverDown()},
+		{matrix.CauseFileTable, e.serverFileTable()},
+		e.ceiling(),
+		{matrix.CauseErrorResponses, e.errorResponses()},
+		{matrix.CauseListenOverflow, e.listenOverflow()},
+		e.serverCPU(),
+		{Note: e.cappedRate()},
+	}
+	// ExplainClient has told of a kernel that both sides share.
+	if watched && !e.sameMachine() {
+		findings = append(findings,
+			Finding{matrix.CauseSocketMemory, e.onServer(e.socketMemory())}, Finding{matrix.CauseConntrack, e.onServer(e.conntrack())})
+	}
+	return ranked(findings)
+}
+
+// ranked drops the findings that found nothing, and sorts the rest.
+func ranked(findings []Finding) []Finding {
+	findings = slices.DeleteFunc(findings, func(f Finding) bool { return f.Note == "" })
+	slices.SortStableFunc(findings, func(a, b Finding) int { return Rank(a.Cause) - Rank(b.Cause) })
 	return findings
+}
+
+func (e *Evidence) onServer(note string) string {
+	if note == "" {
+		return ""
+	}
+	return "on " + human.OneLine(cmp.Or(e.Remote, "the server's machine")) + ", " + note
 }
 
 func (e *Evidence) met(fault load.Fault) bool { return e.Sample.Faults(fault) > 0 }
@@ -150,6 +207,11 @@ func (e *Evidence) socketMemory() string {
 	if e.Unix || pressures == 0 {
 		return ""
 	}
+	// The counter is everyone's. A cell that came to no harm and has little in transit is a bystander.
+	const littleBytes = 10_000_000
+	if e.BodyBytes > 0 && e.inTransit(e.After) < min(littleBytes, cmp.Or(e.After.SocketMemory.Pressure.N/10, littleBytes)) && e.Sample.Failed() == 0 {
+		return ""
+	}
 	note := "the kernel ran short of socket memory"
 	if limit := e.After.SocketMemory.Pressure; limit.Known {
 		note += " (" + human.Bytes(limit.N) + ")"
@@ -187,23 +249,16 @@ func (e *Evidence) listenOverflow() string {
 	before, after := e.Before.Counters, e.After.Counters
 	overflows := after.ListenOverflows.Since(before.ListenOverflows) + after.SYNQueueDrops.Since(before.SYNQueueDrops)
 	drops := min(overflows, e.After.Listener.Drops.Since(e.Before.Listener.Drops))
+	// Without the socket's drops, the second witness is a queue, and a connection that had to try again.
+	if !e.After.Listener.Drops.Known && !e.Unix && e.queue().most > 0 && e.Sample.Connect.Max >= time.Second {
+		drops = overflows
+	}
 	if drops == 0 {
 		return ""
 	}
-	return fmt.Sprintf("the server's accept queue of %s overflowed %s. %s",
-		human.Count(e.After.Listener.Backlog), human.Plural(drops, "time"), backlogFix(e.Demand, e.After))
-}
-
-func (e *Evidence) clientCPU() string {
-	// Over less time, the kernel's accounting of CPU time is too coarse.
-	const saturated, leastTime = 0.9, 500 * time.Millisecond
-	sample := e.Sample
-	if sample.CPU < saturated || sample.Elapsed < leastTime || sample.OK <= sample.Failed() {
-		return ""
+	queue, fix := "the server's accept queue", backlogFix(e.Demand, e.After, e.software())
+	if backlog := e.After.Listener.Backlog; backlog > 0 {
+		queue += " of " + human.Count(backlog)
 	}
-	effect := "the rate is a lower bound"
-	if e.Paced {
-		effect = "latencies include its own delays"
-	}
-	return fmt.Sprintf("the client used %.0f%% of its CPU, so %s. Give it more cores, or use --workers.", 100*min(1, sample.CPU), effect)
+	return fmt.Sprintf("%s overflowed %s, and a dropped attempt waits a second or more. %s", queue, human.Plural(drops, "time"), fix)
 }

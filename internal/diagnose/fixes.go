@@ -2,9 +2,47 @@ package diagnose
 
 import (
 	"fmt"
+	"strings"
 
 	"benchmatrix/internal/host"
 	"benchmatrix/internal/human"
+)
+
+// software is a server whose settings are known by name.
+type software int
+
+const (
+	otherSoftware software = iota
+	apache
+	nginx
+)
+
+// recognise takes the name of a process, or a Server header.
+func recognise(name string) software {
+	name, _, _ = strings.Cut(strings.ToLower(name), "/")
+	switch name {
+	case "apache", "apache2", "httpd", "httpd-prefork", "httpd-worker", "httpd-event":
+		return apache
+	case "nginx", "nginx-debug", "openresty":
+		return nginx
+	}
+	return otherSoftware
+}
+
+// says picks the text for this software.
+func (s software) says(forApache, forNginx, forOthers string) string {
+	return [...]string{apache: forApache, nginx: forNginx, otherSoftware: forOthers}[s]
+}
+
+func serverFilesFix(server software, need int64) string {
+	const unit = "LimitNOFILE= in its systemd unit, or ulimit -n where it starts"
+	return fmt.Sprintf("Raise it to %d: %s.", roomy(need),
+		server.says("APACHE_ULIMIT_MAX_FILES in envvars, or "+unit, "worker_rlimit_nofile, or "+unit, unit))
+}
+
+const (
+	userTasksFix  = `Raise it: LimitNPROC= in its systemd unit, "nproc" in /etc/security/limits.conf, or ulimit -u where it starts.`
+	groupTasksFix = "Raise it: TasksMax= in its systemd unit, or the container's pids limit."
 )
 
 func isBSD(limits host.Limits) bool { return limits.OS == "freebsd" || limits.OS == "darwin" }
@@ -80,8 +118,8 @@ func socketMemorySetting(limits host.Limits) string {
 func conntrackFix(need int64) string { return raise("net.netfilter.nf_conntrack_max", need) }
 
 // backlogFix names somaxconn only where it is what cuts the backlog, or would.
-func backlogFix(d Demand, limits host.Limits) string {
-	const own = "the server's backlog (nginx: listen backlog=, Apache: ListenBacklog)"
+func backlogFix(d Demand, limits host.Limits, server software) string {
+	own := server.says("ListenBacklog", "backlog= on nginx's listen", "the server's backlog (nginx: listen backlog=, Apache: ListenBacklog)")
 	setting := "net.core.somaxconn"
 	switch limits.OS {
 	case "freebsd":
@@ -92,6 +130,9 @@ func backlogFix(d Demand, limits host.Limits) string {
 	switch {
 	case d.BuiltIn:
 		return raise(setting, max(d.connections(), limits.Somaxconn.N))
+	case limits.Somaxconn.Known && limits.Listener.EachBacklog() == limits.Somaxconn:
+		return fmt.Sprintf("The kernel silently cuts any larger backlog to %s. Raise %s (now %[1]s) and %[3]s, then restart the server.",
+			human.Count(limits.Somaxconn.N), setting, own)
 	case limits.Somaxconn.Below(d.connections()):
 		return fmt.Sprintf("Raise %s (now %s) and %s.", setting, human.Count(limits.Somaxconn.N), own)
 	}

@@ -94,7 +94,7 @@ func warnBacklog(cells string, d Demand, limits host.Limits) string {
 		size = "at most " + size
 	}
 	return fmt.Sprintf("%s may overflow the server's accept queue, which holds %s, with up to %s: "+
-		"a dropped attempt waits a second or more. %s", cells, size, human.Plural(d.Connections, "connection"), backlogFix(d, limits))
+		"a dropped attempt waits a second or more. %s", cells, size, human.Plural(d.Connections, "connection"), backlogFix(d, limits, otherSoftware))
 }
 
 // conntrackEntries counts closed connections too, which stay for two minutes.

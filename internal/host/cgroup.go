@@ -86,7 +86,7 @@ func (v cgroupVersion) group(groups string) string {
 
 var mountEscapes = strings.NewReplacer(`\040`, " ", `\134`, `\`)
 
-// mount parses a line of mountinfo, if it mounts the memory controller.
+// mount parses a line of mountinfo, if it mounts the controller.
 func (v cgroupVersion) mount(row string) (root, mountPoint string, ok bool) {
 	left, right, _ := strings.Cut(row, " - "+v.filesystem+" ")
 	place, options := strings.Fields(left), strings.Fields(right)
@@ -95,4 +95,40 @@ func (v cgroupVersion) mount(row string) (root, mountPoint string, ok bool) {
 	}
 	ok = v.controller == "" || slices.Contains(strings.Split(options[1], ","), v.controller)
 	return mountEscapes.Replace(place[3]), mountEscapes.Replace(place[4]), ok
+}
+
+// parseCgroupTasks returns the directory of the process's group, or of an ancestor, with the least room for tasks.
+func parseCgroupTasks(file source, pid int) (dir string) {
+	var tightest Quota
+	for _, candidate := range cgroupDirectories(file, pid, "pids") {
+		if quota := parseTasksQuota(file, candidate); quota.Max.Known && !tightest.Free().Below(quota.Free().N) {
+			tightest, dir = quota, candidate
+		}
+	}
+	return dir
+}
+
+func parseTasksQuota(file source, dir string) Quota {
+	return Quota{Max: field(file(dir+"/pids.max"), 0), Used: field(file(dir+"/pids.current"), 0)}
+}
+
+// parseCgroupCores returns the tightest CPU quota over the process, in cores, or 0 if there is none.
+func parseCgroupCores(file source, pid int) (cores float64) {
+	for _, dir := range cgroupDirectories(file, pid, "cpu") {
+		// Version 2 has both numbers in one file.
+		both := file(dir+"/cpu.max") + " " + file(dir+"/cpu.cfs_quota_us") + " " + file(dir+"/cpu.cfs_period_us")
+		if quota, period := field(both, 0).N, field(both, 1).N; quota > 0 && period > 0 {
+			if share := float64(quota) / float64(period); cores == 0 || share < cores {
+				cores = share
+			}
+		}
+	}
+	return cores
+}
+
+func cgroupDirectories(file source, pid int, controller string) []string {
+	groups, mounts := file(procPath(pid, "cgroup")), file("/proc/self/mountinfo")
+	return slices.Concat(
+		cgroupVersion{filesystem: "cgroup", controller: controller}.directories(groups, mounts),
+		cgroupVersion{filesystem: "cgroup2"}.directories(groups, mounts))
 }

@@ -137,10 +137,11 @@ func sumColumn(table []string, name string, base int) Value {
 
 // parseCPUTimes takes the first line of /proc/stat. Guest time, which follows
 // these columns, is already part of user time.
-func parseCPUTimes(stat string) CPUTimes {
+func parseCPUTimes(stat string) CPUTimes { return parseCPULine(line(stat, "cpu ")) }
+
+func parseCPULine(all string) CPUTimes {
 	const idle, iowait, columns = 3, 4, 8
 	var times CPUTimes
-	all := line(stat, "cpu ")
 	for column := range columns {
 		ticks := float64(field(all, column).N)
 		times.Total += ticks

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"net/netip"
-	"slices"
 
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
@@ -22,18 +21,6 @@ const (
 	// All from ESTABLISHED to CLOSING, except SYN_RECV, CLOSE and LISTEN.
 	outgoingStates = (1<<12 - 2) &^ (1<<3 | 1<<7 | listeningStates)
 )
-
-// socket is the kernel's report on one TCP socket.
-type socket struct {
-	local, remote netip.AddrPort
-	// inode is 0 once no process holds the socket.
-	inode uint32
-
-	// These describe a listener.
-	queued, backlog uint32
-	drops           Value
-	v6Only          bool
-}
 
 // socketQuery is filtered by the kernel, so that other sockets cost little. A port of 0 is any.
 type socketQuery struct {
@@ -102,32 +89,6 @@ func readListener(conn *netlink.Conn, destination netip.AddrPort) *Listener {
 		}
 	}
 	return sumListeners(sockets, destination.Addr())
-}
-
-// sumListeners picks sockets as the kernel does: those bound to the very
-// address, or else to its family's wildcard, or else to both families'.
-func sumListeners(sockets []socket, address netip.Addr) *Listener {
-	bindings := []netip.Addr{address, netip.IPv6Unspecified()}
-	if address.Is4() {
-		bindings = slices.Insert(bindings, 1, netip.IPv4Unspecified())
-	}
-	for _, binding := range bindings {
-		listener := Listener{Drops: Known(0)}
-		for _, s := range sockets {
-			if s.local.Addr() != binding || s.v6Only && address.Is4() {
-				continue
-			}
-			listener.Inodes = append(listener.Inodes, s.inode)
-			listener.Backlog += int64(s.backlog)
-			listener.Queued += int64(s.queued)
-			listener.Drops = listener.Drops.plus(s.drops)
-		}
-		if len(listener.Inodes) > 0 {
-			slices.Sort(listener.Inodes)
-			return &listener
-		}
-	}
-	return &Listener{}
 }
 
 func (q socketQuery) each(conn *netlink.Conn, visit func(socket)) error {

@@ -1,0 +1,112 @@
+package host
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// socket is the kernel's report on one TCP socket.
+type socket struct {
+	local, remote netip.AddrPort
+	// inode is 0 once no process holds the socket.
+	inode uint32
+
+	// These describe a listener.
+	queued, backlog uint32
+	drops           Value
+	v6Only          bool
+}
+
+// sumListeners picks sockets as the kernel does: those bound to the very
+// address, or else to its family's wildcard, or else to both families'.
+func sumListeners(sockets []socket, address netip.Addr) *Listener {
+	bindings := []netip.Addr{address, netip.IPv6Unspecified()}
+	if address.Is4() {
+		bindings = slices.Insert(bindings, 1, netip.IPv4Unspecified())
+	}
+	for _, binding := range bindings {
+		listener := Listener{Drops: Known(0)}
+		for _, s := range sockets {
+			if s.local.Addr() != binding || s.v6Only && address.Is4() {
+				continue
+			}
+			listener.Inodes = append(listener.Inodes, s.inode)
+			listener.Backlog += int64(s.backlog)
+			listener.Queued += int64(s.queued)
+			listener.Drops = listener.Drops.plus(s.drops)
+		}
+		if len(listener.Inodes) > 0 {
+			slices.Sort(listener.Inodes)
+			return &listener
+		}
+	}
+	return &Listener{}
+}
+
+// ParseListeners finds the listener at an address in the output of "ss -ltnme", or in
+// /proc/net/tcp and tcp6 of a little-endian machine, which give no backlog and no drops.
+func ParseListeners(text string, address netip.AddrPort) *Listener {
+	var sockets []socket
+	// ss continues a socket on an indented line.
+	for row := range strings.Lines(strings.ReplaceAll(text, "\n\t", " ")) {
+		words := strings.Fields(row)
+		s, ok := parseSSRow(words)
+		if !ok {
+			s, ok = parseTCPRow(words)
+		}
+		if ok && s.local.Port() == address.Port() {
+			sockets = append(sockets, s)
+		}
+	}
+	return sumListeners(sockets, dialled(address.Addr()))
+}
+
+func parseSSRow(words []string) (socket, bool) {
+	if len(words) < 5 || words[0] != "LISTEN" {
+		return socket{}, false
+	}
+	colon := strings.LastIndexByte(words[3], ':')
+	name, _, _ := strings.Cut(words[3][:max(0, colon)], "%")
+	if name == "*" {
+		name = "::"
+	}
+	address, err := netip.ParseAddr(strings.Trim(name, "[]"))
+	s := socket{
+		local:  netip.AddrPortFrom(address.Unmap(), uint16(number(words[3][colon+1:]).N)),
+		queued: uint32(number(words[1]).N), backlog: uint32(number(words[2]).N),
+	}
+	for _, word := range words[5:] {
+		switch label, value, _ := strings.Cut(word, ":"); label {
+		case "ino":
+			s.inode = uint32(number(value).N)
+		case "v6only":
+			s.v6Only = value == "1"
+		case "skmem":
+			_, drops, _ := strings.Cut(value, ",d")
+			s.drops = number(strings.TrimSuffix(drops, ")"))
+		}
+	}
+	return s, err == nil
+}
+
+func parseTCPRow(words []string) (socket, bool) {
+	const local, state, queues, inode = 1, 3, 4, 9
+	if len(words) <= inode || words[state] != "0A" {
+		return socket{}, false
+	}
+	addressText, portText, _ := strings.Cut(words[local], ":")
+	raw, _ := hex.DecodeString(addressText)
+	for i := 0; i+4 <= len(raw); i += 4 {
+		binary.BigEndian.PutUint32(raw[i:], binary.LittleEndian.Uint32(raw[i:]))
+	}
+	address, ok := netip.AddrFromSlice(raw)
+	port, portErr := strconv.ParseUint(portText, 16, 16)
+	_, queuedText, _ := strings.Cut(words[queues], ":")
+	queued, queuedErr := strconv.ParseUint(queuedText, 16, 32)
+	s := socket{local: netip.AddrPortFrom(address.Unmap(), uint16(port)), queued: uint32(queued), inode: uint32(number(words[inode]).N)}
+	return s, ok && portErr == nil && queuedErr == nil
+}

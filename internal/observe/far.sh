@@ -1,0 +1,28 @@
+# The far side of ssh. It travels as one line, so each line ends a command or
+# opens a block, and comments stand alone.
+#
+# A request is a verb, its arguments and an empty line, each on a line of its
+# own. Arguments are only ever data. The reply ends with a line of one dot.
+LC_ALL=C; PATH=$PATH:/usr/sbin:/sbin; export LC_ALL PATH;
+exec 2>/dev/null;
+
+hello() { echo "hello $(uname -s) $(getconf PAGESIZE)"; };
+files() { grep -s '' /dev/null "$@"; };
+numbered() { for dir do (cd "$dir" && echo "$dir" [0-9]*); done; };
+count() { [ "$2" = "/proc/$1/fd/*" ] || echo "$1 $(($# - 1))"; };
+descriptors() { for pid do count "$pid" /proc/"$pid"/fd/*; done; };
+sockets() { ls -ln "$@" /dev/null | grep -e '^/proc/' -e ' socket:'; };
+size() { [ -f "$1" ] && [ -r "$1" ] && wc -c <"$1"; };
+span() { [ -f "$1" ] && { tail -c "+$2" <"$1" | head -c "$3"; echo; } | sed 's/^/|/'; };
+# The kernel lists listeners first, so sed need not read the connections.
+listeners() {
+	ss -ltnme "sport = :$1" ||
+	for table in /proc/net/tcp /proc/net/tcp6; do sed -n -e 1d -e '/ 0A /!q' -e p "$table"; done;
+};
+
+while IFS= read -r verb; do
+	set --;
+	while IFS= read -r word && [ -n "$word" ]; do set -- "$@" "$word"; done;
+	case $verb in hello | files | numbered | descriptors | sockets | size | span | listeners) "$verb" "$@" </dev/null;; esac;
+	echo .;
+done

@@ -1,0 +1,201 @@
+package observe
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+//go:embed far.sh
+var farScript string
+
+// bootstrap means the same to sh, csh and fish, any of which may be the login shell.
+const bootstrap = `exec sh -c 'read -r script; eval "$script"'`
+
+const (
+	connectTimeout = 20 * time.Second
+	answerTimeout  = 10 * time.Second
+	longestReply   = 64 << 20
+)
+
+// sshOptions leave the login to the user's configuration, and turn off what would outlast or exceed a reading.
+var sshOptions = []string{
+	"-T", "-a", "-x", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10", "-o", "ControlMaster=no",
+	"-o", "ClearAllForwardings=yes", "-o", "RemoteCommand=none", "-o", "ServerAliveInterval=15",
+}
+
+// plainDestination has nothing that ssh takes for an option, or that a ProxyCommand's shell would act on.
+var plainDestination = regexp.MustCompile(`^[\pL\pN_\[:][\pL\pN_.@:%/\[\]+-]*$`)
+
+// shell is far.sh at the end of one ssh connection.
+type shell struct {
+	// pageSize is 0 if the far side never answered.
+	pageSize int64
+
+	mutex  sync.Mutex
+	err    error
+	input  io.WriteCloser
+	output *bufio.Scanner
+	said   lastLine
+	kill   func()
+	exited chan struct{}
+}
+
+// dial always returns a shell, which may have failed.
+func dial(ctx context.Context, destination string) *shell {
+	if !plainDestination.MatchString(destination) || strings.Contains(destination, "@-") {
+		return &shell{err: errors.New("that is not of the form [user@]host")}
+	}
+	return startShell(ctx, exec.Command("ssh", slices.Concat(sshOptions, []string{"--", destination, bootstrap})...))
+}
+
+func startShell(ctx context.Context, command *exec.Cmd) *shell {
+	s := &shell{exited: make(chan struct{})}
+	if s.err = s.start(command); s.err != nil {
+		return s
+	}
+	// The login may print lines of its own first.
+	lines := s.exchange(ctx, oneLine(farScript)+"\nhello\n\n", connectTimeout)
+	if s.err != nil {
+		return s
+	}
+	_, greeting, _ := strings.Cut(strings.Join(lines[max(0, len(lines)-1):], ""), "hello ")
+	system, pageSize, _ := strings.Cut(greeting, " ")
+	if system != "Linux" {
+		s.fail(fmt.Errorf("it runs %.20s", cmp.Or(system, "an unknown system")))
+		return s
+	}
+	size, _ := strconv.ParseUint(pageSize, 10, 31)
+	s.pageSize = cmp.Or(int64(size), 4096)
+	return s
+}
+
+func oneLine(script string) string {
+	var lines []string
+	for line := range strings.Lines(script) {
+		if line = strings.TrimSpace(line); !strings.HasPrefix(line, "#") {
+			lines = append(lines, line)
+		}
+	}
+	return strings.Join(lines, " ")
+}
+
+func (s *shell) start(command *exec.Cmd) (err error) {
+	if s.input, err = command.StdinPipe(); err != nil {
+		return err
+	}
+	output, err := command.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	s.output = bufio.NewScanner(output)
+	s.output.Buffer(nil, longestReply)
+	command.Stderr, command.SysProcAttr, command.WaitDelay = &s.said, tiedProcess(), time.Second
+	started := make(chan error)
+	go func() {
+		// The signal that ties ssh to this process fires when the thread that started it ends.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		defer close(s.exited)
+		err := command.Start()
+		if started <- err; err == nil {
+			_ = command.Wait() // What it said tells more than its status.
+		}
+	}()
+	if err := <-started; err != nil {
+		return err
+	}
+	s.kill = sync.OnceFunc(func() {
+		select {
+		case <-s.exited:
+		default:
+			_ = syscall.Kill(-command.Process.Pid, syscall.SIGKILL)
+		}
+	})
+	return nil
+}
+
+// ask returns the lines of the reply, or none once the shell has failed.
+func (s *shell) ask(ctx context.Context, verb string, arguments ...string) []string {
+	if len(arguments) == 0 || slices.ContainsFunc(arguments, func(a string) bool { return a == "" || strings.ContainsAny(a, "\n\x00") }) {
+		return nil
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.err != nil || ctx.Err() != nil {
+		return nil
+	}
+	return s.exchange(ctx, verb+"\n"+strings.Join(arguments, "\n")+"\n\n", answerTimeout)
+}
+
+func (s *shell) exchange(ctx context.Context, request string, timeout time.Duration) []string {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	defer context.AfterFunc(ctx, s.kill)()
+	_, _ = io.WriteString(s.input, request) // If ssh is gone, the reply ends early.
+	var lines []string
+	for size := 0; size < longestReply && s.output.Scan(); size += len(s.output.Bytes()) + 1 {
+		if s.output.Text() == "." {
+			return lines
+		}
+		lines = append(lines, s.output.Text())
+	}
+	if ctx.Err() != nil {
+		s.fail(errors.New("it did not answer in time"))
+		return nil
+	}
+	s.fail(nil)
+	s.err = errors.New(cmp.Or(s.said.String(), "the connection ended"))
+	return nil
+}
+
+// fail lets ssh end by itself, with its last words, before it ends it.
+func (s *shell) fail(err error) {
+	_ = s.input.Close()
+	timer := time.AfterFunc(500*time.Millisecond, s.kill)
+	defer timer.Stop()
+	<-s.exited
+	s.err = err
+}
+
+func (s *shell) failure() error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.err
+}
+
+func (s *shell) close() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.err == nil {
+		s.fail(errors.New("the run has ended"))
+	}
+}
+
+// lastLine keeps the end of what is written to it.
+type lastLine struct{ text []byte }
+
+func (l *lastLine) Write(data []byte) (int, error) {
+	const kept = 300
+	l.text = append(l.text, data...)
+	l.text = l.text[max(0, len(l.text)-kept):]
+	return len(data), nil
+}
+
+func (l *lastLine) String() string {
+	text := strings.TrimSpace(string(l.text))
+	return strings.TrimPrefix(text[strings.LastIndexByte(text, '\n')+1:], "ssh: ")
+}
