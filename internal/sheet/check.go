@@ -16,6 +16,7 @@ func (r *reader) check(rows []matrix.Row) error {
 	if err := r.checkEnd(&rows[len(rows)-1], &r.records[len(rows)-1]); err != nil {
 		return err
 	}
+	r.warnOfPadding(rows)
 	lines := make(map[string]int, len(rows))
 	for i := range rows {
 		from := &r.records[i]
@@ -33,6 +34,23 @@ func (r *reader) check(rows []matrix.Row) error {
 		}
 	}
 	return nil
+}
+
+// warnOfPadding finds "small " beside "small", which a matrix file may declare but a slip of the hand makes too.
+func (r *reader) warnOfPadding(rows []matrix.Row) {
+	for _, f := range r.fields {
+		if !f.IsIdentity() || f.Kind != matrix.KindText && f.Kind != matrix.KindAxis {
+			continue
+		}
+		names := make([]string, len(rows))
+		for i := range rows {
+			names[i] = f.Text(&rows[i])
+		}
+		at := slices.IndexFunc(names, func(name string) bool { return name != trim(name) })
+		if at >= 0 && slices.Contains(names, trim(names[at])) {
+			r.warn(r.records[at].line, "%s is %q, which differs from that of other rows only in its spaces.", f.Name, names[at])
+		}
+	}
 }
 
 func (r *reader) isPlan(rows []matrix.Row) bool {

@@ -159,7 +159,7 @@ func (n *notation) choose(text string, kind matrix.Kind, withPoint, withComma st
 // one for a number, so that their notation need not be the file's. The cell's
 // own figure tells which reading is meant.
 func (n *notation) list(text string, figure float64) (string, error) {
-	if !strings.ContainsFunc(text, func(r rune) bool { return r != ' ' && r != '.' && (r < '0' || r > '9') }) && n.points && !n.commas && !n.groupsThousands {
+	if strings.Trim(text, "0123456789. ") == "" && n.points && !n.commas && !n.groupsThousands {
 		return text, nil
 	}
 	words := strings.Fields(text)
@@ -196,9 +196,9 @@ func distance(number string, figure float64) float64 {
 func (n *notation) axis(text string) string {
 	number := plain(text, n.axisMark(text))
 	switch {
-	case strings.HasPrefix(text, "-") && !strings.HasPrefix(text, "--"):
+	case len(text) > 1 && text[0] == '-' && isDigits(text[1:2]):
 		return "-" + n.axis(text[1:])
-	case number == "" || len(number) < len(text) && !n.groupsThousands:
+	case number == "" || text[0] == '+' || len(number) < len(text) && !n.groupsThousands:
 		return text
 	case strings.Contains(number, "E+") || strings.Contains(number, "E-"):
 		if value, err := strconv.ParseFloat(number, 64); err == nil {

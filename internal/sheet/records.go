@@ -101,8 +101,7 @@ func (h *header) split(body string) ([]record, error) {
 		}
 		line, _ := reader.FieldPos(0)
 		values = unwrap(values, h.separator)
-		// Joined files repeat the header.
-		if isBlank(values) || slices.EqualFunc(values, h.names, func(a, b string) bool { return strings.EqualFold(trim(a), trim(b)) }) {
+		if h.isFiller(values) {
 			continue
 		}
 		if len(records) == maxRows {
@@ -112,15 +111,22 @@ func (h *header) split(body string) ([]record, error) {
 	}
 }
 
+// isFiller is true of an empty row, the fence of pasted Markdown, and the header that joined files repeat.
+func (h *header) isFiller(values []string) bool {
+	return isBlank(values) || len(values) == 1 && trim(values[0]) == "```" ||
+		slices.EqualFunc(values, h.names, func(a, b string) bool { return strings.EqualFold(trim(a), trim(b)) })
+}
+
 // checkWidths refuses a row whose values may stand under the wrong names.
 func (h *header) checkWidths(records []record) error {
 	width := h.width()
+	// Empty fields to spare are harmless only if every row has them. Else a value has split in two.
+	ragged := slices.ContainsFunc(records, func(r record) bool { return len(r.values) != len(records[0].values) })
 	for _, r := range records {
 		switch n := len(r.values); {
 		case n < width:
 			return lineError(r.line, "the row has %s, and the header has %d: it is cut off", human.Plural(n, "field"), width)
-		// Empty fields to spare are harmless only if every row has them. Else a value has split in two.
-		case n > len(h.names) && (!isBlank(r.values[len(h.names):]) || slices.ContainsFunc(records[:min(len(records), titleLines)], func(other record) bool { return len(other.values) != n })):
+		case n > len(h.names) && (ragged || !isBlank(r.values[len(h.names):])):
 			return lineError(r.line, "the row has %d fields, and the header has %d: a value with %q in it needs quotes", n, len(h.names), string(h.separator))
 		}
 	}

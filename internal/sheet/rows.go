@@ -33,6 +33,8 @@ var typedTruths = map[string]string{"1": "true", "yes": "true", "on": "true", "0
 // absent are ways to say "not measured" by hand.
 var absent = []string{"-", "–", "—", "n/a", "na", "#n/a", "null"}
 
+var totals = []string{"total", "totals", "grand total", "sum", "average", "mean", "summe", "gesamt", "ergebnis", "somme", "totale", "totaal"}
+
 // reader turns records into rows.
 type reader struct {
 	*header
@@ -49,9 +51,13 @@ type reader struct {
 
 func newReader(h *header, records []record) *reader {
 	r := &reader{header: h, records: records, numbers: notation{separator: h.separator}, untouched: h.original, rounded: map[string]int{}}
+	if last := len(records) - 1; last > 0 && r.holdsTotals(&records[last]) {
+		r.warn(records[last].line, "the row of totals is left out.")
+		r.records = records[:last]
+	}
 	for _, f := range h.fields {
-		for i := range records {
-			switch value := records[i].values[f.index]; f.Kind {
+		for i := range r.records {
+			switch value := r.records[i].values[f.index]; f.Kind {
 			case matrix.KindInteger, matrix.KindNumber:
 				r.numbers.observe(unpack(value), f.Kind)
 			case matrix.KindBool:
@@ -63,6 +69,12 @@ func newReader(h *header, records []record) *reader {
 	r.untouched = r.untouched && !r.numbers.commas
 	r.absentIdentity = slices.DeleteFunc(matrix.IdentityColumns(nil), func(c matrix.Column) bool { return h.has(c.Name) })
 	return r
+}
+
+// holdsTotals reports whether a row starts with such a word, and has no status as a cell's would.
+func (r *reader) holdsTotals(row *record) bool {
+	status, hasStatus := r.find("status")
+	return slices.Contains(totals, strings.ToLower(strings.TrimSuffix(trim(row.values[0]), ":"))) && (!hasStatus || trim(row.values[status.index]) == "")
 }
 
 // unpack removes the padding, and the marks that make a spreadsheet keep a value as text.
@@ -83,6 +95,7 @@ func (r *reader) table() (*Table, error) {
 				return nil, err
 			}
 		}
+		r.untouched = r.untouched && !r.numbers.groupsThousands
 	}
 	if err := r.check(rows); err != nil {
 		return nil, err

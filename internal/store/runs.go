@@ -99,6 +99,17 @@ func realPath(path string) string {
 	return path
 }
 
+// LatestBelow returns a latest link in one of dir's folders, or "" if there is none.
+func LatestBelow(dir string) string {
+	entries, _ := os.ReadDir(dir) // It only serves a suggestion.
+	for _, entry := range entries {
+		if latest := filepath.Join(dir, entry.Name(), latestLink); isRunFolder(latest) {
+			return latest
+		}
+	}
+	return ""
+}
+
 // notARun says what a folder is, and which run may have been meant.
 func notARun(dir string) error {
 	folders, err := runFolders(dir)
@@ -106,11 +117,8 @@ func notARun(dir string) error {
 		return err
 	}
 	if len(folders) == 0 {
-		entries, _ := os.ReadDir(dir) // It has just been read.
-		for _, entry := range entries {
-			if latest := filepath.Join(dir, entry.Name(), latestLink); isRunFolder(latest) {
-				return fmt.Errorf("%s holds folders of runs: name one run, such as %s", dir, latest)
-			}
+		if latest := LatestBelow(dir); latest != "" {
+			return fmt.Errorf("%s holds folders of runs: name one run, such as %s", dir, latest)
 		}
 		return fmt.Errorf("%s holds no result: it has neither %s nor %s", dir, CSVFile, RunFile)
 	}

@@ -1,0 +1,196 @@
+package changeview
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"benchmatrix/internal/compare"
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/present"
+	"benchmatrix/internal/table"
+	"benchmatrix/matrix"
+)
+
+const (
+	sparkWidth = 24
+	// sparkSpan is the least ratio from the lowest bar to the highest, so that noise looks flat.
+	sparkSpan = 1.5
+	// The marks of runs in which a cell has no figure.
+	sparkNotOK, sparkAbsent = '×', '·'
+
+	// mostCharted cells keep a page small enough to open.
+	mostCharted = 100
+	// fewCells get a chart of their latencies even if those did not change.
+	fewCells = 12
+)
+
+var sparkBars = []rune("▁▂▃▄▅▆▇█")
+
+func trendOf(cell *compare.CellHistory, metric compare.Metric) *compare.Trend {
+	if i := slices.IndexFunc(cell.Trends, func(t compare.Trend) bool { return t.Metric == metric }); i >= 0 {
+		return &cell.Trends[i]
+	}
+	return nil
+}
+
+func isNotOK(row *matrix.Row) bool { return row != nil && compare.StatusOf(row) != matrix.StatusOK }
+
+// trends has a row for each cell, with the trend of its first metric.
+func (v historyView) trends() table.Document {
+	var metrics []compare.Metric
+	columns := []table.Column{{Name: "trend"}}
+	for _, metric := range []compare.Metric{compare.RPS, compare.Capacity, compare.P50, compare.P99} {
+		if slices.ContainsFunc(v.Cells, func(cell compare.CellHistory) bool { return trendOf(&cell, metric) != nil }) {
+			metrics = append(metrics, metric)
+			columns = append(columns, table.Column{Name: strings.ReplaceAll(string(metric), "_", " "), Align: table.Right})
+		}
+	}
+	troubled := slices.ContainsFunc(v.Cells, func(cell compare.CellHistory) bool { return slices.ContainsFunc(cell.Rows, isNotOK) })
+	if troubled {
+		columns = append(columns, table.Column{Name: "not ok"})
+	}
+	t, last := v.keyTable(columns...), len(v.Runs)-1
+	for i := range v.Cells {
+		cell := &v.Cells[i]
+		row := v.keyCells(cell, table.TextCell(sparkline(cell)))
+		for _, metric := range metrics {
+			value := math.NaN()
+			if trend := trendOf(cell, metric); trend != nil {
+				value = trend.Values[last]
+			}
+			row = append(row, levelCell(metric, value, cell.Rows[last]))
+		}
+		if troubled {
+			row = append(row, notOKCell(cell))
+		}
+		t.Rows = append(t.Rows, row)
+	}
+	return table.Document{table.Heading{Level: 2, Text: "Trends"}, t, table.Paragraph{Text: v.legend(metrics), Tone: table.Muted}}
+}
+
+func (v historyView) legend(metrics []compare.Metric) string {
+	bar := "one run"
+	if len(v.Runs) > sparkWidth {
+		bar = "the median of about " + human.Plural((len(v.Runs)+sparkWidth/2)/sparkWidth, "run")
+	}
+	subject := "the row's first figure"
+	if len(metrics) > 0 && !slices.Contains(metrics[1:], compare.Capacity) {
+		subject = string(metrics[0])
+	}
+	return fmt.Sprintf("The trend is of %s, oldest first, and each bar is %s; %c is not ok and %c is not measured. The figures are those of the newest run.",
+		subject, bar, sparkNotOK, sparkAbsent)
+}
+
+func notOKCell(cell *compare.CellHistory) table.Cell {
+	count := 0
+	for _, row := range cell.Rows {
+		if isNotOK(row) {
+			count++
+		}
+	}
+	switch newest := cell.Rows[len(cell.Rows)-1]; {
+	case count == 0:
+		return table.Cell{}
+	case isNotOK(newest):
+		return table.Cell{Kind: table.Text, Value: human.Plural(count, "run") + ", now " + string(newest.Status), Tone: table.Bad}
+	}
+	return table.TextCell(human.Plural(count, "run"))
+}
+
+func sparkline(cell *compare.CellHistory) string {
+	runs := len(cell.Rows)
+	bars := make([]rune, min(runs, sparkWidth))
+	heights := make([]float64, len(bars))
+	low, high := math.Inf(1), math.Inf(-1)
+	for i := range bars {
+		from, to := i*runs/len(bars), (i+1)*runs/len(bars)
+		if bars[i], heights[i] = sparkAbsent, math.NaN(); len(cell.Trends) > 0 {
+			heights[i] = math.Log(compare.MedianOf(cell.Trends[0].Values[from:to]))
+		}
+		if slices.ContainsFunc(cell.Rows[from:to], isNotOK) {
+			bars[i] = sparkNotOK
+		}
+		if math.IsInf(heights[i], -1) {
+			bars[i], heights[i] = sparkBars[0], math.NaN()
+		} else if !math.IsNaN(heights[i]) {
+			low, high = min(low, heights[i]), max(high, heights[i])
+		}
+	}
+	span, top := max(high-low, math.Log(sparkSpan)), float64(len(sparkBars)-1)
+	for i, height := range heights {
+		if !math.IsNaN(height) {
+			bars[i] = sparkBars[int(math.Round(top/2+top*(height-(low+high)/2)/span))]
+		}
+	}
+	return string(bars)
+}
+
+// charts has the cells that changed by themselves first.
+func (v historyView) charts() table.Document {
+	if !v.complete {
+		return nil
+	}
+	rank := func(cell compare.CellHistory) int {
+		if slices.ContainsFunc(cell.Trends, hasOwnStep) {
+			return 0
+		}
+		return 1
+	}
+	cells := slices.SortedStableFunc(slices.Values(v.Cells), func(a, b compare.CellHistory) int { return cmp.Compare(rank(a), rank(b)) })
+	note := "Dashed lines are the levels, rings the change points, crosses the runs that were not ok, and triangles lower bounds."
+	if len(cells) > mostCharted {
+		note += fmt.Sprintf(" Of %s, %d are plotted: choose others with --only.", human.Plural(len(cells), "cell"), mostCharted)
+	}
+	document := table.Document{table.Heading{Level: 2, Text: "Plots"}, table.Paragraph{Text: note, Tone: table.Muted}}
+	names := make([]string, len(v.Runs))
+	for run := range names {
+		names[run] = v.folder(run)
+	}
+	for _, cell := range cells[:min(len(cells), mostCharted)] {
+		for i, trend := range cell.Trends {
+			if i == 0 || hasOwnStep(trend) || len(cells) <= fewCells {
+				document = append(document, table.LineChart{
+					Title: present.JoinKnown(": ", v.naming.Name(cell.Newest), string(trend.Metric)),
+					X:     table.Axis{Label: "run", Names: names}, Y: table.Axis{Label: string(trend.Metric)},
+					Lines: []table.Line{v.trendLine(&cell, trend), levelLine(trend)},
+				})
+			}
+		}
+	}
+	return document
+}
+
+func hasOwnStep(trend compare.Trend) bool {
+	return slices.ContainsFunc(trend.Steps, func(step compare.Step) bool { return !step.WithTable })
+}
+
+func (v historyView) trendLine(cell *compare.CellHistory, trend compare.Trend) table.Line {
+	column := present.OutcomeColumn(string(trend.Metric))
+	points := make([]table.Point, len(trend.Values))
+	for run, value := range trend.Values {
+		points[run] = table.Point{X: float64(run), Y: value}
+		switch row := cell.Rows[run]; {
+		case isNotOK(row):
+			points[run].Mark, points[run].Hint = table.Broken, present.JoinKnown(": ", v.folder(run), string(row.Status), present.CausesText(row))
+		case row != nil && present.IsLowerBound(column, row):
+			points[run].Mark = table.LowerBound
+		}
+	}
+	for _, step := range trend.Steps {
+		points[step.Run].Mark, points[step.Run].Hint = table.Notable, v.folder(step.Run)+": "+signedPct(step.Pct)
+	}
+	return table.Line{Points: points}
+}
+
+func levelLine(trend compare.Trend) table.Line {
+	line, from := table.Line{Dashed: true}, 0
+	for _, step := range append(slices.Clone(trend.Steps), compare.Step{Run: len(trend.Values)}) {
+		level := compare.MedianOf(trend.Values[from:step.Run])
+		line.Points = append(line.Points, table.Point{X: float64(from), Y: level}, table.Point{X: float64(step.Run - 1), Y: level})
+		from = step.Run
+	}
+	return line
+}
