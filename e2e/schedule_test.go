@@ -159,7 +159,7 @@ func TestDeadlineEndsOneCell(t *testing.T) {
 		  cooldown      = "0s"
 		  timeout       = "1h"
 		  max_error_pct = 100
-		  deadline      = cell.target == "stuck" ? "300ms" : "1h"
+		  deadline      = cell.target == "stuck" ? "1s" : "1h"
 		}`).measure(1)
 	rows[0].want("status=failed", "sent=2", "timeouts=2").wantNote("deadline")
 	rows[1].want("status=ok", "ok=100")
