@@ -22,7 +22,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 
 	result, err := exec.Run(context.Background(), plan, exec.Options{Out: filepath.Join(dir, "first")})
 	if err != nil {
