@@ -83,7 +83,7 @@ func (e *Evidence) serverTasks() string {
 	server, logged := e.Server.Server, e.Server.Log.CannotFork
 	// nginx starts no task for a connection, and a pool may be large enough as it is.
 	pool := e.pool()
-	wanted := e.software() != nginx && e.queueStood() && pool.most < e.connections() && (e.pinned(pool) || e.hadCPUToSpare(pool))
+	wanted := e.software() != nginx && e.queueStood() && pool.most < e.connections() && e.wantedWorkers(pool)
 	if !wanted && (!logged || !e.turnedAway()) {
 		return ""
 	}
@@ -181,9 +181,11 @@ func (e *Evidence) fullPool() Finding {
 	p := e.pool()
 	waited := fmt.Sprintf("%s of %s waited to be accepted", human.Count(min(e.queue().usual, e.connections())), human.Plural(e.Connections, "connection"))
 	switch {
+	case e.Sample.OK == 0:
+		return Finding{Note: waited + ", and none got a good reply."}
 	case p.most == 0:
 		return Finding{Note: waited + ": the server is short of workers, files or CPU, and its processes could not be read to tell which."}
-	case p.most >= e.connections() && !p.threaded, e.hadIdleWorkers(p), !e.pinned(p) && !e.hadCPUToSpare(p):
+	case p.most >= e.connections() && !p.threaded, !e.wantedWorkers(p):
 		return Finding{}
 	case !e.atLimit(p):
 		return Finding{Note: fmt.Sprintf(`%s by %s, in too short a time to tell whether the pool would grow. Set warmup = "auto", or measure for longer.`,
@@ -203,6 +205,11 @@ func (e *Evidence) fullPool() Finding {
 	return Finding{matrix.CauseServerWorkers, note + "."}
 }
 
+// wantedWorkers reports whether more workers would have shortened the queue.
+func (e *Evidence) wantedWorkers(p pool) bool {
+	return e.pinned(p) || e.hadCPUToSpare(p) && !e.hadIdleWorkers(p)
+}
+
 // pinned reports whether kept-alive connections held the workers, so that others waited however much CPU there was.
 func (e *Evidence) pinned(p pool) bool {
 	const reuses = 5
@@ -217,10 +224,10 @@ func (e *Evidence) pinned(p pool) bool {
 	return e.Sample.Connections <= e.connections() && queue.low == queue.most
 }
 
-// hadIdleWorkers reports whether many of a forking server's workers were seen without a connection.
+// hadIdleWorkers reports whether the server held too few requests at a time, queued ones included, to occupy its workers.
 func (e *Evidence) hadIdleWorkers(p pool) bool {
-	busy := spreadOf(e.steady(), func(m host.Moment) host.Value { return m.Usage.Busy })
-	return !p.threaded && p.most == p.first && busy.most > 0 && 2*busy.most < p.most
+	held := e.Sample.Processing.Sum / float64(e.Sample.Elapsed)
+	return !p.threaded && e.Sample.Processing.Count > 0 && 2*held < float64(p.most)
 }
 
 // hadCPUToSpare reports whether the workers were mostly asleep. A server that

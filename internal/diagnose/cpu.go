@@ -104,7 +104,7 @@ func (e *Evidence) spreadFix() string {
 func (e *Evidence) crowded(cores string) string {
 	server, work := e.Server.Server, e.Server.Work
 	percent := func(used float64) float64 { return min(100, 100*used/server.Cores) }
-	if e.Paced || server.Throttled || work.Machine < saturated*server.Cores || e.clientCPU() != "" {
+	if e.Paced || server.Throttled || work.Machine < saturated*server.Cores || e.clientCPU() != "" || e.ceiling().Note != "" {
 		return ""
 	}
 	others := work.Machine - work.Server - work.Client

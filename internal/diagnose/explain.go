@@ -246,6 +246,11 @@ func (e *Evidence) listenOverflow() string {
 	if !e.sameListener() {
 		return ""
 	}
+	// Fewer connections than a queue holds cannot fill it, unless some that were given up stay in it.
+	backlog := e.After.Listener.EachBacklog()
+	if backlog.N >= e.connections() && e.Sample.Timeouts == 0 && spreadOf(e.Server.Moments, queued).most < backlog.N {
+		return ""
+	}
 	before, after := e.Before.Counters, e.After.Counters
 	overflows := after.ListenOverflows.Since(before.ListenOverflows) + after.SYNQueueDrops.Since(before.SYNQueueDrops)
 	drops := min(overflows, e.After.Listener.Drops.Since(e.Before.Listener.Drops))
@@ -257,8 +262,8 @@ func (e *Evidence) listenOverflow() string {
 		return ""
 	}
 	queue, fix := "the server's accept queue", backlogFix(e.Demand, e.After, e.software())
-	if backlog := e.After.Listener.Backlog; backlog > 0 {
-		queue += " of " + human.Count(backlog)
+	if backlog.Known {
+		queue += " of " + human.Count(backlog.N)
 	}
 	return fmt.Sprintf("%s overflowed %s, and a dropped attempt waits a second or more. %s", queue, human.Plural(drops, "time"), fix)
 }

@@ -101,7 +101,7 @@ func TestExplain(t *testing.T) {
 		"busy client":  {busy(sample(1000, ""), 500*time.Millisecond), nil, "client_cpu", "97% of its CPU, so the rate is a lower bound"},
 		"briefly busy": {busy(sample(1000, ""), 499*time.Millisecond), nil, "", ""},
 	} {
-		findings := Explain(Evidence{Demand: Demand{Connections: 100}, Sample: c.sample, Before: machine(), After: machine(c.after...)})
+		findings := Explain(Evidence{Demand: Demand{Connections: 600}, Sample: c.sample, Before: machine(), After: machine(c.after...)})
 		var causes []string
 		for _, finding := range findings {
 			causes = append(causes, string(finding.Cause))

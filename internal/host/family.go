@@ -14,8 +14,6 @@ type Family struct {
 	table            map[int]process
 	roots            []Root
 	members, workers []int
-	// idle is how many descriptors most workers held at the first reading.
-	idle Value
 
 	server   Server
 	user     Value
@@ -187,27 +185,17 @@ func (f *Family) descendants(pids []int) []int {
 }
 
 func (f *Family) usage(descriptors map[int]int64) Usage {
-	var threads, pages, all int64
+	var pages, all int64
 	for _, pid := range f.members {
 		pages, all = pages+f.table[pid].pages, all+descriptors[pid]
 	}
-	var counts []int64
+	usage := Usage{Workers: Known(int64(len(f.workers))), Memory: Known(pages).times(f.system.PageSize())}
 	for _, pid := range f.workers {
-		threads += f.table[pid].threads
+		usage.Threads = Known(usage.Threads.N + f.table[pid].threads)
 		if count, known := descriptors[pid]; known {
-			counts = append(counts, count)
+			usage.Descriptors, usage.Fullest = Known(all), Known(max(usage.Fullest.N, count))
 		}
 	}
-	usage := Usage{Workers: Known(int64(len(f.workers))), Threads: Known(threads), Memory: Known(pages).times(f.system.PageSize())}
-	if len(counts) == 0 {
-		return usage
-	}
-	slices.Sort(counts)
-	if !f.idle.Known {
-		f.idle = Known(counts[len(counts)/2])
-	}
-	firstBusy, _ := slices.BinarySearch(counts, f.idle.N+1)
-	usage.Descriptors, usage.Fullest, usage.Busy = Known(all), Known(counts[len(counts)-1]), Known(int64(len(counts)-firstBusy))
 	return usage
 }
 

@@ -51,8 +51,6 @@ type Usage struct {
 	// the main process itself. Threads counts the threads of those.
 	Workers Value `json:"workers,omitzero"`
 	Threads Value `json:"threads,omitzero"`
-	// Busy counts the workers that hold more descriptors than most did at the first reading.
-	Busy Value `json:"busy,omitzero"`
 	// Memory sums the resident bytes of all processes, so shared pages count once for each.
 	Memory      Value `json:"memory,omitzero"`
 	Descriptors Value `json:"descriptors,omitzero"`

@@ -26,13 +26,6 @@ func (f *Family) Clocks() Clocks {
 	if !clocks.known {
 		return clocks
 	}
-	countReaped := !f.startedClient()
-	for _, pid := range f.members {
-		clocks.server += float64(f.table[pid].ticks)
-		if countReaped {
-			clocks.server += float64(f.table[pid].reaped)
-		}
-	}
 	threads := f.threadFiles()
 	clocks.allThreads = len(threads)
 	// The first ones stand for the rest, as they are the likeliest to be there at both ends.
@@ -45,6 +38,7 @@ func (f *Family) Clocks() Clocks {
 			clocks.threads[name] = threadClock{ran, field(files[name], 1).N}
 		}
 	}
+	clocks.server = f.ticks(clocks.threads)
 	cpus := onlineCPUs(files["/proc/stat"], f.server.CPUs)
 	for _, cpu := range cpus {
 		clocks.machine += parseCPULine(cpuLine(files["/proc/stat"], cpu)).Busy
@@ -55,6 +49,19 @@ func (f *Family) Clocks() Clocks {
 		clocks.client = float64(self.ticks)
 	}
 	return clocks
+}
+
+// ticks prefers a process's exact clock: in a pool of hundreds, each may get less than a tick.
+func (f *Family) ticks(threads map[string]threadClock) (sum float64) {
+	countReaped := !f.startedClient()
+	for _, pid := range f.members {
+		exact := time.Duration(threads[procPath(pid, "schedstat")].ran)
+		sum += max(float64(f.table[pid].ticks), exact.Seconds()*ticksPerSecond)
+		if countReaped {
+			sum += float64(f.table[pid].reaped)
+		}
+	}
+	return sum
 }
 
 func (f *Family) threadFiles() []string {
