@@ -70,24 +70,24 @@ func boolCell(value bool) table.Cell {
 func headlines(result *matrix.Result, names present.Naming) []table.Item {
 	sweeps := slices.DeleteFunc(sweepStories(result.Rows), func(s story) bool { return s.minor })
 	return slices.Concat(
-		worstItems(storyItems(searchStories(result.Rows), names), "search", "searches"),
-		worstItems(storyItems(sweeps, names), "sweep", "sweeps"),
-		worstItems(soakItems(soaksOf(result.Rows), names), "soak", "soaks"),
+		worstItems(storyItems(searchStories(result.Rows), names), "searches"),
+		worstItems(storyItems(sweeps, names), "sweeps"),
+		worstItems(soakItems(soaksOf(result.Rows), names), "soaks"),
 	)
 }
 
-func worstItems(items []table.Item, one, many string) []table.Item {
+func worstItems(items []table.Item, sort string) []table.Item {
 	if len(items) <= maxFindings {
 		return items
 	}
 	urgency := map[table.Tone]int{table.Bad: 2, table.Warning: 1}
 	slices.SortStableFunc(items, func(a, b table.Item) int { return cmp.Compare(urgency[b.Tone], urgency[a.Tone]) })
 	rest := items[maxFindings-1:]
-	text := human.Count(len(rest)) + " more " + many
+	text := human.Count(len(rest)) + " more " + sort
 	if sound := slices.DeleteFunc(slices.Clone(rest), func(item table.Item) bool { return item.Tone == table.Bad }); len(sound) < len(rest) {
 		text += fmt.Sprintf(", %s of them with a failure or a collapse", human.Count(len(rest)-len(sound)))
 	}
-	return append(items[:maxFindings-1], table.Item{Text: text + ": report --view findings has each " + one + ".", Tone: table.Muted})
+	return append(items[:maxFindings-1], table.Item{Text: text + ": report --view findings has them all.", Tone: table.Muted})
 }
 
 func storyItems(stories []story, names present.Naming) []table.Item {
@@ -114,10 +114,7 @@ func searchStories(rows []matrix.Row) []story {
 }
 
 func searchStory(row *matrix.Row) story {
-	s, f := story{about: row.Identity}, finding{name: "capacity"}
-	if len(row.Causes) > 0 {
-		f.cause = row.Causes[0]
-	}
+	s, f := story{about: row.Identity}, finding{name: "capacity", cause: causeOf(row)}
 	column := present.OutcomeColumn("capacity")
 	switch {
 	case slices.Contains(row.Causes, matrix.CauseGoalMissed):
@@ -159,7 +156,7 @@ func searchAmount(row *matrix.Row, value float64) string {
 func sweepStories(rows []matrix.Row) []story {
 	var stories []story
 	for _, sweep := range compare.Sweeps(rows) {
-		if sweep.Rate == 0 {
+		if sweep.Judged() || sweep.Rate == 0 && !sweep.Partial {
 			stories = append(stories, sweepStory(sweep))
 		}
 	}

@@ -51,7 +51,7 @@ func sweepStory(sweep compare.Sweep) story {
 	case shape.Peak == nil:
 		s.text, s.tone = "no level has a good rate.", table.Bad
 		if len(shape.Failed) == len(sweep.Levels) {
-			s.text = "every level failed" + because(causeOf(shape.Failed)) + "."
+			s.text = "every level failed" + because(causeOf(shape.Failed[0])) + "."
 		}
 		return s
 	}
@@ -80,7 +80,7 @@ func kneeSentence(sweep compare.Sweep, shape compare.Shape) string {
 	switch {
 	case shape.Rising:
 		text = fmt.Sprintf("still rising at %s, with %s, so the knee may lie higher", connections(shape.Peak), peak)
-	case shape.Knee == sweep.Levels[0]:
+	case shape.Knee == sweep.Levels[0] && shape.Knee.Concurrency > 1:
 		text = fmt.Sprintf("the knee is at %s or below, and the peak is %s", connections(shape.Knee), peak)
 	default:
 		text = fmt.Sprintf("the knee is at %s, and the peak is %s", connections(shape.Knee), peak)
@@ -95,7 +95,8 @@ func collapseSentence(shape compare.Shape) string {
 	}
 	switch row := shape.Collapse; {
 	case shape.Dip != nil:
-		return fmt.Sprintf("The drop to %s at %s may be noise: more repeats would tell.", share(shape.Dip), connections(shape.Dip))
+		return fmt.Sprintf("The drop to %s at %s may be noise, which more repeats would tell%s.",
+			share(shape.Dip), connections(shape.Dip), because(causeOf(shape.Dip)))
 	case row == nil:
 		return ""
 	case row.Status == matrix.StatusFailed:
@@ -109,7 +110,7 @@ func failedSentence(failed []*matrix.Row) string {
 	if len(failed) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("It failed at %s, but not at every higher level%s.", levelList(failed), because(causeOf(failed)))
+	return fmt.Sprintf("It failed at %s, but not at every higher level%s.", levelList(failed), because(causeOf(failed[0])))
 }
 
 // shortSentence is silent on short levels that lie between others, where they leave no doubt about the ends.
@@ -137,8 +138,8 @@ func levelList(rows []*matrix.Row) string {
 	return present.JoinKnown(" and ", strings.Join(others, ", "), last)
 }
 
-func causeOf(rows []*matrix.Row) matrix.Cause {
-	if causes := firstCause(rows[0]); len(causes) > 0 {
+func causeOf(row *matrix.Row) matrix.Cause {
+	if causes := firstCause(row); len(causes) > 0 {
 		return causes[0]
 	}
 	return ""

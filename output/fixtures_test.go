@@ -156,6 +156,31 @@ func mixedResult() *matrix.Result {
 	}
 }
 
+// soakResult has windows of a minute, in which the rate sinks from 1,000 to 800
+// and memory doubles, and a last one of 10 ms with a wild rate.
+func soakResult(minutes int) *matrix.Result {
+	id := identity("small", 0, 50)
+	id.Matrix, id.Duration = "soak", time.Duration(minutes)*time.Minute
+	row := measured(id, 900, 1500)
+	window := func(minute int, length time.Duration, ok, memory int64) matrix.Interval {
+		rps := float64(ok) / length.Seconds()
+		return matrix.Interval{
+			Repeat: 1, Start: time.Duration(minute) * time.Minute, Length: length,
+			ServerMemory: matrix.Known(memory), ServerFiles: matrix.Known[int64](64),
+			Outcome: matrix.Outcome{
+				Sent: matrix.Known(ok), OK: matrix.Known(ok), Bytes: matrix.Known(ok * 1500), ElapsedS: matrix.Known(length.Seconds()),
+				RPS: matrix.Known(rps), MBPerS: matrix.Known(rps * 1500 / 1e6), P50MS: matrix.Known(50.0), P99MS: matrix.Known(float64(80 + minute%7)),
+			},
+		}
+	}
+	for minute := range minutes {
+		part := func(whole int) int64 { return int64(whole) * int64(minute) / int64(minutes-1) }
+		row.Detail.Intervals = append(row.Detail.Intervals, window(minute, time.Minute, 60000-part(12000), 1e8+part(1e8)))
+	}
+	row.Detail.Intervals = append(row.Detail.Intervals, window(minutes, 10*time.Millisecond, 50, 2e8))
+	return &matrix.Result{Rows: []matrix.Row{row}}
+}
+
 // csvOnly is what remains of a result in its results.csv.
 func csvOnly(result *matrix.Result) *matrix.Result {
 	result.Run = nil

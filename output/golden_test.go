@@ -57,6 +57,10 @@ func TestGolden(t *testing.T) {
 		"mixed-detail.json":     view(mixedResult(), options{View: "detail", Format: "json"}),
 		"mixed-percentiles.txt": view(mixedResult(), options{View: "percentiles"}),
 		"mixed-report.txt":      report(mixedResult(), "table"),
+		"full-findings.txt":     view(fullResult(), options{View: "findings"}),
+		"mixed-findings.csv":    view(mixedResult(), options{View: "findings", Format: "csv"}),
+		"soak-intervals.txt":    view(soakResult(360), options{View: "intervals"}),
+		"soak-intervals.csv":    view(soakResult(2), options{View: "intervals", Format: "csv"}),
 		"bare-detail.txt":       view(csvOnly(mixedResult()), options{View: "detail"}),
 		"bare-percentiles.csv":  view(csvOnly(mixedResult()), options{View: "percentiles", Format: "csv"}),
 	} {

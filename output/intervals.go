@@ -29,7 +29,7 @@ func intervalsView(result *matrix.Result) present.Content {
 			for _, s := range soaks {
 				document = slices.Concat(document, table.Document{
 					table.Heading{Level: 2, Text: present.JoinKnown(": ", subject(names, s.Identity), verdict(s.Row))},
-					table.List{Items: soakItems([]soak{s}, present.Naming{})},
+					table.List{Items: []table.Item{s.item()}},
 				}, soakPlots(s), windowTables(s))
 			}
 			return append(document, closing(result)...)
@@ -96,10 +96,14 @@ func windowTables(s soak) table.Document {
 // windowsPerRow prefers rows that start at round times.
 func windowsPerRow(windows int, length time.Duration) int {
 	least := max((windows+maxWindowRows-1)/maxWindowRows, 1)
+	if least == 1 || length <= 0 {
+		return least
+	}
 	for _, unit := range []time.Duration{time.Second, time.Minute, time.Hour} {
-		for _, n := range []time.Duration{1, 2, 5, 10, 15, 30} {
-			if row := n * unit; least > 1 && length > 0 && row%length == 0 && int(row/length) >= least && int(row/length) <= 3*least {
-				return int(row / length)
+		for _, n := range []int{1, 2, 5, 10, 15, 30} {
+			row := time.Duration(n) * unit
+			if each := int(row / length); row%length == 0 && each >= least && each <= 3*least {
+				return each
 			}
 		}
 	}

@@ -21,8 +21,8 @@ import (
 )
 
 var (
-	formats = []output.Format{"table", "markdown", "csv", "json"}
-	views   = []output.View{"cells", "grid", "detail", "percentiles"}
+	formats = []output.Format{"table", "markdown", "csv", "json", "html"}
+	views   = []output.View{"cells", "grid", "detail", "percentiles", "findings", "intervals"}
 )
 
 // writers has each way to write the result in one format.
@@ -64,6 +64,12 @@ func awkwardResult() *matrix.Result {
 		id.Matrix, id.Axes = text, []matrix.AxisValue{{Name: text, Value: text[i:]}, {Name: "n", Value: value}}
 		row := failed(measured(id, 1000, 1), 1)
 		row.Note, row.Detail.Errors[0].What = text, text
+		row.Detail.FailedURLs, row.Detail.Intervals = row.Detail.Errors, soakResult(3).Rows[0].Detail.Intervals
+		row.Causes = []matrix.Cause{text}
+		result.Rows = append(result.Rows, row)
+	}
+	for _, row := range result.Rows {
+		row.Concurrency, row.Status = 5, matrix.StatusOK
 		result.Rows = append(result.Rows, row)
 	}
 	return result
@@ -73,7 +79,7 @@ func TestEveryViewInEveryFormat(t *testing.T) {
 	for name, result := range map[string]*matrix.Result{
 		"mixed": mixedResult(), "bare": csvOnly(mixedResult()), "awkward": awkwardResult(), "empty": {},
 		"one": {Rows: mixedResult().Rows[:1]}, "blank": {Rows: make([]matrix.Row, 2)},
-		"skipped": {Rows: mixedResult().Rows[2:3]},
+		"soak": soakResult(30), "skipped": {Rows: mixedResult().Rows[2:3]},
 	} {
 		for _, format := range formats {
 			for what, write := range writers(result, output.Options{Format: format}) {
@@ -97,6 +103,8 @@ func checkFormat(t *testing.T, format output.Format, text string) {
 		if err := json.Unmarshal([]byte(text), &rows); err != nil || rows == nil {
 			t.Errorf("no array of objects (%v):\n%s", err, text)
 		}
+	case "html":
+		checkPage(t, text)
 	default:
 		if !strings.HasSuffix(text, "\n") || strings.Contains(text, "\x1b") || strings.Contains(text, " \n") {
 			t.Errorf("not clean lines: %q", text)
@@ -140,7 +148,7 @@ func TestTablesFitTheWidth(t *testing.T) {
 		for _, width := range []int{40, 80, 100} {
 			for what, write := range writers(result, output.Options{Width: width, Color: width == 80}) {
 				// These views have a section for each cell, and all are alike.
-				if what == "report" && width != 100 || (what == "detail" || what == "percentiles") && len(result.Rows) > 3 {
+				if what == "report" && width != 100 || (what == "detail" || what == "percentiles") && len(result.Rows) > 6 {
 					continue
 				}
 				for line := range strings.SplitSeq(render(t, write), "\n") {
@@ -199,7 +207,8 @@ func TestGridShowsEachGoodCellOnceAndNoOther(t *testing.T) {
 	for i := range result.Rows {
 		result.Rows[i].RPS = matrix.Known(float64(777100 + i))
 	}
-	for _, format := range formats {
+	// A page repeats each figure for sorting.
+	for _, format := range slices.DeleteFunc(slices.Clone(formats), func(f output.Format) bool { return f == "html" }) {
 		text := strings.ReplaceAll(render(t, view(result, output.Options{View: "grid", Format: format})), "777,", "777")
 		for i, row := range result.Rows {
 			if n := strings.Count(text, fmt.Sprint(777100+i)); n > 1 || (n == 1) != (row.Status == matrix.StatusOK) {

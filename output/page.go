@@ -23,8 +23,19 @@ func pageDocument(result *matrix.Result) table.Document {
 		heatMaps(result, names),
 		table.Document{table.Heading{Level: 2, Text: "Cells"}},
 		cellsTable(result, names),
+		hiddenNotes(result, names),
 		runSections(result.Run),
 	)
+}
+
+// hiddenNotes has every note, if the table's own list shows only a sample of them.
+func hiddenNotes(result *matrix.Result, names present.Naming) table.Document {
+	for _, group := range groupNotes(result.Rows) {
+		if slices.ContainsFunc(group, func(row *matrix.Row) bool { return row.Note != group[0].Note }) {
+			return troubleSections(result, names)
+		}
+	}
+	return nil
 }
 
 func soakSections(result *matrix.Result, names present.Naming) table.Document {

@@ -28,9 +28,9 @@ type curve struct {
 
 func concurrencyPlots(result *matrix.Result, names present.Naming) table.Document {
 	var curves []curve
-	var short, mixed bool
+	var short, unsure, mixed bool
 	for _, sweep := range compare.Sweeps(result.Rows) {
-		if sweep.Partial || len(sweep.Levels) < 2 {
+		if sweep.Partial {
 			continue
 		}
 		shape := sweep.Shape()
@@ -38,7 +38,13 @@ func concurrencyPlots(result *matrix.Result, names present.Naming) table.Documen
 		if !shape.Rising {
 			c.knee = shape.Knee
 		}
-		curves, short, mixed = append(curves, c), short || len(sweep.Short) > 0, mixed || sweep.Mixed
+		if len(c.rows) > 1 {
+			short = short || len(sweep.Short) > 0
+		} else {
+			c.rows, unsure = slices.Concat(sweep.Levels, sweep.Short), true
+			slices.SortFunc(c.rows, func(a, b *matrix.Row) int { return cmp.Compare(a.Concurrency, b.Concurrency) })
+		}
+		curves, mixed = append(curves, c), mixed || sweep.Mixed
 	}
 	document := curvePlots(curves, names, "concurrency", table.Axis{Label: "connections", Log: true})
 	var remarks []string
@@ -46,7 +52,10 @@ func concurrencyPlots(result *matrix.Result, names present.Naming) table.Documen
 		remarks = append(remarks, "Where the number of requests changes with the concurrency, each level's longest cell is drawn.")
 	}
 	if short {
-		remarks = append(remarks, "Cells that are too short to trust are only in the tables.")
+		remarks = append(remarks, "Cells that are too short to trust are left out where longer ones make a line.")
+	}
+	if unsure {
+		remarks = append(remarks, "At least one line rests on cells that are too short to trust, and has no knee.")
 	}
 	if len(remarks) > 0 {
 		document = append(document, table.Paragraph{Text: present.JoinKnown(" ", remarks...), Tone: table.Muted})

@@ -73,7 +73,7 @@ func soakItems(soaks []soak, names present.Naming) []table.Item {
 	items := make([]table.Item, len(soaks))
 	for i, s := range soaks {
 		items[i] = s.item()
-		items[i].Text = subject(names, s.Identity) + ": " + items[i].Text
+		items[i].Text = subject(names, s.Identity) + ": " + strings.ToLower(items[i].Text[:1]) + items[i].Text[1:]
 	}
 	return items
 }
@@ -87,14 +87,14 @@ func (s soak) item() table.Item {
 		unit := math.Pow(10, max(math.Floor(math.Log10(value))-2, 0))
 		return int64(math.Round(value/unit) * unit)
 	}
-	item := table.Item{Text: fmt.Sprintf("about %s and %s per 24 hours, extrapolated from %s.",
+	item := table.Item{Text: fmt.Sprintf("About %s and %s per 24 hours, extrapolated from %s.",
 		human.Plural(daily(sum.ok), "good request"), human.Bytes(daily(sum.bytes)), human.Duration(sum.length))}
 	if sum.errors > 0 {
 		item.Text += " That time had " + human.Plural(sum.errors, "error") + "."
 	}
 	switch s.Status {
 	case matrix.StatusFailed:
-		item.Text, item.Tone = item.Text+" The cell failed"+because(causeOf([]*matrix.Row{s.Row}))+".", table.Bad
+		item.Text, item.Tone = item.Text+" The cell failed"+because(causeOf(s.Row))+".", table.Bad
 	case matrix.StatusPending:
 		item.Text, item.Tone = item.Text+" The cell has not reached its end.", table.Warning
 	}
@@ -120,8 +120,8 @@ func drift(windows []matrix.Interval) string {
 			continue
 		}
 		part := fmt.Sprintf("%s %s to %s", m.name, m.text(from), m.text(to))
-		if change := math.Round((to/from-1)*1000) / 10; from > 0 && change != 0 {
-			part += fmt.Sprintf(" (%+.1f%%)", change)
+		if change := math.Round((to/from - 1) * 100); from > 0 && change != 0 {
+			part += fmt.Sprintf(" (%+.0f%%)", change)
 		}
 		parts = append(parts, part)
 	}

@@ -48,6 +48,14 @@ func (p *pen) circle(class string, radius float64, x, y int) {
 	p.Stroke()
 }
 
+// grid replaces the library's own, whose lines take no class name.
+func (p *pen) grid() {
+	for _, tick := range p.y.ticks {
+		y := p.box.Bottom - p.y.Translate(tick.Value)
+		p.path("grid", p.box.Left, y, p.box.Right, y)
+	}
+}
+
 // hint is written by hand, because the library has no tooltips.
 func (p *pen) hint(text string, x, y int) {
 	if text != "" {
@@ -75,23 +83,24 @@ func styled(class string) chartdraw.Style {
 
 // render lays out the axes and lets draw fill the canvas. A scale with no ticks gets no axis.
 func render(height int, xLabel string, x, y *scale, draw func(*pen)) (string, error) {
-	p := &pen{x: x, y: y}
+	p, hidden := &pen{x: x, y: y}, chartdraw.Hidden()
 	plot := chartdraw.Chart{
 		Width: width, Height: height, DPI: dpi,
 		Background: chartdraw.Style{ClassName: "blank", Padding: chartdraw.NewBox(6, 6, 14, 6)},
 		Canvas:     styled("blank"),
 		XAxis: chartdraw.XAxis{
 			Name: table.Clean(xLabel), NameStyle: styled("axis"), Style: styled("axis"), Range: x,
-			GridLines: x.gridLines(), GridMajorStyle: styled("grid"),
+			GridMajorStyle: hidden, GridMinorStyle: hidden,
 		},
 		YAxis: chartdraw.YAxis{
 			// The library has its primary axis on the right.
 			AxisType: chartdraw.YAxisSecondary, Style: styled("axis"), Range: y,
-			GridLines: y.gridLines(), GridMajorStyle: styled("grid"), Zero: chartdraw.GridLine{Style: chartdraw.Hidden()},
+			GridMajorStyle: hidden, GridMinorStyle: hidden, Zero: chartdraw.GridLine{Style: hidden},
 		},
 		YAxisSecondary: chartdraw.HideYAxis(),
 		Series: []chartdraw.Series{layer(func(r chartdraw.Renderer, box chartdraw.Box) {
 			p.Renderer, p.box = r, box
+			p.grid()
 			draw(p)
 		})},
 	}

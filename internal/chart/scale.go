@@ -38,14 +38,6 @@ func (s *scale) position(value float64) float64 {
 
 func (s *scale) pixel(value float64) int { return s.Translate(s.position(value)) }
 
-func (s *scale) gridLines() []chartdraw.GridLine {
-	lines := make([]chartdraw.GridLine, len(s.ticks))
-	for i, tick := range s.ticks {
-		lines[i] = chartdraw.GridLine{Value: tick.Value, Style: styled("grid")}
-	}
-	return lines
-}
-
 // drawable rules out NaN, and sizes whose differences would overflow.
 func drawable(value float64) bool { return math.Abs(value) < 1e100 }
 
@@ -89,7 +81,7 @@ func (s *scale) addTick(value float64, label string) {
 func (s *scale) linearTicks() {
 	least := s.GetDelta() / mostTicks
 	unit := math.Pow(10, math.Floor(math.Log10(least)))
-	factors := []float64{1, 2, 5, 10, 20}
+	factors := []float64{1, 2, 2.5, 5, 10, 20}
 	step := unit * factors[slices.IndexFunc(factors, func(factor float64) bool { return unit*factor >= least })]
 	first := math.Ceil(s.Min / step)
 	for i := range mostTicks + 1 {

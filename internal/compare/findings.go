@@ -9,19 +9,19 @@ import (
 
 // The shares of the peak rate that define a knee and a collapse.
 const (
-	KneeShare     = 0.9
-	CollapseShare = 0.7
+	kneeShare     = 0.9
+	collapseShare = 0.7
 )
 
 // Shape is what a sweep's rates show. Its rows are nil where there is no such level.
 type Shape struct {
-	// Peak is the fastest good level, and Knee the lowest that reaches KneeShare of it.
+	// Peak is the fastest good level, and Knee the lowest that reaches kneeShare of it.
 	Peak, Knee *matrix.Row
 	// Ceiling is what held the rate down from the knee on, if that is known.
 	Ceiling matrix.Cause
 	// Rising says that the rate still grows at the last level.
 	Rising bool
-	// Collapse is the level after the peak from which all are failed or under CollapseShare of it.
+	// Collapse is the level after the peak from which all are failed or under collapseShare of it.
 	Collapse      *matrix.Row
 	CollapseCause matrix.Cause
 	// Dip would be the collapse, but noise could have made it.
@@ -48,11 +48,13 @@ func (s Sweep) Shape() Shape {
 	}
 	end := len(levels)
 	if best := sweepRate(levels[peak]); best > 0 {
-		knee := slices.IndexFunc(levels, func(row *matrix.Row) bool { return sweepReaches(row, KneeShare*best) })
+		knee := slices.IndexFunc(levels, func(row *matrix.Row) bool { return sweepReaches(row, kneeShare*best) })
 		end = shape.findCollapse(levels, peak)
 		shape.Peak, shape.Knee = levels[peak], levels[knee]
 		shape.Rising = peak == len(levels)-1 && sweepRises(levels, knee)
-		shape.Ceiling = sweepCause(slices.DeleteFunc(slices.Clone(levels[knee:end]), func(row *matrix.Row) bool { return !sweepScores(row) }))
+		// A ceiling shows at the knee or just past it. Trouble far above is another story.
+		near := slices.Clone(levels[knee:min(max(knee+2, peak+1), end)])
+		shape.Ceiling = sweepCause(slices.DeleteFunc(near, func(row *matrix.Row) bool { return !sweepReaches(row, collapseShare*best) }))
 		if slices.Contains(slices.Concat(shape.Knee.Causes, shape.Peak.Causes), matrix.CauseClientCPU) {
 			shape.Ceiling = matrix.CauseClientCPU
 		}
@@ -64,7 +66,7 @@ func (s Sweep) Shape() Shape {
 // findCollapse returns the number of levels before the collapse.
 func (shape *Shape) findCollapse(levels []*matrix.Row, peak int) int {
 	start := len(levels)
-	for start > peak+1 && !sweepReaches(levels[start-1], CollapseShare*sweepRate(levels[peak])) {
+	for start > peak+1 && !sweepReaches(levels[start-1], collapseShare*sweepRate(levels[peak])) {
 		start--
 	}
 	// Where the first low level may be noise, a later one may still be sure.

@@ -5,18 +5,29 @@ import (
 	"slices"
 	"strconv"
 
+	"benchmatrix/internal/human"
 	"benchmatrix/internal/table"
 )
 
-// shades is the number of the classes h0, h1 and so on in page.css.
-const shades = 8
+// page.css has both numbers too.
+const (
+	shades = 8
+	// firstRows of a long table are shown at first, since laying out all takes a browser seconds.
+	firstRows = 500
+)
 
 // table writes a sortable table. shade, if set, gives the class of each number in a series.
 func (p *page) table(t table.Table, shade func(float64) string) {
 	if len(t.Rows) == 0 || len(t.Columns) == 0 {
 		return
 	}
-	p.WriteString("<div class=\"scroll\" tabindex=\"0\"><table>\n<thead><tr>")
+	class := "scroll"
+	if len(t.Rows) > firstRows {
+		class += " long"
+		p.printf("<p class=\"caption\">The first %d rows are shown; sorting takes in all. <button class=\"all\">Show all %s</button></p>\n",
+			firstRows, human.Count(len(t.Rows)))
+	}
+	p.printf("<div class=%q tabindex=\"0\"><table>\n<thead><tr>", class)
 	for _, column := range t.Columns {
 		name := escape(column.Name)
 		if len(t.Rows) > 1 {
@@ -93,9 +104,15 @@ func (p *page) heatMap(heat table.HeatMap) {
 		share := (position(value) - position(from)) / (position(high) - position(from))
 		return "h" + strconv.Itoa(min(max(int(share*shades), 0), shades-1))
 	})
-	key := `<p class="legend shades">` + Figure(from) + " "
+	p.figure("heat", heat.Title, "", inner.String(), shadeLegend(Figure(from), Figure(high)+spacing), heat.Caption)
+}
+
+func shadeLegend(low, high string) string {
+	var p page
+	p.printf(`<p class="legend shades">%s `, escape(low))
 	for shade := range shades {
-		key += `<i class="h` + strconv.Itoa(shade) + `"></i>`
+		p.printf(`<i class="h%d"></i>`, shade)
 	}
-	p.figure("heat", heat.Title, "", inner.String(), key+" "+Figure(high)+spacing+"</p>\n", heat.Caption)
+	p.printf(" %s</p>\n", escape(high))
+	return p.String()
 }

@@ -31,3 +31,10 @@ document.addEventListener("click", (event) => {
   for (const { row } of rows) sorted.append(row);
   body.append(sorted);
 });
+
+for (const button of document.querySelectorAll("button.all")) {
+  button.addEventListener("click", () => {
+    button.parentNode.nextElementSibling.classList.remove("long");
+    button.parentNode.remove();
+  });
+}

@@ -1,0 +1,119 @@
+package output_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"benchmatrix/matrix"
+	"benchmatrix/output"
+)
+
+// typed is a sweep as people type it: identity, status and rps. A rate below 0 is that of a failed cell.
+func typed(target string, rates ...float64) []matrix.Row {
+	var rows []matrix.Row
+	for i, rps := range rates {
+		row := matrix.Row{Identity: identity(target, 1000, 10<<i), Outcome: matrix.Outcome{Status: matrix.StatusOK, RPS: matrix.Known(rps)}}
+		if rps < 0 {
+			row.Status, row.RPS = matrix.StatusFailed, matrix.Known(-rps)
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+func lacks(t *testing.T, text string, unwanted ...string) {
+	t.Helper()
+	for _, word := range unwanted {
+		if strings.Contains(strings.Join(strings.Fields(text), " "), word) {
+			t.Errorf("%q is in:\n%s", word, text)
+		}
+	}
+}
+
+func TestFindingsHeadEachReport(t *testing.T) {
+	for want, rates := range map[string][]float64{
+		"small: the knee is at 20 connections, and the peak is 1,000 rps. It collapses at 80 connections, to 69% of the peak.": {500, 950, 1000, 699},
+		"small: still rising at 40 connections, with 400 rps, so the knee may lie higher.":                                     {100, 200, 400},
+		"It failed at 20 and 40 connections, but not at every higher level.":                                                   {100, -900, -900, 100},
+		"small: every level failed.": {-1, -1},
+	} {
+		result := &matrix.Result{Rows: typed("small", rates...)}
+		for _, write := range []writer{view(result, output.Options{}), view(result, output.Options{View: "findings"}), report(result, "md"), report(result, "html")} {
+			contains(t, render(t, write), want)
+		}
+	}
+	contains(t, render(t, view(&matrix.Result{Rows: typed("small", 500, 950, 1000, 699)}, output.Options{View: "findings", Format: "csv"})),
+		"think_s,finding,value,", "full,small,1000,,,false,http/1.1,,,knee,20,false,", ",collapse,80,")
+}
+
+func TestManyFindingsStayShortAndKeepTheWorst(t *testing.T) {
+	result := &matrix.Result{}
+	for i := range 40 {
+		result.Rows = append(result.Rows, typed(fmt.Sprint("t", i), 100, 100, float64(100-i/34*90))...)
+	}
+	text := render(t, report(result, "md"))
+	contains(t, text, "t34: the knee", "36 more sweeps, 2 of them with a failure or a collapse")
+	if n := strings.Count(text, "the knee is"); n != 4 {
+		t.Errorf("%d findings at the top", n)
+	}
+	if n := strings.Count(render(t, view(result, output.Options{View: "findings", Format: "md"})), "the knee is"); n != 40 {
+		t.Errorf("%d findings in the view", n)
+	}
+}
+
+func TestCapacity(t *testing.T) {
+	for note, want := range map[string][]string{
+		"the goal fails at concurrency 1,300": {"the capacity is 1,250 users.", "ok 1,250", ",capacity,1250,false,"},
+		"the goal still holds at concurrency 1,250, where the search ends": {
+			"at least 1,250 users, as the goal still holds", "≥1,250", "the search ended before", ",capacity,1250,true,",
+		},
+		"the capacity is a lower bound, as the client has no room for concurrency 1,300": {
+			"at least 1,250 users, as the client had no room", "≥1,250", ",capacity,1250,true,",
+		},
+	} {
+		result := &matrix.Result{Rows: mixedResult().Rows[4:]}
+		result.Rows[0].Note = note
+		contains(t, render(t, view(result, output.Options{}))+render(t, view(result, output.Options{View: "findings", Format: "csv"})), want...)
+	}
+	result := &matrix.Result{Rows: mixedResult().Rows[4:]}
+	row := &result.Rows[0]
+	row.Status, row.Capacity = matrix.StatusFailed, matrix.Measured[float64]{}
+	row.Causes = []matrix.Cause{matrix.CauseGoalMissed, matrix.CauseServerDown}
+	contains(t, render(t, view(result, output.Options{View: "findings", Format: "csv"})), ",capacity,,false,goal_missed,", "(server_down)")
+}
+
+func TestDetailListsProbesAndFailedURLs(t *testing.T) {
+	result := &matrix.Result{Rows: mixedResult().Rows[4:]}
+	detail := result.Rows[0].Detail
+	detail.Probes = []matrix.Probe{
+		{Repeat: 1, Value: 1250, Held: true, Outcome: matrix.Outcome{RPS: matrix.Known(310.0)}},
+		{Repeat: 1, Value: 1300, Outcome: matrix.Outcome{RPS: matrix.Known(290.0), Causes: []matrix.Cause{matrix.CauseServerWorkers}}},
+	}
+	for i := range 25 {
+		detail.FailedURLs = append(detail.FailedURLs, matrix.ErrorCount{What: fmt.Sprint("/page", i), Count: int64(25 - i)})
+	}
+	contains(t, render(t, view(result, output.Options{View: "detail"})), "1 1,250 held 310 2 1,300 missed 290 server_workers", "/page0 (25)", "5 more")
+	contains(t, render(t, view(result, output.Options{View: "detail", Format: "csv"})), "/page24=1,1250=held 1300=missed")
+}
+
+func TestDriftAndDailyTotals(t *testing.T) {
+	const drift, daily = "rps 1,000 to 800 (-20%)", "77,800,000 good requests and 117 GB per 24 hours, extrapolated"
+	result := soakResult(60)
+	for _, write := range []writer{view(result, output.Options{}), view(result, output.Options{View: "intervals"}), report(result, "md"), report(result, "html")} {
+		contains(t, render(t, write), drift, daily, "server memory 100 MB to 200 MB (+100%)")
+	}
+
+	// A request that hangs keeps whole windows open after the load has ended.
+	tail := &result.Rows[0].Detail.Intervals[60]
+	tail.Length, tail.RPS = time.Minute, matrix.Known(0.0)
+	contains(t, render(t, report(result, "md")), drift)
+
+	killed := soakResult(60)
+	killed.Rows[0].Outcome = matrix.Outcome{Status: matrix.StatusPending}
+	killed.Rows[0].Detail = &matrix.Detail{Intervals: killed.Rows[0].Detail.Intervals[:1]}
+	text := render(t, view(killed, output.Options{View: "intervals"}))
+	contains(t, text, "86,400,000 good requests", "has not reached its end", "Drift is not known")
+	lacks(t, text, "NaN")
+}
