@@ -25,7 +25,7 @@ const (
 	mostUnsure  = 5
 	mostNamed   = 50
 	mostNotes   = 5
-	mostPlotted = 40
+	mostPlotted = 12
 )
 
 var verdictTones = map[compare.Verdict]table.Tone{
@@ -145,7 +145,7 @@ func (v diffView) document() table.Document {
 	}
 	shown, omitted := v.shownChanges()
 	return slices.Concat(document, table.Document{summary}, v.winners(),
-		v.statusList("Broke", compare.Broke), v.chart(), table.Document{v.figures(shown)}, omitted,
+		v.statusList("Broke", compare.Broke), v.chart(), v.tables(shown), omitted,
 		v.statusList("Removed", compare.Removed), v.statusList("Added", compare.Added), v.statusList("Fixed", compare.Fixed),
 		v.statusList("Not ok on either side", compare.Unsure, compare.Same),
 		v.advice(), v.settings(), table.Document{table.Paragraph{Text: v.method(), Tone: table.Muted}}, v.naming.Preface())
@@ -202,6 +202,15 @@ func (v diffView) shownChanges() (shown []*compare.Change, omitted table.Documen
 	return shown, table.Document{table.Paragraph{Text: "Figures not shown: " + andList(counts) + ". diff --format csv has all.", Tone: table.Muted}}
 }
 
+// tables sets the news apart, so that a narrow terminal, which regroups rows, cannot mix them with the rest.
+func (v diffView) tables(changes []*compare.Change) table.Document {
+	news := slices.IndexFunc(changes, func(c *compare.Change) bool { return !c.IsNews() })
+	if news <= 0 {
+		return table.Document{v.figures(changes)}
+	}
+	return table.Document{v.figures(changes[:news]), table.Paragraph{Text: "No clear change:"}, v.figures(changes[news:])}
+}
+
 func (v diffView) figures(changes []*compare.Change) table.Table {
 	keys := v.naming.KeyFields(v.rows)
 	if len(keys) == 0 && slices.ContainsFunc(changes, (*compare.Change).IsWhole) {
@@ -218,6 +227,10 @@ func (v diffView) figures(changes []*compare.Change) table.Table {
 	t.Columns = append(t.Columns, table.Column{Name: "metric"},
 		table.Column{Name: oldName, Align: table.Right}, table.Column{Name: newName, Align: table.Right},
 		table.Column{Name: "change", Align: table.Right}, table.Column{Name: "interval", Align: table.Right}, table.Column{Name: "verdict"})
+	advises := slices.ContainsFunc(changes, func(c *compare.Change) bool { return c.RepeatsNeeded > 0 })
+	if advises {
+		t.Columns = append(t.Columns, table.Column{Name: "repeats needed", Align: table.Right, Role: table.Optional})
+	}
 	for _, c := range changes {
 		var cells []table.Cell
 		for i, key := range keys {
@@ -228,11 +241,14 @@ func (v diffView) figures(changes []*compare.Change) table.Table {
 			}
 		}
 		verdict := table.Cell{Kind: table.Text, Value: string(c.Verdict), Tone: verdictTones[c.Verdict]}
+		cells = append(cells, table.TextCell(string(c.Metric)),
+			sideCell(c, c.Before, c.Old), sideCell(c, c.After, c.New), changeCell(c.Pct), intervalCell(c), verdict)
 		if c.RepeatsNeeded > 0 {
-			verdict.Display = fmt.Sprintf("unsure (~%d repeats)", c.RepeatsNeeded)
+			cells = append(cells, present.CountCell(int64(c.RepeatsNeeded)))
+		} else if advises {
+			cells = append(cells, present.Unmeasured)
 		}
-		t.Rows = append(t.Rows, append(cells, table.TextCell(string(c.Metric)),
-			sideCell(c, c.Before, c.Old), sideCell(c, c.After, c.New), changeCell(c.Pct), intervalCell(c), verdict))
+		t.Rows = append(t.Rows, cells)
 	}
 	return t
 }

@@ -68,13 +68,13 @@ func (v diffView) summary() string {
 			parts = append(parts, fmt.Sprintf("%s got %s (up to %s)", human.Count(len(cells)), verdict, amount(cells[0])))
 		}
 	}
-	sentence := fmt.Sprintf("Of %s compared, %s", human.Plural(v.Matched, "cell"), cmp.Or(andList(parts), v.noNews()))
+	clauses := []string{fmt.Sprintf("Of %s compared, %s", human.Plural(v.Matched, "cell"), cmp.Or(andList(parts), v.noNews()))}
 	for _, verdict := range []compare.Verdict{compare.Added, compare.Removed} {
 		if n := len(v.cellsWith(verdict)); n > 0 {
-			sentence += fmt.Sprintf("; %s %s", human.Count(n), verdict)
+			clauses = append(clauses, human.Count(n)+" "+string(verdict))
 		}
 	}
-	return sentence + "."
+	return strings.Join(clauses, "; ") + "."
 }
 
 func (v diffView) noNews() string {
@@ -225,19 +225,20 @@ func (v diffView) remedy(doubt compare.Doubt, changes []*compare.Change) string 
 	case compare.Zero:
 		return "a repeat measured 0, from which no ratio follows."
 	}
-	// Those that no sensible number would settle go last.
-	needed := make([]int, len(changes))
-	for i, c := range changes {
-		needed[i] = cmp.Or(c.RepeatsNeeded, 1<<30)
+	var needed []int
+	for _, c := range changes {
+		if c.RepeatsNeeded > 0 {
+			needed = append(needed, c.RepeatsNeeded)
+		}
 	}
 	slices.Sort(needed)
-	switch half := needed[(len(needed)-1)/2]; {
-	case half == 1<<30:
-		return "too noisy for more repeats to settle soon. Make the cells longer, or raise --threshold."
-	case len(needed) == 1:
-		return fmt.Sprintf("within the noise. About %d repeats would settle it.", half)
+	switch half := (len(needed) + 1) / 2; {
+	case half == 0:
+		return "within the noise, and hundreds of repeats from an answer. Make the cells longer, or raise --threshold."
+	case len(changes) == 1:
+		return fmt.Sprintf("within the noise. About %d repeats would settle it.", needed[0])
 	default:
-		return fmt.Sprintf("within the noise. About %d repeats would settle half of them; longer cells are quieter too.", half)
+		return fmt.Sprintf("within the noise. About %d repeats would settle %s of them; longer cells are quieter too.", needed[half-1], human.Count(half))
 	}
 }
 

@@ -137,7 +137,7 @@ func (c *contrast) explainDoubt(change *Change, thresholdPct float64) {
 		change.Doubt = Drift
 	default:
 		change.Doubt = Noise
-		if needed := math.Ceil(float64(c.repeats()) * math.Pow(c.noise/room, 2)); needed <= mostRepeats {
+		if needed := math.Ceil(float64(c.repeats()) * c.noise * c.noise / (room * room)); needed <= mostRepeats {
 			change.RepeatsNeeded = max(int(needed), c.repeats()+1)
 		}
 	}
