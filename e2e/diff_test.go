@@ -18,7 +18,8 @@ import (
 
 // typedTable has cells at 1,000 requests a second, with 1 to 6% of noise, and at other levels by concurrency.
 func typedTable(cells int, levels map[int]float64) string {
-	text := "matrix,target,concurrency,status,rps,rps_runs\n"
+	var text strings.Builder
+	text.WriteString("matrix,target,concurrency,status,rps,rps_runs\n")
 	for cell := 1; cell <= cells; cell++ {
 		level, noise := 1000.0, float64(1+cell%6)/100
 		if other, changed := levels[cell]; changed {
@@ -26,9 +27,9 @@ func typedTable(cells int, levels map[int]float64) string {
 		}
 		runs := []float64{level * (1 - noise), level, level * (1 + noise), level * (1 - noise), level * (1 + noise)}
 		runs = append(runs[cell%5:], runs[:cell%5]...)
-		text += fmt.Sprintf("m,a|<b>,%d,ok,%v,%s\n", cell, level, strings.Trim(fmt.Sprint(runs), "[]"))
+		fmt.Fprintf(&text, "m,a|<b>,%d,ok,%v,%s\n", cell, level, strings.Trim(fmt.Sprint(runs), "[]"))
 	}
-	return text
+	return text.String()
 }
 
 func TestDiffShowsTheNewsFirst(t *testing.T) {
