@@ -29,9 +29,9 @@ way, or a results.csv, also one that a spreadsheet has saved. The exit status is
 		Args: arguments(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error { return f.run(c, args[0]) },
 	}
-	command.Flags().StringVar((*string)(&f.table.View), "view", "cells", "show the `VIEW`: cells, grid, detail or percentiles")
+	command.Flags().StringVar((*string)(&f.table.View), "view", "cells", "show the `VIEW`: cells, grid, detail, percentiles, findings or intervals")
 	command.Flags().StringVar(&f.table.Metric, "metric", "rps", "fill the grid with the outcome `COLUMN`")
-	completeWith(command, "view", "cells", "grid", "detail", "percentiles")
+	completeWith(command, "view", "cells", "grid", "detail", "percentiles", "findings", "intervals")
 	completeWith(command, "metric", "rps", "mb_per_s", "mean_ms", "p50_ms", "p90_ms", "p99_ms", "max_ms", "capacity")
 	f.table.add(command)
 	addOnly(command, &f.only)
@@ -46,7 +46,8 @@ func (f *reportFlags) run(c *console, path string) error {
 	reader := store.Reader{Warn: c.warn}
 	read := reader.Read
 	// A long run's journal is large, and these views show nothing of it.
-	if view := output.View(strings.ToLower(string(layout.View))); view == output.ViewCells || view == output.ViewGrid {
+	view, format := output.View(strings.ToLower(string(layout.View))), output.Format(strings.ToLower(string(layout.Format)))
+	if view == output.ViewGrid || view == output.ViewCells && format != output.FormatHTML {
 		read = reader.ReadTable
 	}
 	result, err := read(path)

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	sparkWidth = 24
+	sparkWidth = 31
 	// sparkSpan is the least ratio from the lowest bar to the highest, so that noise looks flat.
 	sparkSpan = 1.5
 	// The marks of runs in which a cell has no figure.
@@ -73,8 +73,8 @@ func (v historyView) trends() table.Document {
 
 func (v historyView) legend(metrics []compare.Metric) string {
 	bar := "one run"
-	if len(v.Runs) > sparkWidth {
-		bar = "the median of about " + human.Plural((len(v.Runs)+sparkWidth/2)/sparkWidth, "run")
+	if runs := runsPerBar(len(v.Runs)); runs > 1 {
+		bar = "the median of " + human.Plural(runs, "run")
 	}
 	subject := "the row's first figure"
 	if len(metrics) > 0 && !slices.Contains(metrics[1:], compare.Capacity) {
@@ -100,32 +100,45 @@ func notOKCell(cell *compare.CellHistory) table.Cell {
 	return table.TextCell(human.Plural(count, "run"))
 }
 
+func runsPerBar(runs int) int { return (runs + sparkWidth - 1) / sparkWidth }
+
+// sparkline fills its bars from the newest run, so that only the oldest may hold fewer.
 func sparkline(cell *compare.CellHistory) string {
-	runs := len(cell.Rows)
-	bars := make([]rune, min(runs, sparkWidth))
-	heights := make([]float64, len(bars))
-	low, high := math.Inf(1), math.Inf(-1)
-	for i := range bars {
-		from, to := i*runs/len(bars), (i+1)*runs/len(bars)
-		if bars[i], heights[i] = sparkAbsent, math.NaN(); len(cell.Trends) > 0 {
-			heights[i] = math.Log(compare.MedianOf(cell.Trends[0].Values[from:to]))
+	var bars []rune
+	var heights []float64
+	size := runsPerBar(len(cell.Rows))
+	for to := (len(cell.Rows)-1)%size + 1; to <= len(cell.Rows); to += size {
+		from, bar, height := max(to-size, 0), sparkAbsent, math.NaN()
+		if len(cell.Trends) > 0 {
+			height = math.Log(compare.MedianOf(cell.Trends[0].Values[from:to]))
 		}
-		if slices.ContainsFunc(cell.Rows[from:to], isNotOK) {
-			bars[i] = sparkNotOK
+		if math.IsInf(height, -1) {
+			bar, height = sparkBars[0], math.NaN()
+		} else if slices.ContainsFunc(cell.Rows[from:to], isNotOK) {
+			bar = sparkNotOK
 		}
-		if math.IsInf(heights[i], -1) {
-			bars[i], heights[i] = sparkBars[0], math.NaN()
-		} else if !math.IsNaN(heights[i]) {
-			low, high = min(low, heights[i]), max(high, heights[i])
-		}
+		bars, heights = append(bars, bar), append(heights, height)
 	}
-	span, top := max(high-low, math.Log(sparkSpan)), float64(len(sparkBars)-1)
+	drawBars(bars, heights)
+	return string(bars)
+}
+
+// drawBars replaces the marks that have a height.
+func drawBars(bars []rune, heights []float64) {
+	known := slices.DeleteFunc(slices.Clone(heights), math.IsNaN)
+	if len(known) == 0 {
+		return
+	}
+	low, high, usual := slices.Min(known), slices.Max(known), compare.MedianOf(known)
+	top := float64(len(sparkBars) - 1)
+	scale := top / max(high-low, math.Log(sparkSpan))
+	// The usual level lies in the middle of a bar's range, or noise would flicker between two.
+	usualBar := math.Round(top/2 + scale*(usual-(low+high)/2))
 	for i, height := range heights {
 		if !math.IsNaN(height) {
-			bars[i] = sparkBars[int(math.Round(top/2+top*(height-(low+high)/2)/span))]
+			bars[i] = sparkBars[int(min(max(math.Round(usualBar+scale*(height-usual)), 0), top))]
 		}
 	}
-	return string(bars)
 }
 
 // charts has the cells that changed by themselves first.

@@ -86,7 +86,7 @@ func (s *series) partition(penalty, noise float64) {
 
 // residualNoise is the variance around the levels. The other cells' can only raise it.
 func (s *series) residualNoise() variance {
-	from, scatter := 0, 0.0
+	from, scatter := 0, s.trimmed
 	for _, to := range append(slices.Clone(s.cuts), len(s.values)) {
 		from, scatter = to, scatter+s.scatter(from, to)
 	}

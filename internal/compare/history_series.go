@@ -15,13 +15,16 @@ const (
 
 // series is logarithms over time, without gaps and odd runs, cut into levels.
 type series struct {
-	values []float64
+	// logs has an entry for each run, and values those that count.
+	logs, values []float64
 	// runs has the index of each value's run.
 	runs []int
 	// noise is a first estimate of the standard deviation, which steps hardly affect.
 	noise float64
 	// wild has the runs that were dropped as such.
 	wild []int
+	// trimmed is the scatter that was lost with the other odd runs, which is noise too.
+	trimmed float64
 
 	// sums and squares are over the values before each index.
 	sums, squares []float64
@@ -33,7 +36,7 @@ type series struct {
 }
 
 func newSeries(logs []float64) *series {
-	s := &series{noise: leastNoise}
+	s := &series{logs: logs, noise: leastNoise}
 	for run, value := range logs {
 		if !math.IsNaN(value) {
 			s.values, s.runs = append(s.values, value), append(s.runs, run)
@@ -64,6 +67,8 @@ func (s *series) dropOddRuns() {
 		}
 		if most > wildScore*s.noise {
 			s.wild = append(s.wild, s.runs[oddest])
+		} else {
+			s.trimmed += most * most
 		}
 		s.values, s.runs = slices.Delete(s.values, oddest, oddest+1), slices.Delete(s.runs, oddest, oddest+1)
 	}
@@ -114,6 +119,26 @@ func (s *series) around(cut int) (from, at, to int) {
 	return from, s.cuts[cut], to
 }
 
+// firstRun is that of a cut's new level. It may have been dropped as odd, for overshooting a little.
+func (s *series) firstRun(cut int) int {
+	_, at, to := s.around(cut)
+	first := s.runs[at]
+	for run := first - 1; run > s.runs[at-1]; run-- {
+		if math.Abs(s.logs[run]-s.mean(at, to)) < math.Abs(s.change(cut))/2 {
+			first = run
+		}
+	}
+	return first
+}
+
+func (s *series) firstRuns() []int {
+	runs := make([]int, len(s.cuts))
+	for cut := range runs {
+		runs[cut] = s.firstRun(cut)
+	}
+	return runs
+}
+
 // span is the range of runs that the levels on both sides of a cut cover.
 func (s *series) span(cut int) (from, to int) {
 	from, _, to = s.around(cut)
@@ -121,15 +146,12 @@ func (s *series) span(cut int) (from, to int) {
 }
 
 // residuals returns how far each run lies from its level, and 0 for a gap.
-func (s *series) residuals(logs []float64) []float64 {
-	residuals := make([]float64, len(logs))
-	from, next := 0, append(slices.Clone(s.cuts), len(s.values))
-	for run, value := range logs {
-		if len(next) > 1 && run >= s.runs[next[0]] {
-			from, next = next[0], next[1:]
-		}
-		if !math.IsNaN(value) {
-			residuals[run] = value - s.mean(from, next[0])
+func (s *series) residuals() []float64 {
+	residuals := make([]float64, len(s.logs))
+	bounds, starts := slices.Concat([]int{0}, s.cuts, []int{len(s.values)}), s.firstRuns()
+	for run, value := range s.logs {
+		if level, _ := slices.BinarySearch(starts, run+1); !math.IsNaN(value) {
+			residuals[run] = value - s.mean(bounds[level], bounds[level+1])
 		}
 	}
 	return residuals
@@ -145,7 +167,7 @@ func (s *series) allSteps(measured []float64) []Step {
 		from, at, to := s.around(i)
 		first, last := s.plausibleCuts(i)
 		steps[i] = Step{
-			Run: s.runs[at], Earliest: s.runs[first], Latest: s.runs[last],
+			Run: s.firstRun(i), Earliest: min(s.runs[first], s.firstRun(i)), Latest: s.runs[last],
 			Before: level(from, at), After: level(at, to), Gradual: s.slopes(i),
 		}
 		steps[i].Pct = 100 * (steps[i].After/steps[i].Before - 1)

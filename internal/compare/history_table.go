@@ -8,7 +8,7 @@ import (
 const (
 	// falseStepRate is the chance that one metric of an unchanged history gets any
 	// change point in a cell. The table as a whole has as much again.
-	falseStepRate = 0.01
+	falseStepRate = 0.005
 	// fewestForTable cells make a table that can change as a whole.
 	fewestForTable = 3
 	// fewestForJitter cells tell a run's own luck from that of each of them.
@@ -30,7 +30,7 @@ func findSteps(trends []*Trend, m yardstick, thresholdPct float64) []WholeStep {
 	table := newSeries(shifts)
 	table.fit(stepRules{rate: falseStepRate * m.share})
 
-	cells, jitter := make([]*series, len(trends)), table.residuals(shifts)
+	cells, jitter := make([]*series, len(trends)), table.residuals()
 	for i := range logs {
 		cells[i] = newSeries(logs[i])
 		if len(trends) >= fewestForJitter {
@@ -41,7 +41,7 @@ func findSteps(trends []*Trend, m yardstick, thresholdPct float64) []WholeStep {
 		}
 	}
 	rules := rulesFor(cells, falseStepRate*m.share)
-	rules.expected = mapped(table.cuts, func(cut int) int { return table.runs[cut] })
+	rules.expected = table.firstRuns()
 	rules.matters = func(change float64) bool { return isPastThreshold(100*math.Expm1(change), thresholdPct) }
 	for i, cell := range cells {
 		cell.fit(rules)

@@ -13,7 +13,7 @@ import (
 	"benchmatrix/matrix"
 )
 
-var simulatedYears = flag.Int("years", 0, "simulate this many years for each figure of history, in place of a few short months")
+var simulatedYears = flag.Int("years", 0, "simulate this many years for each figure of history, in place of a few months")
 
 var gap = math.NaN()
 
@@ -86,6 +86,7 @@ func TestHistoryDatesSteps(t *testing.T) {
 		"odd two before a step":     {levels(10, 100, 1, 30, 2, 100, 10, 70), []int{13}},
 		"odd just after a step":     {levels(10, 100, 1, 80, 1, 140, 10, 80), []int{10}},
 		"a pair where odd is usual": {slices.Concat(slices.Repeat(levels(6, 100, 1, 50), 8), levels(1, 50, 9, 100)), nil},
+		"a step that overshoots":    {levels(10, 100, 1, 133, 10, 125), []int{10}},
 		"a week in a year":          {levels(200, 100, 7, 80, 158, 100), []int{200, 207}},
 		"several in a year":         {levels(50, 100, 100, 80, 60, 120, 100, 100, 55, 60), []int{50, 150, 210, 310}},
 		"failed nights":             {levels(10, 100, 5, 0, 10, 100), nil},
@@ -216,9 +217,9 @@ func TestHistorySimulation(t *testing.T) {
 		counts      func(*compare.History, int) bool
 		least, most float64
 	}
-	trials, lengths := 12, []int{40}
+	trials, lengths := 10, []int{30}
 	if *simulatedYears > 0 {
-		trials, lengths = *simulatedYears, []int{14, 365}
+		trials, lengths = *simulatedYears, []int{30, 365}
 	}
 	for _, nights := range lengths {
 		for i, s := range []struct {
@@ -227,7 +228,7 @@ func TestHistorySimulation(t *testing.T) {
 			figures          []figure
 		}{
 			{"unchanged", 1, 1, 0, []figure{{"any change point", anyStep, 0, 10}}},
-			{"unchanged, 2% odd", 1, 1, 0.02, []figure{{"any change point", anyStep, 0, 35}}},
+			{"unchanged, 2% odd", 1, 1, 0.02, []figure{{"any change point", anyStep, 0, 20}}},
 			{"cell -20%", 0.8, 1, 0, []figure{
 				{"on its night", cellWithin(0), 50, 100}, {"within two nights", cellWithin(2), 50, 100}, {"in the stated range", inRange, 50, 100},
 			}},

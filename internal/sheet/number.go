@@ -94,8 +94,14 @@ type notation struct {
 	groupsThousands bool
 }
 
+// isUsual is true of what needs no rewriting, which is nearly all in nearly every file.
+func (n *notation) isUsual(text string, kind matrix.Kind) bool {
+	whole, fraction, hasPoint := strings.Cut(text, point)
+	return text == "" || isDigits(whole) && (!hasPoint || isDigits(fraction) && n.points && !n.commas && kind != matrix.KindInteger)
+}
+
 func (n *notation) observe(text string, kind matrix.Kind) {
-	if isDigits(text) || text == "" {
+	if n.isUsual(text, kind) {
 		return
 	}
 	withPoint, withComma := readings(text, kind)
@@ -125,7 +131,7 @@ func (n *notation) mark(text string, kind matrix.Kind) string {
 
 // number rewrites a field for Column.Set, which then refuses what is no number.
 func (n *notation) number(text string, kind matrix.Kind) (string, error) {
-	if isDigits(text) || text == "" {
+	if n.isUsual(text, kind) {
 		return text, nil
 	}
 	withPoint, withComma := readings(text, kind)

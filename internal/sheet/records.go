@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"benchmatrix/internal/human"
 )
@@ -22,6 +23,10 @@ type record struct {
 
 // trim also removes what is invisible but no space to Unicode.
 func trim(text string) string {
+	visible := func(b byte) bool { return b > ' ' && b < utf8.RuneSelf }
+	if text == "" || visible(text[0]) && visible(text[len(text)-1]) {
+		return text
+	}
 	return strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' || r == '\u200B' })
 }
 
@@ -85,7 +90,7 @@ func (h *header) records(text string) ([]record, error) {
 	}
 	last := &records[len(records)-1]
 	end := last.values[len(last.values)-1]
-	last.open = !strings.HasSuffix(body, "\n") && end != "" && end == trim(end) && strings.HasSuffix(body, end)
+	last.open = !strings.HasSuffix(body, "\n") && trim(end) != "" && strings.HasSuffix(body, end)
 	return records, h.checkWidths(records)
 }
 

@@ -18,7 +18,8 @@ const (
 	MaxBytes = 1_000_000_000
 	maxRows  = 100_000
 	// headBytes is the part of a file in which its header has to be.
-	headBytes = 1 << 20
+	headBytes  = 1 << 20
+	usualBytes = 64 << 10
 )
 
 // Table is what a file holds.
@@ -32,6 +33,7 @@ type Table struct {
 // Read reads a table. An error names the line, if there is one to blame.
 func Read(r io.Reader) (*Table, error) {
 	var data bytes.Buffer
+	data.Grow(usualBytes)
 	if _, err := data.ReadFrom(io.LimitReader(r, headBytes)); err != nil {
 		return nil, err
 	}
