@@ -17,6 +17,7 @@ import (
 	"benchmatrix/internal/host"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/load"
+	"benchmatrix/internal/server"
 	"benchmatrix/internal/store"
 	"benchmatrix/internal/version"
 	"benchmatrix/matrix"
@@ -33,6 +34,7 @@ func (r *runner) describe(ctx context.Context) (matrix.RunInfo, store.Plan) {
 
 	plan := store.Plan{Digest: r.plan.Digest, Axes: r.plan.Axes}
 	targets := map[*matrix.Target]map[string]string{}
+	servers := map[*matrix.Server]map[string]string{}
 	indices := map[string]int{}
 	for _, c := range r.cells {
 		if targets[c.Target] == nil {
@@ -40,6 +42,12 @@ func (r *runner) describe(ctx context.Context) (matrix.RunInfo, store.Plan) {
 		}
 		settings := describeSettings(c.Cell)
 		maps.Copy(settings, targets[c.Target])
+		if c.Server != nil {
+			if servers[c.Server] == nil {
+				servers[c.Server] = r.describeServer(&info, c.Server)
+			}
+			maps.Copy(settings, servers[c.Server])
+		}
 		maps.DeleteFunc(settings, func(_, value string) bool { return value == "" })
 		key := fmt.Sprint(settings)
 		if _, known := indices[key]; !known {
@@ -48,6 +56,45 @@ func (r *runner) describe(ctx context.Context) (matrix.RunInfo, store.Plan) {
 		plan.Cells = append(plan.Cells, store.PlannedCell{Identity: store.IdentityColumns(c.ID, r.plan.Axes), Settings: indices[key]})
 	}
 	return info, plan
+}
+
+// describeServer also adds the hashes of the block's files to info.
+func (r *runner) describeServer(info *matrix.RunInfo, block *matrix.Server) map[string]string {
+	settings := map[string]string{"server": block.Name}
+	for name, hash := range server.Hashes(block, r.plan.Redact) {
+		addValue(&info.ServerFiles, block.Name+" "+name, hash)
+		settings["the hash of the server's "+name] = hash[:12]
+	}
+	return settings
+}
+
+// noteServerLimits keeps them for the next time that run.json is written.
+func (r *runner) noteServerLimits(c *matrix.Cell, limits map[string]string) {
+	name := r.origin(c)
+	if c.Server != nil {
+		name = c.Server.Name
+	}
+	for limit, value := range limits {
+		addValue(&r.folder.ServerLimits, name+" "+limit, value)
+	}
+}
+
+// addValue keeps each key's values sorted and distinct.
+func addValue(sets *map[string][]string, key, value string) {
+	if *sets == nil {
+		*sets = map[string][]string{}
+	}
+	if i, found := slices.BinarySearch((*sets)[key], value); !found {
+		(*sets)[key] = slices.Insert((*sets)[key], i, value)
+	}
+}
+
+func (r *runner) origin(c *matrix.Cell) string {
+	u, err := url.Parse(c.Target.URLs[0])
+	if err != nil || usesBuiltIn(c) {
+		return "built-in"
+	}
+	return r.plan.Redact(u.Scheme + "://" + u.Host)
 }
 
 func describeSettings(c *matrix.Cell) map[string]string {
@@ -119,13 +166,9 @@ func (r *runner) noteServer(c *matrix.Cell, sample *load.Sample) error {
 	if sample == nil {
 		return nil
 	}
-	server := matrix.ServerInfo{Origin: "built-in", BuiltIn: true, Software: sample.Software}
-	if !usesBuiltIn(c) {
-		u, err := url.Parse(c.Target.URLs[0])
-		if err != nil {
-			return nil //nolint:nilerr // It was measured, so it parses.
-		}
-		server = matrix.ServerInfo{Origin: r.plan.Redact(u.Scheme + "://" + u.Host), Address: sample.Address, Software: sample.Software}
+	server := matrix.ServerInfo{Origin: r.origin(c), BuiltIn: usesBuiltIn(c), Software: sample.Software}
+	if !server.BuiltIn {
+		server.Address = sample.Address
 	}
 	silent := server
 	silent.Software = ""

@@ -6,11 +6,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 	"time"
 
+	"benchmatrix/internal/fleet"
 	"benchmatrix/internal/host"
 	"benchmatrix/internal/load"
 	"benchmatrix/internal/sender"
+	"benchmatrix/internal/server"
 	"benchmatrix/internal/store"
 	"benchmatrix/matrix"
 )
@@ -25,6 +28,12 @@ type Options struct {
 	Resume bool
 	// Lock is a file to lock besides the matrix file, to keep out runs of other files.
 	Lock string
+
+	// Hub is the URL of a NATS server whose workers send the load, and Credentials
+	// the paths of PEM or .creds files for it. Workers is their number, or 0 for all.
+	Hub         string
+	Credentials []string
+	Workers     int
 
 	// Progress and Warn may be nil. They are never called at the same time.
 	Progress func(matrix.Progress)
@@ -82,7 +91,9 @@ func run(ctx context.Context, plan *matrix.Plan, options Options) (*matrix.Resul
 	err = r.measureAll(ctx)
 	if err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
-	} else if !r.mustMeasureAgain() {
+	}
+	// A last hook that fails leaves nothing to resume.
+	if r.measuredAll() {
 		r.folder.Finished = time.Now().UTC().Truncate(time.Millisecond)
 	}
 	if saveErr := r.folder.Save(); saveErr != nil {
@@ -105,13 +116,21 @@ func Forecast(ctx context.Context, plan *matrix.Plan, options Options) (*matrix.
 		return nil, redactError(plan, err)
 	}
 	defer r.close()
+	if err := r.useWorkers(ctx, fleet.Survey); err != nil {
+		return nil, redactError(plan, err)
+	}
 	forecast, err := r.forecast(ctx)
 	return forecast, redactError(plan, err)
 }
 
 func newRunner(plan *matrix.Plan, options Options) (*runner, error) {
 	host.RaiseOpenFiles()
-	r := &runner{plan: plan, options: options, sender: &sender.Local{Engine: load.Default()}}
+	workDir, err := filepath.Abs(filepath.Dir(plan.File))
+	if err != nil {
+		return nil, err
+	}
+	r := &runner{plan: plan, options: options, workDir: workDir, local: sender.Local{Engine: load.Default()}}
+	r.sender, r.hooks = &r.local, server.Hooks{WorkDir: workDir, Redact: plan.Redact}
 	for m := range plan.Matrices {
 		for c := range plan.Matrices[m].Cells {
 			r.cells = append(r.cells, &cell{Cell: &plan.Matrices[m].Cells[c], index: len(r.cells), matrix: &plan.Matrices[m]})
@@ -120,7 +139,6 @@ func newRunner(plan *matrix.Plan, options Options) (*runner, error) {
 	if len(r.cells) == 0 {
 		return nil, inputError{errors.New("the plan has no cell")}
 	}
-	var err error
 	if r.builtIn.files, err = builtInFiles(plan, r.cells); err != nil {
 		return nil, inputError{err}
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 
+	"benchmatrix/internal/human"
 	"benchmatrix/internal/store"
 	"benchmatrix/matrix"
 )
@@ -51,6 +52,14 @@ func (r *runner) findFolder(info *matrix.RunInfo, plan *store.Plan) error {
 	}
 	if err != nil {
 		return inputError{err}
+	}
+	return nil
+}
+
+// checkSenders refuses to mix the figures of different numbers of machines in one table.
+func (r *runner) checkSenders(info *matrix.RunInfo) error {
+	if before, now := len(r.folder.Workers), len(info.Workers); before != now {
+		return inputError{fmt.Errorf("cannot resume %s: it was measured with %s, and now there would be %d", r.folder.Dir, human.Plural(before, "worker"), now)}
 	}
 	return nil
 }

@@ -7,55 +7,21 @@ import (
 	"slices"
 	"time"
 
+	"benchmatrix/internal/compare"
 	"benchmatrix/internal/diagnose"
 	"benchmatrix/internal/host"
 	"benchmatrix/internal/load"
+	"benchmatrix/internal/observe"
 	"benchmatrix/internal/sender"
-	"benchmatrix/internal/store"
 	"benchmatrix/matrix"
 )
-
-// fit is what the sending machines make of a job.
-type fit struct {
-	views   []sender.View
-	demands []diagnose.Demand
-}
-
-func newFit(c *matrix.Cell, job load.Job, views []sender.View) fit {
-	parts := sender.Parts(&job, len(views))
-	f := fit{views: views[:len(parts)]}
-	for i, part := range parts {
-		demand := views[i].Demand(job, part)
-		demand.BuiltIn = usesBuiltIn(c)
-		f.demands = append(f.demands, demand)
-	}
-	return f
-}
-
-// obstacle returns why the job certainly does not fit, or nil.
-func (f fit) obstacle() *store.Finding {
-	for i := range f.views {
-		if finding, fits := diagnose.Fit(f.demands[i], f.views[i].Limits); !fits {
-			return &store.Finding{Cause: finding.Cause, Note: f.views[i].Sign(finding.Note)}
-		}
-	}
-	return nil
-}
-
-func (f fit) portsBusy() bool {
-	for i := range f.views {
-		if diagnose.PortsBusy(f.demands[i], f.views[i].Limits) {
-			return true
-		}
-	}
-	return false
-}
 
 // forecaster looks at each target and each destination once, as a plan may have 100,000 cells.
 type forecaster struct {
 	*runner
-	targets map[*matrix.Target]plannedTarget
-	views   map[string][]sender.View
+	targets         map[*matrix.Target]plannedTarget
+	views           map[string][]sender.View
+	mostConnections int
 	// fits are those of the cells that would run.
 	fits []fit
 	matrix.Forecast
@@ -69,12 +35,28 @@ type plannedTarget struct {
 func (r *runner) forecast(ctx context.Context) (*matrix.Forecast, error) {
 	f := forecaster{runner: r, targets: map[*matrix.Target]plannedTarget{}, views: map[string][]sender.View{}}
 	f.Axes = r.plan.Axes
+	if r.fleet != nil {
+		if f.Workers = r.fleet.Workers(); r.fleet.Warning != "" {
+			f.Warnings = append(f.Warnings, r.fleet.Warning)
+		}
+	}
 	for _, m := range r.plan.Matrices {
 		f.Dropped += m.Dropped
 	}
 	for _, c := range r.cells {
+		f.mostConnections = max(f.mostConnections, least(c.Cell).ID.Concurrency*max(1, min(c.ConnectionsPerUser, len(c.Target.Assets))))
+	}
+	for _, c := range r.cells {
 		if err := f.add(ctx, c); err != nil {
 			return nil, err
+		}
+	}
+	for _, cells := range byMatrix(r.cells) {
+		for _, c := range mostConfirmed(cells) {
+			f.spend(c.guess.times(compare.ConfirmingRounds))
+			if !c.skipped && !isUncounted(c.Cell) {
+				f.Uncounted++
+			}
 		}
 	}
 	// No pause comes before the first measurement.
@@ -83,22 +65,24 @@ func (r *runner) forecast(ctx context.Context) (*matrix.Forecast, error) {
 	}
 	f.Estimate = sum(f.Estimate, f.Pauses)
 	f.addRisks()
+	f.addServerRisks(ctx)
+	for i, warning := range f.Warnings {
+		f.Warnings[i] = f.plan.Redact(warning)
+	}
 	return &f.Forecast, nil
 }
 
 func (f *forecaster) add(ctx context.Context, c *cell) error {
-	least := c.Cell
-	if c.Search != nil {
-		least = probeCell(c.Cell, c.Search.From)
-	}
-	fit, err := f.fit(ctx, least)
+	fit, err := f.fit(ctx, least(c.Cell))
 	if err != nil {
 		return err
 	}
 	row := matrix.Row{Identity: c.ID, Outcome: matrix.Outcome{Status: matrix.StatusPending}}
 	if obstacle := fit.obstacle(); obstacle != nil {
-		row.Causes, row.Note = []matrix.Cause{obstacle.Cause}, obstacle.Note
-		if c.skipped = c.OnLimit != matrix.OnLimitTry; c.skipped {
+		if row.Note = obstacle.Note; obstacle.Cause != "" {
+			row.Causes = []matrix.Cause{obstacle.Cause}
+		}
+		if c.skipped = fit.stops(c.Cell); c.skipped {
 			row.Status = matrix.StatusSkipped
 		}
 	}
@@ -108,18 +92,33 @@ func (f *forecaster) add(ctx context.Context, c *cell) error {
 		return nil
 	}
 	f.fits = append(f.fits, fit)
-	c.guess = guess(least, fit.views[0].Local)
+	c.guess = guess(least(c.Cell), fit.views[0].Local)
 	if c.Search != nil {
 		c.guess = c.guess.times(expectedProbes(c.Search))
 	} else {
 		f.Requests = sum(f.Requests, product(c.ID.Requests, c.Repeats))
 	}
-	if c.ID.Requests == 0 || c.Warmup > 0 || c.AutoWarmup || c.Search != nil {
+	if isUncounted(c.Cell) {
 		f.Uncounted++
 	}
-	all := c.guess.times(c.Repeats)
-	f.Estimate, f.Pauses = sum(f.Estimate, sum(all.fixed, all.guessed)), sum(f.Pauses, all.pause)
+	f.spend(c.guess.times(c.Repeats))
 	return nil
+}
+
+// least is the cell itself, or the first probe of its search.
+func least(c *matrix.Cell) *matrix.Cell {
+	if c.Search == nil {
+		return c
+	}
+	return probeCell(c, c.Search.From)
+}
+
+func isUncounted(c *matrix.Cell) bool {
+	return c.ID.Requests == 0 || c.Warmup > 0 || c.AutoWarmup || c.Search != nil
+}
+
+func (f *forecaster) spend(g timeGuess) {
+	f.Estimate, f.Pauses = sum(f.Estimate, sum(g.fixed, g.guessed)), sum(f.Pauses, g.pause)
 }
 
 func (f *forecaster) fit(ctx context.Context, c *matrix.Cell) (fit, error) {
@@ -135,7 +134,7 @@ func (f *forecaster) fit(ctx context.Context, c *matrix.Cell) (fit, error) {
 		if f.views[dial] != nil {
 			continue
 		}
-		if f.views[dial], err = f.sender.Look(ctx, dial); err != nil {
+		if f.views[dial], err = f.sender.Look(ctx, dial, f.mostConnections); err != nil {
 			return fit{}, err
 		}
 		if note := unresolved(f.views[dial]); note != "" {
@@ -153,8 +152,40 @@ func (f *forecaster) addRisks() {
 		demands[i], limits[fit.demands[0]] = fit.demands[0], &fit.views[0].Limits
 	}
 	f.Warnings = append(f.Warnings, diagnose.Risks(demands, func(d diagnose.Demand) host.Limits { return *limits[d] })...)
-	for i, warning := range f.Warnings {
-		f.Warnings[i] = f.plan.Redact(warning)
+}
+
+// addServerRisks looks at the servers that run already. One that the run starts has no limits yet.
+func (f *forecaster) addServerRisks(ctx context.Context) {
+	var places []observe.Place
+	demands := map[observe.Place][]diagnose.Demand{}
+	type source struct {
+		dial  string
+		block *matrix.Server
+	}
+	located := map[source]observe.Place{}
+	for _, c := range f.cells {
+		if c.skipped || usesBuiltIn(c.Cell) || isManaged(c.Server) {
+			continue
+		}
+		planned := f.targets[c.Target]
+		key := source{planned.dials[0], c.Server}
+		place, known := located[key]
+		if !known {
+			place = f.place(ctx, c.Cell, planned.dials[0])
+			located[key] = place
+		}
+		if demands[place] == nil {
+			places = append(places, place)
+		}
+		demands[place] = append(demands[place], f.views[planned.dials[0]][0].Demand(newJob(least(c.Cell), planned.target), load.Part{}))
+	}
+	for _, place := range places {
+		server := f.observer.Look(ctx, place)
+		for _, warning := range slices.Concat(diagnose.ServerRisks(demands[place], server), server.Unread) {
+			if !slices.Contains(f.Warnings, warning) {
+				f.Warnings = append(f.Warnings, warning)
+			}
+		}
 	}
 }
 

@@ -1,12 +1,15 @@
 package exec
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
-	"benchmatrix/internal/diagnose"
+	"benchmatrix/internal/host"
 	"benchmatrix/internal/load"
+	"benchmatrix/internal/observe"
 	"benchmatrix/internal/sender"
 	"benchmatrix/internal/store"
 	"benchmatrix/matrix"
@@ -21,29 +24,49 @@ type trial struct {
 	job   load.Job
 	dial  string
 	fit   fit
+	place observe.Place
 }
 
-func (r *runner) measure(ctx context.Context, s step) (*store.Measurement, error) {
-	return r.try(ctx, &trial{step: s, cell: s.Cell})
+func (r *runner) measure(ctx context.Context, s step) error {
+	return r.try(ctx, &trial{step: s, cell: s.Cell}, func(m *store.Measurement) error { return r.record(s, m) })
 }
 
-// try takes one measurement with all that goes before it. Its error ends the run.
-func (r *runner) try(ctx context.Context, t *trial) (*store.Measurement, error) {
+// try takes one measurement with all that goes around it, and hands it to
+// record before any further hook runs. Its error ends the run.
+func (r *runner) try(ctx context.Context, t *trial, record func(*store.Measurement) error) error {
 	// A cell that never fitted is not worth a pause or a server's start. Any
 	// other may lack only what the last cell has yet to give back.
 	if t.skipped {
-		if refusal, err := r.admit(ctx, t); refusal != nil || err != nil {
-			return refusal, err
+		if refusal, err := r.admit(ctx, t); err != nil {
+			return err
+		} else if refusal != nil {
+			return record(refusal)
 		}
+	}
+	// A server that has to start does so during the pause, and has the rest of it to get ready.
+	if err := r.ensureServers(ctx, t); err != nil {
+		return err
 	}
 	if err := r.coolDown(ctx, t.cell); err != nil {
-		return nil, err
+		return err
 	}
-	if t.cell.Target.BuiltIn {
-		if err := r.builtIn.ensure(ctx); err != nil {
-			return nil, err
+	if err := r.ensureServers(ctx, t); err != nil {
+		return err
+	}
+	return r.between(ctx, hook{"before_cell", t.cell.BeforeCell}, hook{"after_cell", t.cell.AfterCell}, func() error {
+		measurement, err := r.settleAndSend(ctx, t)
+		if errors.Is(err, sender.ErrWorkerLost) {
+			lost := store.Finding{Cause: matrix.CauseWorkerLost, Note: err.Error() + ". Measure the cell again with --resume."}
+			measurement = &store.Measurement{Failed: true, Again: true, Findings: []store.Finding{lost}}
+		} else if err != nil {
+			return err
 		}
-	}
+		r.redact(measurement)
+		return record(measurement)
+	})
+}
+
+func (r *runner) settleAndSend(ctx context.Context, t *trial) (*store.Measurement, error) {
 	unsettled, err := r.settle(ctx, t.cell.Settle)
 	if err != nil {
 		return nil, err
@@ -51,6 +74,7 @@ func (r *runner) try(ctx context.Context, t *trial) (*store.Measurement, error) 
 	if refusal, err := r.admit(ctx, t); refusal != nil || err != nil {
 		return refusal, err
 	}
+	t.place = r.place(ctx, t.cell, t.dial)
 	defer func() { r.lastLoad, r.lastCooldown = time.Now(), t.cell.Cooldown }()
 	if err := r.warmUp(ctx, t); err != nil {
 		return nil, err
@@ -59,10 +83,10 @@ func (r *runner) try(ctx context.Context, t *trial) (*store.Measurement, error) 
 	if err != nil {
 		return nil, err
 	}
+	r.managed.noteDeath(measurement)
 	if unsettled != "" {
 		measurement.Findings = append(measurement.Findings, store.Finding{Note: unsettled})
 	}
-	r.redact(measurement)
 	return measurement, nil
 }
 
@@ -79,7 +103,7 @@ func (r *runner) admit(ctx context.Context, t *trial) (*store.Measurement, error
 	}
 	note := unresolved(t.fit.views)
 	for i := 1; i < len(dials) && note == ""; i++ {
-		views, err := r.sender.Look(ctx, dials[i])
+		views, err := r.sender.Look(ctx, dials[i], 0)
 		if err != nil {
 			return nil, err
 		}
@@ -92,7 +116,7 @@ func (r *runner) admit(ctx context.Context, t *trial) (*store.Measurement, error
 	if err := r.awaitPorts(ctx, t); err != nil {
 		return nil, err
 	}
-	if obstacle := t.fit.obstacle(); obstacle != nil && t.cell.OnLimit != matrix.OnLimitTry {
+	if obstacle := t.fit.obstacle(); obstacle != nil && t.fit.stops(t.cell) {
 		return &store.Measurement{Skipped: true, Findings: []store.Finding{*obstacle}}, nil
 	}
 	return nil, nil
@@ -109,7 +133,7 @@ func unresolved(views []sender.View) string {
 }
 
 func (r *runner) look(ctx context.Context, t *trial) error {
-	views, err := r.sender.Look(ctx, t.dial)
+	views, err := r.sender.Look(ctx, t.dial, t.job.Connections())
 	if err == nil {
 		t.fit = newFit(t.cell, t.job, views)
 	}
@@ -119,38 +143,38 @@ func (r *runner) look(ctx context.Context, t *trial) error {
 func (r *runner) send(ctx context.Context, t *trial) (*store.Measurement, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	watch := load.Watch{
+	server := r.observer.Watch(ctx, t.place)
+	delivery, err := r.sender.Send(ctx, t.job, load.Watch{
 		Progress: r.meter.watch(matrix.PhaseMeasuring, t.label, &t.job),
 		Window: func(window load.Window) {
 			r.redactTally(&window.Tally)
-			if err := r.folder.Append(store.Entry{Cell: t.index, Round: t.round, Window: &store.Window{Window: window}}); err != nil {
+			usage := server.Latest()
+			kept := store.Window{Window: window, ServerMemory: ifKnown(usage.Memory), ServerFiles: ifKnown(usage.Descriptors)}
+			if err := r.folder.Append(store.Entry{Cell: t.index, Round: t.round, Window: &kept}); err != nil {
 				fail(err)
 			}
 		},
+	})
+	observation := server.Stop()
+	if err != nil || ctx.Err() != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	delivery, err := r.sender.Send(ctx, t.job, watch)
-	if cause := context.Cause(ctx); cause != nil {
-		return nil, cause
-	} else if err != nil {
-		return nil, err
+	for _, unread := range observation.Unread {
+		r.warn(unread)
 	}
-	return &store.Measurement{Sample: &delivery.Sample, Findings: explain(t, &delivery)}, nil
+	r.noteServerLimits(t.cell, observation.Server.Describe())
+	measurement := &store.Measurement{Sample: &delivery.Sample, Findings: explain(t, &delivery, &observation)}
+	if share, known := observation.CPU(); known {
+		measurement.ServerCPU = &share
+	}
+	return measurement, nil
 }
 
-func explain(t *trial, delivery *sender.Delivery) []store.Finding {
-	var findings []store.Finding
-	for i := range delivery.Shares {
-		share := &delivery.Shares[i]
-		evidence := diagnose.Evidence{
-			Demand: share.Demand(t.job, share.Part), Sample: &share.Sample,
-			Before: share.Limits, After: share.After, Paced: t.job.Rate > 0 || t.job.Think > 0,
-		}
-		evidence.BuiltIn = usesBuiltIn(t.cell)
-		for _, finding := range diagnose.Explain(evidence) {
-			findings = append(findings, store.Finding{Cause: finding.Cause, Note: share.Sign(finding.Note)})
-		}
+func ifKnown(value host.Value) *int64 {
+	if !value.Known {
+		return nil
 	}
-	return findings
+	return &value.N
 }
 
 // redact takes secrets out of the text that a server or a URL brought into a measurement.

@@ -3,6 +3,7 @@ package exec
 import (
 	"time"
 
+	"benchmatrix/internal/compare"
 	"benchmatrix/internal/load"
 	"benchmatrix/matrix"
 )
@@ -31,9 +32,17 @@ func (m *meter) expect(steps []step) {
 	}
 }
 
+// announce names a cell for what happens before its first step.
+func (m *meter) announce(c *cell) {
+	m.current = matrix.Progress{Cell: c.ID, Step: m.current.Step, Steps: m.current.Steps, Round: 1, Rounds: c.Repeats}
+}
+
 func (m *meter) begin(s step) {
 	m.current = matrix.Progress{
-		Cell: s.ID, Step: m.current.Step + 1, Steps: m.current.Steps, Round: s.round, Rounds: max(s.Repeats, s.round),
+		Cell: s.ID, Step: m.current.Step + 1, Steps: m.current.Steps, Round: s.round, Rounds: s.Repeats,
+	}
+	if s.round > s.Repeats {
+		m.current.Rounds += compare.ConfirmingRounds
 	}
 	m.ahead = timeGuess{m.ahead.pause - s.guess.pause, m.ahead.fixed - s.guess.fixed, m.ahead.guessed - s.guess.guessed}
 	m.step, m.began = s.guess, time.Now()
@@ -66,6 +75,7 @@ func (m *meter) end(row *matrix.Row) {
 	}
 	m.current.Row, m.step = row, timeGuess{}
 	m.tell(matrix.PhaseDone, "", 1, row.RPS.Value)
+	m.current.Row = nil
 }
 
 func (m *meter) tell(phase matrix.Phase, reason string, fraction, rate float64) {

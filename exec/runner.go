@@ -2,11 +2,15 @@ package exec
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"benchmatrix/internal/fleet"
+	"benchmatrix/internal/observe"
 	"benchmatrix/internal/sender"
+	"benchmatrix/internal/server"
 	"benchmatrix/internal/store"
 	"benchmatrix/matrix"
 )
@@ -17,10 +21,21 @@ type runner struct {
 	options Options
 	cells   []*cell
 
-	sender  sender.Sender
-	builtIn builtIn
-	folder  *store.Folder
-	meter   meter
+	// workDir is the matrix file's folder, in which commands run.
+	workDir string
+
+	// sender is local or fleet, which is nil without a hub.
+	sender sender.Sender
+	local  sender.Local
+	fleet  *fleet.Fleet
+
+	builtIn  builtIn
+	managed  managed
+	hooks    server.Hooks
+	observer observe.Observer
+
+	folder *store.Folder
+	meter  meter
 
 	// lastLoad is when load last ended, and lastCooldown what its cell asked for.
 	lastLoad     time.Time
@@ -44,6 +59,9 @@ func (r *runner) prepare(ctx context.Context) error {
 	if err := r.findFolder(&info, &plan); err != nil {
 		return err
 	}
+	if err := r.useWorkers(ctx, fleet.Claim); err != nil {
+		return err
+	}
 	forecast, err := r.forecast(ctx)
 	if err != nil {
 		return err
@@ -53,10 +71,16 @@ func (r *runner) prepare(ctx context.Context) error {
 			return abortError(c, forecast.Rows[c.index].Note)
 		}
 	}
+	info.Workers = forecast.Workers
 	if r.folder == nil {
-		if err := r.createFolder(info, plan); err != nil {
-			return err
-		}
+		err = r.createFolder(info, plan)
+	} else {
+		err = r.checkSenders(&info)
+		// The run may have been cut off just now.
+		r.lastLoad = time.Now()
+	}
+	if err != nil {
+		return err
 	}
 	for _, warning := range forecast.Warnings {
 		r.warn(warning)
@@ -69,6 +93,11 @@ func abortError(c *cell, note string) error {
 }
 
 func (r *runner) close() {
+	if r.fleet != nil {
+		r.fleet.Close()
+	}
+	r.observer.Close()
+	r.hooks.Close()
 	r.builtIn.stop()
 	if r.folder != nil {
 		r.folder.Close()
@@ -76,36 +105,50 @@ func (r *runner) close() {
 }
 
 func (r *runner) measureAll(ctx context.Context) error {
-	steps := slices.DeleteFunc(schedule(r.cells, r.folder.Started), r.isDone)
+	steps := r.remaining(schedule(r.cells, r.folder.Started))
 	r.meter = newMeter(r.options.Progress, steps)
-	for _, ofMatrix := range groupBy(steps, func(s step) *matrix.Matrix { return s.matrix }) {
-		if err := r.measureMatrix(ctx, ofMatrix); err != nil {
+	for _, cells := range byMatrix(r.cells) {
+		m := cells[0].matrix
+		own := slices.DeleteFunc(slices.Clone(steps), func(s step) bool { return s.matrix != m })
+		if len(own) == 0 && len(r.remaining(r.confirmations(cells))) == 0 {
+			continue
+		}
+		r.meter.announce(cells[0])
+		err := r.between(ctx, hook{"before", m.Before}, hook{"after", m.After}, func() error {
+			return errors.Join(r.measureMatrix(ctx, cells, own), r.stopServer())
+		})
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *runner) measureMatrix(ctx context.Context, steps []step) error {
-	for _, s := range steps {
-		if err := r.take(ctx, s); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// take makes one step's measurement and journals it with the cell's new row.
-func (r *runner) take(ctx context.Context, s step) error {
-	r.meter.begin(s)
-	measure := r.measure
-	if s.Search != nil {
-		measure = r.search
-	}
-	measurement, err := measure(ctx, s)
-	if err != nil {
+func (r *runner) measureMatrix(ctx context.Context, cells []*cell, steps []step) error {
+	if err := r.take(ctx, steps); err != nil {
 		return err
 	}
+	steps = r.remaining(r.confirmations(cells))
+	r.meter.expect(steps)
+	return r.take(ctx, steps)
+}
+
+func (r *runner) take(ctx context.Context, steps []step) error {
+	for _, s := range steps {
+		r.meter.begin(s)
+		measure := r.measure
+		if s.Search != nil {
+			measure = r.search
+		}
+		if err := measure(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// record journals a step's measurement with the cell's new row.
+func (r *runner) record(s step, measurement *store.Measurement) error {
 	// A disk too full for run.json may still have room for the measurement.
 	noteErr := r.noteServer(s.Cell, measurement.Sample)
 	rounds := r.folder.Measurements(s.index)
@@ -131,9 +174,17 @@ func (r *runner) isDone(s step) bool {
 	return m != nil && !m.Skipped && !m.Again
 }
 
-func (r *runner) mustMeasureAgain() bool {
-	return slices.ContainsFunc(r.cells, func(c *cell) bool {
-		return slices.ContainsFunc(inOrder(r.folder.Measurements(c.index)), func(m *store.Measurement) bool { return m.Again })
+func (r *runner) remaining(steps []step) []step { return slices.DeleteFunc(steps, r.isDone) }
+
+// measuredAll reports whether every step has its verdict for good.
+func (r *runner) measuredAll() bool {
+	steps := schedule(r.cells, r.folder.Started)
+	for _, cells := range byMatrix(r.cells) {
+		steps = append(steps, r.confirmations(cells)...)
+	}
+	return !slices.ContainsFunc(steps, func(s step) bool {
+		m := r.folder.Measurements(s.index)[s.round]
+		return m == nil || m.Again || m.Skipped && s.OnLimit == matrix.OnLimitAbort
 	})
 }
 

@@ -20,7 +20,7 @@ type step struct {
 func schedule(cells []*cell, started time.Time) []step {
 	random := rand.New(rand.NewPCG(uint64(started.UnixMilli()), 0))
 	var steps []step
-	for _, ofMatrix := range groupBy(cells, func(c *cell) *matrix.Matrix { return c.matrix }) {
+	for _, ofMatrix := range byMatrix(cells) {
 		groups := sideBySide(ofMatrix)
 		rounds := slices.MaxFunc(ofMatrix, func(a, b *cell) int { return a.Repeats - b.Repeats }).Repeats
 		for round := 1; round <= rounds; round++ {
@@ -34,6 +34,10 @@ func schedule(cells []*cell, started time.Time) []step {
 		}
 	}
 	return steps
+}
+
+func byMatrix(cells []*cell) [][]*cell {
+	return groupBy(cells, func(c *cell) *matrix.Matrix { return c.matrix })
 }
 
 // sideBySide groups the cells of one matrix that differ only in its compare column.
@@ -55,8 +59,8 @@ func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
 	return groups
 }
 
-func shuffled(random *rand.Rand, cells []*cell) []*cell {
-	cells = slices.Clone(cells)
-	random.Shuffle(len(cells), func(i, j int) { cells[i], cells[j] = cells[j], cells[i] })
-	return cells
+func shuffled[T any](random *rand.Rand, items []T) []T {
+	items = slices.Clone(items)
+	random.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
+	return items
 }

@@ -126,30 +126,42 @@ func probeCell(c *matrix.Cell, value float64) *matrix.Cell {
 }
 
 // search makes a step's measurement from its probes, going on from those in the journal.
-func (r *runner) search(ctx context.Context, s step) (*store.Measurement, error) {
+func (r *runner) search(ctx context.Context, s step) error {
 	searcher := newSearcher(s.Cell)
 	searcher.probes = slices.DeleteFunc(slices.Clone(r.folder.Probes(s.index, s.round)), func(p store.Probe) bool { return p.Skipped })
+	var void *store.Measurement
 	for value, more := searcher.next(); more; value, more = searcher.next() {
-		c := probeCell(s.Cell, value)
-		measurement, err := r.try(ctx, &trial{step: s, cell: c, label: "trying " + searchValue(c.Search, value)})
-		if err != nil || measurement.Again {
-			return measurement, err
-		}
-		probe := store.Probe{Value: value, Measurement: *measurement}
-		row := judge(c, []*store.Measurement{measurement}, false)
-		if row.Status == matrix.StatusOK {
-			if probe.Held, err = c.Goal(row); err != nil {
-				probe.Findings = append(probe.Findings, store.Finding{Note: err.Error()})
-				row = judge(c, []*store.Measurement{&probe.Measurement}, false)
+		t := &trial{step: s, cell: probeCell(s.Cell, value), label: "trying " + searchValue(s.Search, value)}
+		err := r.try(ctx, t, func(measurement *store.Measurement) error {
+			if measurement.Again {
+				void = measurement
+				return nil
 			}
+			probe, outcome := judgeProbe(t.cell, value, measurement)
+			searcher.probes = append(searcher.probes, probe)
+			return r.folder.Append(store.Entry{Cell: s.index, Round: s.round, Probe: &probe, Outcome: store.OutcomeColumns(outcome)})
+		})
+		if err != nil {
+			return err
+		} else if void != nil {
+			return r.record(s, void)
 		}
-		entry := store.Entry{Cell: s.index, Round: s.round, Probe: &probe, Outcome: store.OutcomeColumns(row.Outcome)}
-		if err := r.folder.Append(entry); err != nil {
-			return nil, err
-		}
-		searcher.probes = append(searcher.probes, probe)
 	}
-	return searcher.answer(s.Cell), nil
+	return r.record(s, searcher.answer(s.Cell))
+}
+
+// judgeProbe lets the goal hold only where the load itself went well.
+func judgeProbe(c *matrix.Cell, value float64, measurement *store.Measurement) (store.Probe, matrix.Outcome) {
+	probe := store.Probe{Value: value, Measurement: *measurement}
+	row := judge(c, []*store.Measurement{measurement}, false)
+	if row.Status == matrix.StatusOK {
+		var err error
+		if probe.Held, err = c.Goal(row); err != nil {
+			probe.Findings = append(probe.Findings, store.Finding{Note: err.Error()})
+			row = judge(c, []*store.Measurement{&probe.Measurement}, false)
+		}
+	}
+	return probe, row.Outcome
 }
 
 // answer has the figures of the confirming probe, and the causes of the lowest that failed.

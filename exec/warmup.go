@@ -32,9 +32,13 @@ func (r *runner) warmUp(ctx context.Context, t *trial) error {
 	var watch load.Watch
 	if t.cell.AutoWarmup {
 		job.Duration, job.Interval = longestAutoWarmup, warmupWindow
-		var counts []int64
+		server := r.observer.Watch(ctx, t.place)
+		defer server.Stop()
+		var counts, pool []int64
 		watch.Window = func(window load.Window) {
-			if counts = append(counts, window.Sent()); isSteady(counts) {
+			usage := server.Latest()
+			counts, pool = append(counts, window.Sent()), append(pool, usage.Workers.N+usage.Threads.N)
+			if isSteady(counts) && !isGrowing(pool) {
 				stop(errSteady)
 			}
 		}
@@ -59,4 +63,11 @@ func isSteady(counts []int64) bool {
 	}
 	best := slices.Max(counts[:earlier])
 	return best > 0 && float64(slices.Max(counts[earlier:])) <= steadyRise*float64(best)+1
+}
+
+// isGrowing reports whether a server has added workers in the last windows. A
+// pool that adds two to its fifty hardly shows in the throughput, but will go on.
+func isGrowing(pool []int64) bool {
+	earlier := max(len(pool)-(steadyWindows-1), 1)
+	return slices.Max(pool) > slices.Max(pool[:earlier])
 }

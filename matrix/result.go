@@ -45,6 +45,10 @@ type RunInfo struct {
 	Limits         map[string]string `json:"limits,omitempty"`
 	KernelSettings map[string]string `json:"kernel_settings,omitempty"`
 	Servers        []ServerInfo      `json:"servers,omitempty"`
+	// ServerFiles has the hashes of each file that a server block rendered, and
+	// ServerLimits each limit that a server was seen to have. An axis may make several.
+	ServerFiles  map[string][]string `json:"server_files,omitempty"`
+	ServerLimits map[string][]string `json:"server_limits,omitempty"`
 	// Workers is empty unless the load came from other machines than Machine.
 	Workers []WorkerInfo `json:"workers,omitempty"`
 

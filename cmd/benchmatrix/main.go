@@ -40,6 +40,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 const (
 	groupMeasure = "measure"
 	groupResults = "results"
+	groupFleet   = "fleet"
 	groupServe   = "serve"
 )
 
@@ -68,6 +69,7 @@ Exit status: 0 all is well; 1 a cell failed, was skipped or got worse;
 		{groupMeasure, "Measure:", []*cobra.Command{initCommand(c), planCommand(c), runCommand(c), fmtCommand(c)}},
 		{groupResults, "Read results:", []*cobra.Command{reportCommand(c), diffCommand(c), historyCommand(c), importCommand(c)}},
 		{groupServe, "Serve:", []*cobra.Command{fixturesCommand(c), serveCommand(c)}},
+		{groupFleet, "Send load from several machines:", []*cobra.Command{hubCommand(c), workerCommand(c)}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.id, Title: group.title})
 		for _, command := range group.commands {

@@ -50,6 +50,7 @@ starts nothing and runs no hook. The exit status is 1 if a cell would be skipped
 	}
 	file.addAll(command)
 	table.add(command)
+	addFleet(command, &options)
 	return command
 }
 

@@ -50,6 +50,7 @@ skipped, or got worse than in the baseline.`,
 	flags.StringVar(&f.baseline, "baseline", "", "end with a diff against this `RESULT`, or folder of earlier runs")
 	addThresholdFlag(command, &f.compare.ThresholdPct)
 	flags.BoolVar(&f.quiet, "quiet", false, "for cron: print nothing unless the exit status is not 0")
+	addFleet(command, &f.options)
 	return command
 }
 
@@ -115,7 +116,9 @@ func (f *runFlags) measure(ctx context.Context, c *console, plan *matrix.Plan, l
 			return nil, cannotRun(err)
 		}
 	}
-	if runErr != nil {
+	if runErr != nil && !result.Run.Finished.IsZero() {
+		return nil, execError(fmt.Errorf("%w\nAll cells are measured, and saved in %s", runErr, result.Path))
+	} else if runErr != nil {
 		return nil, execError(fmt.Errorf("%w\nThe finished cells are in %s. Continue with --resume.", runErr, result.Path)) //nolint:staticcheck // It is for people.
 	}
 	return result, nil

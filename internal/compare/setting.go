@@ -22,6 +22,7 @@ var incidental = []string{"format_version", "label", "started", "finished", "onl
 var factNames = map[string]string{
 	"file_sha256": "matrix file's hash", "variables": "variable", "limits": "limit",
 	"kernel_settings": "kernel setting", "servers": "server", "tool_version": "tool version", "git_commit": "git commit",
+	"server_files": "hash of the server file", "server_limits": "server limit", "workers": "worker",
 }
 
 // Differences lists what differs between two runs besides their figures. It goes

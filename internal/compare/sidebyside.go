@@ -14,7 +14,8 @@ import (
 const ConfirmingRounds = 10
 
 const (
-	mostSuspects = 5
+	// MostSuspects is the most groups that Suspects returns.
+	MostSuspects = 5
 	// leastScore is the distance from 0, in standard errors, that is worth more rounds.
 	leastScore = 1.5
 	// typicalChange is the size of a real change, for ranking the suspects.
@@ -77,7 +78,7 @@ func Suspects(rows []matrix.Row, axes []string, column string, thresholdPct floa
 		indices[&rows[i]] = i
 	}
 	var groups [][]int
-	for _, key := range keys[:min(len(keys), mostSuspects)] {
+	for _, key := range keys[:min(len(keys), MostSuspects)] {
 		var group []int
 		for _, p := range pairs {
 			if p.key == key {
@@ -181,7 +182,7 @@ func confirmedCells(cells []*contrast) map[*contrast]bool {
 		longer := slices.DeleteFunc(ofMatrix, func(c *contrast) bool {
 			return len(c.old.logs) != planned+ConfirmingRounds || len(c.now.logs) != planned+ConfirmingRounds
 		})
-		if len(grouped(longer, func(c *contrast) string { return c.key })) <= mostSuspects {
+		if len(grouped(longer, func(c *contrast) string { return c.key })) <= MostSuspects {
 			for _, c := range longer {
 				confirmed[c] = true
 			}
@@ -201,7 +202,7 @@ func sideBySide(cells []*contrast, m yardstick, by matrix.Column) []wholeChange 
 	for _, t := range trials {
 		// The rounds that made a cell a suspect cannot also convict it.
 		if t.confirmed {
-			t.noise = t.freshError.margin(m.share * confirmingAlpha / float64(max(confirmed, mostSuspects)))
+			t.noise = t.freshError.margin(m.share * confirmingAlpha / float64(max(confirmed, MostSuspects)))
 			if t.bounds = new(around(t.fresh, t.noise)); t.first*t.fresh < 0 {
 				// Fresh rounds that contradict the first ones confirm nothing.
 				t.bounds = new(t.bounds.or(interval{}))

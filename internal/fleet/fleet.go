@@ -284,22 +284,22 @@ func each(ctx context.Context, members []*member, do func(ctx context.Context, i
 }
 
 // Look implements sender.Sender. It first replaces the workers that were lost.
-func (f *Fleet) Look(ctx context.Context, dial string) ([]sender.View, error) {
-	views, err := f.look(ctx, dial)
+func (f *Fleet) Look(ctx context.Context, dial string, connections int) ([]sender.View, error) {
+	views, err := f.look(ctx, dial, connections)
 	if errors.Is(err, sender.ErrWorkerLost) {
-		return f.look(ctx, dial)
+		return f.look(ctx, dial, connections)
 	}
 	return views, err
 }
 
-func (f *Fleet) look(ctx context.Context, dial string) ([]sender.View, error) {
+func (f *Fleet) look(ctx context.Context, dial string, connections int) ([]sender.View, error) {
 	members, err := f.complete(ctx)
 	if err != nil {
 		return nil, err
 	}
 	views := make([]sender.View, len(members))
 	return views, each(ctx, members, func(ctx context.Context, i int, m *member) error {
-		a, err := m.ask(ctx, question{Verb: verbLook, Dial: dial})
+		a, err := m.ask(ctx, question{Verb: verbLook, Dial: dial, Connections: connections})
 		if err == nil && a.View == nil {
 			err = m.lose("answers without what was asked")
 		}

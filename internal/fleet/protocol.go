@@ -64,8 +64,9 @@ type question struct {
 	Expires workerTime `json:"expires,omitempty"`
 
 	// Controller says who claims the worker, for its log and for others who try.
-	Controller string `json:"controller,omitempty"`
-	Dial       string `json:"dial,omitempty"`
+	Controller  string `json:"controller,omitempty"`
+	Dial        string `json:"dial,omitempty"`
+	Connections int    `json:"connections,omitempty"`
 
 	// Order numbers a job. A worker takes only numbers above all that it has seen.
 	Order  int64      `json:"order,omitempty"`

@@ -147,7 +147,7 @@ func (w *Worker) answer(q *question) answer {
 	case q.Verb == verbClock || q.Verb == verbClaim:
 		return a
 	case q.Verb == verbLook:
-		return w.look(q.Dial)
+		return w.look(q.Dial, q.Connections)
 	case c == nil:
 		return answer{Lapsed: true}
 	case q.Verb == verbRelease:
@@ -208,7 +208,7 @@ func (w *Worker) drop(matches func(*claim) bool, why string) {
 }
 
 // look needs no claim, so that a plan can be checked while another run goes on.
-func (w *Worker) look(dial string) answer {
+func (w *Worker) look(dial string, connections int) answer {
 	ctx, cancel := context.WithTimeout(context.Background(), lease/2)
 	defer cancel()
 	if _, err := w.Allowed.lookup(ctx, dial); err != nil {
@@ -218,7 +218,7 @@ func (w *Worker) look(dial string) answer {
 		return answer{View: &sender.View{Unresolved: err.Error()}}
 	}
 	local := w.newLocal()
-	views, err := local.Look(ctx, dial)
+	views, err := local.Look(ctx, dial, connections)
 	if err != nil {
 		return answer{Refusal: err.Error()}
 	}

@@ -122,7 +122,9 @@ type Ports struct {
 	Closing Value `json:"closing,omitzero"`
 	// TimeWait counts the machine's TIME_WAIT sockets, whatever their address.
 	TimeWait Value `json:"time_wait,omitzero"`
-	Reuse    Reuse `json:"reuse,omitempty"`
+	// Sockets counts its other TCP sockets.
+	Sockets Value `json:"sockets,omitzero"`
+	Reuse   Reuse `json:"reuse,omitempty"`
 }
 
 // Reuse says where a new connection may take over a port in TIME_WAIT.
@@ -185,12 +187,17 @@ type Counters struct {
 
 // ReadLimits reads this machine's limits, and what is taken of them toward the
 // destination, which may be zero. It sends nothing. What it cannot read stays unknown.
-func ReadLimits(destination netip.AddrPort) Limits {
+func ReadLimits(destination netip.AddrPort) Limits { return ReadLimitsFor(destination, math.MaxInt32) }
+
+// ReadLimitsFor leaves the ports that are taken uncounted if there are certainly
+// enough for the connections. Counting walks over all of the kernel's sockets,
+// which costs as much as a thousand requests.
+func ReadLimitsFor(destination netip.AddrPort, connections int) Limits {
 	limits := readSystem()
 	limits.OS = runtime.GOOS
 	readProcess(&limits)
 	if destination.IsValid() && destination.Port() != 0 {
-		readDestination(&limits, netip.AddrPortFrom(dialled(destination.Addr()), destination.Port()))
+		readDestination(&limits, netip.AddrPortFrom(dialled(destination.Addr()), destination.Port()), connections)
 	}
 	return limits
 }

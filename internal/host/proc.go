@@ -89,7 +89,7 @@ func parseLinuxPorts(settings map[string]string, sockstat string) Ports {
 			ports.Usable.N = max(0, ports.Usable.N-int64(max(0, overlap)))
 		}
 	}
-	ports.TimeWait = parseTimeWait(sockstat)
+	ports.TimeWait, ports.Sockets = parseTimeWait(sockstat), after(line(sockstat, "TCP:"), "alloc")
 	ports.Reuse = map[string]Reuse{"0": ReuseNever, "1": ReuseAlways, "2": ReuseLoopback}[settings["net.ipv4.tcp_tw_reuse"]]
 	// Reuse tells the old connection's packets from the new one's by their timestamps.
 	if settings["net.ipv4.tcp_timestamps"] == "0" {

@@ -29,7 +29,7 @@ type socketQuery struct {
 	localPort, remotePort uint16
 }
 
-func readDestination(limits *Limits, destination netip.AddrPort) {
+func readDestination(limits *Limits, destination netip.AddrPort, connections int) {
 	// The kernel fills no larger batch than this.
 	const batchBytes = 32 << 10
 	conn, err := netlink.Dial(unix.NETLINK_SOCK_DIAG, &netlink.Config{MessageBufferSize: batchBytes})
@@ -41,9 +41,18 @@ func readDestination(limits *Limits, destination netip.AddrPort) {
 	if IsLocal(destination.Addr()) {
 		limits.Listener = readListener(conn, destination)
 	}
-	if limits.Ports.Usable.Known {
+	if limits.Ports.Usable.Known && !limits.Ports.ample(destination.Addr(), connections) {
 		limits.Ports.countTaken(conn, destination)
 	}
+}
+
+// ample holds if the connections would fit even if every socket had a port toward the address.
+func (p *Ports) ample(address netip.Addr, connections int) bool {
+	taken := p.Sockets
+	if !p.Reuse.Toward(address) {
+		taken = taken.plus(p.TimeWait)
+	}
+	return taken.Below(p.Usable.N - int64(connections))
 }
 
 // countTaken asks for one family, as each costs a walk over all of the kernel's sockets.

@@ -21,21 +21,27 @@ type Local struct {
 }
 
 // Look implements Sender.
-func (l *Local) Look(ctx context.Context, dial string) ([]View, error) {
-	view := View{Unix: strings.HasPrefix(dial, "unix:")}
-	if view.Unix {
-		view.Local = true
-	} else if candidates, err := l.lookup(ctx, dial); err != nil {
-		view.Unresolved = err.Error()
-	} else {
-		view.Local = host.IsLocal(candidates[0].Addr())
-		// Port 0 stands for the built-in server before it has started.
-		if candidates[0].Port() != 0 {
-			view.Destination = candidates[0]
-		}
-	}
-	view.Limits = host.ReadLimits(view.Destination)
+func (l *Local) Look(ctx context.Context, dial string, connections int) ([]View, error) {
+	view := l.Locate(ctx, dial)
+	view.Limits = host.ReadLimitsFor(view.Destination, connections)
 	return []View{view}, ctx.Err()
+}
+
+// Locate returns a view without its limits.
+func (l *Local) Locate(ctx context.Context, dial string) View {
+	if path, isUnix := strings.CutPrefix(dial, "unix:"); isUnix {
+		return View{UnixPath: path, Local: true}
+	}
+	candidates, err := l.lookup(ctx, dial)
+	if err != nil {
+		return View{Unresolved: err.Error()}
+	}
+	view := View{Local: host.IsLocal(candidates[0].Addr())}
+	// Port 0 stands for the built-in server before it has started.
+	if candidates[0].Port() != 0 {
+		view.Destination = candidates[0]
+	}
+	return view
 }
 
 // Send implements Sender.
@@ -47,7 +53,7 @@ func (l *Local) Send(ctx context.Context, job load.Job, watch load.Watch) (Deliv
 	if job.Target.Addresses, err = l.Resolve(ctx, dials); err != nil {
 		return Delivery{}, err
 	}
-	views, err := l.Look(ctx, dials[0])
+	views, err := l.Look(ctx, dials[0], job.Connections())
 	if err != nil {
 		return Delivery{}, err
 	}
@@ -55,7 +61,12 @@ func (l *Local) Send(ctx context.Context, job load.Job, watch load.Watch) (Deliv
 	if err != nil {
 		return Delivery{}, err
 	}
-	share := Share{View: views[0], Part: job.Part, Sample: sample, After: host.ReadLimits(views[0].Destination)}
+	share := Share{View: views[0], Part: job.Part, Sample: sample}
+	if sample.Faults(load.FaultPorts) > 0 {
+		share.After = host.ReadLimits(share.Destination)
+	} else {
+		share.After = host.ReadLimitsFor(share.Destination, 0)
+	}
 	return Delivery{Sample: sample, Shares: []Share{share}}, nil
 }
 
@@ -104,6 +115,6 @@ func (l *Local) lookup(ctx context.Context, dial string) ([]netip.AddrPort, erro
 }
 
 func hasLocalListener(address netip.AddrPort) bool {
-	listener := host.ReadLimits(address).Listener
+	listener := host.ReadLimitsFor(address, 0).Listener
 	return listener != nil && len(listener.Inodes) > 0
 }

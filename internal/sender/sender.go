@@ -16,8 +16,9 @@ import (
 
 // Sender is where load comes from.
 type Sender interface {
-	// Look returns each machine's view of a "HOST:PORT" or "unix:PATH". It makes no connection.
-	Look(ctx context.Context, dial string) ([]View, error)
+	// Look returns each machine's view of a "HOST:PORT" or "unix:PATH", exact
+	// enough to judge the given number of connections. It makes none.
+	Look(ctx context.Context, dial string, connections int) ([]View, error)
 	// Send takes one measurement, as load.Engine does.
 	Send(ctx context.Context, job load.Job, watch load.Watch) (Delivery, error)
 }
@@ -32,7 +33,7 @@ type View struct {
 	// Destination is zero for a Unix socket, and if Unresolved says why there is none.
 	Destination netip.AddrPort `json:"destination,omitzero"`
 	Unresolved  string         `json:"unresolved,omitempty"`
-	Unix        bool           `json:"unix,omitempty"`
+	UnixPath    string         `json:"unix_path,omitempty"`
 	// Local says that the destination is on that machine.
 	Local  bool        `json:"local,omitempty"`
 	Limits host.Limits `json:"limits"`
@@ -69,8 +70,9 @@ func (v *View) Demand(job load.Job, part load.Part) diagnose.Demand {
 	job.Part = part
 	demand := diagnose.Demand{
 		Connections: job.Connections(), Requests: part.Of(job.Requests), Duration: job.Duration,
+		Rate:      job.Rate / float64(max(part.Count, 1)),
 		Keepalive: job.Keepalive, H2: job.Protocol == load.H2, TLS: strings.HasPrefix(job.Target.URLs[0], "https:"),
-		Unix: v.Unix, Local: v.Local, Destination: v.Destination,
+		Unix: v.UnixPath != "", Local: v.Local, Destination: v.Destination,
 	}
 	if job.Target.Size != nil && job.Target.Method != "HEAD" {
 		demand.BodyBytes = *job.Target.Size

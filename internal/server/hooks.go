@@ -11,13 +11,15 @@ import (
 type Hooks struct {
 	// WorkDir is absolute.
 	WorkDir string
-	kept    []*kept
+	// Redact takes secrets out of what is quoted of their output.
+	Redact func(string) string
+	kept   []*kept
 }
 
 // Run waits for the command. The error reads on from the hook's name, and may
 // quote its output. What the command leaves in the background runs until Close.
 func (h *Hooks) Run(ctx context.Context, command matrix.Command) error {
-	k, err := startKept(charge{Role: hook, Command: command, Env: environment(nil), WorkDir: h.WorkDir})
+	k, err := startKept(charge{Role: hook, Command: command, Env: environment(nil), WorkDir: h.WorkDir}, h.Redact)
 	if err != nil {
 		return notStarted(err).err()
 	}

@@ -40,7 +40,8 @@ func selfCommand(title, variable string) (*exec.Cmd, error) {
 	return command, nil
 }
 
-func startKept(c charge) (*kept, error) {
+// startKept redacts output while it is whole, as a secret may span lines.
+func startKept(c charge, redact func(string) string) (*kept, error) {
 	command, err := selfCommand("keeper", keeperVariable)
 	if err != nil {
 		return nil, err
@@ -67,6 +68,7 @@ func startKept(c charge) (*kept, error) {
 		if decoder.Decode(&r) != nil {
 			return fallback
 		}
+		r.Output = redact(r.Output)
 		return r
 	}
 	lost := report{Ending: "lost the process that kept it", Failed: true}

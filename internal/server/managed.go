@@ -21,22 +21,23 @@ const stopTimeout = 10 * time.Second
 // Managed is a server that a server block has started.
 type Managed struct {
 	// Block has server.dir filled in.
-	Block *matrix.Server
-	probe probe
-	kept  *kept
+	Block  *matrix.Server
+	probe  probe
+	kept   *kept
+	redact func(string) string
 	// logStart is the size that the error log had before the start.
 	logStart int64
 }
 
 // Start renders the block's files, starts the server and waits until it is
 // ready. dial, a "HOST:PORT" or "unix:PATH", is where it will listen if the
-// block has no ready URL. An error may quote the server's output.
-func Start(ctx context.Context, block *matrix.Server, workDir, dial string) (*Managed, error) {
+// block has no ready URL. Whatever is quoted of its output goes through redact.
+func Start(ctx context.Context, block *matrix.Server, workDir, dial string, redact func(string) string) (*Managed, error) {
 	dir, err := os.MkdirTemp("", "benchmatrix-server-")
 	if err != nil {
 		return nil, err
 	}
-	m := &Managed{Block: block.In(dir)}
+	m := &Managed{Block: block.In(dir), redact: redact}
 	if err := m.start(ctx, dir, workDir, dial); err != nil {
 		if m.kept != nil {
 			m.kept.release()
@@ -63,7 +64,7 @@ func (m *Managed) start(ctx context.Context, dir, workDir, dial string) (err err
 		return err
 	}
 	m.logStart = fileSize(block.ErrorLog)
-	if m.kept, err = startKept(c); err != nil {
+	if m.kept, err = startKept(c, m.redact); err != nil {
 		return err
 	}
 	if c.Role == service {
@@ -106,7 +107,7 @@ func (m *Managed) claimAddress(ctx context.Context, c charge) error {
 		return ctx.Err()
 	}
 	if c.Role == service {
-		stop, err := startKept(charge{Role: hook, Command: c.Stop, Env: c.Env, WorkDir: c.WorkDir})
+		stop, err := startKept(charge{Role: hook, Command: c.Stop, Env: c.Env, WorkDir: c.WorkDir}, m.redact)
 		if err != nil {
 			return err
 		}
@@ -156,7 +157,7 @@ func (m *Managed) log() string {
 	if m.Block.SSH != "" {
 		return ""
 	}
-	return fileTail(m.Block.ErrorLog, m.logStart)
+	return m.redact(fileTail(m.Block.ErrorLog, m.logStart))
 }
 
 // PID returns the process of a command, or 0 for a service.

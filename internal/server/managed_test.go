@@ -18,6 +18,8 @@ import (
 
 func shell(script string) matrix.Command { return matrix.Command{"sh", "-c", script} }
 
+func hide(text string) string { return strings.ReplaceAll(text, "se\ncret", "***") }
+
 func freeAddress(t *testing.T) string { return fmt.Sprintf("127.0.0.1:%d", testbed.FreePort(t)) }
 
 func pidIn(t *testing.T, path string) int {
@@ -50,7 +52,7 @@ func TestAServerThatWillNotStartSaysWhy(t *testing.T) {
 			if c.block.ReadyTimeout == 0 {
 				c.block.ReadyTimeout = time.Minute
 			}
-			_, err := server.Start(t.Context(), &c.block, t.TempDir(), freeAddress(t))
+			_, err := server.Start(t.Context(), &c.block, t.TempDir(), freeAddress(t), hide)
 			for _, want := range c.want {
 				if err == nil || !strings.Contains(err.Error(), want) {
 					t.Errorf("got %v, want %q in it", err, want)
@@ -69,7 +71,7 @@ func TestAnotherListenerIsRefusedBeforeAnythingStarts(t *testing.T) {
 	defer other.Close()
 	for _, block := range []matrix.Server{{Command: shell("touch started")}, {Start: shell("touch started"), Stop: shell("false")}} {
 		dir := t.TempDir()
-		_, err = server.Start(t.Context(), &block, dir, other.Addr().String())
+		_, err = server.Start(t.Context(), &block, dir, other.Addr().String(), hide)
 		if err == nil || !strings.Contains(err.Error(), "already listens at "+other.Addr().String()) {
 			t.Errorf("got %v", err)
 		}
@@ -83,7 +85,7 @@ func TestAServerThatIgnoresSIGTERMIsKilledWithItsChildren(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	block := matrix.Server{Command: shell("trap '' TERM; sleep 60 & echo $! >child; echo $$ >parent; wait"), ReadyTimeout: 2 * time.Second}
-	if _, err := server.Start(t.Context(), &block, dir, freeAddress(t)); err == nil {
+	if _, err := server.Start(t.Context(), &block, dir, freeAddress(t), hide); err == nil {
 		t.Fatal("a server that does not listen was ready")
 	}
 	for _, name := range []string{"parent", "child"} {
@@ -95,12 +97,12 @@ func TestAServerThatIgnoresSIGTERMIsKilledWithItsChildren(t *testing.T) {
 
 func TestAHooksBackgroundProcessLastsUntilClose(t *testing.T) {
 	t.Parallel()
-	hooks := server.Hooks{WorkDir: t.TempDir()}
+	hooks := server.Hooks{WorkDir: t.TempDir(), Redact: hide}
 	if err := hooks.Run(t.Context(), shell("sleep 60 & echo $! >pid")); err != nil {
 		t.Fatal(err)
 	}
 	pid := pidIn(t, filepath.Join(hooks.WorkDir, "pid"))
-	if err := hooks.Run(t.Context(), shell("echo why; exit 3")); err == nil || !strings.HasSuffix(err.Error(), "status 3\nThe end of its output:\n  why") {
+	if err := hooks.Run(t.Context(), shell("echo why se; echo cret; exit 3")); err == nil || !strings.HasSuffix(err.Error(), "status 3\nThe end of its output:\n  why ***") {
 		t.Errorf("got %v", err)
 	}
 	if !runs(pid) {

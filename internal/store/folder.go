@@ -57,7 +57,7 @@ func Create(dir string, info matrix.RunInfo, plan Plan) (*Folder, error) {
 
 // CheckFree returns an error if a run in dir would overwrite anything.
 func CheckFree(dir string) error {
-	for _, name := range []string{RunFile, JournalFile, CSVFile, MarkdownFile} {
+	for _, name := range []string{RunFile, JournalFile, CSVFile, MarkdownFile, HTMLFile} {
 		// An empty journal is what a run leaves that could not even write run.json.
 		if info, err := os.Lstat(filepath.Join(dir, name)); err == nil && (name != JournalFile || info.Size() > 0) {
 			return fmt.Errorf("%s %w, which is never overwritten", dir, ErrHoldsRun)
@@ -163,7 +163,7 @@ func (f *Folder) Save() error {
 	for _, file := range []struct {
 		name   string
 		format output.Format
-	}{{CSVFile, output.FormatCSV}, {MarkdownFile, output.FormatMarkdown}} {
+	}{{CSVFile, output.FormatCSV}, {MarkdownFile, output.FormatMarkdown}, {HTMLFile, output.FormatHTML}} {
 		var text bytes.Buffer
 		if err := output.WriteReport(&text, result, file.format); err != nil {
 			return err

@@ -18,6 +18,7 @@ const (
 	JournalFile  = "journal.jsonl"
 	CSVFile      = "results.csv"
 	MarkdownFile = "results.md"
+	HTMLFile     = "report.html"
 )
 
 // FormatVersion is that of the run folders which this release writes.

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"benchmatrix/exec"
+	"benchmatrix/internal/fleet"
+)
+
+// hubVariable keeps a URL with a password off the command line.
+const hubVariable = "BENCHMATRIX_HUB"
+
+func hubCommand(c *console) *cobra.Command {
+	var listen, credentials string
+	command := &cobra.Command{
+		Use:   "hub",
+		Short: "Run an embedded NATS server, for load from several machines",
+		Long: `Hub is where workers and runs meet. Beyond loopback it needs TLS and credentials,
+which "hub init" creates. Any other NATS server or cluster can take its place.`,
+		Example: `  benchmatrix hub
+  benchmatrix hub init fleet
+  benchmatrix hub --listen 0.0.0.0:4222 --credentials fleet/hub.pem`,
+		Args: arguments(0, 0),
+		RunE: func(command *cobra.Command, _ []string) error {
+			ctx, stop := untilSignal(command.Context())
+			defer stop()
+			hub, err := fleet.StartServer(listen, credentials, func(line string) { c.tell("%s", line) })
+			if err != nil {
+				return fleetError(err)
+			}
+			defer hub.Stop()
+			c.tell("The hub listens at %s", hub.URL())
+			<-ctx.Done()
+			return nil
+		},
+	}
+	command.Flags().StringVar(&listen, "listen", "127.0.0.1:4222", "listen on `ADDR`; port 0 takes a free one")
+	command.Flags().StringVar(&credentials, "credentials", "", "the hub.pem `FILE` of \"hub init\"")
+	command.AddCommand(hubInitCommand(c))
+	return command
+}
+
+func hubInitCommand(c *console) *cobra.Command {
+	var hosts []string
+	command := &cobra.Command{
+		Use:   "init DIR",
+		Short: "Create the TLS certificates and credentials of a fleet",
+		Long: `Init writes hub.pem, worker.pem and controller.pem into DIR. Each holds a secret
+key: give each machine only the file of its role. It never overwrites a file.`,
+		Example: `  benchmatrix hub init fleet --host hub.internal`,
+		Args:    arguments(1, 1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			hosts = append(hosts, fleet.OwnHosts()...)
+			paths, err := fleet.IssueCredentials(args[0], hosts)
+			if err != nil {
+				return fleetError(err)
+			}
+			c.tell("Wrote %s, for a hub at %s", strings.Join(paths, ", "), strings.Join(hosts, ", "))
+			return nil
+		},
+	}
+	command.Flags().StringSliceVar(&hosts, "host", nil, "a further `NAME` or address of the hub, besides this machine's own; repeatable")
+	return command
+}
+
+func fleetError(err error) error {
+	if errors.Is(err, fleet.ErrSetting) {
+		return badInput(err)
+	}
+	return cannotRun(err)
+}
+
+func addCredentials(command *cobra.Command, paths *[]string) {
+	command.Flags().StringArrayVar(paths, "credentials", nil, "a PEM or NATS .creds `FILE` for the hub; repeatable")
+}
+
+// addFleet adds the flags that share each cell among workers.
+func addFleet(command *cobra.Command, options *exec.Options) {
+	flags := command.Flags()
+	flags.StringVar(&options.Hub, "hub", "", "send the load from the workers at the NATS `URL`")
+	flags.IntVar(&options.Workers, "workers", 0, "share each cell among `N` workers (default all that are free)")
+	addCredentials(command, &options.Credentials)
+	command.PreRunE = func(*cobra.Command, []string) error {
+		if flags.Changed("workers") {
+			options.Hub = cmp.Or(options.Hub, os.Getenv(hubVariable))
+		}
+		switch {
+		case flags.Changed("workers") && options.Workers < 1:
+			return errors.New("--workers needs a number from 1 up")
+		case options.Hub == "" && (flags.Changed("hub") || flags.Changed("workers") || flags.Changed("credentials")):
+			return errors.New("--workers and --credentials need --hub with a URL")
+		}
+		return nil
+	}
+}
