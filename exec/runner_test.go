@@ -71,7 +71,7 @@ type drainedMachine struct {
 	sent    []time.Time
 }
 
-func (m *drainedMachine) Look(context.Context, string, _ int) ([]sender.View, error) {
+func (m *drainedMachine) Look(context.Context, string, int) ([]sender.View, error) {
 	if n := len(m.sent); n > 0 && time.Since(m.sent[n-1]) < m.lasts {
 		return []sender.View{{Limits: m.drained}}, nil
 	}
