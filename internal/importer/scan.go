@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -26,7 +27,7 @@ type field struct {
 	stage int
 	// cue is lower-case text that each such line has. It saves trying the pattern.
 	cue     string
-	pattern *regexp.Regexp
+	pattern func() *regexp.Regexp
 }
 
 // inside is the stage of the fields that are too common in prose to start a run.
@@ -36,7 +37,10 @@ var fields []*field
 
 // newField takes a pattern in which N captures a number.
 func newField(t tool, stage int, cue, pattern string) *field {
-	f := &field{t, stage, cue, regexp.MustCompile(`(?i)` + strings.ReplaceAll(pattern, "N", `(\d(?:[\d.,]*\d)?)`))}
+	// Every command would else pay for compiling them all.
+	f := &field{t, stage, cue, sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)` + strings.ReplaceAll(pattern, "N", `(\d(?:[\d.,]*\d)?)`))
+	})}
 	fields = append(fields, f)
 	return f
 }
@@ -153,7 +157,7 @@ func (s *scanner) addLine(number int, line string) {
 		if stage == inside && !continues {
 			continue
 		}
-		values := f.pattern.FindStringSubmatch(line)
+		values := f.pattern().FindStringSubmatch(line)
 		if values == nil {
 			continue
 		}
