@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"benchmatrix/internal/compare"
 	"benchmatrix/internal/human"
@@ -158,15 +159,12 @@ func (v historyView) charts() table.Document {
 		note += fmt.Sprintf(" Of %s, %d are plotted: choose others with --only.", human.Plural(len(cells), "cell"), mostCharted)
 	}
 	document := table.Document{table.Heading{Level: 2, Text: "Plots"}, table.Paragraph{Text: note, Tone: table.Muted}}
-	names := make([]string, len(v.Runs))
-	for run := range names {
-		names[run] = v.folder(run)
-	}
+	names := v.tickNames()
 	for _, cell := range cells[:min(len(cells), mostCharted)] {
 		for i, trend := range cell.Trends {
 			if i == 0 || hasOwnStep(trend) || len(cells) <= fewCells {
 				document = append(document, table.LineChart{
-					Title: present.JoinKnown(": ", v.naming.Name(cell.Newest), string(trend.Metric)),
+					Title: cmp.Or(v.naming.Name(cell.Newest), cell.Newest.String()),
 					X:     table.Axis{Label: "run", Names: names}, Y: table.Axis{Label: string(trend.Metric)},
 					Lines: []table.Line{v.trendLine(&cell, trend), levelLine(trend)},
 				})
@@ -174,6 +172,22 @@ func (v historyView) charts() table.Document {
 		}
 	}
 	return document
+}
+
+// tickNames are the runs' dates if those tell them apart, as more of them fit under a chart.
+func (v historyView) tickNames() []string {
+	folders, dates := make([]string, len(v.Runs)), make([]string, len(v.Runs))
+	dated := true
+	for run := range v.Runs {
+		folders[run] = v.folder(run)
+		dates[run], _, _ = strings.Cut(folders[run], "T")
+		_, err := time.Parse(time.DateOnly, dates[run])
+		dated = dated && err == nil && (run == 0 || dates[run] != dates[run-1])
+	}
+	if dated {
+		return dates
+	}
+	return folders
 }
 
 func hasOwnStep(trend compare.Trend) bool {

@@ -114,7 +114,7 @@ func (s *series) stands(cut int, noise variance) bool {
 	}
 	rate := expectedStepRate
 	if s.bonus[at] == 0 {
-		if s.mayBeOddRuns(from, at) || s.mayBeOddRuns(at, to) {
+		if s.mayBeOddRuns(from, at, s.mean(at, to)) || s.mayBeOddRuns(at, to, s.mean(from, at)) {
 			return false
 		}
 		// The cut was chosen from all these places.
@@ -123,13 +123,20 @@ func (s *series) stands(cut int, noise variance) bool {
 	return s.score(cut, noise) > studentQuantile(rate/2, noise.df) && !s.restsOnOneRun(cut)
 }
 
-// mayBeOddRuns asks for a longer level where odd runs are common.
-func (s *series) mayBeOddRuns(from, to int) bool {
+// mayBeOddRuns asks for a longer level where odd runs are common. Each run within it that
+// is nearer to the other level counts against it, also one that was dropped for that.
+func (s *series) mayBeOddRuns(from, to int, other float64) bool {
+	level, support := s.mean(from, to), 0.0
+	for _, value := range s.logs[s.runs[from] : s.runs[to-1]+1] {
+		if !math.IsNaN(value) {
+			support += math.Copysign(1, math.Abs(value-other)-math.Abs(value-level))
+		}
+	}
 	places := float64(len(s.values))
 	if from == 0 || to == len(s.values) {
 		places = 1
 	}
-	return places*math.Pow(s.rules.oddRate, float64(to-from)) > oddStreakRate
+	return places*math.Pow(s.rules.oddRate, support) > oddStreakRate
 }
 
 // restsOnOneRun reports whether leaving out one run takes a third off the change.

@@ -87,6 +87,7 @@ func TestHistoryDatesSteps(t *testing.T) {
 		"odd just after a step":     {levels(10, 100, 1, 80, 1, 140, 10, 80), []int{10}},
 		"a pair where odd is usual": {slices.Concat(slices.Repeat(levels(6, 100, 1, 50), 8), levels(1, 50, 9, 100)), nil},
 		"a step that overshoots":    {levels(10, 100, 1, 133, 10, 125), []int{10}},
+		"a spell of odd nights":     {levels(5, 100, 1, 50, 20, 100, 1, 50, 30, 100, 2, 50, 1, 100, 2, 50, 30, 100, 1, 50, 5, 100), nil},
 		"a week in a year":          {levels(200, 100, 7, 80, 158, 100), []int{200, 207}},
 		"several in a year":         {levels(50, 100, 100, 80, 60, 120, 100, 100, 55, 60), []int{50, 150, 210, 310}},
 		"failed nights":             {levels(10, 100, 5, 0, 10, 100), nil},
