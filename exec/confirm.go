@@ -1,11 +1,13 @@
 package exec
 
 import (
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
 
 	"benchmatrix/internal/compare"
+	"benchmatrix/internal/human"
 	"benchmatrix/internal/store"
 	"benchmatrix/matrix"
 )
@@ -47,4 +49,17 @@ func mostConfirmed(cells []*cell) []*cell {
 	}
 	groups := slices.DeleteFunc(sideBySide(cells), func(group []*cell) bool { return len(group) < 2 || group[0].Repeats < 2 })
 	return slices.Concat(groups[:min(len(groups), compare.MostSuspects)]...)
+}
+
+// confirmationNotices tell ahead of the rounds that a file's repeats do not show.
+func confirmationNotices(all []*cell) []string {
+	var notices []string
+	for _, cells := range byMatrix(all) {
+		m := cells[0].matrix
+		if most := len(mostConfirmed(cells)); most > 0 {
+			notices = append(notices, fmt.Sprintf("In matrix %q, compare measures up to %s for %d further rounds, if they seem to differ. The time estimate includes that.",
+				m.Name, human.Plural(most, "cell"), compare.ConfirmingRounds))
+		}
+	}
+	return notices
 }

@@ -88,7 +88,9 @@ func run(ctx context.Context, plan *matrix.Plan, options Options) (*matrix.Resul
 	if err := r.prepare(ctx); err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
+	host.Shrink()
 	err = r.measureAll(ctx)
+	host.Shrink()
 	if err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
 	}
@@ -120,7 +122,11 @@ func Forecast(ctx context.Context, plan *matrix.Plan, options Options) (*matrix.
 		return nil, redactError(plan, err)
 	}
 	forecast, err := r.forecast(ctx)
-	return forecast, redactError(plan, err)
+	if err != nil {
+		return nil, redactError(plan, err)
+	}
+	forecast.Warnings = append(forecast.Warnings, confirmationNotices(r.cells)...)
+	return forecast, nil
 }
 
 func newRunner(plan *matrix.Plan, options Options) (*runner, error) {
@@ -138,6 +144,9 @@ func newRunner(plan *matrix.Plan, options Options) (*runner, error) {
 	}
 	if len(r.cells) == 0 {
 		return nil, inputError{errors.New("the plan has no cell")}
+	}
+	if err := checkServers(r.cells); err != nil {
+		return nil, inputError{err}
 	}
 	if r.builtIn.files, err = builtInFiles(plan, r.cells); err != nil {
 		return nil, inputError{err}

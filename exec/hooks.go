@@ -1,16 +1,20 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	"benchmatrix/internal/human"
 	"benchmatrix/matrix"
 )
 
 // cleanupTime is what a hook still gets once the run is interrupted.
 const cleanupTime = 5 * time.Second
+
+var errCleanupTime = fmt.Errorf("it gets %s after an interrupt", human.Duration(cleanupTime))
 
 // hook is a command with the name of its attribute.
 type hook struct {
@@ -25,15 +29,19 @@ func (r *runner) between(ctx context.Context, before, after hook, work func() er
 		return err
 	}
 	err := work()
-	cleanup, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(cleanupTime, cancel) })()
-	afterErr := r.runHook(cleanup, after)
-	if afterErr != nil && ctx.Err() != nil {
-		// The run's own error will be the interrupt.
-		r.warn(sentence(afterErr.Error()))
+	cleanup, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cancel(nil)
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(cleanupTime, func() { cancel(errCleanupTime) }) })()
+	afterErr := r.warnIfInterrupted(ctx, r.runHook(cleanup, after))
+	return cmp.Or(errors.Join(err, afterErr), ctx.Err())
+}
+
+// warnIfInterrupted tells of a clean-up that failed, where the run's own error will be the interrupt.
+func (r *runner) warnIfInterrupted(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		r.warn(sentence(err.Error()))
 	}
-	return errors.Join(err, afterErr)
+	return err
 }
 
 func (r *runner) runHook(ctx context.Context, h hook) error {

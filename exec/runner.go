@@ -115,7 +115,7 @@ func (r *runner) measureAll(ctx context.Context) error {
 		}
 		r.meter.announce(cells[0])
 		err := r.between(ctx, hook{"before", m.Before}, hook{"after", m.After}, func() error {
-			return errors.Join(r.measureMatrix(ctx, cells, own), r.stopServer())
+			return errors.Join(r.measureMatrix(ctx, cells, own), r.warnIfInterrupted(ctx, r.stopServer()))
 		})
 		if err != nil {
 			return err

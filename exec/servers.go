@@ -45,16 +45,53 @@ func (r *runner) ensureServers(ctx context.Context, t *trial) error {
 	if err := r.stopServer(); err != nil || !isManaged(block) {
 		return err
 	}
-	_, dials, err := newTarget(t.cell.Target, r.builtIn.origin())
+	dials, err := r.serverDials(t.step.cell)
 	if err != nil {
 		return err
 	}
 	r.meter.waiting("starting " + block.Name)
-	process, err := server.Start(ctx, block, r.workDir, dials[0], r.plan.Redact)
+	process, err := server.Start(ctx, block, server.Site{WorkDir: r.workDir, Dials: dials, Redact: r.plan.Redact})
 	if err != nil {
 		return fmt.Errorf("server %q would not start for the cell %s: %w", block.Name, t.cell.ID, err)
 	}
 	*m = managed{block: block, process: process}
+	return nil
+}
+
+// serverDials returns where the load reaches a cell's server: for that cell
+// first, and then for the others, which may follow with no new start.
+func (r *runner) serverDials(first *cell) ([]string, error) {
+	var dials []string
+	seen := map[*matrix.Target]bool{}
+	for _, c := range slices.Concat([]*cell{first}, r.cells) {
+		// A proxy is rightly there already.
+		if c.matrix != first.matrix || c.Server == nil || c.Server.Name != first.Server.Name || c.Target.Proxy != "" || seen[c.Target] {
+			continue
+		}
+		seen[c.Target] = true
+		_, own, err := newTarget(c.Target, r.builtIn.origin())
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(dials, own[0]) {
+			dials = append(dials, own[0])
+		}
+	}
+	return dials, nil
+}
+
+// checkServers refuses a cell whose figures would not be those of its server.
+func checkServers(cells []*cell) error {
+	for _, c := range cells {
+		switch {
+		case c.Server == nil:
+		case usesBuiltIn(c.Cell):
+			return fmt.Errorf("matrix %q names the server %q, but target %q would measure the built-in server. Set base_url to where %[2]q listens",
+				c.ID.Matrix, c.Server.Name, c.ID.Target)
+		case isManaged(c.Server) && c.Target.Proxy != "" && c.Server.Ready == "":
+			return fmt.Errorf("server %q needs a ready URL, as target %q reaches it through a proxy", c.Server.Name, c.ID.Target)
+		}
+	}
 	return nil
 }
 

@@ -23,6 +23,7 @@ func forecastOf(forecast *matrix.Forecast) present.Content {
 			return slices.Concat(
 				names.Preface(),
 				table.Document{present.FieldTable(fields, rows), notes.list(names)},
+				workerList(forecast.Workers),
 				forecastRemarks(forecast),
 				table.Document{forecastSummary(forecast)},
 			)
@@ -47,7 +48,7 @@ func forecastRemarks(forecast *matrix.Forecast) table.Document {
 		say(table.Plain, "Dropped %s with more concurrency than requests.", human.Plural(forecast.Dropped, "cell"))
 	}
 	if forecast.Uncounted > 0 {
-		say(table.Plain, "The number of requests depends on the server in %s with a duration, a warm-up or a search.",
+		say(table.Plain, "The number of requests depends on the server in %s with a duration, a warm-up, a search or the further rounds of compare.",
 			human.Plural(forecast.Uncounted, "cell"))
 	}
 	if forecast.BuiltIn {

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"benchmatrix/matrix"
@@ -19,6 +20,9 @@ type Hooks struct {
 // Run waits for the command. The error reads on from the hook's name, and may
 // quote its output. What the command leaves in the background runs until Close.
 func (h *Hooks) Run(ctx context.Context, command matrix.Command) error {
+	if ctx.Err() != nil {
+		return fmt.Errorf("was not run: %w", ctx.Err())
+	}
 	k, err := startKept(charge{Role: hook, Command: command, Env: environment(nil), WorkDir: h.WorkDir}, h.Redact)
 	if err != nil {
 		return notStarted(err).err()

@@ -56,6 +56,8 @@ type report struct {
 	Ending string
 	Failed bool
 	Output string
+	// Lifetime is how long the command ran.
+	Lifetime time.Duration
 }
 
 func init() {
@@ -71,6 +73,7 @@ type keeper struct {
 	charge
 	reports *gob.Encoder
 	sigchld chan os.Signal
+	started time.Time
 	// statuses has an entry for each command that was started, nil until it ends.
 	statuses map[int]*syscall.WaitStatus
 }
@@ -96,6 +99,7 @@ func keep(parent io.Reader, reports io.Writer) {
 		k.tell(notStarted(err))
 		return
 	}
+	k.started = time.Now()
 	k.tell(report{PID: pid})
 	if !k.await(held, func() bool { return k.statuses[pid] != nil }) {
 		k.end(pid)
@@ -220,7 +224,7 @@ func (k *keeper) stopService() {
 }
 
 func (k *keeper) ending(pid int, output *tail) report {
-	r := report{Failed: true, Output: output.text()}
+	r := report{Failed: true, Lifetime: time.Since(k.started), Output: output.text()}
 	switch status := k.statuses[pid]; {
 	case status == nil:
 		r.Ending = "could not be ended"

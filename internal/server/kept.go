@@ -77,7 +77,9 @@ func startKept(c charge, redact func(string) string) (*kept, error) {
 	go func() {
 		defer close(k.gone)
 		if k.pid != 0 {
-			k.ending = next(lost)
+			if k.ending = next(lost); k.ending == lost {
+				_ = syscall.Kill(-k.pid, syscall.SIGKILL) // Nobody else will.
+			}
 		}
 		close(k.ended)
 		k.stopping = next(report{})
@@ -85,6 +87,15 @@ func startKept(c charge, redact func(string) string) (*kept, error) {
 		_ = reports.Close()
 	}()
 	return k, nil
+}
+
+// runs does not wait for the keeper's report, which trails the command's end:
+// meanwhile the children of a dead server may still answer.
+func (k *kept) runs() bool {
+	if k.pid != 0 && errors.Is(syscall.Kill(k.pid, 0), syscall.ESRCH) {
+		<-k.ended
+	}
+	return !isClosed(k.ended)
 }
 
 // release has the keeper clean up, and waits for that.
@@ -104,7 +115,7 @@ func (k *kept) finish(ctx context.Context) error {
 		k.release()
 	}
 	if ctx.Err() != nil {
-		return fmt.Errorf("was cut off: %w", ctx.Err())
+		return fmt.Errorf("was cut off: %w", context.Cause(ctx))
 	}
 	return report{Ending: "did not end within " + human.Duration(CommandTimeout), Failed: true, Output: k.ending.Output}.err()
 }

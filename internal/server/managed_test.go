@@ -22,6 +22,10 @@ func hide(text string) string { return strings.ReplaceAll(text, "se\ncret", "***
 
 func freeAddress(t *testing.T) string { return fmt.Sprintf("127.0.0.1:%d", testbed.FreePort(t)) }
 
+func site(dir string, dials ...string) server.Site {
+	return server.Site{WorkDir: dir, Dials: dials, Redact: hide}
+}
+
 func pidIn(t *testing.T, path string) int {
 	t.Helper()
 	text, err := os.ReadFile(path)
@@ -52,7 +56,7 @@ func TestAServerThatWillNotStartSaysWhy(t *testing.T) {
 			if c.block.ReadyTimeout == 0 {
 				c.block.ReadyTimeout = time.Minute
 			}
-			_, err := server.Start(t.Context(), &c.block, t.TempDir(), freeAddress(t), hide)
+			_, err := server.Start(t.Context(), &c.block, site(t.TempDir(), freeAddress(t)))
 			for _, want := range c.want {
 				if err == nil || !strings.Contains(err.Error(), want) {
 					t.Errorf("got %v, want %q in it", err, want)
@@ -71,7 +75,7 @@ func TestAnotherListenerIsRefusedBeforeAnythingStarts(t *testing.T) {
 	defer other.Close()
 	for _, block := range []matrix.Server{{Command: shell("touch started")}, {Start: shell("touch started"), Stop: shell("false")}} {
 		dir := t.TempDir()
-		_, err = server.Start(t.Context(), &block, dir, other.Addr().String(), hide)
+		_, err = server.Start(t.Context(), &block, site(dir, freeAddress(t), other.Addr().String()))
 		if err == nil || !strings.Contains(err.Error(), "already listens at "+other.Addr().String()) {
 			t.Errorf("got %v", err)
 		}
@@ -85,7 +89,7 @@ func TestAServerThatIgnoresSIGTERMIsKilledWithItsChildren(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	block := matrix.Server{Command: shell("trap '' TERM; sleep 60 & echo $! >child; echo $$ >parent; wait"), ReadyTimeout: 2 * time.Second}
-	if _, err := server.Start(t.Context(), &block, dir, freeAddress(t), hide); err == nil {
+	if _, err := server.Start(t.Context(), &block, site(dir, freeAddress(t))); err == nil {
 		t.Fatal("a server that does not listen was ready")
 	}
 	for _, name := range []string{"parent", "child"} {

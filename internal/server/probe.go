@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 )
@@ -22,18 +23,45 @@ type probe struct {
 	url string
 }
 
-func newProbe(readyURL, dial string) (probe, error) {
-	if path, isUnix := strings.CutPrefix(dial, "unix:"); readyURL == "" && isUnix {
-		return probe{network: "unix", address: path}, nil
-	} else if readyURL == "" {
-		return probe{network: "tcp", address: dial}, nil
+type probes []probe
+
+// newProbes puts that of the ready URL first, if there is one.
+func newProbes(readyURL string, dials []string) (probes, error) {
+	var all probes
+	if readyURL != "" {
+		u, err := url.Parse(readyURL)
+		if err != nil {
+			return nil, errors.New("its ready URL is not valid")
+		}
+		port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+		all = probes{{network: "tcp", address: net.JoinHostPort(u.Hostname(), port), url: readyURL}}
 	}
-	u, err := url.Parse(readyURL)
-	if err != nil {
-		return probe{}, errors.New("its ready URL is not valid")
+	for _, dial := range dials {
+		p := probe{network: "tcp", address: dial}
+		if path, isUnix := strings.CutPrefix(dial, "unix:"); isUnix {
+			p = probe{network: "unix", address: path}
+		}
+		if !slices.ContainsFunc(all, func(known probe) bool { return known.address == p.address }) {
+			all = append(all, p)
+		}
 	}
-	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
-	return probe{network: "tcp", address: net.JoinHostPort(u.Hostname(), port), url: readyURL}, nil
+	if len(all) == 0 {
+		return nil, errors.New("it needs a ready URL, as the load does not reach it directly")
+	}
+	return all, nil
+}
+
+// taken returns an address at which something still listens after the patience, or "".
+func (all probes) taken(ctx context.Context, patience time.Duration) string {
+	end := time.Now().Add(patience)
+	for _, p := range all {
+		for ; p.connect(ctx) == nil; time.Sleep(50 * time.Millisecond) {
+			if !time.Now().Before(end) {
+				return p.address
+			}
+		}
+	}
+	return ""
 }
 
 func (p probe) connect(ctx context.Context) error {
@@ -42,17 +70,6 @@ func (p probe) connect(ctx context.Context) error {
 		_ = conn.Close()
 	}
 	return err
-}
-
-func (p probe) listening(ctx context.Context) bool { return p.connect(ctx) == nil }
-
-func (p probe) awaitSilence(ctx context.Context, limit time.Duration) bool {
-	for end := time.Now().Add(limit); p.listening(ctx); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(end) {
-			return false
-		}
-	}
-	return ctx.Err() == nil
 }
 
 // ready takes any reply but a server error, which is how many say "still starting".
@@ -71,8 +88,9 @@ func (p probe) ready(ctx context.Context) error {
 		TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
 		DialContext:     (&net.Dialer{Timeout: probeTimeout}).DialContext,
 	}
-	if password, has := request.URL.User.Password(); has || request.URL.User != nil {
-		request.SetBasicAuth(request.URL.User.Username(), password)
+	if user := request.URL.User; user != nil {
+		password, _ := user.Password()
+		request.SetBasicAuth(user.Username(), password)
 	}
 	response, err := transport.RoundTrip(request)
 	if errors.Is(err, context.DeadlineExceeded) {

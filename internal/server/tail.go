@@ -14,6 +14,7 @@ import (
 const (
 	tailBytes = 16 << 10
 	tailLines = 15
+	lineRunes = 400
 )
 
 // tail keeps the end of a command's output, in memory only, as it may hold secrets.
@@ -90,6 +91,9 @@ func lastLines(text string) []string {
 	var lines []string
 	for line := range strings.Lines(strings.ToValidUTF8(text, "?")) {
 		if line = strings.TrimSpace(human.OneLine(line)); line != "" {
+			if runes := []rune(line); len(runes) > lineRunes {
+				line = string(runes[:lineRunes]) + "..."
+			}
 			lines = append(lines, line)
 		}
 	}
