@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"benchmatrix/internal/diagnose"
@@ -23,7 +24,7 @@ func (r *runner) place(ctx context.Context, c *matrix.Cell, dial string) observe
 	view := r.local.Locate(ctx, dial)
 	place := observe.Place{Destination: view.Destination, UnixPath: view.UnixPath, Local: view.Local}
 	// A far worker's loopback is not this machine's.
-	if r.options.Hub != "" && !r.hub().IsLoopback() && view.Destination.Addr().IsLoopback() {
+	if r.fleet != nil && !r.fleet.IsLocal() && view.Destination.Addr().IsLoopback() {
 		place.Local = false
 	}
 	if block := c.Server; block != nil {
@@ -48,25 +49,57 @@ func explain(t *trial, delivery *sender.Delivery, server *host.Observation) []st
 		e.BuiltIn = usesBuiltIn(t.cell)
 		return e
 	}
-	var findings []store.Finding
-	add := func(view *sender.View, found []diagnose.Finding) {
-		for _, finding := range found {
-			findings = append(findings, store.Finding{Cause: finding.Cause, Note: view.Sign(finding.Note)})
-		}
-	}
 	first := &delivery.Shares[0]
 	if first.Name == "" {
-		add(&first.View, diagnose.Explain(evidence(first, first.Part, &first.Sample)))
-		return findings
+		return stored(diagnose.Explain(evidence(first, first.Part, &first.Sample)))
 	}
-	for i := range delivery.Shares {
-		share := &delivery.Shares[i]
-		add(&share.View, diagnose.ExplainClient(evidence(share, share.Part, &share.Sample)))
-	}
-	add(&sender.View{}, diagnose.ExplainServer(evidence(first, load.Part{}, &delivery.Sample)))
+	findings := byWorker(delivery.Shares, func(share *sender.Share) []diagnose.Finding {
+		return diagnose.ExplainClient(evidence(share, share.Part, &share.Sample))
+	})
+	findings = append(findings, stored(diagnose.ExplainServer(evidence(first, load.Part{}, &delivery.Sample)))...)
+	findings = append(findings, byWorker(delivery.Shares, func(share *sender.Share) []diagnose.Finding { return cutOff(&t.job, share) })...)
 	slices.SortStableFunc(findings, func(a, b store.Finding) int { return diagnose.Rank(a.Cause) - diagnose.Rank(b.Cause) })
 	if delivery.StartSpread > startTolerance {
 		findings = append(findings, store.Finding{Note: "the workers started " + human.Duration(delivery.StartSpread) + " apart, which counts in elapsed_s"})
 	}
 	return findings
+}
+
+func stored(found []diagnose.Finding) []store.Finding {
+	var findings []store.Finding
+	for _, finding := range found {
+		findings = append(findings, store.Finding{Cause: finding.Cause, Note: finding.Note})
+	}
+	return findings
+}
+
+// byWorker tells each cause once, with the evidence of the first worker that met
+// it and the names of the others: fifty notes of one kind would help nobody.
+func byWorker(shares []sender.Share, find func(*sender.Share) []diagnose.Finding) []store.Finding {
+	var findings []store.Finding
+	others := map[matrix.Cause][]string{}
+	for i := range shares {
+		for _, finding := range find(&shares[i]) {
+			if slices.ContainsFunc(findings, func(f store.Finding) bool { return f.Cause == finding.Cause }) {
+				others[finding.Cause] = append(others[finding.Cause], shares[i].Name)
+			} else {
+				findings = append(findings, store.Finding{Cause: finding.Cause, Note: shares[i].Sign(finding.Note)})
+			}
+		}
+	}
+	for i, finding := range findings {
+		if names := others[finding.Cause]; names != nil {
+			findings[i].Note = strings.TrimSuffix(finding.Note, ".") + ". Likewise on " + strings.Join(names, ", ") + "."
+		}
+	}
+	return findings
+}
+
+// cutOff tells a worker's cap apart from the cell's own deadline.
+func cutOff(job *load.Job, share *sender.Share) []diagnose.Finding {
+	bound := *job
+	if share.Caps.Bound(&bound); share.Sample.Stop != load.StopDeadline || bound.Deadline == job.Deadline {
+		return nil
+	}
+	return []diagnose.Finding{{Note: "the deadline was its --max-duration of " + human.Duration(share.Caps.Duration) + "."}}
 }

@@ -23,8 +23,8 @@ func newFit(c *matrix.Cell, job load.Job, views []sender.View) fit {
 		demand := views[i].Demand(job, part)
 		demand.BuiltIn = usesBuiltIn(c)
 		f.demands = append(f.demands, demand)
-		if refusal := views[i].Caps.Refusal(job, part); refusal != "" && f.refusal == "" {
-			f.refusal = views[i].Sign(refusal)
+		if f.refusal == "" {
+			f.refusal = overCaps(c, job, part, &views[i])
 		}
 	}
 	return f

@@ -162,6 +162,7 @@ func (r *runner) send(ctx context.Context, t *trial) (*store.Measurement, error)
 	for _, unread := range observation.Unread {
 		r.warn(unread)
 	}
+	r.noteStandIns(delivery.Shares)
 	r.noteServerLimits(t.cell, observation.Server.Describe())
 	measurement := &store.Measurement{Sample: &delivery.Sample, Findings: explain(t, &delivery, &observation)}
 	if share, known := observation.CPU(); known {

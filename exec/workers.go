@@ -6,11 +6,10 @@ import (
 	"slices"
 
 	"benchmatrix/internal/fleet"
+	"benchmatrix/internal/load"
+	"benchmatrix/internal/sender"
+	"benchmatrix/matrix"
 )
-
-func (r *runner) hub() fleet.Hub {
-	return fleet.Hub{URL: r.options.Hub, Credentials: r.options.Credentials}
-}
 
 // useWorkers makes the hub's workers the run's sender, if the options name a hub.
 func (r *runner) useWorkers(ctx context.Context, open func(context.Context, fleet.Hub, int) (*fleet.Fleet, error)) (err error) {
@@ -19,18 +18,44 @@ func (r *runner) useWorkers(ctx context.Context, open func(context.Context, flee
 		return inputError{errors.New("workers need a hub, and a number from 1 up")}
 	case r.options.Hub == "":
 		return nil
-	case !r.hub().IsLoopback() && slices.ContainsFunc(r.cells, func(c *cell) bool { return usesBuiltIn(c.Cell) }):
-		return inputError{errors.New("workers on other machines cannot reach the built-in server, which listens on loopback. Set base_url or --base-url")}
 	}
 	size := r.options.Workers
 	if r.folder != nil && size == 0 {
 		size = len(r.folder.Workers)
 	}
-	if r.fleet, err = open(ctx, r.hub(), size); errors.Is(err, fleet.ErrSetting) {
+	hub := fleet.Hub{URL: r.options.Hub, Credentials: r.options.Credentials}
+	if r.fleet, err = open(ctx, hub, size); errors.Is(err, fleet.ErrSetting) {
 		return inputError{err}
 	} else if err != nil {
 		return err
 	}
+	if !r.fleet.IsLocal() && slices.ContainsFunc(r.cells, func(c *cell) bool { return usesBuiltIn(c.Cell) }) {
+		return inputError{errors.New("workers on other machines cannot reach the built-in server, which listens on loopback. Set base_url or --base-url")}
+	}
 	r.sender = r.fleet
 	return nil
+}
+
+// noteStandIns warns of workers that the run did not begin with.
+func (r *runner) noteStandIns(shares []sender.Share) {
+	for i := range shares {
+		name := shares[i].Name
+		if name != "" && !slices.ContainsFunc(r.folder.Workers, func(w matrix.WorkerInfo) bool { return w.Name == name }) {
+			r.warn("Worker " + name + " took the place of one that the run began with, so not all figures come from the same machines.")
+		}
+	}
+}
+
+// overCaps says how a worker's share of the job or of its warm-up exceeds its caps, or returns "".
+func overCaps(c *matrix.Cell, job load.Job, part load.Part, view *sender.View) string {
+	if refusal := view.Caps.Refusal(job, part); refusal != "" {
+		return view.Sign(refusal)
+	}
+	if job.Requests, job.Duration = 0, c.Warmup; c.AutoWarmup {
+		job.Duration = longestAutoWarmup
+	}
+	if refusal := view.Caps.Refusal(job, part); refusal != "" {
+		return view.Sign("the warm-up " + refusal)
+	}
+	return ""
 }

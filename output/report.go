@@ -128,7 +128,12 @@ func settingItems(run *matrix.RunInfo) []table.Item {
 			items = append(items, item)
 		}
 	}
-	fact("Client", machineText(run.Machine))
+	if len(run.Workers) == 0 {
+		fact("Client", machineText(run.Machine))
+	} else {
+		items = append(items, workerItems(run.Workers)...)
+		fact("Controller", machineText(run.Machine))
+	}
 	fact("Matrix file", run.File)
 	fact("SHA-256", run.FileSHA256)
 	fact("Git commit", run.GitCommit)

@@ -39,6 +39,7 @@ starts nothing and runs no hook. The exit status is 1 if a cell would be skipped
 			if err := output.WriteForecast(c.stdout, forecast, layout); err != nil {
 				return cannotRun(err)
 			}
+			c.tellWorkers(forecast.Workers, layout.Format)
 			for _, warning := range forecast.Warnings {
 				c.warn(warning)
 			}

@@ -62,6 +62,7 @@ func (f *runFlags) rerunCommand(whole *matrix.Plan, cell *matrix.Identity) strin
 	if f.options.Lock != "" {
 		words = append(words, "--lock", shellWord(absolute(f.options.Lock)))
 	}
+	words = append(words, fleetWords(&f.options)...)
 	only := f.file.only
 	if cell != nil {
 		only = filtersOf(whole, cell)

@@ -36,7 +36,11 @@ func (h Hub) urls() ([]*url.URL, error) {
 		}
 		u, err := url.Parse(text)
 		if err != nil || u.Hostname() == "" || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme) {
-			return nil, settingError{errors.New("--hub takes a NATS URL such as nats://127.0.0.1:4222")}
+			return nil, settingError{errors.New("--hub takes a NATS URL such as nats://127.0.0.1:4222, with any password percent-encoded")}
+		}
+		// A password with a slash or a comma falls apart, and its start would pass for a host.
+		if strings.Contains(h.URL, "@") && u.User == nil && len(urls) == 0 || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+			return nil, settingError{errors.New(`--hub: in a password, write "," as %2C, "/" as %2F, "?" as %3F and "#" as %23`)}
 		}
 		urls = append(urls, u)
 	}
@@ -53,8 +57,7 @@ func (h Hub) String() string {
 	return strings.Join(hosts, ", ")
 }
 
-// IsLoopback reports whether the hub, and so every worker, is on this machine.
-func (h Hub) IsLoopback() bool {
+func (h Hub) isLoopback() bool {
 	urls, _ := h.urls()
 	return !slices.ContainsFunc(urls, func(u *url.URL) bool { return !isLoopback(u.Hostname()) })
 }
@@ -103,7 +106,7 @@ func (h Hub) hint(err error) string {
 
 // unencrypted returns a warning if orders, which hold the targets' secrets, travel in the clear.
 func (h Hub) unencrypted(conn *nats.Conn) string {
-	if _, err := conn.TLSConnectionState(); err == nil || h.IsLoopback() || strings.HasPrefix(conn.ConnectedUrlRedacted(), "wss:") {
+	if _, err := conn.TLSConnectionState(); err == nil || h.isLoopback() || strings.HasPrefix(conn.ConnectedUrlRedacted(), "wss:") {
 		return ""
 	}
 	return "The connection to the hub at " + h.String() + " has no TLS, so others on the network can read and forge orders."

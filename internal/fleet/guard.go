@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"benchmatrix/internal/human"
 	"benchmatrix/internal/load"
 )
 
@@ -28,6 +29,9 @@ func ParseAllowed(texts []string) (Allowed, error) {
 		}
 		if prefix != prefix.Masked() {
 			return nil, fmt.Errorf("--allow %s is ambiguous: write %s for the whole block, or %s for the one address", text, prefix.Masked(), prefix.Addr())
+		}
+		if prefix.Addr().Is4In6() {
+			prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-96)
 		}
 		allowed = append(allowed, prefix)
 	}
@@ -54,11 +58,13 @@ func (a Allowed) contains(address netip.Addr) bool {
 // forbidden is a refusal by the worker's own rules.
 type forbidden struct{ error }
 
+var errUnixSocket = forbidden{errors.New("a worker dials no Unix socket")}
+
 // lookup is the only source of the addresses that a worker dials, so a name
 // cannot point elsewhere between the check and the load.
 func (a Allowed) lookup(ctx context.Context, dial string) ([]netip.AddrPort, error) {
-	if strings.HasPrefix(dial, "unix:") {
-		return nil, forbidden{errors.New("a worker dials no Unix socket")}
+	if isUnix(dial) {
+		return nil, errUnixSocket
 	}
 	found, err := load.Lookup(ctx, dial)
 	if err != nil {
@@ -69,4 +75,28 @@ func (a Allowed) lookup(ctx context.Context, dial string) ([]netip.AddrPort, err
 		return nil, forbidden{fmt.Errorf("%s is outside its --allow %s", found[0].Addr(), a)}
 	}
 	return allowed, nil
+}
+
+func isUnix(dial string) bool { return strings.HasPrefix(dial, "unix:") }
+
+// permit holds a job to the caps. Its addresses are left to lookup, as it is prepared.
+func (w *Worker) permit(job *load.Job) error {
+	const mostConnections = 1_000_000
+	dials, err := job.Target.Dials()
+	switch {
+	case err != nil:
+		return err
+	case slices.ContainsFunc(dials, isUnix):
+		return errUnixSocket
+	case job.Concurrency > mostConnections || job.Connections() > mostConnections:
+		return errors.New("the job has more than " + human.Plural(mostConnections, "connection"))
+	case job.Part.Count > max(job.Concurrency, 1):
+		// The engine would make the share larger than the caps take it for.
+		return errors.New("the job has more parts than users")
+	}
+	if refusal := w.Caps.Refusal(*job, job.Part); refusal != "" {
+		return errors.New(refusal)
+	}
+	w.Caps.Bound(job)
+	return nil
 }

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -15,8 +14,11 @@ import (
 )
 
 const (
-	// patience is how long one try of a question waits. A look may take a name's lookup.
+	// patience is how long a question waits that is asked only once.
 	patience = lease/2 + heartbeat
+	// againAfter is when an unanswered question is repeated, and retryPause when a failed one is.
+	againAfter = longestPoll + heartbeat
+	retryPause = 50 * time.Millisecond
 	// clockDrift is the most that two monotonic clocks run apart, per unit of time.
 	clockDrift = 1e-4
 )
@@ -26,13 +28,16 @@ type member struct {
 	matrix.WorkerInfo
 	conn    *nats.Conn
 	subject string
+	network string
 	// run is empty for a worker that is only looked at.
 	run string
 
 	mutex     sync.Mutex
 	clock     clockReading
 	lastOrder int64
-	lost      bool
+	// endedOrder is the last one that the controller no longer follows.
+	endedOrder int64
+	lost       bool
 }
 
 // clockReading ties a worker's clock to this machine's, to within half of the round trip.
@@ -65,6 +70,13 @@ func (m *member) nextOrder() int64 {
 	return m.lastOrder
 }
 
+// endOrders makes every later question, heartbeats too, stop the jobs so far.
+func (m *member) endOrders() {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.endedOrder = m.lastOrder
+}
+
 func (m *member) isLost() bool {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
@@ -78,16 +90,18 @@ func (m *member) lose(how string) error {
 	return fmt.Errorf("%w: %s %s", sender.ErrWorkerLost, m.Name, how)
 }
 
-// try asks once. Every answer is also a reading of the worker's clock.
 func (m *member) try(ctx context.Context, q question) (answer, error) {
-	wait := patience
-	if q.Verb == verbPoll || q.Verb == verbStart || q.Verb == verbClock {
-		// These are lost when a node of a cluster goes, and time matters then.
-		wait = longestPoll + heartbeat + 2*m.roundTrip()
-	}
-	ctx, cancel := context.WithTimeout(ctx, wait)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	return m.request(ctx, q)
+}
+
+// request asks once. Every answer is also a reading of the worker's clock.
+func (m *member) request(ctx context.Context, q question) (answer, error) {
 	q.Run, q.Expires = m.run, m.toWorker(time.Now().Add(lease))
+	m.mutex.Lock()
+	q.Ended = m.endedOrder
+	m.mutex.Unlock()
 	data, err := encode(&q)
 	if err != nil {
 		return answer{}, err
@@ -112,35 +126,45 @@ func (m *member) try(ctx context.Context, q question) (answer, error) {
 	return a, nil
 }
 
-// ask tries until the worker answers, or has been silent for so long that it has stopped its load.
+// ask repeats a question until the worker answers, or has been silent for so long
+// that it has stopped its load. A slow answer counts as much as that to a repeat,
+// since a message that a cluster lost looks the same as one behind a full link.
 func (m *member) ask(ctx context.Context, q question) (answer, error) {
-	var a answer
-	err := m.persist(ctx, func(ctx context.Context) (err error) {
-		a, err = m.try(ctx, q)
-		return err
-	})
-	if err != nil {
-		return a, err
-	}
-	return a, m.objection(&a)
-}
-
-func (m *member) persist(ctx context.Context, try func(context.Context) error) error {
-	for end := time.Now().Add(lease); ; {
-		err := try(ctx)
-		switch {
-		case err == nil || ctx.Err() != nil:
-			return context.Cause(ctx)
-		case errors.Is(err, nats.ErrMaxPayload):
-			return fmt.Errorf("the hub's max_payload is too small: %w", err)
-		case time.Now().Before(end):
-			time.Sleep(50 * time.Millisecond)
-		case !m.conn.IsConnected():
-			return m.lose("cannot be reached, as the hub is gone")
-		default:
-			return m.lose("has not answered for " + human.Duration(lease))
+	asking, cancel := context.WithTimeout(ctx, lease+heartbeat)
+	defer cancel()
+	answers := make(chan answer, 1)
+	for {
+		failed := make(chan struct{})
+		go func() {
+			a, err := m.request(asking, q)
+			if err != nil {
+				time.AfterFunc(retryPause, func() { close(failed) })
+				return
+			}
+			select {
+			case answers <- a:
+			default:
+			}
+		}()
+		select {
+		case a := <-answers:
+			return a, m.objection(&a)
+		case <-asking.Done():
+			return answer{}, m.giveUp(ctx)
+		case <-failed:
+		case <-time.After(againAfter):
 		}
 	}
+}
+
+func (m *member) giveUp(ctx context.Context) error {
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case !m.conn.IsConnected():
+		return m.lose("cannot be reached, as the hub is gone")
+	}
+	return m.lose("has not answered for " + human.Duration(lease))
 }
 
 func (m *member) objection(a *answer) error {
@@ -148,7 +172,7 @@ func (m *member) objection(a *answer) error {
 	case a.Refusal != "":
 		return fmt.Errorf("worker %s refuses: %s", m.Name, human.OneLine(a.Refusal))
 	case a.Lapsed:
-		return m.lose("gave up, as it had no word from this run in time")
+		return m.lose("was stopped, or had no word from this run for " + human.Duration(lease))
 	}
 	return nil
 }

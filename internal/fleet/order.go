@@ -40,59 +40,27 @@ type order struct {
 	err     error
 }
 
-// receive takes a piece of a job. With the last one it prepares the job, which sends nothing yet.
-func (w *Worker) receive(c *claim, q *question) answer {
-	o, job, refusal := w.accept(c, q)
-	if o == nil {
-		return refusal
-	}
+func startOrder(w *Worker, c *claim, number int64, job []byte) *order {
 	ctx, cancel := context.WithCancel(c.ctx)
-	o.cancel = cancel
-	w.mutex.Lock()
-	if c.order != nil {
-		c.order.cancel()
+	o := &order{
+		worker: w, number: number, cancel: cancel,
+		start: make(chan workerTime, 1), ready: make(chan struct{}), done: make(chan struct{}),
 	}
-	c.order = o
-	w.mutex.Unlock()
 	go o.run(ctx, c, job)
-	return o.awaitReady()
+	return o
 }
 
-func (w *Worker) accept(c *claim, q *question) (*order, load.Job, answer) {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	var job load.Job
-	if q.Offset == 0 {
-		c.upload, c.uploadOrder = nil, q.Order
-	}
-	if q.Order <= w.lastOrder || q.Order != c.uploadOrder || q.Offset != len(c.upload) {
-		return nil, job, answer{Lapsed: true}
-	}
-	if len(c.upload)+len(q.Piece) > maxMessage {
-		return nil, job, answer{Refusal: "the job is larger than " + human.Bytes(maxMessage)}
-	}
-	if c.upload = append(c.upload, q.Piece...); q.Verb == verbUpload {
-		return nil, job, answer{}
-	}
-	data := c.upload
-	w.lastOrder, c.upload = q.Order, nil
-	if err := decode(data, &job); err != nil {
-		return nil, job, answer{Refusal: "the job is not understood"}
-	}
-	if refusal := w.Caps.Refusal(job, job.Part); refusal != "" {
-		return nil, job, answer{Refusal: refusal}
-	}
-	w.Caps.Bound(&job)
-	o := &order{worker: w, number: q.Order, start: make(chan workerTime, 1), ready: make(chan struct{}), done: make(chan struct{})}
-	return o, job, answer{}
-}
-
-func (o *order) run(ctx context.Context, c *claim, job load.Job) {
+func (o *order) run(ctx context.Context, c *claim, data []byte) {
 	defer close(o.done)
 	defer o.cancel()
 	c.busy.Lock()
 	defer c.busy.Unlock()
-	if o.err = o.worker.permit(ctx, &job); o.err != nil {
+	var job load.Job
+	if decode(data, &job) != nil {
+		o.err = errors.New("the job is not understood")
+		return
+	}
+	if o.err = o.worker.permit(&job); o.err != nil {
 		return
 	}
 	delivery, err := c.local.Send(ctx, job, load.Watch{
@@ -110,21 +78,9 @@ func (o *order) run(ctx context.Context, c *claim, job load.Job) {
 	})
 	if o.err = err; err == nil {
 		o.share = delivery.Shares[0]
+		o.share.Caps = o.worker.Caps
 		o.worker.Log(fmt.Sprintf("Sent %s to %s", human.Plural(o.share.Sample.Sent(), "request"), o.share.Sample.Address))
 	}
-}
-
-// permit refuses what the lookup would not be asked about, and what is too large to set up.
-func (w *Worker) permit(ctx context.Context, job *load.Job) error {
-	const mostConnections = 1_000_000
-	if job.Concurrency > mostConnections || job.Connections() > mostConnections {
-		return errors.New("the job has more than " + human.Plural(mostConnections, "connection"))
-	}
-	dials, err := job.Target.Dials()
-	for i := 0; i < len(dials) && err == nil; i++ {
-		_, err = w.Allowed.lookup(ctx, dials[i])
-	}
-	return err
 }
 
 func (o *order) awaitStart(ctx context.Context) error {

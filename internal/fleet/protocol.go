@@ -69,7 +69,9 @@ type question struct {
 	Connections int    `json:"connections,omitempty"`
 
 	// Order numbers a job. A worker takes only numbers above all that it has seen.
-	Order  int64      `json:"order,omitempty"`
+	Order int64 `json:"order,omitempty"`
+	// Ended stops the job with this number or a lower one, in case its verbCancel was lost.
+	Ended  int64      `json:"ended,omitempty"`
 	Offset int        `json:"offset,omitempty"`
 	Piece  []byte     `json:"piece,omitempty"`
 	At     workerTime `json:"at,omitempty"`

@@ -11,6 +11,9 @@ import (
 	"benchmatrix/internal/sender"
 )
 
+// largestPiece is small, as heartbeats wait behind one piece for each worker.
+const largestPiece = 32 << 10
+
 // sortie is one job on its way through the members.
 type sortie struct {
 	watch   load.Watch
@@ -45,7 +48,7 @@ func (f *Fleet) Send(ctx context.Context, job load.Job, watch load.Watch) (sende
 	err = each(ctx, s.members, func(ctx context.Context, i int, m *member) error {
 		own := job
 		own.Part = shares[i]
-		return s.prepare(ctx, m, &own, &s.parts[i])
+		return s.parts[i].prepare(ctx, m, &own)
 	})
 	if err == nil && watch.Ready != nil {
 		err = watch.Ready()
@@ -53,6 +56,9 @@ func (f *Fleet) Send(ctx context.Context, job load.Job, watch load.Watch) (sende
 	if err == nil {
 		at := time.Now().Add(s.lead())
 		err = each(ctx, s.members, func(ctx context.Context, i int, m *member) error { return s.follow(ctx, m, at, &s.parts[i]) })
+	}
+	for _, m := range s.members {
+		m.endOrders()
 	}
 	if err != nil {
 		f.tellAll(s.members, func(i int) question { return question{Verb: verbCancel, Order: s.parts[i].order} })
@@ -63,32 +69,36 @@ func (f *Fleet) Send(ctx context.Context, job load.Job, watch load.Watch) (sende
 
 // prepare has the member set the job up. An order that may have been lost is
 // not sent again: a new one, with a new number, takes its place.
-func (s *sortie) prepare(ctx context.Context, m *member, job *load.Job, p *part) error {
+func (p *part) prepare(ctx context.Context, m *member, job *load.Job) error {
 	data, err := encode(job)
 	if err != nil {
 		return err
 	}
-	var a answer
-	err = m.persist(ctx, func(ctx context.Context) (err error) {
-		p.order = m.nextOrder()
-		// JSON makes a piece a third larger.
-		size := max(int(m.conn.MaxPayload()/2), 1<<10)
-		for offset := 0; offset < len(data) && err == nil && !a.Lapsed && a.Refusal == ""; offset += size {
-			q := question{Verb: verbUpload, Order: p.order, Offset: offset, Piece: data[offset:min(offset+size, len(data))]}
-			if offset+size >= len(data) {
-				q.Verb = verbOrder
-			}
-			a, err = m.try(ctx, q)
+	a, err := p.upload(ctx, m, data)
+	for end := time.Now().Add(lease); err != nil; a, err = p.upload(ctx, m, data) {
+		if ctx.Err() != nil || time.Now().After(end) {
+			return m.giveUp(ctx)
 		}
-		return err
-	})
-	if err == nil {
-		err = m.objection(&a)
+		time.Sleep(retryPause)
 	}
-	for err == nil && !a.Ready {
+	for err = m.objection(&a); err == nil && !a.Ready; {
 		a, err = m.ask(ctx, question{Verb: verbReady, Order: p.order})
 	}
 	return err
+}
+
+func (p *part) upload(ctx context.Context, m *member, data []byte) (a answer, err error) {
+	p.order = m.nextOrder()
+	// JSON makes a piece a third larger.
+	size := min(max(int(m.conn.MaxPayload()/2), 1<<10), largestPiece)
+	for offset := 0; offset < len(data) && err == nil && !a.Lapsed && a.Refusal == ""; offset += size {
+		q := question{Verb: verbUpload, Order: p.order, Offset: offset, Piece: data[offset:min(offset+size, len(data))]}
+		if offset+size >= len(data) {
+			q.Verb = verbOrder
+		}
+		a, err = m.try(ctx, q)
+	}
+	return a, err
 }
 
 // lead is the time in which the start reaches every member, with room to spare.
@@ -98,19 +108,19 @@ func (s *sortie) lead() time.Duration {
 }
 
 func (s *sortie) follow(ctx context.Context, m *member, at time.Time, p *part) error {
-	if _, err := m.ask(ctx, question{Verb: verbStart, Order: p.order, At: m.toWorker(at)}); err != nil {
+	startThere := m.toWorker(at)
+	if _, err := m.ask(ctx, question{Verb: verbStart, Order: p.order, At: startThere}); err != nil {
 		return err
 	}
-	// The clocks are compared as of the start: they drift apart over a long soak.
-	startThere := m.toWorker(at)
 	for {
 		a, err := m.ask(ctx, question{Verb: verbPoll, Order: p.order, Windows: p.received})
 		if err != nil {
 			return err
 		}
-		s.note(p, &a, at.Add(time.Duration(a.Started-startThere)))
 		if a.Share != nil {
 			a.Share.Name = m.Name
+		}
+		if s.note(p, &a, at.Add(time.Duration(a.Started-startThere))); a.Share != nil {
 			return nil
 		}
 	}

@@ -2,9 +2,11 @@ package fleet
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"runtime"
 	"strconv"
 	"strings"
@@ -15,8 +17,6 @@ import (
 	"github.com/nats-io/nats.go/micro"
 	"github.com/nats-io/nuid"
 
-	"benchmatrix/internal/human"
-	"benchmatrix/internal/load"
 	"benchmatrix/internal/sender"
 	"benchmatrix/internal/version"
 )
@@ -37,23 +37,6 @@ type Worker struct {
 	lastOrder int64
 }
 
-// claim is a run's hold on a worker.
-type claim struct {
-	run, controller string
-	// ctx ends with the claim, and timer ends it when the lease runs out.
-	ctx   context.Context
-	end   context.CancelFunc
-	timer *time.Timer
-
-	// busy keeps looks and jobs apart, as local serves one at a time.
-	busy  sync.Mutex
-	local sender.Local
-
-	upload      []byte
-	uploadOrder int64
-	order       *order
-}
-
 // Serve takes orders until ctx ends. It waits for a hub that is not there yet.
 func (w *Worker) Serve(ctx context.Context, hub Hub) error {
 	w.epoch = time.Now()
@@ -70,9 +53,9 @@ func (w *Worker) Serve(ctx context.Context, hub Hub) error {
 		Name: serviceName, Version: protocolVersion, Description: "Generates load for benchmatrix",
 		Metadata: map[string]string{
 			"name": w.Name, "version": version.String(), "subject": subject,
-			"cores": strconv.Itoa(runtime.NumCPU()), "allow": w.Allowed.String(),
+			"cores": strconv.Itoa(runtime.NumCPU()), "allow": w.Allowed.String(), "network": ownNetwork(),
 		},
-		Endpoint: &micro.EndpointConfig{Subject: subject, Handler: micro.HandlerFunc(func(r micro.Request) { go w.handle(r) })},
+		Endpoint: &micro.EndpointConfig{Subject: subject, Handler: micro.HandlerFunc(func(r micro.Request) { go w.handle(conn, r.Reply(), r.Data()) })},
 	})
 	if err = errors.Join(err, conn.Flush(), conn.LastError()); err != nil {
 		return fmt.Errorf("the hub at %s does not take this worker: %w. A worker's credentials are worker.pem", hub, err)
@@ -112,29 +95,37 @@ func (w *Worker) connect(ctx context.Context, hub Hub, closed chan struct{}) (*n
 	}
 }
 
+// ownNetwork is equal for processes that share a loopback. Only Linux has the last two parts.
+var ownNetwork = sync.OnceValue(func() string {
+	name, _ := os.Hostname()
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	namespace, _ := os.Readlink("/proc/self/ns/net")
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(boot, name, namespace)))
+})
+
 func (w *Worker) now() workerTime { return workerTime(time.Since(w.epoch)) }
 
-func (w *Worker) handle(request micro.Request) {
+func (w *Worker) handle(conn *nats.Conn, inbox string, request []byte) {
 	// Where the server has no permissions, a reply could else be aimed at another worker.
-	if !strings.HasPrefix(request.Reply(), inboxSubjects+".") {
+	if !strings.HasPrefix(inbox, inboxSubjects+".") {
 		return
 	}
 	var q question
 	a := answer{Refusal: "the question is not understood"}
-	if decode(request.Data(), &q) == nil {
+	if decode(request, &q) == nil {
 		a = w.answer(&q)
 	}
 	if a.Refusal != "" {
-		w.Log(fmt.Sprintf("Refused to %s: %s", q.Verb, a.Refusal))
+		w.Log("Refused: " + a.Refusal)
 	}
 	a.Now = w.now()
 	data, err := encode(&a)
 	if err == nil {
-		err = request.Respond(data)
+		err = conn.Publish(inbox, data)
 	}
-	if err != nil && len(data) > 64<<10 {
+	if errors.Is(err, nats.ErrMaxPayload) {
 		data, _ = encode(&answer{Now: w.now(), Refusal: "its answer is too large for the hub's max_payload"})
-		_ = request.Respond(data) // The controller asks again.
+		_ = conn.Publish(inbox, data) // The controller asks again.
 	}
 }
 
@@ -154,7 +145,11 @@ func (w *Worker) answer(q *question) answer {
 		w.drop(func(held *claim) bool { return held == c }, "it has ended")
 		return answer{}
 	case q.Verb == verbUpload || q.Verb == verbOrder:
-		return w.receive(c, q)
+		o, a := w.receive(c, q)
+		if o == nil {
+			return a
+		}
+		return o.awaitReady()
 	}
 	w.mutex.Lock()
 	o := c.order
@@ -163,48 +158,6 @@ func (w *Worker) answer(q *question) answer {
 		return answer{Lapsed: true}
 	}
 	return o.answer(q)
-}
-
-// renew returns the claim of the question's run, if it has or now gets one.
-func (w *Worker) renew(q *question) (*claim, answer) {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	a := answer{LastOrder: w.lastOrder}
-	if w.claim == nil && q.Verb == verbClaim && q.Run != "" {
-		c := &claim{run: q.Run, controller: human.OneLine(q.Controller), local: w.newLocal()}
-		c.ctx, c.end = context.WithCancel(context.Background())
-		c.timer = time.AfterFunc(lease, func() {
-			w.drop(func(held *claim) bool { return held == c }, "no word from it for "+human.Duration(lease))
-		})
-		w.claim = c
-		w.Log("Working for " + c.controller)
-	}
-	switch {
-	case w.claim == nil:
-		a.Lapsed = q.Run != ""
-		return nil, a
-	case w.claim.run != q.Run:
-		a.BusyWith = w.claim.controller
-		return nil, a
-	}
-	w.claim.timer.Reset(lease)
-	return w.claim, a
-}
-
-func (w *Worker) newLocal() sender.Local {
-	return sender.Local{Engine: load.Default(), Lookup: w.Allowed.lookup}
-}
-
-// drop ends the claim, if it matches, and with it any load.
-func (w *Worker) drop(matches func(*claim) bool, why string) {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	if c := w.claim; c != nil && matches(c) {
-		c.timer.Stop()
-		c.end()
-		w.claim = nil
-		w.Log("Free of " + c.controller + ": " + why)
-	}
 }
 
 // look needs no claim, so that a plan can be checked while another run goes on.

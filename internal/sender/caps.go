@@ -21,8 +21,8 @@ func (c Caps) Refusal(job load.Job, part load.Part) string {
 	switch rate, paced := mostPerSecond(&job); {
 	case c.Connections > 0 && job.Connections() > c.Connections:
 		return fmt.Sprintf("needs %s, and its --max-connections is %s", human.Plural(job.Connections(), "connection"), human.Count(c.Connections))
-	case c.Duration > 0 && job.Duration > c.Duration:
-		return fmt.Sprintf("needs %s, and its --max-duration is %s", human.Duration(job.Duration), human.Duration(c.Duration))
+	case c.Duration > 0 && leastTime(&job) > c.Duration:
+		return fmt.Sprintf("needs %s, and its --max-duration is %s", human.Duration(leastTime(&job)), human.Duration(c.Duration))
 	case c.Rate > 0 && !paced:
 		return fmt.Sprintf("the cell has no rate or think to keep it under its --max-rate of %s", human.Number(c.Rate))
 	case c.Rate > 0 && rate > c.Rate:
@@ -56,4 +56,18 @@ func mostPerSecond(job *load.Job) (rate float64, paced bool) {
 		return each * float64(job.Part.Of(int64(job.Concurrency))) / job.Think.Seconds(), true
 	}
 	return 0, false
+}
+
+// leastTime is how long the job takes with a server that answers at once.
+func leastTime(job *load.Job) time.Duration {
+	var seconds float64
+	switch {
+	case job.Requests == 0:
+		return job.Duration
+	case job.Rate > 0:
+		seconds = float64(job.Requests-1) / job.Rate
+	case job.Think > 0:
+		seconds = float64((job.Requests-1)/int64(max(job.Concurrency, 1))) * job.Think.Seconds()
+	}
+	return time.Duration(min(seconds*float64(time.Second), 1<<62))
 }

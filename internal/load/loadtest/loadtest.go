@@ -22,12 +22,15 @@ type test struct {
 	run  func(*check)
 }
 
-// Run tests engine in parallel subtests of t.
-func Run(t *testing.T, engine load.Engine) {
+// Run tests engine in parallel subtests of t, but for those that except names.
+func Run(t *testing.T, engine load.Engine, except ...string) {
 	t.Helper()
 	tests := slices.Concat(shapeTests, stopTests, countTests, replyTests, reuseTests,
 		requestTests, routeTests, tlsTests, h2Tests, pageTests)
 	for _, test := range tests {
+		if slices.Contains(except, test.name) {
+			continue
+		}
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
 			test.run(&check{t, engine})

@@ -1,0 +1,148 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"testing"
+	"time"
+
+	"benchmatrix/internal/load"
+	"benchmatrix/internal/sender"
+)
+
+// tell sends a question as it is, and returns the answer.
+func tell(t *testing.T, m *member, q question) (a answer) {
+	t.Helper()
+	data, err := encode(&q)
+	must(t, err)
+	reply, err := m.conn.Request(m.subject, data, time.Minute)
+	must(t, err)
+	must(t, decode(reply.Data, &a))
+	return a
+}
+
+func TestAnOrderWorksOnceAndExpires(t *testing.T) {
+	t.Parallel()
+	server := startCounter(t)
+	m := startFleet(t, 1, sender.Caps{}).current()[0]
+	job := get(server.URL, 5, 1)
+	data, err := encode(&job)
+	must(t, err)
+	order := question{Verb: verbOrder, Run: m.run, Order: 1, Piece: data}
+	in := func(d time.Duration) question {
+		order.Expires = m.toWorker(time.Now().Add(d))
+		return order
+	}
+	if late, lasting := tell(t, m, in(-time.Second)), tell(t, m, in(time.Hour)); !late.Lapsed || !lasting.Lapsed {
+		t.Errorf("an expired order got %+v, and one that is good for an hour %+v", late, lasting)
+	}
+	stranger := in(lease)
+	if stranger.Run = "another"; !tell(t, m, stranger).Lapsed {
+		t.Error("the worker took the order of a run that has not claimed it")
+	}
+	for delivery := range 2 {
+		if a := tell(t, m, in(lease)); a.Lapsed != (delivery > 0) {
+			t.Errorf("delivery %d of an order got %+v", delivery+1, a)
+		}
+		s := &sortie{parts: []part{{order: 1}}}
+		must(t, s.follow(t.Context(), m, time.Now(), &s.parts[0]))
+	}
+	server.want(t, 5)
+}
+
+func TestHeartbeatsEndAJobWhoseCancellationWasLost(t *testing.T) {
+	t.Parallel()
+	m := startFleet(t, 1, sender.Caps{}).current()[0]
+	job := get(startCounter(t).URL, 600, 1)
+	job.Rate = 10
+	s := &sortie{parts: make([]part, 1)}
+	s.watch.Progress = func(int64, int64) { m.endOrders() }
+	must(t, s.parts[0].prepare(t.Context(), m, &job))
+	if err := s.follow(t.Context(), m, time.Now(), &s.parts[0]); !errors.Is(err, sender.ErrWorkerLost) {
+		t.Errorf("the job ended with %v", err)
+	}
+}
+
+func TestJobsLargerThanMaxPayload(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, 1, sender.Caps{})
+	if limit := f.conn.MaxPayload(); limit != 1<<20 {
+		t.Fatalf("max_payload is %d", limit)
+	}
+	// Random bytes cannot be compressed.
+	random, body := rand.NewChaCha8([32]byte{}), make([]byte, 5_000_000)
+	_, _ = random.Read(body)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if got, _ := io.ReadAll(r.Body); r.Method == http.MethodPost && !slices.Equal(got, body) {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+	}))
+	defer server.Close()
+	upload, urls := get(server.URL, 2, 1), get(server.URL, 2, 1)
+	upload.Target.Method, upload.Target.Body = http.MethodPost, body
+	for range 100_000 {
+		urls.Target.URLs = append(urls.Target.URLs, fmt.Sprintf("%s/%x", server.URL, random.Uint64()))
+	}
+	for _, job := range []load.Job{upload, urls} {
+		delivery, err := f.Send(t.Context(), job, load.Watch{})
+		if err != nil || delivery.Sample.OK != 2 {
+			t.Errorf("%d good replies, and the error %v", delivery.Sample.OK, err)
+		}
+	}
+}
+
+func TestAWorkerWaitsForItsStart(t *testing.T) {
+	t.Parallel()
+	server, f := startCounter(t), startFleet(t, 1, sender.Caps{})
+	job, s := get(server.URL, 1, 1), &sortie{parts: make([]part, 1)}
+	m := f.current()[0]
+	must(t, s.parts[0].prepare(t.Context(), m, &job))
+	at := time.Now().Add(500 * time.Millisecond)
+	doubt := m.roundTrip()
+	must(t, s.follow(t.Context(), m, at, &s.parts[0]))
+	if early := time.Until(at); early > doubt {
+		t.Errorf("the job ended %v before its start", early)
+	}
+	server.want(t, 1)
+}
+
+// BenchmarkCoordination is the time that a cell takes beyond its load: one look
+// at the limits, and a job of one request for each of 50 workers.
+func BenchmarkCoordination(b *testing.B) {
+	const workers = 50
+	server, f := startCounter(b), startFleet(b, workers, sender.Caps{})
+	for b.Loop() {
+		_, err := f.Look(context.Background(), server.Listener.Addr().String(), workers)
+		must(b, err)
+		_, err = f.Send(context.Background(), get(server.URL, workers, workers), load.Watch{})
+		must(b, err)
+	}
+	server.want(b, int64(b.N*workers))
+	b.ReportMetric(b.Elapsed().Seconds()*1000/float64(b.N), "ms/cell")
+}
+
+// BenchmarkStartSpread is the time between the first requests of three workers, by the server's clock.
+func BenchmarkStartSpread(b *testing.B) {
+	const workers = 3
+	arrivals := make(chan time.Time, workers)
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { arrivals <- time.Now() }))
+	defer server.Close()
+	f := startFleet(b, workers, sender.Caps{})
+	var spreads []float64
+	for b.Loop() {
+		_, err := f.Send(context.Background(), get(server.URL, workers, workers), load.Watch{})
+		must(b, err)
+		times := []time.Time{<-arrivals, <-arrivals, <-arrivals}
+		slices.SortFunc(times, time.Time.Compare)
+		spreads = append(spreads, times[2].Sub(times[0]).Seconds()*1000)
+	}
+	slices.Sort(spreads)
+	b.ReportMetric(spreads[len(spreads)/2], "median-ms")
+	b.ReportMetric(spreads[len(spreads)-1], "worst-ms")
+}

@@ -1,0 +1,91 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"benchmatrix/internal/load"
+	"benchmatrix/internal/sender"
+)
+
+// startWorkers starts a hub and workers in this process, which may dial loopback only.
+func startWorkers(t testing.TB, count int, caps sender.Caps) Hub {
+	t.Helper()
+	server, err := StartServer("127.0.0.1:0", "", func(string) {})
+	must(t, err)
+	allowed, err := ParseAllowed([]string{"127.0.0.1", "::1"})
+	must(t, err)
+	hub := Hub{URL: server.URL()}
+	ctx, stop := context.WithCancel(context.Background())
+	var serving sync.WaitGroup
+	t.Cleanup(func() {
+		stop()
+		serving.Wait()
+		server.Stop()
+	})
+	for i := range count {
+		w := &Worker{Name: fmt.Sprintf("w%02d", i), Allowed: allowed, Caps: caps, Log: func(string) {}}
+		serving.Go(func() {
+			if err := w.Serve(ctx, hub); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	return hub
+}
+
+func startFleet(t testing.TB, count int, caps sender.Caps) *Fleet {
+	t.Helper()
+	f, err := Claim(context.Background(), startWorkers(t, count, caps), count)
+	must(t, err)
+	t.Cleanup(f.Close)
+	return f
+}
+
+// counter is a web server that counts its requests.
+type counter struct {
+	*httptest.Server
+	requests atomic.Int64
+}
+
+func startCounter(t testing.TB) *counter {
+	c := &counter{}
+	c.Server = httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { c.requests.Add(1) }))
+	t.Cleanup(c.Close)
+	return c
+}
+
+func (c *counter) want(t testing.TB, requests int64) {
+	t.Helper()
+	if got := c.requests.Load(); got != requests {
+		t.Errorf("the server got %d requests, want %d", got, requests)
+	}
+}
+
+func get(url string, requests int64, concurrency int) load.Job {
+	return load.Job{
+		Target: load.Target{URLs: []string{url}}, Requests: requests, Concurrency: concurrency,
+		Keepalive: true, Protocol: load.HTTP11, Timeout: 30 * time.Second,
+	}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t testing.TB, err error, words string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), words) {
+		t.Errorf("got the error %v, want one with %q", err, words)
+	}
+}

@@ -1,0 +1,40 @@
+package fleet
+
+import (
+	"context"
+	"flag"
+	"strconv"
+	"testing"
+
+	"benchmatrix/internal/load"
+	"benchmatrix/internal/load/loadtest"
+	"benchmatrix/internal/sender"
+)
+
+// pool is a load.Engine that gives each job a fleet to itself.
+type pool chan *Fleet
+
+func (p pool) Run(ctx context.Context, job load.Job, watch load.Watch) (load.Sample, error) {
+	f := <-p
+	defer func() { p <- f }()
+	delivery, err := f.Send(ctx, job, watch)
+	return delivery.Sample, err
+}
+
+func TestTheEnginesSuite(t *testing.T) {
+	parallel, err := strconv.Atoi(flag.Lookup("test.parallel").Value.String())
+	must(t, err)
+	hub, fleets := startWorkers(t, 2*parallel, sender.Caps{}), make(pool, parallel)
+	for range parallel {
+		f, err := Claim(t.Context(), hub, 2)
+		must(t, err)
+		t.Cleanup(f.Close)
+		fleets <- f
+	}
+	loadtest.Run(t, fleets,
+		// A worker refuses these: it dials only what it has looked up and checked itself.
+		"Unix socket", "resolved addresses",
+		// The fleet chooses the parts.
+		"parts",
+	)
+}
