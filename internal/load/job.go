@@ -5,7 +5,9 @@
 package load
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 )
 
@@ -52,7 +54,7 @@ type Job struct {
 	Rate  float64
 	Think time.Duration
 
-	// Timeout bounds one request. Deadline, if set, bounds the whole job.
+	// Timeout bounds one request or page. Deadline, if set, bounds the whole job.
 	Timeout, Deadline time.Duration
 	Interval          time.Duration
 
@@ -124,8 +126,28 @@ func (p Part) Of(total int64) int64 {
 func (p Part) global(n int64) int64 { return n*int64(max(p.Count, 1)) + int64(p.Index) }
 
 // Connections returns the most connections that the job's part holds at once.
-func (j *Job) Connections() int { return j.users() * j.slotsPerUser() }
+func (j *Job) Connections() int { return j.users() * j.connectionsPerUser() }
 
 func (j *Job) users() int { return int(j.Part.Of(int64(j.Concurrency))) }
 
-func (j *Job) slotsPerUser() int { return max(1, min(j.ConnectionsPerUser, len(j.Target.Assets))) }
+func (j *Job) connectionsPerUser() int {
+	return cmp.Or(j.multiplexedOrigins(), max(1, min(j.ConnectionsPerUser, len(j.Target.Assets))))
+}
+
+// multiplexedOrigins counts the origins of a page that is fetched over one
+// HTTP/2 connection to each. It is 0 for any other job.
+func (j *Job) multiplexedOrigins() int {
+	if j.Protocol != H2 || !j.Keepalive || len(j.Target.Assets) == 0 {
+		return 0
+	}
+	origins := map[string]bool{}
+	for _, text := range slices.Concat(j.Target.URLs, j.Target.Assets) {
+		if u, err := parseURL(text); err == nil {
+			origins[originOf(u)] = true
+		}
+	}
+	if len(origins) > max(1, j.ConnectionsPerUser) {
+		return 0
+	}
+	return len(origins)
+}

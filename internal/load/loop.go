@@ -1,6 +1,7 @@
 package load
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -27,6 +28,8 @@ type user struct {
 	fetching, nextAsset int32
 	// hasDocument is set once the assets may be fetched.
 	hasDocument bool
+
+	previous, next *user
 }
 
 // loop drives a share of a job's users, on one goroutine.
@@ -37,7 +40,7 @@ type loop struct {
 	ledger    ledger
 
 	users    []user
-	inFlight slotList
+	inFlight userList
 	// software is the Server header of the first reply that had one.
 	software string
 
@@ -50,7 +53,7 @@ type loop struct {
 func newLoop(r *run, index, count int) *loop {
 	share := Part{Index: index, Count: count}
 	l := &loop{run: r, users: make([]user, share.Of(int64(r.users)))}
-	perUser := r.job.slotsPerUser()
+	perUser := r.slotsPerUser
 	slots := make([]slot, len(l.users)*perUser)
 	for i := range slots {
 		slots[i] = slot{user: &l.users[i/perUser], index: i}
@@ -63,7 +66,7 @@ func newLoop(r *run, index, count int) *loop {
 	return l
 }
 
-func (l *loop) slots() int { return len(l.users) * l.job.slotsPerUser() }
+func (l *loop) slots() int { return len(l.users) * l.slotsPerUser }
 
 // drive runs the loop until its users have no more to do.
 func (l *loop) drive() error {
@@ -87,7 +90,7 @@ func (l *loop) drive() error {
 			next = l.pacer.next()
 		}
 		if oldest := l.inFlight.first; oldest != nil {
-			next = min(next, oldest.started+l.job.Timeout)
+			next = min(next, oldest.began+l.job.Timeout)
 		} else if next == never {
 			return nil
 		}
@@ -107,22 +110,33 @@ func (l *loop) expire(now instant) {
 	if now >= l.deadline {
 		l.stopFor(StopDeadline)
 	}
-	for s := l.inFlight.first; s != nil; s = l.inFlight.first {
-		failure := pastDeadline
-		if now-s.started >= l.job.Timeout {
-			failure = l.transport.timeout(s)
-		} else if now < l.deadline {
+	for u := l.inFlight.first; u != nil; u = l.inFlight.first {
+		timedOut := now-u.began >= l.job.Timeout
+		if !timedOut && now < l.deadline {
 			return
 		}
-		l.transport.drop(s)
-		l.finish(s, reply{problem: failure, answered: failure == replyTimedOut, end: now})
+		for i := range u.slots {
+			if s := &u.slots[i]; s.resource != nil {
+				l.abandon(s, timedOut, now)
+			}
+		}
 	}
+}
+
+func (l *loop) abandon(s *slot, timedOut bool, now instant) {
+	failure := pastDeadline
+	if timedOut {
+		failure = l.transport.timeout(s)
+	}
+	l.transport.drop(s)
+	l.finish(s, reply{problem: failure, answered: failure == replyTimedOut, end: now})
 }
 
 // begin starts the user's request.
 func (l *loop) begin(u *user, scheduled, now instant) {
 	*u = user{slots: u.slots, ticket: u.ticket, scheduled: scheduled, began: now}
 	l.ledger.first = min(l.ledger.first, scheduled)
+	l.inFlight.push(u)
 	document := l.script.document(l.job.Seed, l.job.Part.global(u.ticket))
 	l.fetch(u.freeSlot(document.endpoint), document, now)
 }
@@ -131,10 +145,14 @@ func (l *loop) fetch(s *slot, r *resource, now instant) {
 	if s.open != nil && s.open != r.endpoint {
 		l.transport.drop(s)
 	}
-	s.resource, s.started, s.dialled, s.reused = r, now, now, s.open != nil
+	s.resource, s.started, s.dialled = r, now, now
+	s.reused = s.open != nil || l.multiplexed && s.user.isConnected(r.endpoint)
 	s.user.fetching++
-	l.inFlight.push(s)
 	l.transport.send(s)
+}
+
+func (u *user) isConnected(to *endpoint) bool {
+	return slices.ContainsFunc(u.slots, func(s slot) bool { return s.open == to })
 }
 
 // freeSlot prefers an open connection to the endpoint, and then a slot with none.
@@ -169,12 +187,11 @@ func (l *loop) finish(s *slot, r reply) {
 		l.transport.send(s)
 		return
 	}
-	if r.problem.fault != FaultTimeout && r.end-s.started > l.job.Timeout {
+	if r.problem.fault != FaultTimeout && r.end-s.user.began > l.job.Timeout {
 		r.problem = problem{FaultTimeout, waitTimedOut.reason}
 	}
 	u, fetched := s.user, s.resource
 	s.resource = nil
-	l.inFlight.remove(s)
 	l.watchAnswers(&r, s.started)
 
 	failure := l.ledger.judge(fetched, &r)
@@ -194,6 +211,7 @@ func (l *loop) finish(s *slot, r reply) {
 	}
 	u.hasDocument = true
 	if u.fetching == 0 && int(u.nextAsset) == len(assets) {
+		l.inFlight.remove(u)
 		l.ledger.complete(u)
 		l.pacer.free(u)
 		return

@@ -19,8 +19,10 @@ func (Portable) Run(ctx context.Context, job Job, watch Watch) (Sample, error) {
 type portableTransport struct {
 	loop   *loop
 	bySlot []*link
-	news   chan news
-	timer  *time.Timer
+	// streams has each slot's latest exchange, under HTTP/2.
+	streams []*stream
+	news    chan news
+	timer   *time.Timer
 
 	goroutines sync.WaitGroup
 	// finWaiters has a place for each connection that may wait for its FIN.
@@ -33,10 +35,12 @@ type portableTransport struct {
 // news is a link's message to the loop: it has connected, or an exchange has ended.
 type news struct {
 	link      *link
+	slot      *slot
 	connected bool
 	reply     reply
 	software  string
-	// reusable is false if the link has closed, or will by itself.
+	// reusable is false if the slot cannot keep the link. Under HTTP/1 it has
+	// then closed, or will by itself.
 	reusable bool
 }
 
@@ -44,6 +48,7 @@ func newPortableTransport(l *loop) (transport, error) {
 	t := &portableTransport{
 		loop:       l,
 		bySlot:     make([]*link, l.slots()),
+		streams:    make([]*stream, l.slots()),
 		news:       make(chan news, min(2*l.slots(), 1024)),
 		timer:      time.NewTimer(0),
 		finWaiters: make(chan struct{}, min(l.spareFiles, l.slots()+startsPerPoll)),
@@ -53,31 +58,74 @@ func newPortableTransport(l *loop) (transport, error) {
 }
 
 func (t *portableTransport) send(s *slot) {
-	k := t.bySlot[s.index]
-	if k != nil && k.spent() {
-		t.drop(s)
-		k, s.reused = nil, false
+	if k := t.bySlot[s.index]; k != nil && k.spent() {
+		t.release(s)
+		s.reused = s.reused && t.shared(s) != nil
 	}
-	if k != nil {
-		k.request(s.resource)
-		return
+	k, r := t.bySlot[s.index], s.resource
+	if k == nil {
+		k = t.attach(s)
+	} else if r.h2 == nil {
+		k.request(r)
 	}
-	k = newLink(t, s)
-	t.bySlot[s.index], s.open = k, s.resource.endpoint
-	first := s.resource
-	t.goroutines.Go(func() { k.serve(first) })
+	if r.h2 != nil {
+		t.streams[s.index] = &stream{link: k, slot: s, resource: r}
+		t.goroutines.Go(t.streams[s.index].exchange)
+	}
 }
 
-func (t *portableTransport) drop(s *slot) {
-	t.bySlot[s.index].reset()
+// attach gives the slot a link. A new one sends its first HTTP/1 request itself.
+func (t *portableTransport) attach(s *slot) *link {
+	k, first := t.shared(s), s.resource
+	if k == nil {
+		k = newLink(t, s)
+		t.goroutines.Go(func() { k.serve(first) })
+	}
+	k.holders++
+	t.bySlot[s.index], s.open = k, k.endpoint
+	return k
+}
+
+// shared returns the user's link that the slot can join, or nil.
+func (t *portableTransport) shared(s *slot) *link {
+	if !t.loop.multiplexed {
+		return nil
+	}
+	for i := range s.user.slots {
+		if k := t.bySlot[s.user.slots[i].index]; k != nil && k.endpoint == s.resource.endpoint && !k.spent() {
+			return k
+		}
+	}
+	return nil
+}
+
+// release takes the slot off its link, which closes with the last one.
+func (t *portableTransport) release(s *slot) {
+	k := t.bySlot[s.index]
+	if k.holders--; k.holders == 0 {
+		k.reset()
+	}
 	t.bySlot[s.index], s.open = nil, nil
 }
 
+func (t *portableTransport) drop(s *slot) {
+	// An exchange is given up only with its whole page, so no other needs the link.
+	if s.resource != nil {
+		t.bySlot[s.index].reset()
+	}
+	t.release(s)
+}
+
 func (t *portableTransport) timeout(s *slot) problem {
-	switch k := t.bySlot[s.index]; {
+	k := t.bySlot[s.index]
+	answered := &k.answered
+	if stream := t.streams[s.index]; stream != nil {
+		answered = &stream.answered
+	}
+	switch {
 	case !k.connected:
 		return connectTimedOut
-	case k.answered.Load():
+	case answered.Load():
 		return replyTimedOut
 	}
 	return waitTimedOut
@@ -100,7 +148,7 @@ func (t *portableTransport) poll(wait time.Duration) error {
 }
 
 func (t *portableTransport) handle(n *news) {
-	s := n.link.slot
+	s := n.slot
 	if t.bySlot[s.index] != n.link {
 		return
 	}
@@ -109,7 +157,11 @@ func (t *portableTransport) handle(n *news) {
 		t.loop.connected(s, n.reply.end)
 		return
 	}
-	if !n.reusable {
+	switch {
+	case n.reusable:
+	case t.loop.job.Protocol == H2:
+		t.release(s)
+	default:
 		t.bySlot[s.index], s.open = nil, nil
 	}
 	if s.resource == nil {
@@ -134,7 +186,7 @@ func (t *portableTransport) tell(n news) {
 func (t *portableTransport) close() {
 	for _, k := range t.bySlot {
 		if k != nil {
-			t.drop(k.slot)
+			k.reset()
 		}
 	}
 	for end := time.Now().Add(lastFinWait); len(t.finWaiters) > 0 && time.Now().Before(end); {

@@ -77,7 +77,7 @@ func (k *link) readReplies() {
 			k.fail(classify(err))
 			return
 		}
-		ended := news{link: k, software: software, reply: whole(&parser, min(wrote, firstByte), firstByte, k.now())}
+		ended := news{link: k, slot: k.slot, software: software, reply: whole(&parser, min(wrote, firstByte), firstByte, k.now())}
 		reusable := k.transport.loop.job.Keepalive && parser.KeepAlive()
 		switch {
 		case k.uploading.Load() || reusable && spoilt:

@@ -15,7 +15,11 @@ import (
 // for a connection error, which a note has to name.
 //
 //nolint:staticcheck // As above.
-var http2Transport = &http2.Transport{AllowHTTP: true, DisableCompression: true, MaxHeaderListSize: 256 << 10}
+var http2Transport = &http2.Transport{
+	AllowHTTP: true, DisableCompression: true, MaxHeaderListSize: 256 << 10,
+	// Past the server's limit, a stream waits its turn on the same connection.
+	StrictMaxConcurrentStreams: true,
+}
 
 var notHTTP2 = problem{FaultMalformed, "the server does not speak HTTP/2 on this port"}
 
@@ -46,34 +50,49 @@ func (c *prefaceCheck) Read(into []byte) (int, error) {
 	return n, err
 }
 
-func (k *link) exchangeHTTP2(r *resource) {
+// stream is one HTTP/2 exchange. It leaves its link open whatever happens, as
+// others may be under way on it.
+type stream struct {
+	link     *link
+	slot     *slot
+	resource *resource
+	answered atomic.Bool
+}
+
+func (s *stream) exchange() {
+	k := s.link
+	<-k.dialled
+	ended := news{link: k, slot: s.slot, reply: reply{problem: k.failure}}
+	if !k.failure.failed() {
+		if err := s.roundTrip(&ended); err != nil {
+			// A reset stream is the server's answer, and no retry may hide it. Only a
+			// refused one was never looked at.
+			if reset, ok := errors.AsType[http2.StreamError](err); ok && reset.Code != http2.ErrCodeRefusedStream {
+				s.answered.Store(true)
+			}
+			ended.reply = reply{problem: s.problem(err)}
+		}
+	}
+	ended.reply.answered, ended.reply.end = s.answered.Load(), k.now()
+	ended.reusable = k.transport.loop.job.Keepalive && !ended.reply.problem.failed()
+	k.transport.tell(ended)
+}
+
+func (s *stream) roundTrip(into *news) error {
+	k, r := s.link, s.resource
 	request := r.h2.WithContext(k.ctx)
 	if len(r.body) > 0 {
 		request.Body = io.NopCloser(bytes.NewReader(r.body))
 	}
-	ended := news{link: k, reply: reply{answered: true, wrote: k.now()}}
+	into.reply.wrote = k.now()
 	response, err := k.h2.RoundTrip(request)
-	if err == nil {
-		k.answered.Store(true)
-		ended.reply.firstByte = k.now()
-		err = readHTTP2Body(response, r, &ended.reply)
-		_ = response.Body.Close()
-	}
 	if err != nil {
-		// A reset stream is the server's answer, and no retry may hide it. Only a
-		// refused one was never looked at.
-		if stream, ok := errors.AsType[http2.StreamError](err); ok && stream.Code != http2.ErrCodeRefusedStream {
-			k.answered.Store(true)
-		}
-		k.fail(k.http2Problem(err))
-		return
+		return err
 	}
-	ended.reply.end = k.now()
-	ended.software = response.Header.Get("Server")
-	if ended.reusable = k.transport.loop.job.Keepalive; !ended.reusable {
-		k.reset()
-	}
-	k.transport.tell(ended)
+	defer response.Body.Close()
+	s.answered.Store(true)
+	into.reply.firstByte, into.software = k.now(), response.Header.Get("Server")
+	return readHTTP2Body(response, r, &into.reply)
 }
 
 func readHTTP2Body(response *http.Response, r *resource, into *reply) error {
@@ -95,15 +114,16 @@ func readHTTP2Body(response *http.Response, r *resource, into *reply) error {
 	}
 }
 
-func (k *link) http2Problem(err error) problem {
+func (s *stream) problem(err error) problem {
+	k := s.link
 	if check, ok := k.stream.(*prefaceCheck); ok && check.wrong.Load() {
 		return notHTTP2
 	}
-	if stream, ok := errors.AsType[http2.StreamError](err); ok {
-		if stream.Code == http2.ErrCodeProtocol {
+	if reset, ok := errors.AsType[http2.StreamError](err); ok {
+		if reset.Code == http2.ErrCodeProtocol {
 			return problem{FaultMalformed, "malformed reply: it breaks the rules of HTTP/2"}
 		}
-		return problem{FaultClosed, "HTTP/2 stream reset with " + stream.Code.String()}
+		return problem{FaultClosed, "HTTP/2 stream reset with " + reset.Code.String()}
 	}
 	if broken, ok := errors.AsType[http2.ConnectionError](err); ok {
 		return problem{FaultMalformed, "malformed reply: HTTP/2 " + http2.ErrCode(broken).String()}
@@ -111,7 +131,7 @@ func (k *link) http2Problem(err error) problem {
 	p := classify(err)
 	// The library has several unexported errors for a connection that the server gave up.
 	if p == closedEarly || p.fault == FaultOther && !k.h2.CanTakeNewRequest() {
-		if k.answered.Load() {
+		if s.answered.Load() {
 			return closedMidReply
 		}
 		return closedEarly

@@ -17,10 +17,16 @@ import (
 // link is one connection of a portableTransport.
 type link struct {
 	transport *portableTransport
-	slot      *slot
-	endpoint  *endpoint
-	// connected is the loop's own note of the news.
+	// slot is the one that dialled.
+	slot     *slot
+	endpoint *endpoint
+	// connected and holders, the number of slots on the link, are the loop's own notes.
 	connected bool
+	holders   int
+
+	// dialled closes when the connect has ended, with failure if it failed.
+	dialled chan struct{}
+	failure problem
 
 	// stream and h2 are set before the link tells the loop that it has connected.
 	stream net.Conn
@@ -41,7 +47,7 @@ type link struct {
 }
 
 func newLink(t *portableTransport, s *slot) *link {
-	k := &link{transport: t, slot: s, endpoint: s.resource.endpoint}
+	k := &link{transport: t, slot: s, endpoint: s.resource.endpoint, dialled: make(chan struct{})}
 	k.ctx, k.cancel = context.WithCancel(context.Background())
 	return k
 }
@@ -51,16 +57,21 @@ func (k *link) now() instant { return k.transport.loop.now() }
 // serve connects, and for HTTP/1 reads replies until the connection ends.
 func (k *link) serve(first *resource) {
 	if err := k.connect(first.h2 != nil); err != nil {
-		k.fail(classify(err))
-		return
+		k.failure = classify(err)
+		k.reset()
+	} else {
+		k.transport.tell(news{link: k, slot: k.slot, connected: true, reply: reply{end: k.now()}})
 	}
-	k.transport.tell(news{link: k, connected: true, reply: reply{end: k.now()}})
-	if k.h2 != nil {
-		k.exchangeHTTP2(first)
-		return
+	close(k.dialled)
+	switch {
+	case first.h2 != nil:
+		// Its streams take it from here.
+	case k.failure.failed():
+		k.fail(k.failure)
+	default:
+		k.request(first)
+		k.readReplies()
 	}
-	k.request(first)
-	k.readReplies()
 }
 
 func (k *link) connect(h2 bool) error {
@@ -125,17 +136,15 @@ func (k *link) openTunnel() error {
 	return nil
 }
 
-// spent reports that an idle link has closed, although the news may still be on its way.
-func (k *link) spent() bool { return k.ctx.Err() != nil || k.h2 != nil && !k.h2.CanTakeNewRequest() }
+// spent reports that a link takes no more requests, although the news may still be on its way.
+func (k *link) spent() bool {
+	return k.ctx.Err() != nil || k.connected && k.h2 != nil && !k.h2.CanTakeNewRequest()
+}
 
-// request starts an exchange on the open connection, and does not wait.
+// request starts an HTTP/1 exchange on the open connection, and does not wait.
 func (k *link) request(r *resource) {
 	k.answered.Store(false)
-	if k.h2 != nil {
-		k.transport.goroutines.Go(func() { k.exchangeHTTP2(r) })
-	} else {
-		k.writeRequest(r)
-	}
+	k.writeRequest(r)
 }
 
 // reset closes the connection at once, from any goroutine, and leaves no TIME_WAIT.
@@ -154,7 +163,7 @@ func (k *link) reset() {
 func (k *link) fail(p problem) {
 	ended := reply{problem: p, answered: k.answered.Load(), end: k.now()}
 	k.reset()
-	k.transport.tell(news{link: k, reply: ended})
+	k.transport.tell(news{link: k, slot: k.slot, reply: ended})
 }
 
 // closeAfter tells the news of the link's last reply, and lets the server close first.

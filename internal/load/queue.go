@@ -26,31 +26,31 @@ func (q *queue[T]) pop() T {
 	return item
 }
 
-// slotList holds the slots in flight, oldest first. All have the same timeout,
+// userList holds the users in flight, oldest first. All have the same timeout,
 // so that is also the order in which they run out of time.
-type slotList struct {
-	first, last *slot
+type userList struct {
+	first, last *user
 }
 
-func (l *slotList) push(s *slot) {
-	s.previous, s.next = l.last, nil
+func (l *userList) push(u *user) {
+	u.previous, u.next = l.last, nil
 	if l.last == nil {
-		l.first = s
+		l.first = u
 	} else {
-		l.last.next = s
+		l.last.next = u
 	}
-	l.last = s
+	l.last = u
 }
 
-func (l *slotList) remove(s *slot) {
-	if s.previous == nil {
-		l.first = s.next
+func (l *userList) remove(u *user) {
+	if u.previous == nil {
+		l.first = u.next
 	} else {
-		s.previous.next = s.next
+		u.previous.next = u.next
 	}
-	if s.next == nil {
-		l.last = s.previous
+	if u.next == nil {
+		l.last = u.previous
 	} else {
-		s.next.previous = s.previous
+		u.next.previous = u.previous
 	}
 }

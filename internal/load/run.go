@@ -9,14 +9,21 @@ import (
 // giveUpAfter is the number of unanswered attempts in a row that ends a job.
 const giveUpAfter = 1000
 
+// mostStreams is how many requests of a multiplexed page are in flight at once.
+// RFC 9113 advises servers to allow at least as many.
+const mostStreams = 100
+
 // run is what the loops of one job share.
 type run struct {
 	job    *Job
 	script *script
 	epoch  time.Time
 	// users and requests are this part's share. Without a count, requests is endless.
-	users    int
-	requests int64
+	users        int
+	requests     int64
+	slotsPerUser int
+	// multiplexed says that a user's slots share one connection to each origin.
+	multiplexed bool
 	// lastStart ends a duration, and deadline the whole job. Each may be never.
 	lastStart, deadline instant
 	// spareFiles is how many descriptors each loop may hold beyond its connections.
@@ -58,6 +65,11 @@ func newRun(job *Job, script *script) *run {
 	}
 	if job.Deadline > 0 {
 		r.deadline = job.Deadline
+	}
+	r.slotsPerUser, r.multiplexed = job.connectionsPerUser(), job.multiplexedOrigins() > 0
+	if r.multiplexed {
+		// The slot to spare holds the document's connection while all assets are elsewhere.
+		r.slotsPerUser = min(len(job.Target.Assets)+1, mostStreams)
 	}
 	r.users = int(min(int64(job.users()), r.requests))
 	return r

@@ -35,7 +35,8 @@ type transport interface {
 	close()
 }
 
-// slot is a user's place for one connection, with one exchange at a time.
+// slot is a user's place for one exchange at a time. It has a connection to
+// itself, unless the job is multiplexed.
 type slot struct {
 	user  *user
 	index int
@@ -46,8 +47,7 @@ type slot struct {
 	// started is the exchange's start, and dialled that of its latest connect.
 	started, dialled instant
 	// reused is set while the exchange is on a connection that served one before.
-	reused         bool
-	previous, next *slot
+	reused bool
 }
 
 // reply is how an exchange ended: with a problem, or with a whole reply.

@@ -16,6 +16,7 @@ var pageTests = []test{
 	{"a bad document fetches no assets", badDocument},
 	{"expectations are for the document", documentExpectations},
 	{"an asset that hangs", hangingAsset},
+	{"the timeout is for the whole page", over(allWires, slowPage)},
 }
 
 func withAssets(job load.Job, names ...string) load.Job {
@@ -47,7 +48,11 @@ func pages(c *check, w wire) {
 	sample := c.measure(job)
 	c.ended(sample, ended{ok: 2})
 	c.noted(s, map[string]int64{"/": 2, "/a": 2, "/b": 2, "/c": 2, "/d": 2, "/e": 2, "/f": 2})
-	c.saw(s, 14, perUser)
+	connections := int64(perUser)
+	if job.Protocol == load.H2 {
+		connections = 1
+	}
+	c.saw(s, 14, connections)
 	c.equal("connections", sample.Connections, int64(job.Connections()))
 	c.equal("bytes", sample.Bytes, 14*5)
 	c.between("the least latency", sample.Total.Min, 3*delay, patience)
@@ -95,4 +100,16 @@ func hangingAsset(c *check) {
 	c.ended(sample, ended{timeouts: 2})
 	c.between("the least latency", sample.Total.Min, job.Timeout, patience)
 	c.failedWith(sample, load.FaultTimeout, "timed out")
+}
+
+// Each reply comes within the timeout, and the document and an asset together do not.
+func slowPage(c *check, w wire) {
+	const delay = 150 * time.Millisecond
+	_, job := w.handle(c, 1, 1, func(s *server, w http.ResponseWriter, r *http.Request) {
+		c.pause(delay)
+		sayHello(s, w, r)
+	})
+	job = withAssets(job, "a", "b")
+	job.Timeout = 2*delay - time.Millisecond
+	c.ended(c.measure(job), ended{timeouts: 1})
 }
