@@ -36,6 +36,8 @@ func (Epoll) Run(ctx context.Context, job Job, watch Watch) (Sample, error) {
 // loop's P away in each epoll_wait, and that costs more than a request.
 var keepProcessorIdle = sync.OnceFunc(func() { runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), usableCores+1)) })
 
+const farBehind = 100 * time.Millisecond
+
 // yieldPeriod is just under the 10 ms after which the monitor thread takes the P
 // of a goroutine that has not yielded, and then wakes every 20 µs for a while.
 const yieldPeriod = 8 * time.Millisecond
@@ -53,11 +55,13 @@ type epollTransport struct {
 	// closing holds the connections that wait for the server's FIN.
 	closing queue[closing]
 
-	// lowWaterCap is the most that one socket may hold unread.
-	lowWaterCap int64
+	// unreadRoom is how much more the loop's sockets may be asked to hold unread.
+	unreadRoom int64
 	// largeReplies is set while the last body was one to drop in the kernel.
 	largeReplies bool
-	yieldedAt    instant
+	// unreadFor is how long the start of the last reply lay in its socket.
+	unreadFor time.Duration
+	yieldedAt instant
 	// plaintext receives what TLS decrypts.
 	plaintext []byte
 }
@@ -70,10 +74,10 @@ type closing struct {
 
 func newEpollTransport(l *loop) (transport, error) {
 	t := &epollTransport{
-		loop:        l,
-		addresses:   map[*endpoint]socketAddress{},
-		bySlot:      make([]*conn, l.slots()),
-		lowWaterCap: min(unreadBudget/int64(l.job.Connections()), maxLowWater),
+		loop:       l,
+		addresses:  map[*endpoint]socketAddress{},
+		bySlot:     make([]*conn, l.slots()),
+		unreadRoom: unreadBudget * int64(l.slots()) / int64(max(l.job.Connections(), 1)),
 	}
 	var err error
 	for _, e := range l.script.endpoints {
@@ -123,11 +127,15 @@ func (t *epollTransport) poll(wait time.Duration) error {
 	events, err := t.poller.wait(wait)
 	t.clock.polled(called, t.loop.now(), len(events) < len(t.poller.events))
 	t.clock.synchronise(t.loop.epoch)
+	// Large bodies that pile up unread exhaust the kernel's socket memory, and the
+	// server would get the blame. A loop that is far behind reads before it asks for more.
+	behind := t.largeReplies && len(events) == len(t.poller.events) && t.unreadFor > farBehind
 	for _, event := range events {
 		// An earlier event of the batch may have closed this connection.
 		if c := t.conns[event.Fd]; c.generation == event.Pad {
-			t.handle(c, event.Events)
-			t.loop.startNext()
+			if t.handle(c, event.Events); !behind {
+				t.loop.startNext()
+			}
 		}
 	}
 	if t.closing.size > 0 {
@@ -177,7 +185,8 @@ func (t *epollTransport) detach(c *conn) {
 	if c.tls != nil {
 		c.tls.abandon()
 	}
-	c.slot, c.tls, c.out, c.body = nil, nil, nil, nil
+	t.unreadRoom += int64(c.lowWater - 1)
+	c.slot, c.tls, c.out, c.body, c.lowWater = nil, nil, nil, nil, 1
 }
 
 // recycle takes back a connection whose socket is closed.

@@ -38,13 +38,14 @@ func (t *epollTransport) read(c *conn, closed bool) {
 			t.fail(c, errnoProblem(errno))
 			return
 		}
-		at := t.clock.instant(c.socket, stamp, c.wrote, t.loop.now())
+		now := t.loop.now()
+		at := t.clock.instant(c.socket, stamp, c.wrote, now)
 		if n == 0 {
 			t.ended(c, at)
 			return
 		}
 		if c.state == exchanging && !c.parser.Started() {
-			c.firstByte = at
+			c.firstByte, t.unreadFor = at, now-at
 		}
 		var extra bool
 		var err error
@@ -67,7 +68,9 @@ func (t *epollTransport) read(c *conn, closed bool) {
 		case err != nil:
 			t.fail(c, classify(err))
 			return
-		case n < size && !closed:
+		// Making room brings a waiting body's next part at once, on loopback. A socket
+		// with a low-water mark has the room already.
+		case n < size && !closed && (flags != unix.MSG_TRUNC || t.unreadRoom >= maxLowWater):
 			t.awaitMore(c)
 			return
 		}
@@ -148,16 +151,17 @@ func (c *conn) feed(data []byte) (extra bool, err error) {
 func (t *epollTransport) awaitMore(c *conn) {
 	var mark int64
 	if c.dropsInKernel() {
-		mark = min(c.parser.Skippable(), t.lowWaterCap)
+		mark = min(c.parser.Skippable(), maxLowWater, t.unreadRoom+int64(c.lowWater))
 	}
 	if mark < minLowWater {
 		mark = 1
 	}
-	c.setLowWater(int32(mark))
+	t.setLowWater(c, int32(mark))
 }
 
-func (c *conn) setLowWater(mark int32) {
+func (t *epollTransport) setLowWater(c *conn, mark int32) {
 	if c.lowWater != mark {
+		t.unreadRoom -= int64(mark - c.lowWater)
 		c.lowWater = mark
 		c.socket.set(unix.SOL_SOCKET, unix.SO_RCVLOWAT, mark)
 	}
@@ -192,7 +196,7 @@ func (t *epollTransport) complete(c *conn, at instant, closed, spoilt bool) {
 		t.awaitFIN(c, at)
 	default:
 		c.state = idle
-		c.setLowWater(1)
+		t.setLowWater(c, 1)
 	}
 	t.loop.finish(s, result)
 }
