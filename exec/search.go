@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"benchmatrix/internal/figures"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/load"
 	"benchmatrix/internal/store"
@@ -19,6 +20,8 @@ const (
 	mostProbes = 20
 	// A failure that this many probes have closed in on without another may have been a fluke.
 	holdsToDoubt = 3
+	// lastStride is how far below the top of the range a search goes straight to it.
+	lastStride = 2
 )
 
 // searcher finds the highest value at which a goal holds, by halving the ratio
@@ -75,10 +78,10 @@ func (s *searcher) next() (float64, bool) {
 		middle = min(max(middle, held.Value+1), high-1)
 	}
 	switch searching := len(s.probes) < mostProbes; {
+	case searching && failed == nil && held.Value < s.to && held.Value*lastStride >= s.to:
+		return s.to, true
 	case searching && high > held.Value*precision && middle > held.Value && middle < high:
 		return middle, true
-	case searching && failed == nil && held.Value < s.to:
-		return s.to, true
 	case searching && failed != nil && s.inDoubt(failed):
 		return failed.Value, true
 	}
@@ -170,7 +173,8 @@ func (s *searcher) answer(c *matrix.Cell) *store.Measurement {
 	if held == nil {
 		m := failed.Measurement
 		if !m.Skipped {
-			missed := store.Finding{Cause: matrix.CauseGoalMissed, Note: "the goal fails already at " + searchValue(c.Search, s.from) + ", where the search starts"}
+			note := "the goal fails already at " + searchValue(c.Search, s.from) + ", where the search starts" + evidence(failed.Sample)
+			missed := store.Finding{Cause: matrix.CauseGoalMissed, Note: note}
 			m.Failed, m.Findings = true, append([]store.Finding{missed}, m.Findings...)
 		}
 		return &m
@@ -178,7 +182,7 @@ func (s *searcher) answer(c *matrix.Cell) *store.Measurement {
 	m := held.Measurement
 	m.Capacity = &held.Value
 	if failed == nil {
-		note := "the goal still holds at " + searchValue(c.Search, s.to) + ", where the search ends, so the capacity is at least that"
+		note := "the " + figures.GoalStillHolds + " at " + searchValue(c.Search, s.to) + ", where the search ends, so the capacity is at least that"
 		m.Findings = append([]store.Finding{{Note: note}}, m.Findings...)
 		return &m
 	}
@@ -189,18 +193,23 @@ func (s *searcher) answer(c *matrix.Cell) *store.Measurement {
 // limitNote says what happened at the lowest value that failed.
 func limitNote(c *matrix.Cell, failed *store.Probe) string {
 	at := searchValue(c.Search, failed.Value)
-	row := judge(c, []*store.Measurement{&failed.Measurement}, false)
-	switch {
-	case failed.Skipped || failed.Sample != nil && failed.Sample.Stop == load.StopClientLimit:
-		return "the capacity is a lower bound, as the client has no room for " + at
-	case failed.Sample == nil:
-		return "the goal fails at " + at
-	case len(failed.Sample.Failures) > 0:
-		return fmt.Sprintf("the goal fails at %s, where %s of %s failed (%s)", at,
-			human.Count(failed.Sample.Failed()), human.Plural(failed.Sample.Sent(), "request"), failed.Sample.Failures[0].Reason)
+	if failed.Skipped || failed.Sample != nil && failed.Sample.Stop == load.StopClientLimit {
+		return "the capacity is a lower bound, as the " + figures.ClientHasNoRoom + " for " + at
 	}
-	return fmt.Sprintf("the goal fails at %s, with %s rps, p50 %s ms and p99 %s ms", at,
-		human.Number(row.RPS.Value), human.Number(row.P50MS.Value), human.Number(row.P99MS.Value))
+	return "the goal fails at " + at + evidence(failed.Sample)
+}
+
+// evidence continues a sentence with what a probe that failed had measured.
+func evidence(sample *load.Sample) string {
+	switch {
+	case sample == nil || sample.Sent() == 0:
+		return ""
+	case len(sample.Failures) > 0:
+		return fmt.Sprintf(", with errors in %s of %s (%s)",
+			human.Count(sample.Failed()), human.Plural(sample.Sent(), "request"), sample.Failures[0].Reason)
+	}
+	o := figures.OfTally(&sample.Tally, sample.Elapsed)
+	return fmt.Sprintf(", with %s rps, p50 %s ms and p99 %s ms", human.Number(o.RPS.Value), human.Number(o.P50MS.Value), human.Number(o.P99MS.Value))
 }
 
 func searchValue(s *matrix.Search, value float64) string { return s.Column + " " + human.Number(value) }

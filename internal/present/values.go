@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"benchmatrix/internal/figures"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
@@ -112,15 +113,14 @@ func IsLowerBound(column matrix.Column, row *matrix.Row) bool {
 	return known && (isRate && slices.Contains(row.Causes, matrix.CauseClientCPU) || column.Name == "capacity" && OpenEnd(row) != "")
 }
 
-// OpenEnd says why a search ended before its goal failed, or is empty. Only the
-// note, as the executor words it, carries that into results.csv.
+// OpenEnd says why a search ended before its goal failed, or is empty.
 func OpenEnd(row *matrix.Row) string {
 	switch note := strings.ToLower(row.Note); {
 	case !row.Capacity.Known:
 		return ""
-	case strings.Contains(note, "goal still holds"):
+	case strings.Contains(note, figures.GoalStillHolds):
 		return "the goal still holds where the search ends"
-	case strings.Contains(note, "client has no room"):
+	case strings.Contains(note, figures.ClientHasNoRoom):
 		return "the client had no room for more"
 	default:
 		return ""
