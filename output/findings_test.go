@@ -117,3 +117,23 @@ func TestDriftAndDailyTotals(t *testing.T) {
 	contains(t, text, "86,400,000 good requests", "has not reached its end", "Drift is not known")
 	lacks(t, text, "NaN")
 }
+
+func TestDriftIsToldFromChance(t *testing.T) {
+	for want, p99s := range map[string][]float64{
+		"p99 10.0 ms to 19.0 ms (+90%), server":                                {10, 11, 12, 13, 14, 15, 16, 17, 18, 19},
+		"p99 19.0 ms to 10.0 ms (-47%), server":                                {19, 18, 17, 16, 15, 14, 13, 12, 11, 10},
+		"That may be chance for p99, where the first 5 and the last 5 windows": {10, 18, 12, 19, 14, 11, 16, 13, 15, 19},
+		"It takes 8 windows to tell drift from chance.":                        {10, 11, 12, 13, 14, 15, 16},
+	} {
+		result := soakResult(60)
+		detail := result.Rows[0].Detail
+		detail.Intervals = detail.Intervals[:len(p99s)]
+		for i, p99 := range p99s {
+			detail.Intervals[i].P99MS = matrix.Known(p99)
+		}
+		text := render(t, view(result, output.Options{View: "findings"}))
+		if contains(t, text, want); !strings.Contains(want, "chance") {
+			lacks(t, text, "chance")
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"benchmatrix/internal/human"
@@ -80,7 +81,8 @@ func windowTables(s soak) table.Document {
 	var document table.Document
 	for _, windows := range s.repeats {
 		if len(s.repeats) > 1 {
-			document = append(document, table.Heading{Level: 3, Text: fmt.Sprint("Repeat ", windows[0].Repeat)})
+			name := repeatName(windows)
+			document = append(document, table.Heading{Level: 3, Text: strings.ToUpper(name[:1]) + name[1:]})
 		}
 		each := windowsPerRow(len(s.whole(windows)), windows[0].Length)
 		document = append(document, windowTable(s, windows, each))

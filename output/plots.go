@@ -203,7 +203,7 @@ func soakPlots(s soak) table.Document {
 		for _, windows := range s.repeats {
 			repeat := ""
 			if len(s.repeats) > 1 {
-				repeat = fmt.Sprint("repeat ", windows[0].Repeat)
+				repeat = repeatName(windows)
 			}
 			if wholeOnly {
 				windows = s.whole(windows)

@@ -16,7 +16,7 @@ import (
 // soak is a cell with intervals.
 type soak struct {
 	*matrix.Row
-	// repeats holds the windows of each, in the order of time.
+	// repeats holds the windows of each, and of each attempt that was cut off, in the order of time.
 	repeats [][]matrix.Interval
 }
 
@@ -28,7 +28,7 @@ func soaksOf(rows []matrix.Row) []soak {
 		}
 		s := soak{Row: &rows[i]}
 		for _, window := range s.Detail.Intervals {
-			if n := len(s.repeats); n == 0 || s.repeats[n-1][0].Repeat != window.Repeat {
+			if n := len(s.repeats); n == 0 || window.Start == 0 || s.repeats[n-1][0].Repeat != window.Repeat {
 				s.repeats = append(s.repeats, nil)
 			}
 			s.repeats[len(s.repeats)-1] = append(s.repeats[len(s.repeats)-1], window)
@@ -36,6 +36,16 @@ func soaksOf(rows []matrix.Row) []soak {
 		soaks = append(soaks, s)
 	}
 	return soaks
+}
+
+// isCutOff reports whether a window is from an attempt that --resume made again.
+func isCutOff(w matrix.Interval) bool { return w.Repeat == 0 }
+
+func repeatName(windows []matrix.Interval) string {
+	if isCutOff(windows[0]) {
+		return "the attempt cut off after " + human.Duration(spanOf(windows).length)
+	}
+	return fmt.Sprint("repeat ", windows[0].Repeat)
 }
 
 // whole leaves out the windows that cannot be compared with the first: a short
@@ -80,7 +90,7 @@ func soakItems(soaks []soak, names present.Naming) []table.Item {
 
 func (s soak) item() table.Item {
 	const day = 24 * time.Hour
-	sum := spanOf(s.Detail.Intervals)
+	sum := spanOf(slices.DeleteFunc(slices.Clone(s.Detail.Intervals), isCutOff))
 	// More digits than three would pass a guess off as a count.
 	daily := func(amount int64) int64 {
 		value := min(sum.per(day, amount), math.MaxInt64/2)
@@ -101,19 +111,24 @@ func (s soak) item() table.Item {
 	for _, windows := range s.repeats {
 		lead := "Drift"
 		if len(s.repeats) > 1 {
-			lead += fmt.Sprint(" in repeat ", windows[0].Repeat)
+			lead += " in " + repeatName(windows)
 		}
 		item.Details = append(item.Details, lead+drift(s.whole(windows)))
 	}
 	return item
 }
 
+// A drift is held against this many windows at each end. By chance alone, four
+// keep apart from four others once in 35 times, and five once in 126.
+const leastEndWindows, mostEndWindows = 4, 5
+
 func drift(windows []matrix.Interval) string {
 	if len(windows) < 2 {
 		return " is not known: it needs two whole windows."
 	}
 	first, last := windows[0], windows[len(windows)-1]
-	var parts []string
+	ends := min(len(windows)/2, mostEndWindows)
+	var parts, unsteady []string
 	for _, m := range []windowMetric{windowRate, windowP50, windowP99, windowMemory, windowFiles} {
 		from, to := m.value(first), m.value(last)
 		if math.IsNaN(from) || math.IsNaN(to) {
@@ -122,10 +137,30 @@ func drift(windows []matrix.Interval) string {
 		part := fmt.Sprintf("%s %s to %s", m.name, m.text(from), m.text(to))
 		if change := math.Round((to/from - 1) * 100); from > 0 && change != 0 {
 			part += fmt.Sprintf(" (%+.0f%%)", change)
+			if !m.keepsApart(windows[:ends], windows[len(windows)-ends:], change > 0) {
+				unsteady = append(unsteady, m.name)
+			}
 		}
 		parts = append(parts, part)
 	}
-	return " from the first to the last whole window: " + strings.Join(parts, ", ") + "."
+	text := " from the first to the last whole window: " + strings.Join(parts, ", ") + "."
+	switch {
+	case ends < leastEndWindows:
+		text += fmt.Sprintf(" It takes %d windows to tell drift from chance.", 2*leastEndWindows)
+	case len(unsteady) > 0:
+		text += fmt.Sprintf(" That may be chance for %s, where the first %d and the last %[2]d windows overlap.", strings.Join(unsteady, ", "), ends)
+	}
+	return text
+}
+
+// keepsApart reports whether all late windows are above all early ones, or all below.
+func (m windowMetric) keepsApart(early, late []matrix.Interval, rising bool) bool {
+	if !rising {
+		early, late = late, early
+	}
+	return !slices.ContainsFunc(early, func(low matrix.Interval) bool {
+		return slices.ContainsFunc(late, func(high matrix.Interval) bool { return m.value(high) <= m.value(low) })
+	})
 }
 
 // windowMetric is one figure of a window. Its value is NaN where it was not measured.

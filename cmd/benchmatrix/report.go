@@ -47,7 +47,7 @@ func (f *reportFlags) run(c *console, path string) error {
 	read := reader.Read
 	// A long run's journal is large, and these views show nothing of it.
 	view, format := output.View(strings.ToLower(string(layout.View))), output.Format(strings.ToLower(string(layout.Format)))
-	if view == output.ViewGrid || view == output.ViewCells && format != output.FormatHTML {
+	if view == output.ViewGrid || view == output.ViewCells && (format == output.FormatCSV || format == output.FormatJSON) {
 		read = reader.ReadTable
 	}
 	result, err := read(path)

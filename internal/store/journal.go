@@ -99,8 +99,11 @@ func (j *journal) apply(entry *Entry) error {
 
 // addWindow keeps a window's figures and not its histograms, which a long soak has too many of.
 func (c *cellJournal) addWindow(round int, w *Window) {
-	if w.Start == 0 {
-		c.intervals = slices.DeleteFunc(c.intervals, func(earlier matrix.Interval) bool { return earlier.Repeat == round })
+	// A round that starts again was cut off. Its earlier windows stay, as part of no repeat.
+	for i := 0; w.Start == 0 && i < len(c.intervals); i++ {
+		if c.intervals[i].Repeat == round {
+			c.intervals[i].Repeat = 0
+		}
 	}
 	interval := matrix.Interval{Repeat: round, Start: w.Start, Length: w.Length, Outcome: figures.OfTally(&w.Tally, w.Length)}
 	if w.ServerMemory != nil {
