@@ -23,6 +23,9 @@ const (
 	p50Error           metric = "p50 − truth, ms"
 	p99Error           metric = "p99 − truth, ms"
 	trueP99            metric = "true p99, ms"
+	rateError          metric = "rate − schedule, %"
+	scheduledP99       metric = "p99 from the schedule, ms"
+	coreShare          metric = "CPU, % of a core"
 	syscallsPerRequest metric = "system calls per request"
 )
 

@@ -76,6 +76,10 @@ func scenarios() []scenario {
 			measure: measureLatency, metrics: []metric{p50Error, p99Error, trueP99},
 			goals: []goal{{metric: p50Error, limit: 1}, {metric: p99Error, limit: 1}},
 		},
+		fastRateScenario(),
+		slowRateScenario(),
+		thinkScenario(),
+		soakScenario(),
 		syscallScenario(true),
 		syscallScenario(false),
 	}
