@@ -80,7 +80,8 @@ func (m *drainedMachine) Look(context.Context, string, int) ([]sender.View, erro
 
 func (m *drainedMachine) Send(_ context.Context, job load.Job, _ load.Watch) (sender.Delivery, error) {
 	m.sent = append(m.sent, time.Now())
-	return sender.Delivery{Sample: *measured(job.Requests, 0).Sample}, nil
+	sample := *measured(job.Requests, 0).Sample
+	return sender.Delivery{Sample: sample, Shares: []sender.Share{{Sample: sample}}}, nil
 }
 
 func TestWhatTheLastCellStillHolds(t *testing.T) {

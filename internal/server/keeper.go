@@ -106,14 +106,17 @@ func keep(parent io.Reader, reports io.Writer) {
 	}
 	k.tell(k.ending(pid, output))
 	switch k.Role {
+	case foreground:
+		k.end(pid)
+		// The run has yet to read why it ended, from a log that may be in Scratch.
+		<-held.Done()
 	case hook:
 		k.await(held, func() bool { return groupIsEmpty(pid) })
+		k.end(pid)
 	case service:
 		k.await(held, func() bool { return false })
 		k.stopService()
-		return
 	}
-	k.end(pid)
 }
 
 func (k *keeper) tell(r report) { _ = k.reports.Encode(r) } // The run may be gone.
