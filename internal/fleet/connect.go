@@ -98,6 +98,8 @@ func (h Hub) hint(err error) string {
 		return `. Is "benchmatrix hub" running there?`
 	case len(h.Credentials) == 0 && (strings.Contains(text, "tls") || strings.Contains(text, "authorization")):
 		return ". Give --credentials"
+	case strings.Contains(text, "unknown authority"):
+		return ". Are the credentials those of another fleet?"
 	case strings.Contains(text, "certificate is valid for") || strings.Contains(text, "ip sans"):
 		return `. Use a name that "benchmatrix hub init --host" was given`
 	}

@@ -11,6 +11,14 @@ import (
 	"benchmatrix/internal/sender"
 )
 
+// parallel is more than most machines' cores, as these tests mostly wait for their starts.
+const parallel = 6
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", strconv.Itoa(parallel)) // The flag exists.
+	m.Run()
+}
+
 // pool is a load.Engine that gives each job a fleet to itself.
 type pool chan *Fleet
 
@@ -22,8 +30,6 @@ func (p pool) Run(ctx context.Context, job load.Job, watch load.Watch) (load.Sam
 }
 
 func TestTheEnginesSuite(t *testing.T) {
-	parallel, err := strconv.Atoi(flag.Lookup("test.parallel").Value.String())
-	must(t, err)
 	hub, fleets := startWorkers(t, 2*parallel, sender.Caps{}), make(pool, parallel)
 	for range parallel {
 		f, err := Claim(t.Context(), hub, 2)
