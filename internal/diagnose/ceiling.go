@@ -122,7 +122,7 @@ func (e *Evidence) workerConnections() string {
 	// With no log to ask: it closed connections while its workers stayed level, well short of the load and of their files.
 	held := spreadOf(e.steady(), func(m host.Moment) host.Value { return m.Usage.Descriptors })
 	fullest := spreadOf(e.steady(), func(m host.Moment) host.Value { return m.Usage.Fullest })
-	if e.software() != nginx || e.Server.Log.Read || e.Server.Status.Dropped.Known || e.Sample.OK == 0 || !e.met(load.FaultClosed) ||
+	if e.software() != nginx || e.Server.Log.Read || e.Sample.OK == 0 || !e.met(load.FaultClosed) ||
 		held.most == 0 || held.most >= e.connections() || 10*fullest.usual < 9*fullest.most ||
 		e.Server.Moments[0].Usage.Fullest.N+8 > fullest.usual {
 		return ""
@@ -141,7 +141,7 @@ func (e *Evidence) fullScoreboard() string {
 	if e.Keepalive && !status.Async && !e.Paced {
 		full += status.Unanswered
 	}
-	if !status.Slots.Below(e.connections()) || 2*full <= status.Polls {
+	if !status.Slots.Below(e.connections()) || full == 0 || 2*full < status.Polls {
 		return ""
 	}
 	return fmt.Sprintf("Apache has %s for %s, and its status page showed none free, or did not answer, %s of %s. %s.",
@@ -241,6 +241,10 @@ func (e *Evidence) hadCPUToSpare(p pool) bool {
 		return work.Server < 0.5 && work.Machine < 0.75*e.Server.Server.Cores
 	}
 	awake := work.Server + work.Waiting
+	// On full cores, workers also sleep while the client waits for one. Only a load that takes little CPU is clear of that.
+	if cores := e.Server.Server.Cores; work.Machine >= saturated*cores && (work.Server+work.Client >= 0.2*cores || awake >= 0.35*float64(p.most)) {
+		return false
+	}
 	if p.threaded && e.software() != apache {
 		return awake < 0.5
 	}

@@ -109,10 +109,10 @@ func (e *Evidence) crowded(cores string) string {
 	}
 	others := work.Machine - work.Server - work.Client
 	switch {
-	case work.Client > 0 && percent(others) < 20:
+	case work.Client > 0 && percent(others) < 15:
 		return fmt.Sprintf("the server (%.0f%%) and the client (%.0f%%) filled the %s that they share, so the rate is a lower bound. "+
 			"Give each its own cores with taskset, or send the load from another machine.", percent(work.Server), percent(work.Client), cores)
-	case percent(others) >= 20 && work.Waiting >= 0.25 && percent(work.Server) >= 10:
+	case percent(others) >= 15 && work.Waiting >= 0.25 && percent(work.Server) >= 10:
 		return fmt.Sprintf("other processes took %.0f%% of the server's %s and kept it waiting, so the rate is a lower bound. "+
 			"Measure on a quiet machine.", percent(others), cores)
 	}

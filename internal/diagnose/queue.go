@@ -45,10 +45,10 @@ func (e *Evidence) steady() []host.Moment { return e.underLoad(0.15, 0.95) }
 // queue is the number of connections that waited to be accepted.
 func (e *Evidence) queue() spread { return spreadOf(e.steady(), queued) }
 
-// queueStood reports whether connections were nearly always waiting, and no fewer toward the end.
+// queueStood reports whether connections were nearly always waiting, and the queue was not draining.
 func (e *Evidence) queueStood() bool {
-	late := spreadOf(e.underLoad(0.6, 0.95), queued)
-	return e.queue().low > 0 && (late == spread{} || 2*late.usual > e.queue().usual)
+	early, late := spreadOf(e.underLoad(0.15, 0.5), queued), spreadOf(e.underLoad(0.6, 0.95), queued)
+	return e.queue().low > 0 && (late == spread{} || 2*late.usual > early.usual)
 }
 
 // pool is how the number of a server's workers went.

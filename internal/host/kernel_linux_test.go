@@ -212,7 +212,9 @@ func TestOverflowIsTiedToItsOwnListener(t *testing.T) {
 	_, healthy := listen(t, "tcp", "127.0.0.1:0", 100)
 	before := map[netip.AddrPort]host.Limits{full: host.ReadLimits(full), healthy: host.ReadLimits(healthy)}
 	explain := func(address netip.AddrPort) []diagnose.Finding {
-		return diagnose.Explain(diagnose.Evidence{Sample: &load.Sample{}, Before: before[address], After: host.ReadLimits(address)})
+		return diagnose.Explain(diagnose.Evidence{
+			Demand: diagnose.Demand{Connections: 200}, Sample: &load.Sample{}, Before: before[address], After: host.ReadLimits(address),
+		})
 	}
 	dial(t, healthy)
 	eventually(t, "an overflow", func() bool {

@@ -47,7 +47,7 @@ func sumListeners(sockets []socket, address netip.Addr) *Listener {
 	return &Listener{}
 }
 
-// ParseListeners finds the listener at an address in the output of "ss -ltnme", or in
+// ParseListeners finds the listener at an address in the output of "ss -tnme state listening", or in
 // /proc/net/tcp and tcp6 of a little-endian machine, which give no backlog and no drops.
 func ParseListeners(text string, address netip.AddrPort) *Listener {
 	var sockets []socket
@@ -66,20 +66,21 @@ func ParseListeners(text string, address netip.AddrPort) *Listener {
 }
 
 func parseSSRow(words []string) (socket, bool) {
-	if len(words) < 5 || words[0] != "LISTEN" {
+	const queued, backlog, local, details = 0, 1, 2, 4
+	if len(words) < details || !number(words[queued]).Known {
 		return socket{}, false
 	}
-	colon := strings.LastIndexByte(words[3], ':')
-	name, _, _ := strings.Cut(words[3][:max(0, colon)], "%")
+	colon := strings.LastIndexByte(words[local], ':')
+	name, _, _ := strings.Cut(words[local][:max(0, colon)], "%")
 	if name == "*" {
 		name = "::"
 	}
 	address, err := netip.ParseAddr(strings.Trim(name, "[]"))
 	s := socket{
-		local:  netip.AddrPortFrom(address.Unmap(), uint16(number(words[3][colon+1:]).N)),
-		queued: uint32(number(words[1]).N), backlog: uint32(number(words[2]).N),
+		local:  netip.AddrPortFrom(address.Unmap(), uint16(number(words[local][colon+1:]).N)),
+		queued: uint32(number(words[queued]).N), backlog: uint32(number(words[backlog]).N),
 	}
-	for _, word := range words[5:] {
+	for _, word := range words[details:] {
 		switch label, value, _ := strings.Cut(word, ":"); label {
 		case "ino":
 			s.inode = uint32(number(value).N)

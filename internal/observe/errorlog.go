@@ -68,7 +68,7 @@ func parseLog(text string, signs *host.LogSigns) {
 			signs.OutOfFiles = true
 		case errno("23"):
 			signs.FileTableFull = true
-		case errno("11") && (has("fork") || has("thread_create") || has("create child process")):
+		case errno("11") && (has(" fork") || has("thread_create") || has("create child process")):
 			signs.CannotFork = true
 		case has("reached MaxRequestWorkers"):
 			signs.PoolFull = true

@@ -14,9 +14,10 @@ descriptors() { for pid do count "$pid" /proc/"$pid"/fd/*; done; };
 sockets() { ls -ln "$@" /dev/null | grep -e '^/proc/' -e ' socket:'; };
 size() { [ -f "$1" ] && [ -r "$1" ] && wc -c <"$1"; };
 span() { [ -f "$1" ] && { tail -c "+$2" <"$1" | head -c "$3"; echo; } | sed 's/^/|/'; };
-# The kernel lists listeners first, so sed need not read the connections.
+# With -l, ss would have the kernel go through all sockets. The tables list listeners first,
+# so sed need not read the connections.
 listeners() {
-	ss -ltnme "sport = :$1" ||
+	ss -tnme state listening "sport = :$1" ||
 	for table in /proc/net/tcp /proc/net/tcp6; do sed -n -e 1d -e '/ 0A /!q' -e p "$table"; done;
 };
 

@@ -11,7 +11,7 @@ import (
 
 // pace keeps sampling near 1% of a core.
 type pace struct {
-	// The queue is read at a tenth of the time so far, within these bounds.
+	// The queue is read after a sixth of the time so far, within these bounds.
 	shortest, longest time.Duration
 	// The processes are read after a rest, plus perFile for each file that they last took.
 	rest, perFile time.Duration
@@ -19,8 +19,12 @@ type pace struct {
 
 var (
 	localPace  = pace{25 * time.Millisecond, 200 * time.Millisecond, 50 * time.Millisecond, 3 * time.Millisecond}
-	remotePace = pace{150 * time.Millisecond, time.Second, time.Second, 15 * time.Millisecond}
+	remotePace = pace{150 * time.Millisecond, 2 * time.Second, time.Second, 20 * time.Millisecond}
 )
+
+func (p pace) pause(elapsed time.Duration) time.Duration {
+	return min(max(elapsed/6, p.shortest), p.longest)
+}
 
 // Watch samples a server from its start until Stop.
 type Watch struct {
@@ -83,7 +87,7 @@ func (w *Watch) sample(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(min(max(time.Since(w.start)/10, w.pace().shortest), w.pace().longest)):
+		case <-time.After(w.pace().pause(time.Since(w.start))):
 		}
 		if time.Since(w.start) >= w.due {
 			w.readProcesses()

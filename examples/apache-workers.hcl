@@ -1,0 +1,51 @@
+# How many workers does Apache's prefork server need, and what does KeepAlive cost?
+#
+#   benchmatrix run examples/apache-workers.hcl
+#
+# This starts an Apache of its own on loopback for each setting, and takes about
+# a minute and a half. It needs Debian's apache2 package, and no privileges.
+# docs/tuning.md walks through the result.
+
+variable "port" { default = 18080 }
+variable "repeats" { default = 1 }
+variable "apache" { default = "/usr/sbin/apache2" }
+variable "modules" { default = "/usr/lib/apache2/modules" }
+
+base_url = "http://127.0.0.1:${var.port}"
+
+target "small" { size = 1500 }
+
+# It holds a worker for 200 ms and takes no CPU, like a page that waits for a database.
+target "slow" { size = 1500 }
+
+locals {
+  page = format("%1500s", "")
+}
+
+server "apache" {
+  files = {
+    "www/small" = local.page
+    "www/slow"  = local.page
+    "httpd.conf" = templatefile("apache-workers.conf.tpl", {
+      dir        = server.dir
+      port       = var.port
+      modules    = var.modules
+      workers    = axis.workers
+      keep_alive = axis.keep_alive
+    })
+  }
+  command   = [var.apache, "-f", "${server.dir}/httpd.conf", "-DFOREGROUND"]
+  ready     = "http://127.0.0.1:${var.port}/small"
+  error_log = "${server.dir}/error.log"
+}
+
+matrix "workers" {
+  axis "workers" { values = [40, 200] }
+  axis "keep_alive" { values = ["On", "Off"] }
+
+  server      = "apache"
+  duration    = "2s"
+  concurrency = [20, 50, 100, 200]
+  repeats     = var.repeats
+  cooldown    = "250ms"
+}

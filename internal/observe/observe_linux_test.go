@@ -1,0 +1,249 @@
+package observe
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"benchmatrix/internal/host"
+	"benchmatrix/internal/testbed"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("never saw %s", what)
+		}
+	}
+}
+
+func placeOf(server *testbed.Server) Place {
+	return Place{Destination: netip.MustParseAddrPort(server.Address), Local: true}
+}
+
+// throughShell returns an observer that reaches this machine as "here", by the far side's script without ssh.
+func throughShell(t testing.TB, sh string) *Observer {
+	s := startShell(t.Context(), exec.Command(sh, "-c", bootstrap))
+	must(t, s.failure())
+	o := &Observer{shells: map[string]*shell{"here": s}}
+	t.Cleanup(o.Close)
+	return o
+}
+
+func connect(t testing.TB, address string, n int) {
+	t.Helper()
+	for range n {
+		conn, err := net.Dial("tcp", address)
+		must(t, err)
+		t.Cleanup(func() { conn.Close() })
+	}
+}
+
+func TestBothReadersSeeTheSameServer(t *testing.T) {
+	apache := testbed.StartApache(t, testbed.ApacheOptions{Workers: 3, Backlog: 77, Wrap: []string{testbed.Need(t, "prlimit"), "--nofile=321"}})
+	place := placeOf(apache)
+	var observer Observer
+	near := observer.Look(t.Context(), place)
+	if settings := near.Describe(); near.Software != "apache2" || near.Usage.Workers.N != 3 || near.Usage.Memory.N < 1e6 ||
+		settings["backlog"] != "77" || settings["open_files"] != "321" || settings["cores"] == "" || near.Unread != nil {
+		t.Errorf("saw %+v", near)
+	}
+	place.SSH = "here"
+	for _, sh := range []string{"sh", "bash"} {
+		far := throughShell(t, testbed.Need(t, sh)).Look(t.Context(), place)
+		if diff := cmp.Diff(near.Describe(), far.Describe()) + cmp.Diff(near.Listener, far.Listener); diff != "" ||
+			far.Usage.Workers != near.Usage.Workers || far.Usage.Fullest.N < 3 || far.Unread != nil {
+			t.Errorf("through %s: %+v\n%s", sh, far, diff)
+		}
+	}
+}
+
+func TestAWatchFollowsUsageAndTravelsAsJSON(t *testing.T) {
+	nginx := testbed.StartNginx(t, testbed.NginxOptions{})
+	watch := new(Observer).Watch(t.Context(), placeOf(nginx.Server))
+	connect(t, nginx.Address, 50)
+	eventually(t, "the connections", func() bool { return watch.Latest().Fullest.N > 50 })
+	seen := watch.Stop()
+	text, err := json.Marshal(seen)
+	must(t, err)
+	var back host.Observation
+	must(t, json.Unmarshal(text, &back))
+	if diff := cmp.Diff(watch.Stop(), back); diff != "" || seen.MostFiles.N <= 50 || !seen.Log.Read {
+		t.Errorf("saw %+v\n%s", seen, diff)
+	}
+}
+
+func TestChildrenThatExitedCountAsCPU(t *testing.T) {
+	dir := t.TempDir()
+	script := `echo $$ >pid; read -r _; sh -c 'ulimit -t 1; while :; do :; done'; echo >done; read -r _`
+	parent := exec.Command("sh", "-c", script)
+	parent.Dir = dir
+	input, err := parent.StdinPipe()
+	must(t, err)
+	testbed.Start(t, parent)
+	written := func(name string) func() bool {
+		return func() bool { text, _ := os.ReadFile(filepath.Join(dir, name)); return len(text) > 0 }
+	}
+	eventually(t, "the pid file", written("pid"))
+	watch := new(Observer).Watch(t.Context(), Place{Local: true, PIDFile: filepath.Join(dir, "pid")})
+	fmt.Fprintln(input)
+	eventually(t, "the child's end", written("done"))
+	seen := watch.Stop()
+	if seconds := seen.Work.Server * seen.Elapsed.Seconds(); seconds < 0.7 || seconds > 1.3 {
+		t.Errorf("a child that ran for a second counts as %.2f s: %+v", seconds, seen.Work)
+	}
+}
+
+func TestADeadServerHasNoUsageAndNoCPU(t *testing.T) {
+	nginx := testbed.StartNginx(t, testbed.NginxOptions{})
+	watch := new(Observer).Watch(t.Context(), placeOf(nginx.Server))
+	nginx.Stop()
+	seen := watch.Stop()
+	if _, known := seen.CPU(); known || watch.Latest().Workers.Known || len(seen.After.Listener.Inodes) > 0 {
+		t.Errorf("saw %+v", seen)
+	}
+}
+
+func TestOnlyTheLogsNewLinesCount(t *testing.T) {
+	const emfile, fork = "[crit] accept4() failed (24: Too many open files)\n", "[mpm_prefork:error] (11)Resource temporarily unavailable: AH00159: fork: Unable\n"
+	filler := strings.Repeat(".\n", 200_000)
+	observer := throughShell(t, "sh")
+	for _, ssh := range []string{"", "here"} {
+		for name, after := range map[string]string{"appended": emfile + emfile + fork, "much appended": emfile + emfile + filler + fork, "rotated": fork} {
+			path := filepath.Join(t.TempDir(), "-a 'log' $HOME")
+			must(t, os.WriteFile(path, []byte(emfile+emfile), 0o600))
+			watch := observer.Watch(t.Context(), Place{Local: true, ErrorLog: path, SSH: ssh})
+			must(t, os.WriteFile(path, []byte(after), 0o600))
+			if signs := watch.Stop().Log; signs != (host.LogSigns{Read: true, CannotFork: true}) {
+				t.Errorf("%s, ssh %q: %+v", name, ssh, signs)
+			}
+		}
+	}
+}
+
+func TestWhatCannotBeReadIsSaid(t *testing.T) {
+	dir := t.TempDir()
+	pipe, stale := filepath.Join(dir, "pipe"), filepath.Join(dir, "stale")
+	must(t, syscall.Mkfifo(pipe, 0o600))
+	must(t, os.WriteFile(stale, []byte("99999999\r\n"), 0o600))
+	pages := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/hangs":
+			<-r.Context().Done()
+		case "/moved":
+			http.Redirect(w, r, "/", http.StatusFound)
+		}
+	}))
+	defer pages.Close()
+	secret := strings.Replace(pages.URL, "//", "//user:hunter2@", 1)
+	for want, place := range map[string]Place{
+		"on another host":          {},
+		"not of the form":          {SSH: "-oProxyCommand=false"},
+		"of the form [user@]host":  {SSH: "a;b"},
+		"pid_file cannot be read":  {Local: true, PIDFile: pipe},
+		"names no running process": {Local: true, PIDFile: stale},
+		"error_log cannot be read": {Local: true, ErrorLog: pipe},
+		"does not answer in time":  {StatusURL: secret + "/hangs"},
+		"status 302":               {StatusURL: secret + "/moved"},
+		"gives no status page":     {StatusURL: secret},
+	} {
+		var observer Observer
+		said := strings.Join(observer.Watch(t.Context(), place).Stop().Unread, " ")
+		if !strings.Contains(said, want) || strings.Contains(said, "hunter2") {
+			t.Errorf("said %q, want %q", said, want)
+		}
+		observer.Close()
+	}
+}
+
+func TestALostShellIsSaidAndIsNoMissingListener(t *testing.T) {
+	nginx := testbed.StartNginx(t, testbed.NginxOptions{})
+	observer, place := throughShell(t, "sh"), placeOf(nginx.Server)
+	place.SSH = "here"
+	watch := observer.Watch(t.Context(), place)
+	observer.shells["here"].kill()
+	seen := watch.Stop()
+	if seen.After.Listener != nil || seen.Work.Known || len(seen.Unread) != 1 || !strings.Contains(seen.Unread[0], "ssh to here failed") {
+		t.Errorf("saw %+v", seen)
+	}
+}
+
+func TestAShellThatHangsIsEnded(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	command := exec.Command("sleep", "600")
+	if err := startShell(ctx, command).failure(); err == nil || command.ProcessState == nil {
+		t.Errorf("error %v, state %v", err, command.ProcessState)
+	}
+}
+
+func cpuTime(b *testing.B, who int) time.Duration {
+	var usage syscall.Rusage
+	must(b, syscall.Getrusage(who, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// BenchmarkWatch reports the cost of watching a server that has 10,000 connections. Run it with -benchtime 1x.
+func BenchmarkWatch(b *testing.B) {
+	const connections, length = 10_000, 10 * time.Second
+	testbed.NeedFiles(b, connections+1000)
+	host.RaiseOpenFiles()
+	nginx := testbed.StartNginx(b, testbed.NginxOptions{})
+	// Apache's queue holds what its workers do not. The kernel's table has nginx's connections besides.
+	apache := testbed.StartApache(b, testbed.ApacheOptions{Workers: 200, Directives: "Timeout 600"})
+	connect(b, apache.Address, 500)
+	for _, c := range []struct {
+		name, ssh string
+		server    *testbed.Server
+	}{{"nginx", "", nginx.Server}, {"prefork", "", apache}, {"nginx-shell", "here", nginx.Server}, {"prefork-shell", "here", apache}} {
+		b.Run(c.name, func(b *testing.B) {
+			connect(b, nginx.Address, connections)
+			observer, place := throughShell(b, "sh"), placeOf(c.server)
+			place.SSH = c.ssh
+			observer.Look(b.Context(), place)
+			far := observer.shells["here"]
+			spent := func() time.Duration { return cpuTime(b, syscall.RUSAGE_SELF) + farTime(b, far) }
+			begun := spent()
+			watch := observer.Watch(b.Context(), place)
+			started := spent()
+			time.Sleep(length)
+			sampled := spent()
+			watch.Stop()
+			b.ReportMetric(float64(started-begun+spent()-sampled)/1e6, "start+stop-cpu-ms")
+			b.ReportMetric(100*float64(sampled-started)/float64(length), "%core")
+		})
+	}
+}
+
+// farTime is the CPU time of the far shell and its children.
+func farTime(b *testing.B, far *shell) time.Duration {
+	// The reader of /proc/self is a child of the shell.
+	self := remote{far, b.Context()}.Files([]string{"/proc/self/stat"})["/proc/self/stat"]
+	stat, err := os.ReadFile("/proc/" + strings.Fields(self)[3] + "/stat")
+	must(b, err)
+	var own, system, children, childrenSystem time.Duration
+	_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[13:17], " "), &own, &system, &children, &childrenSystem)
+	must(b, err)
+	return (own + system + children + childrenSystem) * 10 * time.Millisecond
+}
