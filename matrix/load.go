@@ -80,7 +80,7 @@ func (l *loader) readFile(plan *Plan) {
 }
 
 func (l *loader) parse(path string, holdsValues bool) (*hclsafe.File, []byte) {
-	data, err := hclsafe.ReadFile(path, hclsafe.MaxSource)
+	data, err := textfile.ReadFile(path, hclsafe.MaxSource)
 	if err != nil {
 		l.problems.plain = err.Error()
 		return nil, nil

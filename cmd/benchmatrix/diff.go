@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"strconv"
@@ -14,7 +13,6 @@ import (
 	"benchmatrix/internal/compare"
 	"benchmatrix/internal/present"
 	"benchmatrix/internal/store"
-	"benchmatrix/matrix"
 	"benchmatrix/output"
 )
 
@@ -77,7 +75,7 @@ func (f *diffFlags) run(c *console, paths []string) error {
 }
 
 func (f *diffFlags) compare(c *console, paths []string) (*compare.Diff, error) {
-	newest, err := readForDiff(paths[len(paths)-1], c.warn)
+	newest, err := store.Reader{Warn: c.warn}.ReadTable(paths[len(paths)-1])
 	if err != nil {
 		return nil, err
 	}
@@ -96,14 +94,6 @@ func (f *diffFlags) compare(c *console, paths []string) (*compare.Diff, error) {
 		return nil, err
 	}
 	return compare.Against(all[:len(earlier)], all[len(earlier)], f.options)
-}
-
-func readForDiff(path string, warn func(string)) (*matrix.Result, error) {
-	result, err := store.Reader{Warn: warn}.ReadTable(path)
-	if err == nil && result.Run != nil && result.Run.Finished.IsZero() {
-		warn(fmt.Sprintf("%s is unfinished: it is still running, or \"run --resume\" can continue it.", path))
-	}
-	return result, err
 }
 
 func writeDiff(w io.Writer, diff *compare.Diff, layout output.Options) error {

@@ -12,6 +12,7 @@ import (
 
 	"benchmatrix/internal/hclsafe"
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/textfile"
 )
 
 func fmtCommand(c *console) *cobra.Command {
@@ -57,7 +58,7 @@ type formatted struct {
 func reformat(paths []string) (changed []formatted, err error) {
 	var errs []error
 	for _, path := range paths {
-		source, err := hclsafe.ReadFile(path, hclsafe.MaxSource)
+		source, err := textfile.ReadFile(path, hclsafe.MaxSource)
 		var text []byte
 		if err == nil {
 			text, err = hclsafe.Format(source, path)

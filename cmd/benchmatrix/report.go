@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -56,9 +55,6 @@ func (f *reportFlags) run(c *console, path string) error {
 	}
 	if err != nil {
 		return badInput(err)
-	}
-	if result.Run != nil && result.Run.Finished.IsZero() {
-		c.warn(fmt.Sprintf("%s is unfinished: it is still running, or \"run --resume\" can continue it.", path))
 	}
 	return cannotRun(output.Write(c.stdout, result, layout))
 }

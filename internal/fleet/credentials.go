@@ -10,12 +10,11 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"benchmatrix/internal/hclsafe"
 	"benchmatrix/internal/textfile"
 )
 
 func readCredentials(path string) (string, error) {
-	data, err := hclsafe.ReadFile(path, 1<<20)
+	data, err := textfile.ReadFile(path, 1<<20)
 	if err != nil {
 		return "", err
 	}

@@ -1,22 +1,15 @@
 package hclsafe
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
-	"time"
 	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
-	"benchmatrix/internal/human"
 	"benchmatrix/internal/textfile"
 )
 
@@ -32,43 +25,6 @@ const (
 type fileKey struct {
 	path string
 	mode Mode
-}
-
-// ReadFile reads at most limit bytes, from a pipe too, and never waits for long.
-func ReadFile(path string, limit int64) ([]byte, error) {
-	data, err := readFile(path, limit)
-	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathError.Err
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", human.OneLine(path), err)
-	}
-	return data, nil
-}
-
-func readFile(path string, limit int64) ([]byte, error) {
-	// Without O_NONBLOCK, opening a FIFO waits for a writer.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	_ = file.SetReadDeadline(time.Now().Add(maxTime)) // A regular file takes none, and needs none.
-	data, err := io.ReadAll(io.LimitReader(file, limit+1))
-	switch {
-	case int64(len(data)) > limit:
-		return nil, fmt.Errorf("it is larger than the limit of %s", human.Bytes(limit))
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, errors.New("it did not end within the limit of 5 s")
-	case len(data) == 0 && info.Mode()&fs.ModeNamedPipe != 0:
-		return nil, errors.New("it is a pipe that nothing writes to")
-	default:
-		return data, err
-	}
 }
 
 // Path resolves a path that the evaluated file names.
@@ -93,7 +49,7 @@ func (e *Evaluator) file(path string, mode Mode) (cty.Value, error) {
 	if value, ok := e.files[key]; ok {
 		return value, nil
 	}
-	data, err := ReadFile(key.path, maxData)
+	data, err := textfile.ReadFile(key.path, maxData)
 	if err != nil {
 		return cty.NilVal, err
 	}
@@ -170,7 +126,7 @@ func (e *Evaluator) template(path string, mode Mode) (hcl.Expression, error) {
 	if template, ok := e.templates[key]; ok {
 		return template, nil
 	}
-	data, err := ReadFile(key.path, MaxSource)
+	data, err := textfile.ReadFile(key.path, MaxSource)
 	if err != nil {
 		return nil, err
 	}

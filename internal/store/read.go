@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/sheet"
+	"benchmatrix/internal/textfile"
 	"benchmatrix/matrix"
 )
 
@@ -47,6 +49,9 @@ func (r Reader) ReadTable(path string) (*matrix.Result, error) { return r.read(p
 // Read is ReadTable with the details that the folder's journal has.
 func (r Reader) Read(path string) (*matrix.Result, error) { return r.read(path, true) }
 
+// mostFromPipe is room for the largest plan. A pipe's size shows only once it is in memory.
+const mostFromPipe = 100_000_000
+
 func (r Reader) warn(format string, args ...any) {
 	if r.Warn != nil {
 		r.Warn(human.OneLine(fmt.Sprintf(format, args...)))
@@ -58,8 +63,15 @@ func (r Reader) read(path string, details bool) (*matrix.Result, error) {
 	switch name := filepath.Base(path); {
 	case err != nil:
 		return nil, pathError(path, err)
-	case !info.IsDir() && slices.Contains([]string{RunFile, JournalFile, MarkdownFile, "report.html"}, name) && isRunFolder(filepath.Dir(path)):
+	case !info.IsDir() && slices.Contains([]string{RunFile, JournalFile, MarkdownFile, HTMLFile}, name) && isRunFolder(filepath.Dir(path)):
 		return nil, fmt.Errorf("%s is only a part of a result: give its folder, %s", path, filepath.Dir(path))
+	case info.Mode()&fs.ModeNamedPipe != 0:
+		// As in: diff <(git show HEAD:results.csv) results.csv
+		data, err := textfile.ReadFile(path, mostFromPipe)
+		if err != nil {
+			return nil, err
+		}
+		return r.parseCSV(path, bytes.NewReader(data))
 	case !info.IsDir():
 		return r.readCSV(path)
 	case !isRunFolder(path):
@@ -75,6 +87,9 @@ func (r Reader) read(path string, details bool) (*matrix.Result, error) {
 // readFolder takes a nil run for a folder without run.json.
 func (r Reader) readFolder(dir string, run *record, details bool) (*matrix.Result, error) {
 	hasJournal := run != nil && exists(dir, JournalFile)
+	if run != nil && run.Finished.IsZero() {
+		r.warn("%s is unfinished: it is still running, or \"run --resume\" can continue it.", dir)
+	}
 	if run != nil && (!exists(dir, CSVFile) || hasJournal && run.Finished.IsZero()) {
 		return rebuild(dir, run, details)
 	}
@@ -148,7 +163,11 @@ func (r Reader) readCSV(path string) (*matrix.Result, error) {
 		return nil, err
 	}
 	defer file.Close()
-	table, err := sheet.Read(io.LimitReader(file, sheet.MaxBytes))
+	return r.parseCSV(path, io.LimitReader(file, sheet.MaxBytes))
+}
+
+func (r Reader) parseCSV(path string, text io.Reader) (*matrix.Result, error) {
+	table, err := sheet.Read(text)
 	if err != nil {
 		return nil, pathError(path, err)
 	}
@@ -176,7 +195,7 @@ func openRegular(path string) (*os.File, error) {
 	if info, err := os.Stat(path); err != nil {
 		return nil, pathError(path, err)
 	} else if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file: a result cannot be read from a pipe, a device or a folder. Save it to a file first", path)
+		return nil, fmt.Errorf("%s is not a regular file", path)
 	}
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	return file, pathError(path, err)
