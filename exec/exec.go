@@ -91,6 +91,10 @@ func run(ctx context.Context, plan *matrix.Plan, options Options) (*matrix.Resul
 	host.Shrink()
 	err = r.measureAll(ctx)
 	host.Shrink()
+	// A folder with nothing in it would only stand in the way of the corrected run.
+	if err != nil && ctx.Err() == nil && r.lastLoad.IsZero() && r.folder.DiscardIfEmpty() {
+		return nil, err
+	}
 	if err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
 	}

@@ -37,6 +37,7 @@ const (
 	worthMax
 	worthBandwidth
 	worthSpread
+	worthInFlight
 	worthCause
 )
 
@@ -54,10 +55,18 @@ func outcomeFields(rows []matrix.Row) []present.Field {
 		percentField("client CPU", "client_cpu_pct").Optional(worthClientCPU),
 		percentField("server CPU", "server_cpu_pct").Optional(worthServerCPU),
 	}
+	if present.AnyRow(rows, fellShort) {
+		fields = slices.Insert(fields, 1, present.MetricField("in flight", "in_flight").Optional(worthInFlight))
+	}
 	if present.AnyRow(rows, func(row *matrix.Row) bool { return present.ErrorCount(row).Value > 0 }) {
 		fields = append(fields, present.Field{Column: table.Column{Name: "errors", Align: table.Right}, Cell: errorsCell})
 	}
 	return append(fields, causeField())
+}
+
+// fellShort reports whether a cell that should keep all its connections busy kept under half of them so.
+func fellShort(row *matrix.Row) bool {
+	return row.Rate == 0 && row.Think == 0 && row.OK.Value > 0 && row.InFlight.Known && 2*row.InFlight.Value < float64(row.Concurrency)
 }
 
 func percentField(header, name string) present.Field {

@@ -124,7 +124,8 @@ func signedPct(pct float64) string {
 
 func intervalCell(c *compare.Change) table.Cell {
 	switch low, high := signedPct(c.LowPct.Value), signedPct(c.HighPct.Value); {
-	case c.LowPct.Known && c.HighPct.Known:
+	// Two noisy repeats can put the upper end in the millions.
+	case c.LowPct.Known && c.HighPct.Known && c.HighPct.Value < max(10_000, 10*c.LowPct.Value):
 		return table.TextCell(low + " to " + high)
 	case c.LowPct.Known:
 		return table.TextCell(low + " or more")

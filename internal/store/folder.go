@@ -109,6 +109,18 @@ func openFolder(dir string, r record) (*Folder, error) {
 // Close releases the folder. All that was appended is on disk already.
 func (f *Folder) Close() { _ = f.file.Close() }
 
+// DiscardIfEmpty removes a run that has journalled nothing, and reports whether it did.
+func (f *Folder) DiscardIfEmpty() bool {
+	if f.length > 0 || exists(f.Dir, CSVFile) {
+		return false
+	}
+	// The folder itself stays if it holds anything else.
+	for _, name := range []string{RunFile, JournalFile, ""} {
+		_ = os.Remove(filepath.Join(f.Dir, name))
+	}
+	return true
+}
+
 // Append adds an entry to the journal, and returns once it is on disk.
 func (f *Folder) Append(entry Entry) error {
 	entry.At = time.Now().UTC().Truncate(time.Millisecond)
