@@ -40,7 +40,7 @@ func TestParseLinux(t *testing.T) {
 	want := Limits{
 		FileTable:       Quota{Known(Unlimited), Known(328)},
 		FileTableExempt: true,
-		Ports:           Ports{First: 32768, Last: 60999, Usable: Known(28232), TimeWait: Known(7), Reuse: ReuseLoopback},
+		Ports:           Ports{First: 32768, Last: 60999, Usable: Known(28232), TimeWait: Known(7), Sockets: Known(1), Reuse: ReuseLoopback},
 		Memory:          Memory{Total: Known(2048000), Available: Known(1024000), AddressSpace: Quota{Used: Known(819200)}},
 		SocketMemory:    SocketMemory{Known(383786 * 4096), Known(269 * 4096), Known(131072), Known(4194304)},
 		Conntrack:       Quota{Known(262144), Known(0)},

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"maps"
 	"net/netip"
 	"strconv"
 )
@@ -53,9 +54,7 @@ func parseFrom[T any](system System, parse func(source) T) T {
 		if len(missing) == 0 {
 			return result
 		}
-		for name, text := range system.Files(missing) {
-			files[name] = text
-		}
+		maps.Copy(files, system.Files(missing))
 	}
 }
 
