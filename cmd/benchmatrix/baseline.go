@@ -87,14 +87,14 @@ func baselineRuns(path string, plan *matrix.Plan, options exec.Options, warn fun
 			path = target
 		}
 	}
-	run, err := readForDiff(path, warn)
+	run, err := store.Reader{Warn: warn}.ReadTable(path)
 	return []*matrix.Result{run}, err
 }
 
 // readEarlier reads one result, or those in a folder of runs that came before the newest.
 func readEarlier(path string, newest *matrix.Result, warn func(string)) ([]*matrix.Result, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() || store.IsRun(path) {
-		run, err := readForDiff(path, warn)
+		run, err := store.Reader{Warn: warn}.ReadTable(path)
 		return []*matrix.Result{run}, err
 	}
 	var servers []matrix.ServerInfo
