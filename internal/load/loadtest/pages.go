@@ -48,14 +48,14 @@ func pages(c *check, w wire) {
 	sample := c.measure(job)
 	c.ended(sample, ended{ok: 2})
 	c.noted(s, map[string]int64{"/": 2, "/a": 2, "/b": 2, "/c": 2, "/d": 2, "/e": 2, "/f": 2})
-	connections := int64(perUser)
+	connections, least := int64(perUser), 3*delay
 	if job.Protocol == load.H2 {
-		connections = 1
+		connections, least = 1, 2*delay
 	}
 	c.saw(s, 14, connections)
 	c.equal("connections", sample.Connections, int64(job.Connections()))
 	c.equal("bytes", sample.Bytes, 14*5)
-	c.between("the least latency", sample.Total.Min, 3*delay, patience)
+	c.between("the least latency", sample.Total.Min, least, patience)
 }
 
 func badAsset(c *check) {
