@@ -34,6 +34,9 @@ func newPacer(l *loop) pacer {
 	return p
 }
 
+// coarsestWake is the most that a pause may run over.
+const coarsestWake = 4 * time.Millisecond
+
 // closedLoop starts a user's next request when the last has ended and the user has thought.
 type closedLoop struct {
 	*loop
@@ -74,7 +77,12 @@ func (p *closedLoop) next() instant {
 	if p.waiting.size == 0 {
 		return never
 	}
-	return p.waiting.front().until
+	until := p.waiting.front().until
+	// Waking costs more than a request, so users who think for long wake together.
+	if grain := min(p.job.Think/1000, coarsestWake); grain > 0 {
+		return (until + grain - 1) / grain * grain
+	}
+	return until
 }
 
 func (p *closedLoop) free(u *user) {
