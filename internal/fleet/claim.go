@@ -84,7 +84,7 @@ func (w *Worker) receive(c *claim, q *question) (*order, answer) {
 		return nil, answer{Lapsed: true}
 	}
 	if len(c.upload)+len(q.Piece) > maxMessage {
-		return nil, answer{Refusal: "the job is larger than " + human.Bytes(maxMessage)}
+		return nil, answer{Refusal: errTooLarge.Error()}
 	}
 	if c.upload = append(c.upload, q.Piece...); q.Verb == verbUpload {
 		return nil, answer{}
@@ -92,7 +92,7 @@ func (w *Worker) receive(c *claim, q *question) (*order, answer) {
 	if c.order != nil {
 		c.order.cancel()
 	}
-	c.order = startOrder(w, c, q.Order, c.upload)
+	c.order = startOrder(w, c, q, c.upload)
 	w.lastOrder, c.upload = q.Order, nil
 	return c.order, answer{}
 }

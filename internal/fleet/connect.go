@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -14,7 +15,7 @@ import (
 
 // Hub says how to reach a NATS server or cluster.
 type Hub struct {
-	// URL may list several, with commas.
+	// URL may list several, with commas. The first one's password serves those without.
 	URL string
 	// Credentials are the paths of PEM files and of NATS's own .creds files.
 	Credentials []string
@@ -68,8 +69,14 @@ func isLoopback(host string) bool {
 }
 
 func (h Hub) connect(name string, further ...nats.Option) (*nats.Conn, error) {
-	if _, err := h.urls(); err != nil {
+	urls, err := h.urls()
+	if err != nil {
 		return nil, err
+	}
+	var nodes []string
+	for _, u := range urls {
+		u.User = cmp.Or(u.User, urls[0].User)
+		nodes = append(nodes, strings.ReplaceAll(u.String(), ",", "%2C"))
 	}
 	options, err := credentialOptions(h.Credentials)
 	if err != nil {
@@ -84,7 +91,7 @@ func (h Hub) connect(name string, further ...nats.Option) (*nats.Conn, error) {
 		nats.ReconnectBufSize(-1),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 	)
-	conn, err := nats.Connect(h.URL, append(options, further...)...)
+	conn, err := nats.Connect(strings.Join(nodes, ","), append(options, further...)...)
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to the hub at %s: %w%s", h, err, h.hint(err))
 	}
@@ -96,6 +103,8 @@ func (h Hub) hint(err error) string {
 	switch {
 	case errors.Is(err, nats.ErrNoServers):
 		return `. Is "benchmatrix hub" running there?`
+	case strings.Contains(h.URL, "@") && strings.Contains(text, "authorization"):
+		return ". Check the user and password in the URL"
 	case len(h.Credentials) == 0 && (strings.Contains(text, "tls") || strings.Contains(text, "authorization")):
 		return ". Give --credentials"
 	case strings.Contains(text, "unknown authority"):

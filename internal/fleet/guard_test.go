@@ -73,7 +73,8 @@ func TestAWorkerChecksEachOrderItself(t *testing.T) {
 			job.Rate = 1
 		}
 		c.change(&job)
-		wantError(t, new(part).prepare(t.Context(), m, &job), c.want)
+		_, err := prepare(t, m, job)
+		wantError(t, err, c.want)
 	}
 	server.want(t, 0)
 }

@@ -96,7 +96,9 @@ type hubLog struct {
 	fatal error
 }
 
-func (l *hubLog) Fatalf(format string, v ...any) { l.fatal = fmt.Errorf(format, v...) }
+func (l *hubLog) Fatalf(format string, v ...any) {
+	l.fatal = fmt.Errorf("the hub cannot start: "+format, v...)
+}
 func (l *hubLog) Errorf(format string, v ...any) { l.log(fmt.Sprintf(format, v...)) }
 func (*hubLog) Warnf(string, ...any)             {}
 func (*hubLog) Noticef(string, ...any)           {}

@@ -40,23 +40,23 @@ type order struct {
 	err     error
 }
 
-func startOrder(w *Worker, c *claim, number int64, job []byte) *order {
+func startOrder(w *Worker, c *claim, q *question, job []byte) *order {
 	ctx, cancel := context.WithCancel(c.ctx)
 	o := &order{
-		worker: w, number: number, cancel: cancel,
+		worker: w, number: q.Order, cancel: cancel,
 		start: make(chan workerTime, 1), ready: make(chan struct{}), done: make(chan struct{}),
 	}
-	go o.run(ctx, c, job)
+	go o.run(ctx, c, job, q.Part)
 	return o
 }
 
-func (o *order) run(ctx context.Context, c *claim, data []byte) {
+func (o *order) run(ctx context.Context, c *claim, data []byte, part load.Part) {
 	defer close(o.done)
 	defer o.cancel()
 	c.busy.Lock()
 	defer c.busy.Unlock()
-	var job load.Job
-	if decode(data, &job) != nil {
+	job, err := decodeJob(data)
+	if job.Part = part; err != nil {
 		o.err = errors.New("the job is not understood")
 		return
 	}

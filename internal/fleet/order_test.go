@@ -31,8 +31,7 @@ func TestAnOrderWorksOnceAndExpires(t *testing.T) {
 	t.Parallel()
 	server := startCounter(t)
 	m := startFleet(t, 1, sender.Caps{}).current()[0]
-	job := get(server.URL, 5, 1)
-	data, err := encode(&job)
+	data, err := encodeJob(get(server.URL, 5, 1))
 	must(t, err)
 	order := question{Verb: verbOrder, Run: m.run, Order: 1, Piece: data}
 	in := func(d time.Duration) question {
@@ -61,9 +60,9 @@ func TestHeartbeatsEndAJobWhoseCancellationWasLost(t *testing.T) {
 	m := startFleet(t, 1, sender.Caps{}).current()[0]
 	job := get(startCounter(t).URL, 600, 1)
 	job.Rate = 10
-	s := &sortie{parts: make([]part, 1)}
+	s, err := prepare(t, m, job)
+	must(t, err)
 	s.watch.Progress = func(int64, int64) { m.endOrders() }
-	must(t, s.parts[0].prepare(t.Context(), m, &job))
 	if err := s.follow(t.Context(), m, time.Now(), &s.parts[0]); !errors.Is(err, sender.ErrWorkerLost) {
 		t.Errorf("the job ended with %v", err)
 	}
@@ -100,9 +99,9 @@ func TestJobsLargerThanMaxPayload(t *testing.T) {
 func TestAWorkerWaitsForItsStart(t *testing.T) {
 	t.Parallel()
 	server, f := startCounter(t), startFleet(t, 1, sender.Caps{})
-	job, s := get(server.URL, 1, 1), &sortie{parts: make([]part, 1)}
 	m := f.current()[0]
-	must(t, s.parts[0].prepare(t.Context(), m, &job))
+	s, err := prepare(t, m, get(server.URL, 1, 1))
+	must(t, err)
 	at := time.Now().Add(500 * time.Millisecond)
 	doubt := m.roundTrip()
 	must(t, s.follow(t.Context(), m, at, &s.parts[0]))

@@ -9,9 +9,12 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"io"
+	"slices"
 	"time"
 
+	"benchmatrix/internal/human"
 	"benchmatrix/internal/load"
 	"benchmatrix/internal/sender"
 )
@@ -32,8 +35,10 @@ const (
 	longestPoll = 200 * time.Millisecond
 
 	// maxMessage bounds a job, and any message once it is decompressed.
-	maxMessage = 256 << 20
+	maxMessage = 250_000_000
 )
+
+var errTooLarge = errors.New("the job is larger than " + human.Bytes(maxMessage))
 
 // verb is what a question asks for.
 type verb string
@@ -75,6 +80,8 @@ type question struct {
 	Offset int        `json:"offset,omitempty"`
 	Piece  []byte     `json:"piece,omitempty"`
 	At     workerTime `json:"at,omitempty"`
+	// Part comes beside the job, which is then the same for all workers.
+	Part load.Part `json:"part,omitzero"`
 	// Windows is the number of them that the controller has.
 	Windows int `json:"windows,omitempty"`
 }
@@ -103,25 +110,63 @@ type answer struct {
 }
 
 // encode compresses what is large, as NATS servers take 1 MB by default.
-func encode[T question | answer | load.Job](message *T) ([]byte, error) {
+func encode[T question | answer](message *T) ([]byte, error) {
 	data, err := json.Marshal(message)
 	if err != nil || len(data) < 64<<10 {
 		return data, err
 	}
+	return compress(data)
+}
+
+func decode[T question | answer](data []byte, into *T) (err error) {
+	if data, err = expand(data); err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}
+
+// encodeJob puts the body after a line of JSON, in which it would be large and slow.
+func encodeJob(job load.Job) ([]byte, error) {
+	body := job.Target.Body
+	job.Target.Body = nil
+	data, err := json.Marshal(job)
+	if data = slices.Concat(data, []byte("\n"), body); err != nil || len(data) <= largestPiece {
+		return data, err
+	}
+	return compress(data)
+}
+
+func decodeJob(data []byte) (job load.Job, err error) {
+	if data, err = expand(data); err != nil {
+		return job, err
+	}
+	head, body, _ := bytes.Cut(data, []byte("\n"))
+	err = json.Unmarshal(head, &job)
+	job.Target.Body = body
+	return job, err
+}
+
+func compress(data []byte) ([]byte, error) {
+	if len(data) > maxMessage {
+		return nil, errTooLarge
+	}
 	var packed bytes.Buffer
 	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // The level is valid.
 	_, _ = writer.Write(data)                                 // Memory takes every write.
-	err = writer.Close()
+	err := writer.Close()
 	return packed.Bytes(), err
 }
 
-func decode[T question | answer | load.Job](data []byte, into *T) error {
-	var text io.Reader = bytes.NewReader(data)
-	if !bytes.HasPrefix(data, []byte("{")) {
-		var err error
-		if text, err = gzip.NewReader(text); err != nil {
-			return err
-		}
+func expand(data []byte) ([]byte, error) {
+	if bytes.HasPrefix(data, []byte("{")) {
+		return data, nil
 	}
-	return json.NewDecoder(io.LimitReader(text, maxMessage)).Decode(into)
+	reader, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	if data, err = io.ReadAll(io.LimitReader(reader, maxMessage+1)); len(data) > maxMessage {
+		return nil, errTooLarge
+	}
+	return data, err
 }

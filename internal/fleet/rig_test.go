@@ -20,15 +20,21 @@ func startWorkers(t testing.TB, count int, caps sender.Caps) Hub {
 	t.Helper()
 	server, err := StartServer("127.0.0.1:0", "", func(string) {})
 	must(t, err)
+	t.Cleanup(server.Stop)
+	hub := Hub{URL: server.URL()}
+	startWorkersAt(t, hub, count, caps)
+	return hub
+}
+
+func startWorkersAt(t testing.TB, hub Hub, count int, caps sender.Caps) {
+	t.Helper()
 	allowed, err := ParseAllowed([]string{"127.0.0.1", "::1"})
 	must(t, err)
-	hub := Hub{URL: server.URL()}
 	ctx, stop := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	t.Cleanup(func() {
 		stop()
 		serving.Wait()
-		server.Stop()
 	})
 	for i := range count {
 		w := &Worker{Name: fmt.Sprintf("w%02d", i), Allowed: allowed, Caps: caps, Log: func(string) {}}
@@ -38,7 +44,6 @@ func startWorkers(t testing.TB, count int, caps sender.Caps) Hub {
 			}
 		})
 	}
-	return hub
 }
 
 func startFleet(t testing.TB, count int, caps sender.Caps) *Fleet {
@@ -88,4 +93,13 @@ func wantError(t testing.TB, err error, words string) {
 	if err == nil || !strings.Contains(err.Error(), words) {
 		t.Errorf("got the error %v, want one with %q", err, words)
 	}
+}
+
+// prepare has one member set a job up, as the only part of a sortie.
+func prepare(t *testing.T, m *member, job load.Job) (*sortie, error) {
+	t.Helper()
+	data, err := encodeJob(job)
+	must(t, err)
+	s := &sortie{parts: make([]part, 1)}
+	return s, s.parts[0].prepare(t.Context(), m, data, job.Part)
 }

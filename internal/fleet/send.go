@@ -45,10 +45,12 @@ func (f *Fleet) Send(ctx context.Context, job load.Job, watch load.Watch) (sende
 	}
 	shares := sender.Parts(&job, len(members))
 	s := &sortie{watch: watch, members: members[:len(shares)], parts: make([]part, len(shares))}
+	data, err := encodeJob(job)
+	if err != nil {
+		return sender.Delivery{}, err
+	}
 	err = each(ctx, s.members, func(ctx context.Context, i int, m *member) error {
-		own := job
-		own.Part = shares[i]
-		return s.parts[i].prepare(ctx, m, &own)
+		return s.parts[i].prepare(ctx, m, data, shares[i])
 	})
 	if err == nil && watch.Ready != nil {
 		err = watch.Ready()
@@ -69,13 +71,9 @@ func (f *Fleet) Send(ctx context.Context, job load.Job, watch load.Watch) (sende
 
 // prepare has the member set the job up. An order that may have been lost is
 // not sent again: a new one, with a new number, takes its place.
-func (p *part) prepare(ctx context.Context, m *member, job *load.Job) error {
-	data, err := encode(job)
-	if err != nil {
-		return err
-	}
-	a, err := p.upload(ctx, m, data)
-	for end := time.Now().Add(lease); err != nil; a, err = p.upload(ctx, m, data) {
+func (p *part) prepare(ctx context.Context, m *member, data []byte, share load.Part) error {
+	a, err := p.upload(ctx, m, data, share)
+	for end := time.Now().Add(lease); err != nil; a, err = p.upload(ctx, m, data, share) {
 		if ctx.Err() != nil || time.Now().After(end) {
 			return m.giveUp(ctx)
 		}
@@ -87,14 +85,14 @@ func (p *part) prepare(ctx context.Context, m *member, job *load.Job) error {
 	return err
 }
 
-func (p *part) upload(ctx context.Context, m *member, data []byte) (a answer, err error) {
+func (p *part) upload(ctx context.Context, m *member, data []byte, share load.Part) (a answer, err error) {
 	p.order = m.nextOrder()
 	// JSON makes a piece a third larger.
 	size := min(max(int(m.conn.MaxPayload()/2), 1<<10), largestPiece)
 	for offset := 0; offset < len(data) && err == nil && !a.Lapsed && a.Refusal == ""; offset += size {
 		q := question{Verb: verbUpload, Order: p.order, Offset: offset, Piece: data[offset:min(offset+size, len(data))]}
 		if offset+size >= len(data) {
-			q.Verb = verbOrder
+			q.Verb, q.Part = verbOrder, share
 		}
 		a, err = m.try(ctx, q)
 	}

@@ -55,7 +55,9 @@ func (w *Worker) Serve(ctx context.Context, hub Hub) error {
 			"name": w.Name, "version": version.String(), "subject": subject,
 			"cores": strconv.Itoa(runtime.NumCPU()), "allow": w.Allowed.String(), "network": ownNetwork(),
 		},
-		Endpoint: &micro.EndpointConfig{Subject: subject, Handler: micro.HandlerFunc(func(r micro.Request) { go w.handle(conn, r.Reply(), r.Data()) })},
+		// A cluster would go on giving a queue's messages to a node that has fallen silent.
+		QueueGroupDisabled: true,
+		Endpoint:           &micro.EndpointConfig{Subject: subject, Handler: micro.HandlerFunc(func(r micro.Request) { go w.handle(conn, r.Reply(), r.Data()) })},
 	})
 	if err = errors.Join(err, conn.Flush(), conn.LastError()); err != nil {
 		return fmt.Errorf("the hub at %s does not take this worker: %w. A worker's credentials are worker.pem", hub, err)

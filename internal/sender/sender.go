@@ -5,6 +5,7 @@ package sender
 import (
 	"context"
 	"errors"
+	"net/http"
 	"net/netip"
 	"strings"
 	"time"
@@ -74,7 +75,7 @@ func (v *View) Demand(job load.Job, part load.Part) diagnose.Demand {
 		Keepalive: job.Keepalive, H2: job.Protocol == load.H2, TLS: strings.HasPrefix(job.Target.URLs[0], "https:"),
 		Unix: v.UnixPath != "", Local: v.Local, Destination: v.Destination,
 	}
-	if job.Target.Size != nil && job.Target.Method != "HEAD" {
+	if job.Target.Size != nil && job.Target.Method != http.MethodHead {
 		demand.BodyBytes = *job.Target.Size
 	}
 	return demand
