@@ -49,11 +49,12 @@ func startFarHost(t *testing.T, hidden ...string) farHost {
 	keys.write("sshd.log", "")
 
 	// sshd wants /run/sshd, which it gets in a mount namespace of its own.
-	script := "mount -t tmpfs none /run && mkdir -m 755 /run/sshd"
+	steps := []string{"mount -t tmpfs none /run", "mkdir -m 755 /run/sshd"}
 	for _, program := range hidden {
-		script += " && mount --bind /dev/null " + testbed.Need(t, program)
+		steps = append(steps, "mount --bind /dev/null "+testbed.Need(t, program))
 	}
-	line := append(far.enter(), "unshare", "--mount", "/bin/sh", "-c", script+` && exec "$@"`, "sh", sshd, "-D", "-f", keys.path("sshd_config"), "-E", keys.path("sshd.log"))
+	script := strings.Join(append(steps, `exec "$@"`), " && ")
+	line := append(far.enter(), "unshare", "--mount", "/bin/sh", "-c", script, "sh", sshd, "-D", "-f", keys.path("sshd_config"), "-E", keys.path("sshd.log"))
 	testbed.Start(t, exec.Command(line[0], line[1:]...))
 	eventually(t, "sshd", func() bool { return strings.Contains(keys.read("sshd.log"), "Server listening") })
 

@@ -168,7 +168,7 @@ func (o *Observer) roots(s *subject, family *host.Family) []host.Root {
 	case len(named) > 0:
 		return named
 	case forwarded:
-		s.lacks("The server is behind %s, so its limits and CPU are unknown. Set pid_file in a server block, or aim at its own address.", holder)
+		s.lacks("The server is behind %s, so its limits and CPU are unknown. Set pid_file in a server block.", holder)
 	case listener == nil:
 		s.lacks("The kernel does not tell of the server's socket, so its queue, limits and CPU are unknown. Set pid_file in a server block.")
 	case len(listener.Inodes) > 0:

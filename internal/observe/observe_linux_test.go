@@ -206,7 +206,7 @@ func cpuTime(b *testing.B, who int) time.Duration {
 
 // BenchmarkWatch reports the cost of watching a server that has 10,000 connections. Run it with -benchtime 1x.
 func BenchmarkWatch(b *testing.B) {
-	const connections, length = 10_000, 10 * time.Second
+	const connections, length = 10_000, 20 * time.Second
 	testbed.NeedFiles(b, connections+1000)
 	host.RaiseOpenFiles()
 	nginx := testbed.StartNginx(b, testbed.NginxOptions{})
@@ -242,8 +242,8 @@ func farTime(b *testing.B, far *shell) time.Duration {
 	self := remote{far, b.Context()}.Files([]string{"/proc/self/stat"})["/proc/self/stat"]
 	stat, err := os.ReadFile("/proc/" + strings.Fields(self)[3] + "/stat")
 	must(b, err)
-	var own, system, children, childrenSystem time.Duration
+	var own, system, children, childrenSystem int64
 	_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[13:17], " "), &own, &system, &children, &childrenSystem)
 	must(b, err)
-	return (own + system + children + childrenSystem) * 10 * time.Millisecond
+	return time.Duration(own+system+children+childrenSystem) * 10 * time.Millisecond
 }
