@@ -78,7 +78,7 @@ func judge(c *matrix.Cell, measurements []*store.Measurement, withChecks bool) m
 func addCauses(row *matrix.Row, measurements []*store.Measurement, failed bool, errors string) []string {
 	var findings []store.Finding
 	seen := map[matrix.Cause]int{}
-	for _, m := range worstFirst(measurements) {
+	for _, m := range mostTellingFirst(measurements, row.Capacity) {
 		inRepeat := map[matrix.Cause]bool{}
 		for _, finding := range m.Findings {
 			if seen[finding.Cause] == 0 {
@@ -106,16 +106,19 @@ func addCauses(row *matrix.Row, measurements []*store.Measurement, failed bool, 
 	return append(notes, errors)
 }
 
-// worstFirst puts the repeats that explain a failure before those that went well.
-func worstFirst(measurements []*store.Measurement) []*store.Measurement {
+// mostTellingFirst starts with the repeats that explain a failure, and then the
+// one that found the capacity which the row shows.
+func mostTellingFirst(measurements []*store.Measurement, capacity matrix.Measured[float64]) []*store.Measurement {
 	rank := func(m *store.Measurement) int {
 		switch {
 		case m.Failed || m.Sample == nil || m.Sample.Stop != "":
 			return 0
-		case m.Sample.Failed() > 0:
+		case m.Capacity != nil && *m.Capacity == capacity.Value:
 			return 1
+		case m.Sample.Failed() > 0:
+			return 2
 		}
-		return 2
+		return 3
 	}
 	return slices.SortedStableFunc(slices.Values(measurements), func(a, b *store.Measurement) int { return rank(a) - rank(b) })
 }

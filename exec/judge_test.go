@@ -20,6 +20,11 @@ func TestJudge(t *testing.T) {
 	skipped := &store.Measurement{Skipped: true, Findings: []store.Finding{{Cause: matrix.CauseClientPorts, Note: "no ports"}}}
 	late := measured(5, 0)
 	late.Sample.Stop = load.StopDeadline
+	found := func(capacity float64, note string) *store.Measurement {
+		m := measured(9, 0, store.Finding{Note: note})
+		m.Capacity = &capacity
+		return m
+	}
 	type repeats = []*store.Measurement
 	for name, c := range map[string]struct {
 		maxErrorPct float64
@@ -35,8 +40,9 @@ func TestJudge(t *testing.T) {
 		"a cause in most repeats": {0, repeats{measured(9, 0, busy), measured(9, 0), measured(9, 0, busy)}, "ok [client_cpu] busy."},
 		"the failure's cause first": {0, repeats{measured(10, 0, busy), measured(9, 1, overflow)},
 			"failed [listen_overflow client_cpu] overflow. Busy. 1 of 20 requests failed."},
-		"skipped":        {0, repeats{skipped, skipped}, "skipped [client_ports] no ports."},
-		"partly skipped": {100, repeats{measured(10, 0), skipped}, "failed [client_ports] no ports. 1 of 2 repeats had to be skipped."},
+		"the median search's note": {0, repeats{found(30, "high"), found(10, "low"), found(20, "middle")}, "ok [] middle."},
+		"skipped":                  {0, repeats{skipped, skipped}, "skipped [client_ports] no ports."},
+		"partly skipped":           {100, repeats{measured(10, 0), skipped}, "failed [client_ports] no ports. 1 of 2 repeats had to be skipped."},
 		"stopped early": {100, repeats{measured(10, 0), late},
 			"failed [] stopped at the deadline, after 1 s and 5 requests. Raise deadline, or ask for fewer requests."},
 	} {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"benchmatrix/internal/group"
 	"benchmatrix/matrix"
 )
 
@@ -37,26 +38,12 @@ func schedule(cells []*cell, started time.Time) []step {
 }
 
 func byMatrix(cells []*cell) [][]*cell {
-	return groupBy(cells, func(c *cell) *matrix.Matrix { return c.matrix })
+	return group.By(cells, func(c *cell) *matrix.Matrix { return c.matrix })
 }
 
 // sideBySide groups the cells of one matrix that differ only in its compare column.
 func sideBySide(cells []*cell) [][]*cell {
-	return groupBy(cells, func(c *cell) string { return c.ID.Key(c.matrix.Compare) })
-}
-
-// groupBy keeps the order in which the keys first appear.
-func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
-	var groups [][]T
-	indices := map[K]int{}
-	for _, item := range items {
-		k := key(item)
-		if _, known := indices[k]; !known {
-			indices[k], groups = len(groups), append(groups, nil)
-		}
-		groups[indices[k]] = append(groups[indices[k]], item)
-	}
-	return groups
+	return group.By(cells, func(c *cell) string { return c.ID.Key(c.matrix.Compare) })
 }
 
 func shuffled[T any](random *rand.Rand, items []T) []T {

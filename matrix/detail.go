@@ -27,6 +27,7 @@ type Detail struct {
 // Interval is one window of a measurement. Its Outcome has figures only.
 type Interval struct {
 	// Repeat counts from 1, and Start from the beginning of that repeat.
+	// It is 0 for an attempt that was cut off and then measured anew.
 	Repeat        int
 	Start, Length time.Duration
 	Outcome

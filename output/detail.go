@@ -104,7 +104,7 @@ func detailFacts(row *matrix.Row) table.List {
 	fact("Connections", metric("connections", " established"), metric("in_flight", " requests in flight on average"))
 	fact("Requests per second", metric("rps", ""))
 	if len(row.RPSRuns) > 1 {
-		fact("In each repeat", figures(row.RPSRuns))
+		fact("In each repeat", figureList(row.RPSRuns))
 	}
 	fact("Time per request", withUnit(each, " ms (mean)"), withUnit(all, " ms (across all connections)"))
 	fact("Bodies", metric("bytes", " bytes"), withUnit(bodySize(row), " bytes each"), metric("mb_per_s", " MB/s"))
@@ -119,7 +119,7 @@ func withUnit(cell table.Cell, unit string) string {
 	return cell.Shown() + unit
 }
 
-func figures(values []float64) string {
+func figureList(values []float64) string {
 	words := make([]string, len(values))
 	for i, value := range values {
 		words[i] = present.Figure(value)

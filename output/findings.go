@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"benchmatrix/internal/compare"
+	"benchmatrix/internal/figures"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/present"
 	"benchmatrix/internal/table"
@@ -131,7 +132,7 @@ func searchStory(row *matrix.Row) story {
 		if s.text = "the capacity is " + amount; f.lowerBound {
 			s.text, s.tone = "the capacity is at least "+amount, table.Warning
 		}
-		if reason := present.OpenEnd(row); reason != "" {
+		if reason := figures.OpenEnd(row); reason != "" {
 			s.text += ", as " + reason
 		} else {
 			s.text += because(f.cause)

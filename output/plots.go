@@ -8,6 +8,7 @@ import (
 
 	"benchmatrix/internal/chart"
 	"benchmatrix/internal/compare"
+	"benchmatrix/internal/group"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/present"
 	"benchmatrix/internal/table"
@@ -113,8 +114,8 @@ func plotGroups(curves []curve) [][]curve {
 		curves = append(troubled, slices.DeleteFunc(slices.Clone(curves), func(c curve) bool { return c.troubled })...)[:most]
 	}
 	var groups [][]curve
-	for _, ofMatrix := range groupBy(curves, func(c curve) string { return c.about.Matrix }) {
-		parts := groupBy(ofMatrix, func(c curve) string { return c.about.Target })
+	for _, ofMatrix := range group.By(curves, func(c curve) string { return c.about.Matrix }) {
+		parts := group.By(ofMatrix, func(c curve) string { return c.about.Target })
 		if len(ofMatrix) <= chart.Colors || 2*len(parts) > len(ofMatrix) || len(parts) > maxPlotRows {
 			parts = [][]curve{ofMatrix}
 		}
@@ -122,18 +123,6 @@ func plotGroups(curves []curve) [][]curve {
 			plots := (len(part) + chart.Colors - 1) / chart.Colors
 			groups = slices.AppendSeq(groups, slices.Chunk(part, (len(part)+plots-1)/plots))
 		}
-	}
-	return groups
-}
-
-func groupBy(curves []curve, key func(curve) string) [][]curve {
-	var groups [][]curve
-	for _, c := range curves {
-		i := slices.IndexFunc(groups, func(group []curve) bool { return key(group[0]) == key(c) })
-		if i < 0 {
-			i, groups = len(groups), append(groups, nil)
-		}
-		groups[i] = append(groups[i], c)
 	}
 	return groups
 }

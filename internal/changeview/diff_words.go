@@ -221,7 +221,7 @@ func (v diffView) remedy(doubt compare.Doubt, changes []*compare.Change) string 
 		}
 		return "within what separate runs drift, which more repeats cannot settle. Measure both sides in one run, with compare."
 	case compare.ClientLimit:
-		return "the client was saturated (client_cpu), so the server may be better than measured. Give the client more cores."
+		return "a figure is only a bound (client_cpu, or a search that ended early), so the server may be better. Give the client more cores, or widen the search."
 	case compare.Zero:
 		return "a repeat measured 0, from which no ratio follows."
 	}

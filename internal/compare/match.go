@@ -143,20 +143,6 @@ func attachNights(pairs []pair, nights []*matrix.Result, ignore []string) error 
 	return nil
 }
 
-// grouped keeps the order in which the keys first appear.
-func grouped[T any, K comparable](items []T, key func(T) K) [][]T {
-	var groups [][]T
-	indices := map[K]int{}
-	for _, item := range items {
-		k := key(item)
-		if _, known := indices[k]; !known {
-			indices[k], groups = len(groups), append(groups, nil)
-		}
-		groups[indices[k]] = append(groups[indices[k]], item)
-	}
-	return groups
-}
-
 // Narrow keeps the cells that match the filters on either side, so that a filter
 // on an outcome, or on an axis that only one side has, does not part a pair.
 func Narrow(results []*matrix.Result, only, ignored []string) ([]*matrix.Result, error) {

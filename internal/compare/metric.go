@@ -3,6 +3,7 @@ package compare
 import (
 	"slices"
 
+	"benchmatrix/internal/figures"
 	"benchmatrix/matrix"
 )
 
@@ -45,7 +46,7 @@ type reading struct {
 	value float64
 	// logs has the logarithm of each repeat, and is empty if one of them is 0.
 	logs []float64
-	// limited says that the client was saturated, so the server may be better than this.
+	// limited says that the client was saturated, or a search ended early, so the server may be better than this.
 	limited bool
 }
 
@@ -63,7 +64,7 @@ func (m yardstick) of(row *matrix.Row) (_ reading, ok bool) {
 	case len(runs) == 0:
 		runs = []float64{value.Value}
 	}
-	r := reading{value: value.Value, limited: slices.Contains(row.Causes, matrix.CauseClientCPU)}
+	r := reading{value: value.Value, limited: slices.Contains(row.Causes, matrix.CauseClientCPU) || figures.OpenEnd(row) != ""}
 	if r.value > 0 && slices.Min(runs) > 0 {
 		r.logs = logarithms(runs)
 	}

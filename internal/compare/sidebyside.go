@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"benchmatrix/internal/group"
 	"benchmatrix/matrix"
 )
 
@@ -117,7 +118,7 @@ func pairsAlong(rows []matrix.Row, by matrix.Column, ignore []string) []pair {
 	for i := range rows {
 		cells[i], keys[&rows[i]] = &rows[i], rows[i].Key(ignore...)
 	}
-	groups := slices.DeleteFunc(grouped(cells, func(row *matrix.Row) string { return keys[row] }), func(group []*matrix.Row) bool { return len(group) < 2 })
+	groups := slices.DeleteFunc(group.By(cells, func(row *matrix.Row) string { return keys[row] }), func(group []*matrix.Row) bool { return len(group) < 2 })
 	for _, row := range slices.Concat(groups...) {
 		if _, known := order[by.Text(row)]; !known {
 			order[by.Text(row)] = len(order)
@@ -177,12 +178,12 @@ func trialsOf(cells []*contrast) []trial {
 // matrix's there was no selection, and all rounds count alike.
 func confirmedCells(cells []*contrast) map[*contrast]bool {
 	confirmed := map[*contrast]bool{}
-	for _, ofMatrix := range grouped(cells, func(c *contrast) string { return c.after.Matrix }) {
+	for _, ofMatrix := range group.By(cells, func(c *contrast) string { return c.after.Matrix }) {
 		planned := slices.Min(mapped(ofMatrix, (*contrast).repeats))
 		longer := slices.DeleteFunc(ofMatrix, func(c *contrast) bool {
 			return len(c.old.logs) != planned+ConfirmingRounds || len(c.now.logs) != planned+ConfirmingRounds
 		})
-		if len(grouped(longer, func(c *contrast) string { return c.key })) <= MostSuspects {
+		if len(group.By(longer, func(c *contrast) string { return c.key })) <= MostSuspects {
 			for _, c := range longer {
 				confirmed[c] = true
 			}
@@ -214,7 +215,7 @@ func sideBySide(cells []*contrast, m yardstick, by matrix.Column) []wholeChange 
 		}
 	}
 	var wholes []wholeChange
-	ofValues := grouped(trials, func(t trial) string { return by.Text(t.after) })
+	ofValues := group.By(trials, func(t trial) string { return by.Text(t.after) })
 	for _, ofValue := range ofValues {
 		if len(ofValue) > 1 {
 			wholes = append(wholes, wholeOfValue(ofValue, by, m.share*sideWholeAlpha/float64(len(ofValues))))

@@ -1,6 +1,10 @@
 package compare
 
-import "math"
+import (
+	"math"
+
+	"benchmatrix/internal/group"
+)
 
 // One-sided error rates for rps. That of the cells is for all of them together.
 const (
@@ -50,7 +54,7 @@ func batchesOf(cells []*contrast) []batch {
 		oldMatrix, newMatrix string
 		oldRounds, newRounds int
 	}
-	groups := grouped(cells, func(c *contrast) schedule {
+	groups := group.By(cells, func(c *contrast) schedule {
 		return schedule{c.before.Matrix, c.after.Matrix, len(c.old.logs), len(c.now.logs)}
 	})
 	batches := make([]batch, len(groups))

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"benchmatrix/internal/group"
 	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
@@ -53,21 +54,13 @@ func PercentCell(value float64) table.Cell {
 
 // GroupRows gathers the wanted rows by key, in the order of first appearance.
 func GroupRows(rows []matrix.Row, want func(*matrix.Row) bool, key func(*matrix.Row) string) [][]*matrix.Row {
-	var groups [][]*matrix.Row
-	places := map[string]int{}
+	var wanted []*matrix.Row
 	for i := range rows {
-		row := &rows[i]
-		if !want(row) {
-			continue
+		if want(&rows[i]) {
+			wanted = append(wanted, &rows[i])
 		}
-		name := key(row)
-		place, found := places[name]
-		if !found {
-			place, places[name], groups = len(groups), len(groups), append(groups, nil)
-		}
-		groups[place] = append(groups[place], row)
 	}
-	return groups
+	return group.By(wanted, key)
 }
 
 // JoinKnown joins the parts that are not empty.

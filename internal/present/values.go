@@ -110,21 +110,7 @@ func MetricCell(column matrix.Column, row *matrix.Row) table.Cell {
 func IsLowerBound(column matrix.Column, row *matrix.Row) bool {
 	_, known := column.Number(row)
 	isRate := column.Name == "rps" || column.Name == "mb_per_s" || column.Name == "capacity"
-	return known && (isRate && slices.Contains(row.Causes, matrix.CauseClientCPU) || column.Name == "capacity" && OpenEnd(row) != "")
-}
-
-// OpenEnd says why a search ended before its goal failed, or is empty.
-func OpenEnd(row *matrix.Row) string {
-	switch note := strings.ToLower(row.Note); {
-	case !row.Capacity.Known:
-		return ""
-	case strings.Contains(note, figures.GoalStillHolds):
-		return "the goal still holds where the search ends"
-	case strings.Contains(note, figures.ClientHasNoRoom):
-		return "the client had no room for more"
-	default:
-		return ""
-	}
+	return known && (isRate && slices.Contains(row.Causes, matrix.CauseClientCPU) || column.Name == "capacity" && figures.OpenEnd(row) != "")
 }
 
 func FigureCell(value float64) table.Cell {
