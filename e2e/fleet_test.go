@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -102,7 +103,8 @@ func TestWorkersStartTogetherWhateverTheirClocks(t *testing.T) {
 	}
 	s.startHub()
 	for i := range s.machines {
-		s.startWorker(i, unshare, "--time", "--fork", "--kill-child=TERM", fmt.Sprint("--monotonic=", 420*i))
+		worker := s.startWorker(i, unshare, "--time", "--fork", "--kill-child", fmt.Sprint("--monotonic=", 420*i))
+		defer worker.signal(syscall.SIGKILL) // unshare ignores SIGTERM.
 	}
 	s.control("run").wait().wantStatus(0)
 	eventually(t, "nginx's log", func() bool { return len(s.hits()) == 3*starts })
