@@ -183,6 +183,9 @@ func (t *epollTransport) prepare(c *conn, now instant) {
 		expect.Server = &t.loop.software
 	}
 	c.parser.Reset(expect)
+	if c.state < exchanging {
+		t.dozer.settingUp--
+	}
 	c.state, c.out, c.body, c.wrote = exchanging, r.head, r.body, now
 	if c.tls != nil {
 		c.tls.encrypt(c.out)

@@ -48,6 +48,7 @@ type epollTransport struct {
 	poller   poller
 	receiver receiver
 	clock    arrivalClock
+	dozer    dozer
 
 	addresses map[*endpoint]socketAddress
 	// bySlot has each slot's connection, and conns all that were ever made.
@@ -74,6 +75,7 @@ type closing struct {
 
 func newEpollTransport(l *loop) (transport, error) {
 	t := &epollTransport{
+		dozer:      newDozer(l),
 		loop:       l,
 		addresses:  map[*endpoint]socketAddress{},
 		bySlot:     make([]*conn, l.slots()),
@@ -122,6 +124,9 @@ func (t *epollTransport) poll(wait time.Duration) error {
 	if t.clock.drainedAt-t.yieldedAt > yieldPeriod {
 		t.yieldedAt = t.clock.drainedAt
 		runtime.Gosched()
+	}
+	if t.loop.inFlight.first != nil {
+		wait = t.dozer.doze(wait)
 	}
 	called := t.loop.now()
 	events, err := t.poller.wait(wait)
@@ -173,12 +178,16 @@ func (t *epollTransport) attach(s *slot, fd socket) *conn {
 		t.conns = append(t.conns, c)
 	}
 	c.socket, c.slot, c.state, c.lowWater, c.watched, c.broken = fd, s, connecting, 1, 0, false
+	t.dozer.settingUp++
 	t.bySlot[s.index], s.open = c, s.resource.endpoint
 	return c
 }
 
 // detach frees the connection's slot for another.
 func (t *epollTransport) detach(c *conn) {
+	if c.state < exchanging {
+		t.dozer.settingUp--
+	}
 	if c.slot != nil {
 		t.bySlot[c.slot.index], c.slot.open = nil, nil
 	}

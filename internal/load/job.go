@@ -151,3 +151,16 @@ func (j *Job) multiplexedOrigins() int {
 	}
 	return len(origins)
 }
+
+// MostPerSecond returns the requests that a rate or a think time allows the
+// job's part, counting each of a page's assets.
+func (j *Job) MostPerSecond() (rate float64, paced bool) {
+	each := float64(1 + len(j.Target.Assets))
+	switch {
+	case j.Rate > 0:
+		return each * j.Rate / float64(max(j.Part.Count, 1)), true
+	case j.Think > 0:
+		return each * float64(j.Part.Of(int64(j.Concurrency))) / j.Think.Seconds(), true
+	}
+	return 0, false
+}

@@ -17,8 +17,10 @@ const (
 	ReservedFiles = 32
 	// ratePerLoop is a rate that one loop holds with ease. More loops than a
 	// rate needs would all wake for each request.
-	ratePerLoop    = 10_000
-	progressPeriod = 200 * time.Millisecond
+	ratePerLoop = 10_000
+	// bytesPerRequest is the size of a body that costs as much as its request.
+	bytesPerRequest = 100e3
+	progressPeriod  = 200 * time.Millisecond
 	// longestSoftware bounds what is kept of a Server header.
 	longestSoftware = 200
 )
@@ -96,8 +98,12 @@ func (e localEngine) newLoops(r *run) ([]*loop, error) {
 	spare := max(0, openFileLimit()-r.job.Connections()-ReservedFiles)
 	// Each loop holds descriptors of its own, and few of those are reserved.
 	count := min(usableCores, r.users, 4+spare/4)
-	if r.job.Rate > 0 && r.job.Keepalive && r.script.endpoints[0].tls == nil {
-		count = min(count, int(math.Ceil(math.Min(r.job.Rate/ratePerLoop, float64(count)))))
+	if rate, paced := r.job.MostPerSecond(); paced && r.job.Keepalive && r.script.endpoints[0].tls == nil {
+		bytes := float64(len(r.job.Target.Body))
+		if size := r.job.Target.Size; size != nil {
+			bytes += float64(*size)
+		}
+		count = min(count, int(math.Ceil(math.Min(rate*(1+bytes/bytesPerRequest)/ratePerLoop, float64(count)))))
 	}
 	r.spareFiles = spare / 2 / max(count, 1)
 	r.reports = make(chan report, 16*count)

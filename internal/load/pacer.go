@@ -34,8 +34,9 @@ func newPacer(l *loop) pacer {
 	return p
 }
 
-// coarsestWake is the most that a pause may run over.
-const coarsestWake = 4 * time.Millisecond
+// wakeGrain is the most that a pause may run over. Waking costs more than a
+// request, so users who think for long wake together.
+func (j *Job) wakeGrain() time.Duration { return min(j.Think/1000, 4*time.Millisecond) }
 
 // closedLoop starts a user's next request when the last has ended and the user has thought.
 type closedLoop struct {
@@ -78,8 +79,7 @@ func (p *closedLoop) next() instant {
 		return never
 	}
 	until := p.waiting.front().until
-	// Waking costs more than a request, so users who think for long wake together.
-	if grain := min(p.job.Think/1000, coarsestWake); grain > 0 {
+	if grain := p.job.wakeGrain(); grain > 0 {
 		return (until + grain - 1) / grain * grain
 	}
 	return until

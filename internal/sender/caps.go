@@ -18,7 +18,7 @@ type Caps struct {
 // Refusal says how a part of a job exceeds the caps, or returns "" if it does not.
 func (c Caps) Refusal(job load.Job, part load.Part) string {
 	job.Part = part
-	switch rate, paced := mostPerSecond(&job); {
+	switch rate, paced := job.MostPerSecond(); {
 	case c.Connections > 0 && job.Connections() > c.Connections:
 		return fmt.Sprintf("needs %s, and its --max-connections is %s", human.Plural(job.Connections(), "connection"), human.Count(c.Connections))
 	case c.Duration > 0 && leastTime(&job) > c.Duration:
@@ -44,18 +44,6 @@ func (c Caps) Bound(job *load.Job) {
 	if job.Deadline <= 0 || job.Deadline > limit {
 		job.Deadline = limit
 	}
-}
-
-// mostPerSecond counts each of a page's assets.
-func mostPerSecond(job *load.Job) (rate float64, paced bool) {
-	each := float64(1 + len(job.Target.Assets))
-	switch {
-	case job.Rate > 0:
-		return each * job.Rate / float64(max(job.Part.Count, 1)), true
-	case job.Think > 0:
-		return each * float64(job.Part.Of(int64(job.Concurrency))) / job.Think.Seconds(), true
-	}
-	return 0, false
 }
 
 // leastTime is how long the job takes with a server that answers at once.
