@@ -6,17 +6,29 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// shortestDoze is worth more than the wake-up that it costs.
-const shortestDoze = 200 * time.Microsecond
+const (
+	// timerSlack is what the kernel adds to a sleep, and so the shortest doze.
+	timerSlack = 50 * time.Microsecond
 
-// dozer lets the replies of users who think gather in their sockets, so that one
-// wake-up serves many. That changes no figure: the kernel notes when each reply
-// came, and the user's pause runs from then. So the loop dozes only while
-// nothing needs it sooner: a connect, a handshake, an upload, an asset or a body
-// that does not fit a socket's buffer.
+	// A server has a queue if its replies take queueing times as long as its quickest.
+	queueing = 4
+	// Then the loop may look only every dozeShare'th of that time, and at least every longestQueueDoze.
+	dozeShare        = 25
+	longestQueueDoze = 250 * time.Microsecond
+)
+
+// dozer lets replies gather in their sockets, as a network card holds back its
+// interrupts: waking up costs as much as a request. The kernel notes when each
+// reply came, so its latency stays true. What waits is the user's next request,
+// so a loop dozes only where that would wait anyway: for the user to think, or
+// in the server's queue. It never does while a connect, a handshake, an upload
+// or a page's assets need it.
 type dozer struct {
-	// longest is 0 once the job has shown that it cannot doze.
-	longest time.Duration
+	allowed bool
+	// thinking is how long a doze may be thanks to the users' pauses.
+	thinking time.Duration
+	// quickest and recent are latencies.
+	quickest, recent time.Duration
 	// settingUp counts the connections that cannot take a request yet.
 	settingUp int
 	// stamped says that the last reply had the kernel's time on it.
@@ -24,25 +36,47 @@ type dozer struct {
 }
 
 func newDozer(l *loop) dozer {
-	if len(l.script.assets) > 0 || len(l.job.Target.Body) > oneSegment || !l.job.Keepalive {
-		return dozer{}
-	}
-	return dozer{longest: l.job.wakeGrain()}
-}
-
-func (d *dozer) replied(bytes int64, stamped bool) {
-	if d.stamped = stamped; bytes >= worthDropping {
-		d.longest = 0
+	return dozer{
+		allowed:  l.job.Rate == 0 && len(l.script.assets) == 0 && len(l.job.Target.Body) <= oneSegment,
+		thinking: l.job.wakeGrain(), quickest: never,
 	}
 }
 
-// doze sleeps through a part of the wait, if it may, and returns what to wait for then.
-func (d *dozer) doze(wait time.Duration) time.Duration {
-	length := min(wait, d.longest)
-	if length < shortestDoze || d.settingUp > 0 || !d.stamped {
+func (d *dozer) replied(bytes int64, latency time.Duration, stamped bool) {
+	d.stamped, d.quickest, d.recent = stamped, min(d.quickest, latency), d.recent+(latency-d.recent)/32
+	// A body that does not fit a socket's buffer would stall for the whole doze.
+	if bytes >= worthDropping {
+		d.thinking = 0
+	}
+}
+
+// period returns the least time between two looks at so many users' sockets, or 0.
+func (d *dozer) period(users int) time.Duration {
+	if !d.allowed || !d.stamped || d.settingUp > 0 {
+		return 0
+	}
+	period := d.thinking
+	// With fewer users, no second reply would come during the doze.
+	if d.recent/queueing >= d.quickest && users >= 2*dozeShare {
+		period = max(period, min(d.recent/dozeShare, longestQueueDoze))
+	}
+	if period < timerSlack {
+		return 0
+	}
+	return period
+}
+
+// doze sleeps through a part of the wait, if it may, and returns what is left of that.
+func (t *epollTransport) doze(wait time.Duration) time.Duration {
+	period := t.dozer.period(len(t.loop.users))
+	if period == 0 || wait < timerSlack || t.loop.inFlight.first == nil {
 		return wait
 	}
-	pause := unix.NsecToTimespec(int64(length))
+	length := min(wait, t.polledAt+period-t.loop.now())
+	if length < timerSlack/2 {
+		return wait
+	}
+	pause := unix.NsecToTimespec(int64(max(length-timerSlack, time.Microsecond)))
 	_ = unix.Nanosleep(&pause, nil) // A signal only shortens it.
-	return 0
+	return wait - length
 }

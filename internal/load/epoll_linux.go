@@ -61,8 +61,8 @@ type epollTransport struct {
 	// largeReplies is set while the last body was one to drop in the kernel.
 	largeReplies bool
 	// unreadFor is how long the start of the last reply lay in its socket.
-	unreadFor time.Duration
-	yieldedAt instant
+	unreadFor           time.Duration
+	polledAt, yieldedAt instant
 	// plaintext receives what TLS decrypts.
 	plaintext []byte
 }
@@ -121,16 +121,15 @@ func (t *epollTransport) timeout(s *slot) problem {
 }
 
 func (t *epollTransport) poll(wait time.Duration) error {
-	if t.clock.drainedAt-t.yieldedAt > yieldPeriod {
-		t.yieldedAt = t.clock.drainedAt
+	if t.polledAt-t.yieldedAt > yieldPeriod {
+		t.yieldedAt = t.polledAt
 		runtime.Gosched()
 	}
-	if t.loop.inFlight.first != nil {
-		wait = t.dozer.doze(wait)
-	}
+	wait = t.doze(wait)
 	called := t.loop.now()
 	events, err := t.poller.wait(wait)
-	t.clock.polled(called, t.loop.now(), len(events) < len(t.poller.events))
+	t.polledAt = t.loop.now()
+	t.clock.polled(called, t.polledAt, len(events) < len(t.poller.events))
 	t.clock.synchronise(t.loop.epoch)
 	// Large bodies that pile up unread exhaust the kernel's socket memory, and the
 	// server would get the blame. A loop that is far behind reads before it asks for more.

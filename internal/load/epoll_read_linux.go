@@ -60,7 +60,7 @@ func (t *epollTransport) read(c *conn, closed bool) {
 		case c.generation != generation:
 			return
 		case c.state == exchanging && c.parser.Done():
-			t.dozer.replied(c.parser.BodyBytes(), at < now)
+			t.dozer.replied(c.parser.BodyBytes(), at-c.wrote, at < now)
 			t.complete(c, at, closed, extra || err != nil)
 			return
 		case errors.Is(err, io.EOF):
