@@ -2,7 +2,7 @@ VERSION    ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo d
 DATE       ?= $(shell git log -1 --format=%ct 2>/dev/null || date +%s)
 PREFIX     ?= /usr/local
 TARGETS    ?= $(foreach system,linux darwin freebsd,$(system)/amd64 $(system)/arm64)
-LINT       ?= golangci-lint
+LINTER     ?= golangci-lint
 FUZZTIME   ?= 10s
 BOMBARDIER := github.com/codesenberg/bombardier@v1.2.6
 STAMP      := -ldflags '-X benchmatrix/internal/version.stamp=$(VERSION)'
@@ -46,7 +46,7 @@ test:
 
 lint:
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "gofmt would change:" $$files; exit 1; }
-	CGO_ENABLED=0 $(LINT) run --build-tags manpages ./...
+	CGO_ENABLED=0 $(LINTER) run --build-tags manpages ./...
 
 # For example: make bench BENCHFLAGS='-only keepalive-small -rounds 3 -seconds 1'
 bench: build bin/bombardier
