@@ -73,8 +73,8 @@ func TestAFailedHookEndsTheRunAndResumeRunsTheHooksAgain(t *testing.T) {
 		statuses        string
 		events, resumed []string
 	}{
-		"before":      {"pending pending", []string{"before"}, allEvents},
-		"before_cell": {"pending pending", []string{"before", "before_cell 1", "after"}, allEvents},
+		"before":      {"", []string{"before"}, allEvents},
+		"before_cell": {"", []string{"before", "before_cell 1", "after"}, allEvents},
 		"after_cell":  {"ok pending", []string{"before", "before_cell 1", "after_cell 1", "after"}, []string{"before", "before_cell 2", "after_cell 2", "after"}},
 		"after":       {"ok ok", allEvents, nil},
 	} {
@@ -82,13 +82,19 @@ func TestAFailedHookEndsTheRunAndResumeRunsTheHooksAgain(t *testing.T) {
 			w, server := hookedWorkspace(t, "fail-"+hook)
 			w.run("run", "bench.hcl", "--out", "out").wantStatus(3).wantStderr("the "+hook+" hook exited with status 9", "no luck in "+hook)
 			w.wantLines("events", c.events...)
-			wantStatuses(t, w.results("out"), c.statuses)
+			if c.statuses != "" {
+				wantStatuses(t, w.results("out"), c.statuses)
+			}
 
 			must(t, syscall.Unlink(w.path("fail-"+hook)))
 			w.write("events", "")
-			if c.resumed == nil {
+			switch {
+			case c.statuses == "":
+				// A run that measured nothing leaves no folder in the way of the next.
+				wantStatuses(t, w.measure(0), "ok ok")
+			case c.resumed == nil:
 				w.run("run", "bench.hcl", "--out", "out", "--resume").wantStatus(2).wantStderr("has finished")
-			} else {
+			default:
 				wantStatuses(t, w.measure(0, "--resume"), "ok ok")
 			}
 			w.wantLines("events", c.resumed...)
