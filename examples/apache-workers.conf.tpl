@@ -20,7 +20,7 @@ ServerLimit ${workers}
 MaxRequestWorkers ${workers}
 KeepAlive ${keep_alive}
 
-# The whole pool starts at once and stays, so that no cell needs a warm-up.
+# Apache forks the whole pool as it starts, not as the load arrives, and keeps it.
 StartServers ${workers}
 MaxSpareServers ${workers}
 

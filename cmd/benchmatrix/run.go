@@ -30,9 +30,9 @@ func runCommand(c *console) *cobra.Command {
 		Use:   "run FILE",
 		Short: "Measure the cells, write a run folder and print the table",
 		Long: `Run measures each cell of a matrix file, with cooldowns and limit checks, and
-prints the table. The run folder gets results.csv, results.md, run.json and a
-journal that survives a crash. The exit status is 1 if a cell failed or was
-skipped, or got worse than in the baseline.`,
+prints the table. The run folder gets results.csv, results.md, report.html,
+run.json and a journal that survives a crash. The exit status is 1 if a cell
+failed or was skipped, or got worse than in the baseline.`,
 		Example: `  benchmatrix run bench.hcl
   benchmatrix run bench.hcl --base-url http://127.0.0.1:8080 --label before
   benchmatrix run bench.hcl --resume
