@@ -21,16 +21,17 @@ const (
 // interrupts: waking up costs as much as a request. The kernel notes when each
 // reply came, so its latency stays true. What waits is the user's next request,
 // so a loop dozes only where that would wait anyway: for the user to think, or
-// in the server's queue. It never does while a connect, a handshake, an upload
-// or a page's assets need it.
+// in the server's queue. It does not while a fresh connect, a handshake, an
+// upload or a page's assets need it.
 type dozer struct {
 	allowed bool
 	// thinking is how long a doze may be thanks to the users' pauses.
 	thinking time.Duration
 	// quickest and recent are latencies.
 	quickest, recent time.Duration
-	// settingUp counts the connections that cannot take a request yet.
+	// settingUp counts the connections that cannot take a request yet, the last of which began at dialled.
 	settingUp int
+	dialled   instant
 	// stamped says that the last reply had the kernel's time on it.
 	stamped bool
 }
@@ -51,8 +52,8 @@ func (d *dozer) replied(bytes int64, latency time.Duration, stamped bool) {
 }
 
 // period returns the least time between two looks at so many users' sockets, or 0.
-func (d *dozer) period(users int) time.Duration {
-	if !d.allowed || !d.stamped || d.settingUp > 0 {
+func (d *dozer) period(users int, now instant) time.Duration {
+	if !d.allowed || !d.stamped {
 		return 0
 	}
 	period := d.thinking
@@ -60,7 +61,9 @@ func (d *dozer) period(users int) time.Duration {
 	if d.recent/queueing >= d.quickest && users >= 2*dozeShare {
 		period = max(period, min(d.recent/dozeShare, longestQueueDoze))
 	}
-	if period < timerSlack {
+	// A connect has no timestamp. One that has long waited for a full accept
+	// queue can be noticed late and still be timed to within 1%.
+	if period < timerSlack || d.settingUp > 0 && now-d.dialled < 100*period {
 		return 0
 	}
 	return period
@@ -68,7 +71,7 @@ func (d *dozer) period(users int) time.Duration {
 
 // doze sleeps through a part of the wait, if it may, and returns what is left of that.
 func (t *epollTransport) doze(wait time.Duration) time.Duration {
-	period := t.dozer.period(len(t.loop.users))
+	period := t.dozer.period(len(t.loop.users), t.polledAt)
 	if period == 0 || wait < timerSlack || t.loop.inFlight.first == nil {
 		return wait
 	}

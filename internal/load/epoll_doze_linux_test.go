@@ -21,7 +21,8 @@ func TestALoopDozesOnlyWhereTheNextRequestWouldWaitAnyway(t *testing.T) {
 		"few users":                   {dozer: dozer{allowed: true}, users: 10, first: ms / 10, replies: 5 * ms},
 		"a short queue":               {dozer: dozer{allowed: true}, users: 100, first: ms / 10, replies: ms},
 		"no timestamps":               {dozer: dozer{allowed: true}, users: 100, first: ms / 10, replies: 5 * ms, unstamped: true},
-		"a connect under way":         {dozer: dozer{allowed: true, settingUp: 1}, users: 100, first: ms / 10, replies: 5 * ms},
+		"a connect under way":         {dozer: dozer{allowed: true, settingUp: 1, dialled: 999 * ms}, users: 100, first: ms / 10, replies: 5 * ms},
+		"a connect that is stuck":     {dozer: dozer{allowed: true, settingUp: 1}, users: 100, first: ms, replies: time.Second, least: longestQueueDoze, greatest: longestQueueDoze},
 		"users who think":             {dozer: dozer{allowed: true, thinking: 4 * ms}, users: 10, first: ms, replies: ms, least: 4 * ms, greatest: 4 * ms},
 		"large bodies for such users": {dozer: dozer{allowed: true, thinking: 4 * ms}, users: 10, bytes: 1e6, first: ms, replies: ms},
 	} {
@@ -30,7 +31,7 @@ func TestALoopDozesOnlyWhereTheNextRequestWouldWaitAnyway(t *testing.T) {
 		for range 500 {
 			d.replied(c.bytes, c.replies, !c.unstamped)
 		}
-		if period := d.period(c.users); period < c.least || period > c.greatest {
+		if period := d.period(c.users, time.Second); period < c.least || period > c.greatest {
 			t.Errorf("%s: the period is %s, want %s to %s", name, period, c.least, c.greatest)
 		}
 	}

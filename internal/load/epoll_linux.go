@@ -177,7 +177,7 @@ func (t *epollTransport) attach(s *slot, fd socket) *conn {
 		t.conns = append(t.conns, c)
 	}
 	c.socket, c.slot, c.state, c.lowWater, c.watched, c.broken = fd, s, connecting, 1, 0, false
-	t.dozer.settingUp++
+	t.dozer.settingUp, t.dozer.dialled = t.dozer.settingUp+1, s.dialled
 	t.bySlot[s.index], s.open = c, s.resource.endpoint
 	return c
 }
