@@ -20,6 +20,7 @@ const (
 	memory             metric = "peak memory, MB"
 	memoryGrowth       metric = "peak memory ÷ that at a tenth"
 	wallTime           metric = "time without pauses, s"
+	failedCells        metric = "cells given up"
 	p50Error           metric = "p50 − truth, ms"
 	p99Error           metric = "p99 − truth, ms"
 	trueP99            metric = "true p99, ms"

@@ -68,7 +68,7 @@ func scenarios() []scenario {
 		},
 		{
 			name: "matrix", title: "The 90-cell matrix", clients: []string{subject, ab}, long: true, measure: measureMatrix,
-			metrics: []metric{wallTime},
+			metrics: []metric{wallTime, failedCells},
 			goals:   []goal{{metric: wallTime, against: []string{ab}, limit: 0.6}},
 		},
 		{
@@ -163,23 +163,31 @@ func measureMatrix(t *trial, r *rig, c client) figures {
 		t.must(err)
 		used := r.execute(t, countedLimit, slices.Concat([]string{c.path}, runArguments(t, withoutPauses(text)), []string{"--base-url", url})...)
 		c.read(t, used)
-		return figures{wallTime: used.wall.Seconds()}
+		return figures{wallTime: used.wall.Seconds(), failedCells: 0}
 	}
 	binary, err := filepath.Abs(r.binary)
 	t.must(err)
 	cells, err := readCSV(r.execute(t, timedLimit, binary, "plan", r.matrixFile, "--base-url", url, "--format", "csv").stdout)
 	t.must(err)
-	var total time.Duration
+	total := figures{failedCells: 0}
 	for _, cell := range cells {
 		l := load{url: url + "/" + cell["target"], keepalive: cell["keepalive"] == "true"}
 		l.requests, err = strconv.Atoi(cell["requests"])
 		t.must(err)
 		l.connections, err = strconv.Atoi(cell["concurrency"])
 		t.must(err)
-		used, _ := r.drive(t, c, l)
-		total += used.wall
+		// A shell loop goes on when ab gives up on a cell. That cell's time is left
+		// out, which can only favour ab.
+		took, err := attempt(func(t *trial) figures {
+			used, _ := r.drive(t, c, l)
+			return figures{wallTime: used.wall.Seconds()}
+		})
+		t.must(r.ctx.Err())
+		if total[wallTime] += took[wallTime]; err != nil {
+			total[failedCells]++
+		}
 	}
-	return figures{wallTime: total.Seconds()}
+	return total
 }
 
 // withoutPauses sets every cooldown to zero. Subtracting them from the time
