@@ -7,6 +7,9 @@ FUZZTIME   ?= 10s
 BOMBARDIER := github.com/codesenberg/bombardier@v1.2.6
 STAMP      := -ldflags '-X benchmatrix/internal/version.stamp=$(VERSION)'
 
+# Not every shell expands the ~ in PREFIX=~/.local.
+override PREFIX := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
+
 .PHONY: build share install uninstall dist test lint bench fuzz clean
 
 build:

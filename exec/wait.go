@@ -63,14 +63,14 @@ func (r *runner) unsettled(s *matrix.Settle, before host.CPUTimes) string {
 		if sockets, known := host.TimeWaitSockets(); !known {
 			r.warn("This system does not tell how many sockets are in TIME_WAIT, so time_wait_below has no effect.")
 		} else if sockets >= s.TimeWaitBelow {
-			return human.Plural(sockets, "socket") + " in TIME_WAIT"
+			return human.Plural(sockets, "socket") + " still in TIME_WAIT"
 		}
 	}
 	if s.CPUBelow > 0 {
 		if busy, known := host.ReadCPU().BusyPctSince(before); !known {
 			r.warn("This system does not tell how busy its CPU is, so cpu_below has no effect.")
 		} else if busy >= s.CPUBelow {
-			return fmt.Sprintf("the CPU %.0f%% busy", busy)
+			return fmt.Sprintf("the CPU was still %.0f%% busy", busy)
 		}
 	}
 	return ""

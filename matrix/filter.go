@@ -51,7 +51,9 @@ func (r *Result) Filter(only []string) (*Result, error) {
 		return r, nil
 	}
 	kept, err := applyFilters(only, Columns(r.Axes), len(r.Rows), func(i int) *Row { return &r.Rows[i] })
-	if err != nil {
+	if errors.Is(err, errNoSuchStatus) {
+		kept = make([]bool, len(r.Rows))
+	} else if err != nil {
 		return nil, err
 	}
 	narrowed := *r
@@ -168,7 +170,14 @@ func (f filter) means(wanted, text string) bool {
 	return ok && want == have
 }
 
+// errNoSuchStatus is an answer and no mistake: a healthy run has no failed cell.
+var errNoSuchStatus = errors.New("no cell has that status")
+
 func (f filter) noMatch(only, present []string, narrowed bool) error {
+	isMisspelt := func(value string) bool { return f.column.Set(&Row{}, value) != nil }
+	if f.column.Name == "status" && !slices.ContainsFunc(f.values, isMisspelt) {
+		return errNoSuchStatus
+	}
 	shown := make([]string, len(present))
 	for i, text := range present {
 		shown[i] = cmp.Or(text, "(not set)")

@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -68,7 +69,7 @@ type interrupted syscall.Signal
 
 func (interrupted) Error() string { return "interrupted" }
 
-// untilSignal ends the context on the first signal. A second one ends the process.
+// untilSignal ends the context on the first signal. A later one ends the process.
 func untilSignal(ctx context.Context) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	signals := make(chan os.Signal, 1)
@@ -84,6 +85,8 @@ func untilSignal(ctx context.Context) (_ context.Context, stop func()) {
 		select {
 		case received := <-signals:
 			cancel(interrupted(received.(syscall.Signal)))
+			// timeout(1) signals the process and then its group, and means it once.
+			time.Sleep(time.Second)
 		case <-ctx.Done():
 		}
 		signal.Stop(signals)

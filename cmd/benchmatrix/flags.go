@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"benchmatrix/matrix"
@@ -69,4 +71,15 @@ func completeMatrixFile(_ *cobra.Command, args []string, _ string) ([]cobra.Comp
 		return nil, cobra.ShellCompDirectiveDefault
 	}
 	return []string{"hcl"}, cobra.ShellCompDirectiveFilterFileExt
+}
+
+// refuseEmptyFlags catches a shell variable that is not set. Taken for "no flag",
+// it would have a nightly run measure the built-in server, or compare with nothing.
+func refuseEmptyFlags(command *cobra.Command, _ []string) error {
+	for _, name := range []string{"base-url", "baseline", "out", "lock", "by"} {
+		if flag := command.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty. Give it a value, or leave it out", name)
+		}
+	}
+	return nil
 }

@@ -59,6 +59,7 @@ Exit status: 0 all is well; 1 a cell failed, was skipped or got worse;
 		Version:       version.String(),
 		SilenceErrors: true, SilenceUsage: true,
 		DisableAutoGenTag: true,
+		PersistentPreRunE: refuseEmptyFlags,
 	}
 	root.SetVersionTemplate("benchmatrix {{.Version}}\n")
 	cobra.EnableCommandSorting = false

@@ -26,7 +26,12 @@ way, or a results.csv, also one that a spreadsheet has saved. The exit status is
   benchmatrix report results/bench/latest --view grid --metric p99
   benchmatrix report results.csv --only status=failed --format markdown`,
 		Args: arguments(1, 1),
-		RunE: func(_ *cobra.Command, args []string) error { return f.run(c, args[0]) },
+		RunE: func(command *cobra.Command, args []string) error {
+			if flags := command.Flags(); flags.Changed("metric") && !flags.Changed("view") {
+				f.table.View = output.ViewGrid
+			}
+			return f.run(c, args[0])
+		},
 	}
 	command.Flags().StringVar((*string)(&f.table.View), "view", "cells", "show the `VIEW`: cells, grid, detail, percentiles, findings or intervals")
 	command.Flags().StringVar(&f.table.Metric, "metric", "rps", "fill the grid with the outcome `COLUMN`")

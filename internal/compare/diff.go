@@ -119,11 +119,6 @@ func (d *Diff) Alarms() bool {
 	return slices.ContainsFunc(d.Changes, func(c Change) bool { return c.Verdict == Worse || c.Verdict == Broke })
 }
 
-// Between compares two results of separate runs.
-func Between(before, after *matrix.Result, options Options) (*Diff, error) {
-	return Against([]*matrix.Result{before}, after, options)
-}
-
 // Against compares a result with earlier ones, of which there is at least one,
 // the oldest first. The last says which cells there were and what their status was.
 func Against(earlier []*matrix.Result, tonight *matrix.Result, options Options) (*Diff, error) {

@@ -72,12 +72,12 @@ var errnoProblems = map[syscall.Errno]problem{
 	syscall.ECONNABORTED:  {FaultClosed, "connection reset"},
 	syscall.EPIPE:         {FaultClosed, "connection reset"},
 	syscall.ETIMEDOUT:     {FaultTimeout, "the kernel gave up on the connection"},
-	syscall.EMFILE:        {FaultOpenFiles, "the client ran out of open files"},
-	syscall.ENFILE:        {FaultFileTable, "the client's system file table is full"},
-	syscall.EADDRNOTAVAIL: {FaultPorts, "the client ran out of ports"},
-	syscall.EADDRINUSE:    {FaultPorts, "the client ran out of ports"},
-	syscall.ENOBUFS:       {FaultMemory, "the client ran out of buffer space"},
-	syscall.ENOMEM:        {FaultMemory, "the client ran out of memory"},
+	syscall.EMFILE:        {FaultOpenFiles, "out of open files on the client"},
+	syscall.ENFILE:        {FaultFileTable, "with the client's system file table full"},
+	syscall.EADDRNOTAVAIL: {FaultPorts, "out of ports on the client"},
+	syscall.EADDRINUSE:    {FaultPorts, "out of ports on the client"},
+	syscall.ENOBUFS:       {FaultMemory, "out of buffer space on the client"},
+	syscall.ENOMEM:        {FaultMemory, "out of memory on the client"},
 }
 
 func errnoProblem(errno syscall.Errno) problem {

@@ -1,0 +1,8 @@
+package compare
+
+import "benchmatrix/matrix"
+
+// Between is Against for a single earlier result.
+func Between(before, after *matrix.Result, options Options) (*Diff, error) {
+	return Against([]*matrix.Result{before}, after, options)
+}
