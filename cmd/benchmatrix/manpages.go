@@ -30,7 +30,7 @@ func init() {
 	os.Exit(0)
 }
 
-var markdownMarks = regexp.MustCompile(`[<>*_\[\]]`)
+var markdownMarks = regexp.MustCompile(`[<>*_]`)
 
 // escapeMarkdown keeps help as it is written: the generator reads it as
 // Markdown, and would drop "<file stem>" as a tag.
