@@ -44,7 +44,8 @@ func (r *runner) forecast(ctx context.Context) (*matrix.Forecast, error) {
 		f.Dropped += m.Dropped
 	}
 	for _, c := range r.cells {
-		f.mostConnections = max(f.mostConnections, least(c.Cell).ID.Concurrency*max(1, min(c.ConnectionsPerUser, len(c.Target.Assets))))
+		job := newJob(least(c.Cell), load.Target{URLs: c.Target.URLs, Assets: c.Target.Assets})
+		f.mostConnections = max(f.mostConnections, job.Connections())
 	}
 	for _, c := range r.cells {
 		if err := f.add(ctx, c); err != nil {
