@@ -1,20 +1,15 @@
 package output_test
 
 import (
-	"flag"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
+	"benchmatrix/internal/testbed"
 	"benchmatrix/matrix"
 	"benchmatrix/output"
 )
-
-var update = flag.Bool("update", false, "rewrite the golden files")
 
 type writer func(io.Writer) error
 
@@ -65,19 +60,7 @@ func TestGolden(t *testing.T) {
 		"bare-percentiles.csv":  view(csvOnly(mixedResult()), options{View: "percentiles", Format: "csv"}),
 	} {
 		t.Run(name, func(t *testing.T) {
-			got, path := render(t, write), filepath.Join("testdata", name)
-			if *update {
-				if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
-					t.Fatal(err)
-				}
-			}
-			want, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			if diff := cmp.Diff(string(want), got); diff != "" {
-				t.Errorf("-want +got (go test ./output -update rewrites the file):\n%s", diff)
-			}
+			testbed.Golden(t, filepath.Join("testdata", name), render(t, write))
 		})
 	}
 }
