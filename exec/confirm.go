@@ -29,7 +29,7 @@ func (r *runner) confirmations(cells []*cell) []step {
 		}
 		rows[i] = judge(c.Cell, inOrder(rounds), true)
 	}
-	groups := compare.Suspects(rows, r.plan.Axes, column, compare.DefaultThresholdPct)
+	groups := compare.Candidates(rows, r.plan.Axes, column, compare.DefaultThresholdPct)
 	random := rand.New(rand.NewPCG(uint64(r.folder.Started.UnixMilli()), 1))
 	var steps []step
 	for round := 1; round <= compare.ConfirmingRounds; round++ {
@@ -48,7 +48,7 @@ func mostConfirmed(cells []*cell) []*cell {
 		return nil
 	}
 	groups := slices.DeleteFunc(sideBySide(cells), func(group []*cell) bool { return len(group) < 2 || group[0].Repeats < 2 })
-	return slices.Concat(groups[:min(len(groups), compare.MostSuspects)]...)
+	return slices.Concat(groups[:min(len(groups), compare.MaxCandidates)]...)
 }
 
 // confirmationNotices tell ahead of the rounds that a file's repeats do not show.

@@ -88,9 +88,7 @@ func run(ctx context.Context, plan *matrix.Plan, options Options) (*matrix.Resul
 	if err := r.prepare(ctx); err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	host.Shrink()
 	err = r.measureAll(ctx)
-	host.Shrink()
 	// A folder with nothing in it would only stand in the way of the corrected run.
 	if err != nil && ctx.Err() == nil && r.lastLoad.IsZero() && r.folder.DiscardIfEmpty() {
 		return nil, err

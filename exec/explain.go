@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"benchmatrix/internal/diagnose"
-	"benchmatrix/internal/host"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/load"
 	"benchmatrix/internal/observe"
@@ -40,8 +39,8 @@ func (r *runner) place(ctx context.Context, c *matrix.Cell, dial string) observe
 }
 
 // explain asks about each machine's own limits, and about the server under the whole load.
-func explain(t *trial, delivery *sender.Delivery, server *host.Observation) []store.Finding {
-	evidence := func(share *sender.Share, part load.Part, sample *load.Sample) diagnose.Evidence {
+func explain(t *trial, delivery *sender.Result, server *observe.Observation) []store.Finding {
+	evidence := func(share *sender.WorkerResult, part load.Part, sample *load.Sample) diagnose.Evidence {
 		e := diagnose.Evidence{
 			Demand: share.Demand(t.job, part), Sample: sample, Before: share.Limits, After: share.After,
 			Paced: t.job.Rate > 0 || t.job.Think > 0, Server: server, Remote: t.place.SSH,
@@ -49,15 +48,15 @@ func explain(t *trial, delivery *sender.Delivery, server *host.Observation) []st
 		e.BuiltIn = usesBuiltIn(t.cell)
 		return e
 	}
-	first := &delivery.Shares[0]
+	first := &delivery.Workers[0]
 	if first.Name == "" {
 		return stored(diagnose.Explain(evidence(first, first.Part, &first.Sample)))
 	}
-	findings := byWorker(delivery.Shares, func(share *sender.Share) []diagnose.Finding {
+	findings := byWorker(delivery.Workers, func(share *sender.WorkerResult) []diagnose.Finding {
 		return diagnose.ExplainClient(evidence(share, share.Part, &share.Sample))
 	})
 	findings = append(findings, stored(diagnose.ExplainServer(evidence(first, load.Part{}, &delivery.Sample)))...)
-	findings = append(findings, byWorker(delivery.Shares, func(share *sender.Share) []diagnose.Finding { return cutOff(&t.job, share) })...)
+	findings = append(findings, byWorker(delivery.Workers, func(share *sender.WorkerResult) []diagnose.Finding { return cutOff(&t.job, share) })...)
 	slices.SortStableFunc(findings, func(a, b store.Finding) int { return diagnose.Rank(a.Cause) - diagnose.Rank(b.Cause) })
 	if delivery.StartSpread > startTolerance {
 		findings = append(findings, store.Finding{Note: "the workers started " + human.Duration(delivery.StartSpread) + " apart, which counts in elapsed_s"})
@@ -75,7 +74,7 @@ func stored(found []diagnose.Finding) []store.Finding {
 
 // byWorker tells each cause once, with the evidence of the first worker that met
 // it and the names of the others: fifty notes of one kind would help nobody.
-func byWorker(shares []sender.Share, find func(*sender.Share) []diagnose.Finding) []store.Finding {
+func byWorker(shares []sender.WorkerResult, find func(*sender.WorkerResult) []diagnose.Finding) []store.Finding {
 	var findings []store.Finding
 	others := map[matrix.Cause][]string{}
 	for i := range shares {
@@ -83,7 +82,7 @@ func byWorker(shares []sender.Share, find func(*sender.Share) []diagnose.Finding
 			if slices.ContainsFunc(findings, func(f store.Finding) bool { return f.Cause == finding.Cause }) {
 				others[finding.Cause] = append(others[finding.Cause], shares[i].Name)
 			} else {
-				findings = append(findings, store.Finding{Cause: finding.Cause, Note: shares[i].Sign(finding.Note)})
+				findings = append(findings, store.Finding{Cause: finding.Cause, Note: shares[i].Prefix(finding.Note)})
 			}
 		}
 	}
@@ -96,7 +95,7 @@ func byWorker(shares []sender.Share, find func(*sender.Share) []diagnose.Finding
 }
 
 // cutOff tells a worker's cap apart from the cell's own deadline.
-func cutOff(job *load.Job, share *sender.Share) []diagnose.Finding {
+func cutOff(job *load.Job, share *sender.WorkerResult) []diagnose.Finding {
 	bound := *job
 	if share.Caps.Bound(&bound); share.Sample.Stop != load.StopDeadline || bound.Deadline == job.Deadline {
 		return nil

@@ -10,13 +10,13 @@ import (
 
 // fit is what the sending machines make of a job.
 type fit struct {
-	views   []sender.View
+	views   []sender.ClientInfo
 	demands []diagnose.Demand
 	// refusal is why a worker's caps forbid the job, or "".
 	refusal string
 }
 
-func newFit(c *matrix.Cell, job load.Job, views []sender.View) fit {
+func newFit(c *matrix.Cell, job load.Job, views []sender.ClientInfo) fit {
 	parts := sender.Parts(&job, len(views))
 	f := fit{views: views[:len(parts)]}
 	for i, part := range parts {
@@ -37,7 +37,7 @@ func (f fit) obstacle() *store.Finding {
 	}
 	for i := range f.views {
 		if finding, fits := diagnose.Fit(f.demands[i], f.views[i].Limits); !fits {
-			return &store.Finding{Cause: finding.Cause, Note: f.views[i].Sign(finding.Note)}
+			return &store.Finding{Cause: finding.Cause, Note: f.views[i].Prefix(finding.Note)}
 		}
 	}
 	return nil

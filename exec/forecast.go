@@ -10,6 +10,7 @@ import (
 	"benchmatrix/internal/compare"
 	"benchmatrix/internal/diagnose"
 	"benchmatrix/internal/host"
+	"benchmatrix/internal/human"
 	"benchmatrix/internal/load"
 	"benchmatrix/internal/observe"
 	"benchmatrix/internal/sender"
@@ -20,7 +21,7 @@ import (
 type forecaster struct {
 	*runner
 	targets         map[*matrix.Target]plannedTarget
-	views           map[string][]sender.View
+	views           map[string][]sender.ClientInfo
 	mostConnections int
 	// fits are those of the cells that would run.
 	fits []fit
@@ -33,7 +34,7 @@ type plannedTarget struct {
 }
 
 func (r *runner) forecast(ctx context.Context) (*matrix.Forecast, error) {
-	f := forecaster{runner: r, targets: map[*matrix.Target]plannedTarget{}, views: map[string][]sender.View{}}
+	f := forecaster{runner: r, targets: map[*matrix.Target]plannedTarget{}, views: map[string][]sender.ClientInfo{}}
 	f.Axes = r.plan.Axes
 	if r.fleet != nil {
 		if f.Workers = r.fleet.Workers(); r.fleet.Warning != "" {
@@ -135,11 +136,11 @@ func (f *forecaster) fit(ctx context.Context, c *matrix.Cell) (fit, error) {
 		if f.views[dial] != nil {
 			continue
 		}
-		if f.views[dial], err = f.sender.Look(ctx, dial, f.mostConnections); err != nil {
+		if f.views[dial], err = f.sender.Inspect(ctx, dial, f.mostConnections); err != nil {
 			return fit{}, err
 		}
 		if note := unresolved(f.views[dial]); note != "" {
-			f.Warnings = append(f.Warnings, sentence(note))
+			f.Warnings = append(f.Warnings, human.Sentence(note))
 		}
 	}
 	return newFit(c, newJob(c, planned.target), f.views[planned.dials[0]]), nil
@@ -181,7 +182,7 @@ func (f *forecaster) addServerRisks(ctx context.Context) {
 		demands[place] = append(demands[place], f.views[planned.dials[0]][0].Demand(newJob(least(c.Cell), planned.target), load.Part{}))
 	}
 	for _, place := range places {
-		server := f.observer.Look(ctx, place)
+		server := f.observer.Inspect(ctx, place)
 		for _, warning := range slices.Concat(diagnose.ServerRisks(demands[place], server), server.Unread) {
 			if !slices.Contains(f.Warnings, warning) {
 				f.Warnings = append(f.Warnings, warning)

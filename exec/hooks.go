@@ -39,7 +39,7 @@ func (r *runner) between(ctx context.Context, before, after hook, work func() er
 // warnIfInterrupted tells of a clean-up that failed, where the run's own error will be the interrupt.
 func (r *runner) warnIfInterrupted(ctx context.Context, err error) error {
 	if err != nil && ctx.Err() != nil {
-		r.warn(sentence(err.Error()))
+		r.warn(human.Sentence(err.Error()))
 	}
 	return err
 }

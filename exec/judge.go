@@ -5,12 +5,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"benchmatrix/internal/diagnose"
 	"benchmatrix/internal/figures"
+	"benchmatrix/internal/human"
 	"benchmatrix/internal/load"
+	"benchmatrix/internal/resultcsv"
 	"benchmatrix/internal/store"
 	"benchmatrix/matrix"
 )
@@ -69,6 +69,7 @@ func judge(c *matrix.Cell, measurements []*store.Measurement, withChecks bool) m
 		}
 	}
 	row.Note = joinNotes(notes)
+	row.LowerBound = resultcsv.WasLowerBound(&row.Outcome)
 	return row
 }
 
@@ -155,27 +156,9 @@ func joinNotes(notes []string) string {
 			continue
 		}
 		if len(parts) > 0 {
-			note = sentence(note)
+			note = human.Sentence(note)
 		}
-		parts = append(parts, withStop(note))
+		parts = append(parts, human.WithStop(note))
 	}
 	return strings.Join(parts, " ")
-}
-
-// sentence gives a note its capital and its full stop. A first word that may be
-// a name or an address, such as p99_ms or localhost:80, stays as it is.
-func sentence(note string) string {
-	word, _, _ := strings.Cut(note, " ")
-	if !strings.ContainsAny(strings.TrimRight(word, ".:"), "0123456789_./:") {
-		first, size := utf8.DecodeRuneInString(note)
-		note = string(unicode.ToUpper(first)) + note[size:]
-	}
-	return withStop(note)
-}
-
-func withStop(note string) string {
-	if last, _ := utf8.DecodeLastRuneInString(note); unicode.Is(unicode.Sentence_Terminal, last) {
-		return note
-	}
-	return note + "."
 }

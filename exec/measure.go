@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"benchmatrix/internal/host"
@@ -103,7 +102,7 @@ func (r *runner) admit(ctx context.Context, t *trial) (*store.Measurement, error
 	}
 	note := unresolved(t.fit.views)
 	for i := 1; i < len(dials) && note == ""; i++ {
-		views, err := r.sender.Look(ctx, dials[i], 0)
+		views, err := r.sender.Inspect(ctx, dials[i], 0)
 		if err != nil {
 			return nil, err
 		}
@@ -123,17 +122,17 @@ func (r *runner) admit(ctx context.Context, t *trial) (*store.Measurement, error
 }
 
 // unresolved returns why a machine has no address to dial, or "".
-func unresolved(views []sender.View) string {
+func unresolved(views []sender.ClientInfo) string {
 	for i := range views {
 		if views[i].Unresolved != "" {
-			return views[i].Sign(views[i].Unresolved)
+			return views[i].Prefix(views[i].Unresolved)
 		}
 	}
 	return ""
 }
 
 func (r *runner) look(ctx context.Context, t *trial) error {
-	views, err := r.sender.Look(ctx, t.dial, t.job.Connections())
+	views, err := r.sender.Inspect(ctx, t.dial, t.job.Connections())
 	if err == nil {
 		t.fit = newFit(t.cell, t.job, views)
 	}
@@ -147,7 +146,7 @@ func (r *runner) send(ctx context.Context, t *trial) (*store.Measurement, error)
 	delivery, err := r.sender.Send(ctx, t.job, load.Watch{
 		Progress: r.meter.watch(matrix.PhaseMeasuring, t.label, &t.job),
 		Window: func(window load.Window) {
-			r.redactTally(&window.Tally)
+			window.Redact(r.plan.Redact)
 			usage := server.Latest()
 			kept := store.Window{Window: window, ServerMemory: ifKnown(usage.Memory), ServerFiles: ifKnown(usage.Descriptors)}
 			if err := r.folder.Append(store.Entry{Cell: t.index, Round: t.round, Window: &kept}); err != nil {
@@ -162,7 +161,7 @@ func (r *runner) send(ctx context.Context, t *trial) (*store.Measurement, error)
 	for _, unread := range observation.Unread {
 		r.warn(unread)
 	}
-	r.noteStandIns(delivery.Shares)
+	r.noteStandIns(delivery.Workers)
 	r.noteServerLimits(t.cell, observation.Server.Describe())
 	measurement := &store.Measurement{Sample: &delivery.Sample, Findings: explain(t, &delivery, &observation)}
 	if share, known := observation.CPU(); known {
@@ -185,22 +184,6 @@ func (r *runner) redact(m *store.Measurement) {
 	}
 	if m.Sample != nil {
 		m.Sample.Address, m.Sample.Software = r.plan.Redact(m.Sample.Address), r.plan.Redact(m.Sample.Software)
-		r.redactTally(&m.Sample.Tally)
+		m.Sample.Redact(r.plan.Redact)
 	}
-}
-
-func (r *runner) redactTally(tally *load.Tally) {
-	// A window shares its slices with the measurement.
-	tally.Failures = slices.Clone(tally.Failures)
-	for i := range tally.Failures {
-		tally.Failures[i].Reason = r.plan.Redact(tally.Failures[i].Reason)
-	}
-	if len(tally.FailedURLs) == 0 {
-		return
-	}
-	urls := map[string]int64{}
-	for url, count := range tally.FailedURLs {
-		urls[r.plan.Redact(url)] += count
-	}
-	tally.FailedURLs = urls
 }

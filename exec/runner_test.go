@@ -71,17 +71,17 @@ type drainedMachine struct {
 	sent    []time.Time
 }
 
-func (m *drainedMachine) Look(context.Context, string, int) ([]sender.View, error) {
+func (m *drainedMachine) Inspect(context.Context, string, int) ([]sender.ClientInfo, error) {
 	if n := len(m.sent); n > 0 && time.Since(m.sent[n-1]) < m.lasts {
-		return []sender.View{{Limits: m.drained}}, nil
+		return []sender.ClientInfo{{Limits: m.drained}}, nil
 	}
-	return []sender.View{{}}, nil
+	return []sender.ClientInfo{{}}, nil
 }
 
-func (m *drainedMachine) Send(_ context.Context, job load.Job, _ load.Watch) (sender.Delivery, error) {
+func (m *drainedMachine) Send(_ context.Context, job load.Job, _ load.Watch) (sender.Result, error) {
 	m.sent = append(m.sent, time.Now())
 	sample := *measured(job.Requests, 0).Sample
-	return sender.Delivery{Sample: sample, Shares: []sender.Share{{Sample: sample}}}, nil
+	return sender.Result{Sample: sample, Workers: []sender.WorkerResult{{Sample: sample}}}, nil
 }
 
 func TestWhatTheLastCellStillHolds(t *testing.T) {

@@ -37,7 +37,7 @@ func (r *runner) useWorkers(ctx context.Context, open func(context.Context, flee
 }
 
 // noteStandIns warns of workers that the run did not begin with.
-func (r *runner) noteStandIns(shares []sender.Share) {
+func (r *runner) noteStandIns(shares []sender.WorkerResult) {
 	for i := range shares {
 		name := shares[i].Name
 		if name != "" && !slices.ContainsFunc(r.folder.Workers, func(w matrix.WorkerInfo) bool { return w.Name == name }) {
@@ -47,15 +47,15 @@ func (r *runner) noteStandIns(shares []sender.Share) {
 }
 
 // overCaps says how a worker's share of the job or of its warm-up exceeds its caps, or returns "".
-func overCaps(c *matrix.Cell, job load.Job, part load.Part, view *sender.View) string {
+func overCaps(c *matrix.Cell, job load.Job, part load.Part, view *sender.ClientInfo) string {
 	if refusal := view.Caps.Refusal(job, part); refusal != "" {
-		return view.Sign(refusal)
+		return view.Prefix(refusal)
 	}
 	if job.Requests, job.Duration = 0, c.Warmup; c.AutoWarmup {
 		job.Duration = longestAutoWarmup
 	}
 	if refusal := view.Caps.Refusal(job, part); refusal != "" {
-		return view.Sign("the warm-up " + refusal)
+		return view.Prefix("the warm-up " + refusal)
 	}
 	return ""
 }

@@ -132,4 +132,7 @@ var outcomeColumns = []Column{
 	runsColumn("capacity_runs", func(r *Row) *[]float64 { return &r.CapacityRuns }),
 	causeColumn(),
 	textColumn("note", func(r *Row) *string { return &r.Note }),
+	// New columns go last, so that scripts which count columns keep working.
+	lowerBoundColumn(),
+	measuredColumn("confirm_repeats", func(r *Row) *count { return &r.ConfirmRepeats }),
 }

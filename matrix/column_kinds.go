@@ -57,15 +57,40 @@ func keepaliveColumn() Column {
 	return Column{
 		Name: "keepalive", Kind: KindBool,
 		text: func(r *Row) string { return strconv.FormatBool(r.Keepalive) },
-		set: func(r *Row, text string) error {
-			value := strings.ToLower(text)
-			if value != "" && value != "true" && value != "false" {
-				return fmt.Errorf("%q is neither true nor false", text)
-			}
-			r.Keepalive = value != "false"
-			return nil
+		set: func(r *Row, text string) (err error) {
+			r.Keepalive, err = parseBool(text, true)
+			return err
 		},
 	}
+}
+
+// lowerBoundColumn says false only of a row whose client was watched. An import cannot know.
+func lowerBoundColumn() Column {
+	return Column{
+		Name: "lower_bound", Kind: KindBool,
+		text: func(r *Row) string {
+			if !r.IsLowerBound() && !r.ClientCPUPct.Known {
+				return ""
+			}
+			return strconv.FormatBool(r.IsLowerBound())
+		},
+		set: func(r *Row, text string) (err error) {
+			r.LowerBound, err = parseBool(text, false)
+			return err
+		},
+	}
+}
+
+func parseBool(text string, fallback bool) (bool, error) {
+	switch strings.ToLower(text) {
+	case "":
+		return fallback, nil
+	case "true":
+		return true, nil
+	case "false":
+		return false, nil
+	}
+	return fallback, fmt.Errorf("%q is neither true nor false", text)
 }
 
 // amountColumn is an identity column in which 0 stands for "not set".

@@ -8,18 +8,20 @@ import (
 	"benchmatrix/internal/human"
 )
 
+// MaxConcurrency is the most connections that a cell may have.
+const MaxConcurrency = 1_000_000
+
 const (
 	maxCells = 100_000
 	// maxCombinations leaves room for what exclude and the like remove.
 	maxCombinations = 10 * maxCells
-	maxConnections  = 1_000_000
 	maxRequests     = 1_000_000_000_000
 	cellWeight      = 512
 )
 
 var (
 	readRequests    = whole[int64](1, maxRequests)
-	readConcurrency = whole(1, maxConnections)
+	readConcurrency = whole(1, MaxConcurrency)
 	readRate        = between(0.001, 1e9)
 )
 

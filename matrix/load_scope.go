@@ -118,6 +118,9 @@ func (s *scope) column(name string) (cty.Value, bool) {
 		axisValue, ok := s.rules.axisValues[AxisValue{Name: strings.TrimPrefix(name, axisPrefix), Value: text}]
 		return axisValue, ok
 	case KindBool:
+		if text == "" {
+			return cty.UnknownVal(cty.Bool), true
+		}
 		return cty.BoolVal(text == "true"), true
 	case KindText:
 		if !column.IsIdentity() && s.row.Status == StatusPending {

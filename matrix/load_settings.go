@@ -61,7 +61,7 @@ func (s *scope) readSettings(b *block) Cell {
 		Deadline:           or(get("deadline"), defaultDeadline, value.duration),
 		Interval:           or(get("interval"), 0, value.interval),
 		MaxErrorPct:        or(get("max_error_pct"), 0, between(0, 100)),
-		ConnectionsPerUser: or(get("connections_per_user"), defaultConnectionsPerUser, whole(1, maxConnections)),
+		ConnectionsPerUser: or(get("connections_per_user"), defaultConnectionsPerUser, whole(1, MaxConcurrency)),
 		Seed:               or(get("seed"), 1, whole[int64](-1<<53, 1<<53)),
 		OnLimit:            or(get("on_limit"), OnLimitSkip, choice(OnLimitSkip, OnLimitAbort, OnLimitTry)),
 		BeforeCell:         get("before_cell").command(),
@@ -140,8 +140,8 @@ func (x *expansion) checkCell(cell *Cell) {
 		x.fail(x.placeOf("think"), "Both rate and think", "With rate, a schedule starts the requests, so there is no pause for think to set. Remove one, or give each a load block of its own.")
 	case id.Requests > 0 && users > id.Requests:
 		x.fail(x.rules.search.attributes["to"].syntax.Range(), "Invalid to", "%s cannot keep %s busy. Lower to, raise requests, or use duration.", human.Plural(id.Requests, "request"), human.Plural(users, "connection"))
-	case users*perUser > maxConnections:
-		x.fail(x.placeOf("concurrency"), "Too many connections", "%s with %s each are past the limit of %s connections in a cell.", human.Plural(users, "user"), human.Count(perUser), human.Count(maxConnections))
+	case users*perUser > MaxConcurrency:
+		x.fail(x.placeOf("concurrency"), "Too many connections", "%s with %s each are past the limit of %s connections in a cell.", human.Plural(users, "user"), human.Count(perUser), human.Count(MaxConcurrency))
 	case id.Rate > 0 && id.Requests > 0 && float64(id.Requests-1)/id.Rate > cell.Deadline.Seconds():
 		x.fail(x.placeOf("rate"), "Rate too low for the deadline", "%s at %s per second take longer than the deadline of %s. Raise deadline, or use duration.", human.Plural(id.Requests, "request"), exactText(id.Rate), human.Duration(cell.Deadline))
 	}

@@ -15,7 +15,8 @@ import (
 	"benchmatrix/internal/hclsafe"
 )
 
-const variablePrefix = "BENCHMATRIX_VAR_"
+// VariablePrefix starts the name of an environment variable that sets a variable of the file.
+const VariablePrefix = "BENCHMATRIX_VAR_"
 
 type variable struct {
 	*block
@@ -59,7 +60,7 @@ func (l *loader) sealVariables() {
 	for _, name := range l.file.labels("variable") {
 		v := l.variables[name]
 		if v.value.Type() == cty.NilType {
-			l.fail(v.at, "Variable not set", "It has no default. Set it with --var %s=VALUE, in a --var-file, or as %s%s.", name, variablePrefix, name)
+			l.fail(v.at, "Variable not set", "It has no default. Set it with --var %s=VALUE, in a --var-file, or as %s%s.", name, VariablePrefix, name)
 			continue
 		}
 		if v.sensitive || v.secret {
@@ -74,11 +75,11 @@ func (l *loader) sealVariables() {
 func (l *loader) applyEnvironment() {
 	for _, pair := range slices.Sorted(slices.Values(os.Environ())) {
 		key, text, _ := strings.Cut(pair, "=")
-		if len(key) < len(variablePrefix) || !strings.EqualFold(key[:len(variablePrefix)], variablePrefix) {
+		if len(key) < len(VariablePrefix) || !strings.EqualFold(key[:len(VariablePrefix)], VariablePrefix) {
 			continue
 		}
 		// One for another matrix file may be set too, so an unknown name is no mistake.
-		if v := l.findVariable(key[len(variablePrefix):]); v != nil {
+		if v := l.findVariable(key[len(VariablePrefix):]); v != nil {
 			l.setFromText(v, text, key)
 		}
 	}
@@ -270,6 +271,9 @@ func (l *loader) describeVariables(plan *Plan) {
 			plan.Variables[name] = hiddenText
 		} else {
 			plan.Variables[name] = l.secrets.hidePasswords(literalText(v.value))
+		}
+		if v := l.variables[name]; v.sensitive || v.secret || plan.Variables[name] != literalText(v.value) {
+			plan.SecretVariables = append(plan.SecretVariables, name)
 		}
 	}
 }

@@ -10,6 +10,8 @@ type Plan struct {
 	Digest string
 	// Variables are in printable form, with secrets left out.
 	Variables map[string]string
+	// SecretVariables names those whose values, or parts of them, are left out.
+	SecretVariables []string
 	// Axes names the axes of all matrices, in the order of their declaration.
 	Axes     []string
 	Matrices []Matrix

@@ -1,6 +1,10 @@
 package matrix
 
-import "time"
+import (
+	"time"
+
+	"benchmatrix/internal/human"
+)
 
 // Result is a table of cells with what is known of the run behind it.
 type Result struct {
@@ -92,6 +96,15 @@ type WorkerInfo struct {
 	Allow string `json:"allow"`
 	// BusyWith names the run that holds it. Only a Forecast has that.
 	BusyWith string `json:"-"`
+}
+
+// String describes the worker in one line.
+func (w WorkerInfo) String() string {
+	text := w.Name + ": " + human.Plural(w.Cores, "core") + ", allows " + w.Allow
+	if w.BusyWith != "" {
+		text += "; busy with " + w.BusyWith
+	}
+	return text
 }
 
 // Forecast is what a plan would do on this machine.

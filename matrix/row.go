@@ -1,5 +1,7 @@
 package matrix
 
+import "slices"
+
 // Status says what became of a cell.
 type Status string
 
@@ -68,6 +70,18 @@ type Outcome struct {
 	// Causes has the most telling first.
 	Causes []Cause
 	Note   string
+
+	// LowerBound says that the server may be better than the row shows: the client
+	// was the limit, or a search ended before its goal failed.
+	LowerBound bool
+	// ConfirmRepeats is how many of the repeats, the last ones, were added to
+	// confirm a difference that the earlier ones suggested.
+	ConfirmRepeats Measured[int64]
+}
+
+// IsLowerBound reports whether the server may be better than the figures show.
+func (o *Outcome) IsLowerBound() bool {
+	return o.LowerBound || slices.Contains(o.Causes, CauseClientCPU)
 }
 
 // Row is one line of results.csv.

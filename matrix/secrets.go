@@ -32,6 +32,16 @@ func (p *Plan) Redact(text string) string {
 	return hide(text, p.secrets.passwords, p.secrets.values, p.secrets.sent)
 }
 
+// RedactInput removes secrets from text that is made of the matrix file's own
+// values, such as a URL or a path. Unlike Redact it leaves in what merely equals
+// a header's value or a body.
+func (p *Plan) RedactInput(text string) string {
+	if p.secrets == nil {
+		return hidePasswords(text)
+	}
+	return p.secrets.hideValues(text)
+}
+
 // secrets holds the texts that are never printed.
 type secrets struct {
 	// passwords come from URLs, values from variables, and sent from requests and env.

@@ -3,29 +3,29 @@ package output
 import (
 	"slices"
 
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/present"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
 func cellsView(result *matrix.Result) present.Content {
 	return present.Content{
-		Data: func() table.Table { return present.DataTable(matrix.Columns(result.Axes), result.Rows) },
-		Document: func() table.Document {
+		Data: func() doc.Table { return present.DataTable(matrix.Columns(result.Axes), result.Rows) },
+		Document: func() doc.Document {
 			names := present.NewNaming(result.Axes, result.Rows)
-			return slices.Concat(names.Preface(), table.Document{table.List{Items: headlines(result, names)}}, cellsTable(result, names), closing(result))
+			return slices.Concat(names.Preface(), doc.Document{doc.List{Items: headlines(result, names)}}, cellsTable(result, names), closing(result))
 		},
 	}
 }
 
 // cellsTable is the table for people, with its legend and notes.
-func cellsTable(result *matrix.Result, names present.Naming) table.Document {
+func cellsTable(result *matrix.Result, names present.Naming) doc.Document {
 	notes := groupNotes(result.Rows)
 	fields := slices.Concat(names.KeyFields(result.Rows), outcomeFields(result.Rows), []present.Field{notes.field()})
 	return slices.Concat(
-		table.Document{present.FieldTable(fields, result.Rows)},
+		doc.Document{present.FieldTable(fields, result.Rows)},
 		lowerBoundLegend(result.Rows, present.OutcomeColumns("rps", "capacity")...),
-		table.Document{notes.list(names)},
+		doc.Document{notes.list(names)},
 	)
 }
 
@@ -43,10 +43,10 @@ const (
 
 func outcomeFields(rows []matrix.Row) []present.Field {
 	fields := []present.Field{
-		{Column: table.Column{Name: "status"}, Cell: present.StatusCell},
+		{Column: doc.Column{Name: "status"}, Cell: present.StatusCell},
 		present.MetricField("capacity", "capacity"),
 		present.MetricField("rps", "rps"),
-		present.Field{Column: table.Column{Name: "spread", Align: table.Right}, Cell: spreadCell}.Optional(worthSpread),
+		present.Field{Column: doc.Column{Name: "spread", Align: doc.Right}, Cell: spreadCell}.Optional(worthSpread),
 		present.MetricField("MB/s", "mb_per_s").Optional(worthBandwidth),
 		present.MetricField("p50 ms", "p50_ms"),
 		present.MetricField("p90 ms", "p90_ms").Optional(worthP90),
@@ -59,7 +59,7 @@ func outcomeFields(rows []matrix.Row) []present.Field {
 		fields = slices.Insert(fields, 1, present.MetricField("in flight", "in_flight").Optional(worthInFlight))
 	}
 	if present.AnyRow(rows, func(row *matrix.Row) bool { return present.ErrorCount(row).Value > 0 }) {
-		fields = append(fields, present.Field{Column: table.Column{Name: "errors", Align: table.Right}, Cell: errorsCell})
+		fields = append(fields, present.Field{Column: doc.Column{Name: "errors", Align: doc.Right}, Cell: errorsCell})
 	}
 	return append(fields, causeField())
 }
@@ -71,7 +71,7 @@ func fellShort(row *matrix.Row) bool {
 
 func percentField(header, name string) present.Field {
 	column := present.OutcomeColumn(name)
-	return present.Field{Column: table.Column{Name: header, Align: table.Right}, Cell: func(row *matrix.Row) table.Cell {
+	return present.Field{Column: doc.Column{Name: header, Align: doc.Right}, Cell: func(row *matrix.Row) doc.Cell {
 		if value, known := column.Number(row); known {
 			return present.PercentCell(value)
 		}
@@ -81,30 +81,30 @@ func percentField(header, name string) present.Field {
 
 // causeField shows the most telling cause. The notes have the others.
 func causeField() present.Field {
-	return present.Field{Column: table.Column{Name: "cause"}, Cell: func(row *matrix.Row) table.Cell {
+	return present.Field{Column: doc.Column{Name: "cause"}, Cell: func(row *matrix.Row) doc.Cell {
 		if len(row.Causes) == 0 {
-			return table.Cell{}
+			return doc.Cell{}
 		}
-		return table.TextCell(string(row.Causes[0]))
+		return doc.TextCell(string(row.Causes[0]))
 	}}.Optional(worthCause)
 }
 
 // spreadCell is the range of the repeats' rates, as a share of the cell's rate.
-func spreadCell(row *matrix.Row) table.Cell {
+func spreadCell(row *matrix.Row) doc.Cell {
 	if len(row.RPSRuns) < 2 || row.RPS.Value <= 0 {
 		return present.Unmeasured
 	}
 	return present.PercentCell((slices.Max(row.RPSRuns) - slices.Min(row.RPSRuns)) / row.RPS.Value * 100)
 }
 
-func errorsCell(row *matrix.Row) table.Cell {
+func errorsCell(row *matrix.Row) doc.Cell {
 	errors := present.ErrorCount(row)
 	if !errors.Known {
 		return present.Unmeasured
 	}
 	cell := present.CountCell(errors.Value)
 	if errors.Value > 0 {
-		cell.Tone = table.Bad
+		cell.Tone = doc.Bad
 	}
 	return cell
 }

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/present"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
@@ -21,13 +21,13 @@ var (
 
 func detailView(result *matrix.Result) present.Content {
 	return present.Content{
-		Data: func() table.Table { return detailData(result) },
-		Document: func() table.Document {
+		Data: func() doc.Table { return detailData(result) },
+		Document: func() doc.Document {
 			const lacking = "the status codes, the reasons for errors, and most phase times and percentiles are not known"
-			var servers table.Document
+			var servers doc.Document
 			if result.Run != nil {
 				for _, item := range serverItems(result.Run) {
-					servers = append(servers, table.Paragraph{Text: item.Text})
+					servers = append(servers, doc.Paragraph{Text: item.Text})
 				}
 			}
 			return append(servers, perCell(result, lacking, detailSection)...)
@@ -35,7 +35,7 @@ func detailView(result *matrix.Result) present.Content {
 	}
 }
 
-func detailData(result *matrix.Result) table.Table {
+func detailData(result *matrix.Result) doc.Table {
 	columns := matrix.Columns(result.Axes)
 	further := []string{"has_detail", "time_per_request_ms", "time_per_request_all_ms"}
 	for _, phase := range phaseNames {
@@ -46,7 +46,7 @@ func detailData(result *matrix.Result) table.Table {
 	for _, p := range abPercentiles {
 		further = append(further, fmt.Sprintf("total_p%d_ms", p))
 	}
-	t := table.Table{Columns: present.DataColumns(columns, append(further, "status_codes", "error_reasons", "failed_urls", "probes")...)}
+	t := doc.Table{Columns: present.DataColumns(columns, append(further, "status_codes", "error_reasons", "failed_urls", "probes")...)}
 	for i := range result.Rows {
 		row := &result.Rows[i]
 		each, all := timesPerRequest(row)
@@ -56,30 +56,30 @@ func detailData(result *matrix.Result) table.Table {
 			cells = append(cells, percentileCell(row, p))
 		}
 		codes, reasons := tallies(row, func(what string, n int64) string { return fmt.Sprintf("%s=%d", what, n) })
-		t.Rows = append(t.Rows, append(cells, table.TextCell(strings.Join(codes, " ")), table.TextCell(strings.Join(reasons, "; ")),
+		t.Rows = append(t.Rows, append(cells, doc.TextCell(strings.Join(codes, " ")), doc.TextCell(strings.Join(reasons, "; ")),
 			failedURLsCell(row), probesCell(row)))
 	}
 	return t
 }
 
-func detailSection(row *matrix.Row) table.Document {
-	times := table.Table{Columns: []table.Column{{Name: "ms", Role: table.Key}}}
+func detailSection(row *matrix.Row) doc.Document {
+	times := doc.Table{Columns: []doc.Column{{Name: "ms", Role: doc.Key}}}
 	for _, name := range statNames {
-		times.Columns = append(times.Columns, table.Column{Name: name, Align: table.Right, Role: table.Series})
+		times.Columns = append(times.Columns, doc.Column{Name: name, Align: doc.Right, Role: doc.Series})
 	}
 	for i, cells := range phaseTimes(row) {
-		if slices.ContainsFunc(cells, func(cell table.Cell) bool { return cell.Kind != table.Null }) {
-			times.Rows = append(times.Rows, append([]table.Cell{table.TextCell(phaseNames[i])}, cells...))
+		if slices.ContainsFunc(cells, func(cell doc.Cell) bool { return cell.Kind != doc.Null }) {
+			times.Rows = append(times.Rows, append([]doc.Cell{doc.TextCell(phaseNames[i])}, cells...))
 		}
 	}
-	return slices.Concat(table.Document{detailFacts(row), times}, percentileLine(row, abPercentiles...), failedURLs(row), probes(row))
+	return slices.Concat(doc.Document{detailFacts(row), times}, percentileLine(row, abPercentiles...), failedURLs(row), probes(row))
 }
 
-func detailFacts(row *matrix.Row) table.List {
-	var list table.List
+func detailFacts(row *matrix.Row) doc.List {
+	var list doc.List
 	fact := func(label string, parts ...string) {
 		if text := present.JoinKnown(", ", parts...); text != "" {
-			list.Items = append(list.Items, table.Item{Text: label + ": " + text})
+			list.Items = append(list.Items, doc.Item{Text: label + ": " + text})
 		}
 	}
 	metric := func(name, unit string) string {
@@ -112,8 +112,8 @@ func detailFacts(row *matrix.Row) table.List {
 	return list
 }
 
-func withUnit(cell table.Cell, unit string) string {
-	if cell.Kind == table.Null {
+func withUnit(cell doc.Cell, unit string) string {
+	if cell.Kind == doc.Null {
 		return ""
 	}
 	return cell.Shown() + unit
@@ -127,7 +127,7 @@ func figureList(values []float64) string {
 	return strings.Join(words, "; ")
 }
 
-func bodySize(row *matrix.Row) table.Cell {
+func bodySize(row *matrix.Row) doc.Cell {
 	if !row.Bytes.Known || row.OK.Value == 0 {
 		return present.Unmeasured
 	}
@@ -136,7 +136,7 @@ func bodySize(row *matrix.Row) table.Cell {
 
 // timesPerRequest returns ab's two figures: concurrency / rps, and 1 / rps. The
 // first is no time of a request where connections idle between requests.
-func timesPerRequest(row *matrix.Row) (each, all table.Cell) {
+func timesPerRequest(row *matrix.Row) (each, all doc.Cell) {
 	if row.RPS.Value <= 0 {
 		return present.Unmeasured, present.Unmeasured
 	}
@@ -148,26 +148,26 @@ func timesPerRequest(row *matrix.Row) (each, all table.Cell) {
 }
 
 // phaseTimes has a row for each of phaseNames, and a cell for each of statNames.
-func phaseTimes(row *matrix.Row) [][]table.Cell {
-	none := slices.Repeat([]table.Cell{present.Unmeasured}, len(statNames))
+func phaseTimes(row *matrix.Row) [][]doc.Cell {
+	none := slices.Repeat([]doc.Cell{present.Unmeasured}, len(statNames))
 	if d := row.Detail; d != nil {
-		var rows [][]table.Cell
+		var rows [][]doc.Cell
 		for _, s := range []matrix.Spread{d.Connect, d.Processing, d.Waiting, d.Total} {
 			cells := none
 			if s.Count > 0 {
 				ms := present.MillisecondsCell
-				cells = []table.Cell{ms(s.Min), ms(s.Mean), ms(s.SD), ms(s.Median), ms(s.Max)}
+				cells = []doc.Cell{ms(s.Min), ms(s.Mean), ms(s.SD), ms(s.Median), ms(s.Max)}
 			}
 			rows = append(rows, cells)
 		}
 		return rows
 	}
-	ms := func(name string) table.Cell { return present.MetricCell(present.OutcomeColumn(name), row) }
-	meanOnly := func(name string) []table.Cell {
-		return []table.Cell{present.Unmeasured, ms(name), present.Unmeasured, present.Unmeasured, present.Unmeasured}
+	ms := func(name string) doc.Cell { return present.MetricCell(present.OutcomeColumn(name), row) }
+	meanOnly := func(name string) []doc.Cell {
+		return []doc.Cell{present.Unmeasured, ms(name), present.Unmeasured, present.Unmeasured, present.Unmeasured}
 	}
-	total := []table.Cell{ms("min_ms"), ms("mean_ms"), ms("sd_ms"), ms("p50_ms"), ms("max_ms")}
-	return [][]table.Cell{meanOnly("connect_ms"), none, meanOnly("wait_ms"), total}
+	total := []doc.Cell{ms("min_ms"), ms("mean_ms"), ms("sd_ms"), ms("p50_ms"), ms("max_ms")}
+	return [][]doc.Cell{meanOnly("connect_ms"), none, meanOnly("wait_ms"), total}
 }
 
 func tallies(row *matrix.Row, word func(what string, n int64) string) (codes, reasons []string) {

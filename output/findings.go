@@ -7,10 +7,9 @@ import (
 	"strconv"
 
 	"benchmatrix/internal/compare"
-	"benchmatrix/internal/figures"
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/present"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
@@ -20,7 +19,7 @@ const maxFindings = 5
 // finding is one row of the findings' CSV.
 type finding struct {
 	name       string
-	value      table.Cell
+	value      doc.Cell
 	lowerBound bool
 	cause      matrix.Cause
 }
@@ -29,7 +28,7 @@ type finding struct {
 type story struct {
 	about    matrix.Identity
 	text     string
-	tone     table.Tone
+	tone     doc.Tone
 	findings []finding
 	// minor stories are left to the findings view.
 	minor bool
@@ -37,13 +36,13 @@ type story struct {
 
 func findingsView(result *matrix.Result) present.Content {
 	return present.Content{
-		Data: func() table.Table { return findingsData(result) },
-		Document: func() table.Document {
+		Data: func() doc.Table { return findingsData(result) },
+		Document: func() doc.Document {
 			names := present.NewNaming(result.Axes, result.Rows)
 			items := append(storyItems(slices.Concat(searchStories(result.Rows), sweepStories(result.Rows)), names),
 				soakItems(soaksOf(result.Rows), names)...)
 			if len(items) == 0 {
-				return slices.Concat(table.Document{table.Paragraph{Text: "No findings. They need a search, intervals, or " +
+				return slices.Concat(doc.Document{doc.Paragraph{Text: "No findings. They need a search, intervals, or " +
 					"measured cells with no rate that differ only in their concurrency."}}, closing(result))
 			}
 			return slices.Concat(names.Preface(), listSection("Findings", items), closing(result))
@@ -51,24 +50,24 @@ func findingsView(result *matrix.Result) present.Content {
 	}
 }
 
-func findingsData(result *matrix.Result) table.Table {
+func findingsData(result *matrix.Result) doc.Table {
 	columns := matrix.IdentityColumns(result.Axes)
-	t := table.Table{Columns: present.DataColumns(columns, "finding", "value", "lower_bound", "cause", "note")}
+	t := doc.Table{Columns: present.DataColumns(columns, "finding", "value", "lower_bound", "cause", "note")}
 	for _, s := range slices.Concat(searchStories(result.Rows), sweepStories(result.Rows)) {
 		for _, f := range s.findings {
 			t.Rows = append(t.Rows, append(present.DataCells(columns, &matrix.Row{Identity: s.about}),
-				table.TextCell(f.name), f.value, boolCell(f.lowerBound), table.TextCell(string(f.cause)), table.TextCell(s.text)))
+				doc.TextCell(f.name), f.value, boolCell(f.lowerBound), doc.TextCell(string(f.cause)), doc.TextCell(s.text)))
 		}
 	}
 	return t
 }
 
-func boolCell(value bool) table.Cell {
-	return table.Cell{Kind: table.Bool, Value: strconv.FormatBool(value)}
+func boolCell(value bool) doc.Cell {
+	return doc.Cell{Kind: doc.Bool, Value: strconv.FormatBool(value)}
 }
 
 // headlines are the findings for the top of a report: a few of each sort, the worst first.
-func headlines(result *matrix.Result, names present.Naming) []table.Item {
+func headlines(result *matrix.Result, names present.Naming) []doc.Item {
 	sweeps := slices.DeleteFunc(sweepStories(result.Rows), func(s story) bool { return s.minor })
 	return slices.Concat(
 		worstItems(storyItems(searchStories(result.Rows), names), "searches"),
@@ -77,24 +76,24 @@ func headlines(result *matrix.Result, names present.Naming) []table.Item {
 	)
 }
 
-func worstItems(items []table.Item, sort string) []table.Item {
+func worstItems(items []doc.Item, sort string) []doc.Item {
 	if len(items) <= maxFindings {
 		return items
 	}
-	urgency := map[table.Tone]int{table.Bad: 2, table.Warning: 1}
-	slices.SortStableFunc(items, func(a, b table.Item) int { return cmp.Compare(urgency[b.Tone], urgency[a.Tone]) })
+	urgency := map[doc.Tone]int{doc.Bad: 2, doc.Warning: 1}
+	slices.SortStableFunc(items, func(a, b doc.Item) int { return cmp.Compare(urgency[b.Tone], urgency[a.Tone]) })
 	rest := items[maxFindings-1:]
 	text := human.Count(len(rest)) + " more " + sort
-	if sound := slices.DeleteFunc(slices.Clone(rest), func(item table.Item) bool { return item.Tone == table.Bad }); len(sound) < len(rest) {
+	if sound := slices.DeleteFunc(slices.Clone(rest), func(item doc.Item) bool { return item.Tone == doc.Bad }); len(sound) < len(rest) {
 		text += fmt.Sprintf(", %s of them with a failure or a collapse", human.Count(len(rest)-len(sound)))
 	}
-	return append(items[:maxFindings-1], table.Item{Text: text + ": report --view findings has them all.", Tone: table.Muted})
+	return append(items[:maxFindings-1], doc.Item{Text: text + ": report --view findings has them all.", Tone: doc.Muted})
 }
 
-func storyItems(stories []story, names present.Naming) []table.Item {
-	items := make([]table.Item, len(stories))
+func storyItems(stories []story, names present.Naming) []doc.Item {
+	items := make([]doc.Item, len(stories))
 	for i, s := range stories {
-		items[i] = table.Item{Text: subject(names, s.about) + ": " + s.text, Tone: s.tone}
+		items[i] = doc.Item{Text: subject(names, s.about) + ": " + s.text, Tone: s.tone}
 	}
 	return items
 }
@@ -120,20 +119,20 @@ func searchStory(row *matrix.Row) story {
 	switch {
 	case slices.Contains(row.Causes, matrix.CauseGoalMissed):
 		others := slices.DeleteFunc(slices.Clone(row.Causes), func(c matrix.Cause) bool { return c == matrix.CauseGoalMissed })
-		s.text, s.tone = "no capacity was found, as the goal fails where the search starts", table.Bad
+		s.text, s.tone = "no capacity was found, as the goal fails where the search starts", doc.Bad
 		if len(others) > 0 {
 			s.text += because(others[0])
 		}
 	case !scores(row):
-		s.text, s.tone = "the search has no answer to trust, as its status is "+string(row.Status)+because(f.cause), table.Bad
+		s.text, s.tone = "the search has no answer to trust, as its status is "+string(row.Status)+because(f.cause), doc.Bad
 	default:
 		f.value, f.lowerBound = present.DataCell(column, row), present.IsLowerBound(column, row)
 		amount := searchAmount(row, row.Capacity.Value)
 		if s.text = "the capacity is " + amount; f.lowerBound {
-			s.text, s.tone = "the capacity is at least "+amount, table.Warning
+			s.text, s.tone = "the capacity is at least "+amount, doc.Warning
 		}
-		if reason := figures.OpenEnd(row); reason != "" {
-			s.text += ", as " + reason
+		if f.lowerBound && f.cause == "" {
+			s.text += ", as the search ended before its goal failed"
 		} else {
 			s.text += because(f.cause)
 		}

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"benchmatrix/internal/compare"
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/present"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
@@ -49,7 +49,7 @@ func sweepStory(sweep compare.Sweep) story {
 		s.text, s.minor = "too few cells are long enough to show a knee. Give each level 1,000 requests or more, and 5 per connection.", true
 		return s
 	case shape.Peak == nil:
-		s.text, s.tone = "no level has a good rate.", table.Bad
+		s.text, s.tone = "no level has a good rate.", doc.Bad
 		if len(shape.Failed) == len(sweep.Levels) {
 			s.text = "every level failed" + because(causeOf(shape.Failed[0])) + "."
 		}
@@ -58,19 +58,19 @@ func sweepStory(sweep compare.Sweep) story {
 	bound := shape.Rising || shape.Ceiling == matrix.CauseClientCPU
 	s.findings = []finding{{"knee", levelCell(shape.Knee), bound, shape.Ceiling}}
 	if bound || shape.Dip != nil {
-		s.tone = table.Warning
+		s.tone = doc.Warning
 	}
 	if shape.Collapse != nil {
 		s.findings = append(s.findings, finding{"collapse", levelCell(shape.Collapse), false, shape.CollapseCause})
 	}
 	if shape.Collapse != nil || len(shape.Failed) > 0 {
-		s.tone = table.Bad
+		s.tone = doc.Bad
 	}
 	s.text = present.JoinKnown(" ", kneeSentence(sweep, shape), collapseSentence(shape), failedSentence(shape.Failed), shortSentence(sweep))
 	return s
 }
 
-func levelCell(row *matrix.Row) table.Cell { return present.CountCell(int64(row.Concurrency)) }
+func levelCell(row *matrix.Row) doc.Cell { return present.CountCell(int64(row.Concurrency)) }
 
 func connections(row *matrix.Row) string { return human.Plural(row.Concurrency, "connection") }
 

@@ -64,17 +64,12 @@ func TestManyFindingsStayShortAndKeepTheWorst(t *testing.T) {
 }
 
 func TestCapacity(t *testing.T) {
-	for note, want := range map[string][]string{
-		"the goal fails at concurrency 1,300": {"the capacity is 1,250 users.", "ok 1,250", ",capacity,1250,false,"},
-		"the goal still holds at concurrency 1,250, where the search ends": {
-			"at least 1,250 users, as the goal still holds", "≥1,250", "the search ended before", ",capacity,1250,true,",
-		},
-		"the capacity is a lower bound, as the client has no room for concurrency 1,300": {
-			"at least 1,250 users, as the client had no room", "≥1,250", ",capacity,1250,true,",
-		},
+	for lowerBound, want := range map[bool][]string{
+		false: {"the capacity is 1,250 users.", "ok 1,250", ",capacity,1250,false,"},
+		true:  {"at least 1,250 users, as the search ended before its goal failed", "≥1,250", ",capacity,1250,true,"},
 	} {
 		result := &matrix.Result{Rows: mixedResult().Rows[4:]}
-		result.Rows[0].Note = note
+		result.Rows[0].LowerBound, result.Rows[0].Note = lowerBound, "the goal still holds"
 		contains(t, render(t, view(result, output.Options{}))+render(t, view(result, output.Options{View: "findings", Format: "csv"})), want...)
 	}
 	result := &matrix.Result{Rows: mixedResult().Rows[4:]}

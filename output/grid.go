@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/present"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
@@ -35,8 +35,8 @@ type gridLine struct {
 
 func gridView(result *matrix.Result, metric matrix.Column, format Format) present.Content {
 	return present.Content{
-		Data: func() table.Table { return gridData(result, metric) },
-		Document: func() table.Document {
+		Data: func() doc.Table { return gridData(result, metric) },
+		Document: func() doc.Document {
 			names := present.NewNaming(result.Axes, result.Rows)
 			grids := gridSection(result.Rows, names, metric)
 			if format == FormatHTML {
@@ -47,16 +47,16 @@ func gridView(result *matrix.Result, metric matrix.Column, format Format) presen
 	}
 }
 
-func gridData(result *matrix.Result, metric matrix.Column) table.Table {
+func gridData(result *matrix.Result, metric matrix.Column) doc.Table {
 	keys := slices.DeleteFunc(matrix.IdentityColumns(result.Axes), isConcurrency)
 	levels := concurrencyLevels(result.Rows)
-	t := table.Table{Columns: present.DataColumns(keys)}
+	t := doc.Table{Columns: present.DataColumns(keys)}
 	for _, level := range levels {
 		name := strconv.Itoa(level)
 		if level == 0 {
 			name = "unset"
 		}
-		t.Columns = append(t.Columns, table.Column{Name: name})
+		t.Columns = append(t.Columns, doc.Column{Name: name})
 	}
 	for _, line := range gridLines(result.Rows, nil) {
 		t.Rows = append(t.Rows, append(present.DataCells(keys, line.first), line.values(levels, metric)...))
@@ -65,9 +65,9 @@ func gridData(result *matrix.Result, metric matrix.Column) table.Table {
 }
 
 // gridSection has a grid for each matrix, since each has levels of its own.
-func gridSection(rows []matrix.Row, names present.Naming, metric matrix.Column) table.Document {
+func gridSection(rows []matrix.Row, names present.Naming, metric matrix.Column) doc.Document {
 	title := cmp.Or(metricTitles[metric.Name], metric.Name)
-	document := table.Document{table.Heading{Level: 2, Text: title + ", by concurrency"}}
+	document := doc.Document{doc.Heading{Level: 2, Text: title + ", by concurrency"}}
 	matrices := present.GroupRows(rows, func(*matrix.Row) bool { return true }, func(row *matrix.Row) string { return row.Matrix })
 	for _, group := range matrices {
 		own := make([]matrix.Row, len(group))
@@ -76,7 +76,7 @@ func gridSection(rows []matrix.Row, names present.Naming, metric matrix.Column) 
 		}
 		ownNames := names.Within(own)
 		if len(ownNames.Common) > 0 {
-			document = append(document, table.Heading{Level: 3, Text: strings.Join(ownNames.Common, ", ")})
+			document = append(document, doc.Heading{Level: 3, Text: strings.Join(ownNames.Common, ", ")})
 		}
 		document = append(document, gridTable(own, ownNames, metric))
 	}
@@ -84,7 +84,7 @@ func gridSection(rows []matrix.Row, names present.Naming, metric matrix.Column) 
 	return append(document, lowerBoundLegend(shown, metric)...)
 }
 
-func gridTable(rows []matrix.Row, names present.Naming, metric matrix.Column) table.Table {
+func gridTable(rows []matrix.Row, names present.Naming, metric matrix.Column) doc.Table {
 	lines := gridLines(rows, nil)
 	if swept := gridLines(rows, perConnection(rows)); 2*len(swept) <= len(lines) {
 		lines = sortSweeps(swept)
@@ -92,20 +92,20 @@ func gridTable(rows []matrix.Row, names present.Naming, metric matrix.Column) ta
 	names.Varying = slices.DeleteFunc(slices.Clone(names.Varying), isConcurrency)
 	keys, levels := names.KeyFields(rows), concurrencyLevels(rows)
 
-	var t table.Table
+	var t doc.Table
 	for _, key := range keys {
 		t.Columns = append(t.Columns, key.Column)
 	}
 	for _, level := range levels {
-		t.Columns = append(t.Columns, table.Column{
-			Name: levelName(level, rows), Align: table.Right, Role: table.Series, Reserve: gridReserve,
+		t.Columns = append(t.Columns, doc.Column{
+			Name: levelName(level, rows), Align: doc.Right, Role: doc.Series, Reserve: gridReserve,
 		})
 	}
 	for _, line := range lines {
-		cells := make([]table.Cell, len(keys))
+		cells := make([]doc.Cell, len(keys))
 		for i, key := range keys {
 			if cells[i] = key.Cell(line.first); key.Name == "requests" && line.each > 0 {
-				cells[i] = table.TextCell(human.Count(line.each) + " per connection")
+				cells[i] = doc.TextCell(human.Count(line.each) + " per connection")
 			}
 		}
 		t.Rows = append(t.Rows, slices.Concat(cells, line.values(levels, metric)))
@@ -205,8 +205,8 @@ func sortSweeps(lines []gridLine) []gridLine {
 	return lines
 }
 
-func (l gridLine) values(levels []int, metric matrix.Column) []table.Cell {
-	cells := make([]table.Cell, len(levels))
+func (l gridLine) values(levels []int, metric matrix.Column) []doc.Cell {
+	cells := make([]doc.Cell, len(levels))
 	for i, level := range levels {
 		if row := l.cells[level]; row != nil {
 			cells[i] = gridCell(row, metric)
@@ -217,16 +217,16 @@ func (l gridLine) values(levels []int, metric matrix.Column) []table.Cell {
 
 // gridCell has no status column beside it, so a cell that is not ok shows its
 // status in place of a figure. Error counts flatter nobody, and stay.
-func gridCell(row *matrix.Row, metric matrix.Column) table.Cell {
+func gridCell(row *matrix.Row, metric matrix.Column) doc.Cell {
 	cell := present.MetricCell(metric, row)
 	switch {
 	case scores(row):
 		return cell
-	case cell.Kind != table.Null && slices.Contains(present.ErrorColumns, metric.Name):
+	case cell.Kind != doc.Null && slices.Contains(present.ErrorColumns, metric.Name):
 		cell.Tone = present.StatusTones[row.Status]
 		return cell
 	default:
-		return table.Cell{Display: string(row.Status), Tone: present.StatusTones[row.Status]}
+		return doc.Cell{Display: string(row.Status), Tone: present.StatusTones[row.Status]}
 	}
 }
 

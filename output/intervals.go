@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/present"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
@@ -19,18 +19,18 @@ const maxWindowRows = 24
 
 func intervalsView(result *matrix.Result) present.Content {
 	return present.Content{
-		Data: func() table.Table { return intervalsData(result) },
-		Document: func() table.Document {
+		Data: func() doc.Table { return intervalsData(result) },
+		Document: func() doc.Document {
 			names, soaks := present.NewNaming(result.Axes, result.Rows), soaksOf(result.Rows)
 			document := names.Preface()
 			if len(soaks) == 0 {
-				document = table.Document{table.Paragraph{Tone: table.Warning, Text: "No intervals. They come from a matrix " +
+				document = doc.Document{doc.Paragraph{Tone: doc.Warning, Text: "No intervals. They come from a matrix " +
 					"that sets interval, and are kept in the journal.jsonl of a run folder, not in results.csv."}}
 			}
 			for _, s := range soaks {
-				document = slices.Concat(document, table.Document{
-					table.Heading{Level: 2, Text: present.JoinKnown(": ", subject(names, s.Identity), verdict(s.Row))},
-					table.List{Items: []table.Item{s.item()}},
+				document = slices.Concat(document, doc.Document{
+					doc.Heading{Level: 2, Text: present.JoinKnown(": ", subject(names, s.Identity), verdict(s.Row))},
+					doc.List{Items: []doc.Item{s.item()}},
 				}, soakPlots(s), windowTables(s))
 			}
 			return append(document, closing(result)...)
@@ -38,37 +38,37 @@ func intervalsView(result *matrix.Result) present.Content {
 	}
 }
 
-func intervalsData(result *matrix.Result) table.Table {
+func intervalsData(result *matrix.Result) doc.Table {
 	identity := matrix.IdentityColumns(result.Axes)
 	outcome := present.OutcomeColumns("sent", "ok", "bad_status", "bad_body", "timeouts", "conn_errors", "connections", "retries",
 		"bytes", "elapsed_s", "rps", "mb_per_s", "mean_ms", "sd_ms", "min_ms", "p50_ms", "p90_ms", "p95_ms", "p99_ms", "p999_ms", "max_ms")
-	t := table.Table{Columns: append(present.DataColumns(identity, "repeat", "start_s"),
+	t := doc.Table{Columns: append(present.DataColumns(identity, "repeat", "start_s"),
 		present.DataColumns(outcome, "server_memory_bytes", "server_files")...)}
 	for _, s := range soaksOf(result.Rows) {
 		lead := present.DataCells(identity, s.Row)
 		for _, w := range s.Detail.Intervals {
 			t.Rows = append(t.Rows, slices.Concat(
-				lead, []table.Cell{present.CountCell(int64(w.Repeat)), timeCell(w.Start)},
+				lead, []doc.Cell{present.CountCell(int64(w.Repeat)), timeCell(w.Start)},
 				present.DataCells(outcome, &matrix.Row{Outcome: w.Outcome}),
-				[]table.Cell{knownCount(w.ServerMemory), knownCount(w.ServerFiles)},
+				[]doc.Cell{knownCount(w.ServerMemory), knownCount(w.ServerFiles)},
 			))
 		}
 	}
 	return t
 }
 
-func timeCell(d time.Duration) table.Cell {
-	return table.Cell{Kind: table.Number, Value: strconv.FormatFloat(float64(d)/1e9, 'f', -1, 64), Display: present.ExactDuration(d)}
+func timeCell(d time.Duration) doc.Cell {
+	return doc.Cell{Kind: doc.Number, Value: strconv.FormatFloat(float64(d)/1e9, 'f', -1, 64), Display: present.ExactDuration(d)}
 }
 
-func knownCount(count matrix.Measured[int64]) table.Cell {
+func knownCount(count matrix.Measured[int64]) doc.Cell {
 	if !count.Known {
 		return present.Unmeasured
 	}
 	return present.CountCell(count.Value)
 }
 
-func knownFigure(value float64) table.Cell {
+func knownFigure(value float64) doc.Cell {
 	if math.IsNaN(value) {
 		return present.Unmeasured
 	}
@@ -77,17 +77,17 @@ func knownFigure(value float64) table.Cell {
 
 // windowTables has a table for each repeat. Percentiles do not add up, so a row
 // of several windows shows the highest.
-func windowTables(s soak) table.Document {
-	var document table.Document
+func windowTables(s soak) doc.Document {
+	var document doc.Document
 	for _, windows := range s.repeats {
 		if len(s.repeats) > 1 {
 			name := repeatName(windows)
-			document = append(document, table.Heading{Level: 3, Text: strings.ToUpper(name[:1]) + name[1:]})
+			document = append(document, doc.Heading{Level: 3, Text: strings.ToUpper(name[:1]) + name[1:]})
 		}
 		each := windowsPerRow(len(s.whole(windows)), windows[0].Length)
 		document = append(document, windowTable(s, windows, each))
 		if each > 1 {
-			document = append(document, table.Paragraph{Text: fmt.Sprintf(
+			document = append(document, doc.Paragraph{Text: fmt.Sprintf(
 				"A row has up to %s, with their highest p50 and p99, and the server's figures at their end. "+
 					"--format csv has all %s.", human.Plural(each, "window"), human.Count(len(windows)))})
 		}
@@ -112,15 +112,15 @@ func windowsPerRow(windows int, length time.Duration) int {
 	return least
 }
 
-func windowTable(s soak, windows []matrix.Interval, each int) table.Table {
-	figure := func(name string, role table.Role) table.Column {
-		return table.Column{Name: name, Align: table.Right, Role: role}
+func windowTable(s soak, windows []matrix.Interval, each int) doc.Table {
+	figure := func(name string, role doc.Role) doc.Column {
+		return doc.Column{Name: name, Align: doc.Right, Role: role}
 	}
-	t := table.Table{Columns: []table.Column{
-		figure("from", table.Key), figure("for", table.Essential), figure("ok", table.Optional), figure("rps", table.Essential),
-		figure("lowest rps", table.Optional), figure("MB/s", table.Essential), figure("errors", table.Essential),
-		figure("p50 ms", table.Essential), figure("p99 ms", table.Essential),
-		figure("server MB", table.Essential), figure("descriptors", table.Essential),
+	t := doc.Table{Columns: []doc.Column{
+		figure("from", doc.Key), figure("for", doc.Essential), figure("ok", doc.Optional), figure("rps", doc.Essential),
+		figure("lowest rps", doc.Optional), figure("MB/s", doc.Essential), figure("errors", doc.Essential),
+		figure("p50 ms", doc.Essential), figure("p99 ms", doc.Essential),
+		figure("server MB", doc.Essential), figure("descriptors", doc.Essential),
 	}}
 	whole := len(s.whole(windows))
 	// The tail gets a row of its own, so that it spoils no lowest rate.
@@ -133,8 +133,8 @@ func windowTable(s soak, windows []matrix.Interval, each int) table.Table {
 }
 
 // windowCells gives no rates for the tail, where a few replies would make any rate at all.
-func windowCells(group []matrix.Interval, whole, merged bool) []table.Cell {
-	extreme := func(m windowMetric, pick func([]float64) float64) table.Cell {
+func windowCells(group []matrix.Interval, whole, merged bool) []doc.Cell {
+	extreme := func(m windowMetric, pick func([]float64) float64) doc.Cell {
 		var values []float64
 		for _, w := range group {
 			if value := m.value(w); !math.IsNaN(value) {
@@ -149,7 +149,7 @@ func windowCells(group []matrix.Interval, whole, merged bool) []table.Cell {
 	sum, last := spanOf(group), group[len(group)-1]
 	length, errors := timeCell(sum.length), present.CountCell(sum.errors)
 	if length.Display = human.Duration(sum.length); sum.errors > 0 {
-		errors.Tone = table.Bad
+		errors.Tone = doc.Bad
 	}
 	rate, lowest, bandwidth := present.Unmeasured, present.Unmeasured, present.Unmeasured
 	if whole {
@@ -158,7 +158,7 @@ func windowCells(group []matrix.Interval, whole, merged bool) []table.Cell {
 	if whole && merged {
 		lowest = extreme(windowRate, slices.Min)
 	}
-	return []table.Cell{
+	return []doc.Cell{
 		timeCell(group[0].Start), length, present.CountCell(sum.ok), rate, lowest, bandwidth, errors,
 		extreme(windowP50, slices.Max), extreme(windowP99, slices.Max), knownFigure(windowMemory.value(last)), knownCount(last.ServerFiles),
 	}

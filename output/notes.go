@@ -8,9 +8,9 @@ import (
 	"strings"
 	"unicode"
 
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/present"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
@@ -60,24 +60,24 @@ func verdict(row *matrix.Row) string {
 
 // field refers each row to its note by number.
 func (n notes) field() present.Field {
-	numbers := map[*matrix.Row]table.Cell{}
+	numbers := map[*matrix.Row]doc.Cell{}
 	for i, group := range n {
 		for _, row := range group {
 			numbers[row] = present.CountCell(int64(i + 1))
 		}
 	}
-	return present.Field{Column: table.Column{Name: "note", Align: table.Right}, Cell: func(row *matrix.Row) table.Cell { return numbers[row] }}
+	return present.Field{Column: doc.Column{Name: "note", Align: doc.Right}, Cell: func(row *matrix.Row) doc.Cell { return numbers[row] }}
 }
 
-func (n notes) list(names present.Naming) table.List {
-	list := table.List{Numbered: true}
+func (n notes) list(names present.Naming) doc.List {
+	list := doc.List{Numbered: true}
 	for _, group := range n {
 		list.Items = append(list.Items, noteItem(group, names))
 	}
 	return list
 }
 
-func noteItem(group []*matrix.Row, names present.Naming) table.Item {
+func noteItem(group []*matrix.Row, names present.Naming) doc.Item {
 	// The largest cell's note has the fix that covers the others too.
 	sample := slices.MaxFunc(group, func(a, b *matrix.Row) int {
 		return cmp.Or(
@@ -90,7 +90,7 @@ func noteItem(group []*matrix.Row, names present.Naming) table.Item {
 	if slices.ContainsFunc(group, func(row *matrix.Row) bool { return !slices.Equal(row.Causes, sample.Causes) }) {
 		shared.Causes = firstCause(sample)
 	}
-	item := table.Item{Text: present.JoinKnown(": ", verdict(&shared), human.Plural(len(group), "cell"))}
+	item := doc.Item{Text: present.JoinKnown(": ", verdict(&shared), human.Plural(len(group), "cell"))}
 	if sample.Status != matrix.StatusOK {
 		item.Tone = present.StatusTones[sample.Status]
 	}

@@ -15,7 +15,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"benchmatrix/internal/table"
+	"benchmatrix/internal/doc"
+	"benchmatrix/internal/resultcsv"
 	"benchmatrix/matrix"
 	"benchmatrix/output"
 )
@@ -128,7 +129,7 @@ func TestCSVIsTheColumnsAndReadsBack(t *testing.T) {
 		got := readCSV(t, render(t, view(result, output.Options{Format: "csv"})))
 		for _, record := range got {
 			for i, field := range record {
-				record[i] = table.Unguard(field)
+				record[i] = resultcsv.Unguard(field)
 			}
 		}
 		if diff := cmp.Diff(want, got); diff != "" {
@@ -152,7 +153,7 @@ func TestTablesFitTheWidth(t *testing.T) {
 					continue
 				}
 				for line := range strings.SplitSeq(render(t, write), "\n") {
-					if table.Width(line) > width {
+					if doc.Width(line) > width {
 						t.Errorf("%s is wider than %d: %s", what, width, line)
 					}
 				}

@@ -4,14 +4,14 @@ import (
 	"fmt"
 	"slices"
 
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/present"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
 // pageDocument is report.html.
-func pageDocument(result *matrix.Result) table.Document {
+func pageDocument(result *matrix.Result) doc.Document {
 	names := present.NewNaming(result.Axes, result.Rows)
 	plots := slices.Concat(concurrencyPlots(result, names), ratePlots(result, names), soakSections(result, names))
 	if len(plots) == 0 {
@@ -21,7 +21,7 @@ func pageDocument(result *matrix.Result) table.Document {
 		reportHead(result, names),
 		plots,
 		heatMaps(result, names),
-		table.Document{table.Heading{Level: 2, Text: "Cells"}},
+		doc.Document{doc.Heading{Level: 2, Text: "Cells"}},
 		cellsTable(result, names),
 		hiddenNotes(result, names),
 		runSections(result.Run),
@@ -29,7 +29,7 @@ func pageDocument(result *matrix.Result) table.Document {
 }
 
 // hiddenNotes has every note, if the table's own list shows only a sample of them.
-func hiddenNotes(result *matrix.Result, names present.Naming) table.Document {
+func hiddenNotes(result *matrix.Result, names present.Naming) doc.Document {
 	for _, group := range groupNotes(result.Rows) {
 		if slices.ContainsFunc(group, func(row *matrix.Row) bool { return row.Note != group[0].Note }) {
 			return troubleSections(result, names)
@@ -38,22 +38,22 @@ func hiddenNotes(result *matrix.Result, names present.Naming) table.Document {
 	return nil
 }
 
-func soakSections(result *matrix.Result, names present.Naming) table.Document {
-	var document table.Document
+func soakSections(result *matrix.Result, names present.Naming) doc.Document {
+	var document doc.Document
 	soaks := soaksOf(result.Rows)
 	for _, s := range soaks[:min(len(soaks), maxPlotRows)] {
-		document = append(document, table.Heading{Level: 2, Text: "Over time: " + subject(names, s.Identity)})
+		document = append(document, doc.Heading{Level: 2, Text: "Over time: " + subject(names, s.Identity)})
 		document = append(document, soakPlots(s)...)
 	}
 	if len(soaks) > maxPlotRows {
-		document = append(document, table.Paragraph{Tone: table.Warning, Text: fmt.Sprintf(
+		document = append(document, doc.Paragraph{Tone: doc.Warning, Text: fmt.Sprintf(
 			"These are %d of %s. report --view intervals has them all.", maxPlotRows, human.Plural(len(soaks), "soak"))})
 	}
 	return document
 }
 
-func heatMaps(result *matrix.Result, names present.Naming) table.Document {
-	var document table.Document
+func heatMaps(result *matrix.Result, names present.Naming) doc.Document {
+	var document doc.Document
 	for _, metric := range present.OutcomeColumns("capacity", "rps", "p99_ms") {
 		if rows := rowsFor(metric, result.Rows); len(rows) > 1 && present.AnyKnown(rows, metric) {
 			document = append(document, shaded(gridSection(rows, names, metric))...)
@@ -63,10 +63,10 @@ func heatMaps(result *matrix.Result, names present.Naming) table.Document {
 }
 
 // shaded turns a document's grids into heat maps.
-func shaded(document table.Document) table.Document {
+func shaded(document doc.Document) doc.Document {
 	for i, block := range document {
-		if grid, ok := block.(table.Table); ok {
-			document[i] = table.HeatMap{Table: grid}
+		if grid, ok := block.(doc.Table); ok {
+			document[i] = doc.HeatMap{Table: grid}
 		}
 	}
 	return document

@@ -8,10 +8,10 @@ import (
 
 	"benchmatrix/internal/chart"
 	"benchmatrix/internal/compare"
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/group"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/present"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
@@ -27,7 +27,7 @@ type curve struct {
 	troubled bool
 }
 
-func concurrencyPlots(result *matrix.Result, names present.Naming) table.Document {
+func concurrencyPlots(result *matrix.Result, names present.Naming) doc.Document {
 	var curves []curve
 	var short, unsure, mixed bool
 	for _, sweep := range compare.Sweeps(result.Rows) {
@@ -47,7 +47,7 @@ func concurrencyPlots(result *matrix.Result, names present.Naming) table.Documen
 		}
 		curves, mixed = append(curves, c), mixed || sweep.Mixed
 	}
-	document := curvePlots(curves, names, "concurrency", table.Axis{Label: "connections", Log: true})
+	document := curvePlots(curves, names, "concurrency", doc.Axis{Label: "connections", Log: true})
 	var remarks []string
 	if mixed {
 		remarks = append(remarks, "Where the number of requests changes with the concurrency, each level's longest cell is drawn.")
@@ -59,12 +59,12 @@ func concurrencyPlots(result *matrix.Result, names present.Naming) table.Documen
 		remarks = append(remarks, "At least one line rests on cells that are too short to trust, and has no knee.")
 	}
 	if len(remarks) > 0 {
-		document = append(document, table.Paragraph{Text: present.JoinKnown(" ", remarks...), Tone: table.Muted})
+		document = append(document, doc.Paragraph{Text: present.JoinKnown(" ", remarks...), Tone: doc.Muted})
 	}
 	return document
 }
 
-func ratePlots(result *matrix.Result, names present.Naming) table.Document {
+func ratePlots(result *matrix.Result, names present.Naming) doc.Document {
 	paced := func(row *matrix.Row) bool {
 		return row.Rate > 0 && !row.Capacity.Known && (scores(row) || row.Status == matrix.StatusFailed)
 	}
@@ -76,15 +76,15 @@ func ratePlots(result *matrix.Result, names present.Naming) table.Document {
 			curves = append(curves, c)
 		}
 	}
-	return curvePlots(curves, names, "rate", table.Axis{Label: "scheduled requests per second", Log: true})
+	return curvePlots(curves, names, "rate", doc.Axis{Label: "scheduled requests per second", Log: true})
 }
 
 // curvePlots has a row of plots for each few curves, against an identity column.
-func curvePlots(curves []curve, names present.Naming, across string, x table.Axis) table.Document {
+func curvePlots(curves []curve, names present.Naming, across string, x doc.Axis) doc.Document {
 	if len(curves) == 0 {
 		return nil
 	}
-	document := table.Document{table.Heading{Level: 2, Text: "Throughput and latency against " + across}}
+	document := doc.Document{doc.Heading{Level: 2, Text: "Throughput and latency against " + across}}
 	groups, drawn := plotGroups(curves), 0
 	for _, group := range groups {
 		identities := make([]matrix.Row, len(group))
@@ -93,7 +93,7 @@ func curvePlots(curves []curve, names present.Naming, across string, x table.Axi
 		}
 		own := names.Within(identities)
 		if len(groups) > 1 && len(own.Common) > 0 {
-			document = append(document, table.Heading{Level: 3, Text: present.JoinKnown(", ", own.Common...)})
+			document = append(document, doc.Heading{Level: 3, Text: present.JoinKnown(", ", own.Common...)})
 		}
 		for _, metric := range present.OutcomeColumns("rps", "p50_ms", "p99_ms") {
 			document = append(document, curvePlot(group, own, metric, present.OutcomeColumn(across), x))
@@ -101,7 +101,7 @@ func curvePlots(curves []curve, names present.Naming, across string, x table.Axi
 		drawn += len(group)
 	}
 	if drawn < len(curves) {
-		document = append(document, table.Paragraph{Tone: table.Warning, Text: fmt.Sprintf(
+		document = append(document, doc.Paragraph{Tone: doc.Warning, Text: fmt.Sprintf(
 			"These are %d of %s sweeps, those that break first. --only picks others.", drawn, human.Count(len(curves)))})
 	}
 	return document
@@ -127,15 +127,15 @@ func plotGroups(curves []curve) [][]curve {
 	return groups
 }
 
-func curvePlot(curves []curve, names present.Naming, metric, across matrix.Column, x table.Axis) table.LineChart {
-	plot := table.LineChart{Title: metricTitles[metric.Name], X: x, Y: table.Axis{Log: metric.Name != "rps"}}
-	marks, measured := map[table.Mark]bool{}, false
+func curvePlot(curves []curve, names present.Naming, metric, across matrix.Column, x doc.Axis) doc.LineChart {
+	plot := doc.LineChart{Title: metricTitles[metric.Name], X: x, Y: doc.Axis{Log: metric.Name != "rps"}}
+	marks, measured := map[doc.Mark]bool{}, false
 	for _, c := range curves {
-		line := table.Line{Name: names.Name(&matrix.Row{Identity: c.about})}
+		line := doc.Line{Name: names.Name(&matrix.Row{Identity: c.about})}
 		for _, row := range c.rows {
 			point := rowPoint(row, metric, across)
-			if row == c.knee && metric.Name == "rps" && point.Mark == table.Unmarked {
-				point.Mark = table.Notable
+			if row == c.knee && metric.Name == "rps" && point.Mark == doc.Unmarked {
+				point.Mark = doc.Notable
 			}
 			_, known := metric.Number(row)
 			line.Points, marks[point.Mark], measured = append(line.Points, point), true, measured || known
@@ -143,37 +143,37 @@ func curvePlot(curves []curve, names present.Naming, metric, across matrix.Colum
 		plot.Lines = append(plot.Lines, line)
 	}
 	if !measured {
-		return table.LineChart{}
+		return doc.LineChart{}
 	}
-	for mark, words := range []string{table.Notable: "○ knee", table.LowerBound: "△ lower bound (client CPU)", table.Broken: "× failed"} {
-		if marks[table.Mark(mark)] {
+	for mark, words := range []string{doc.Notable: "○ knee", doc.LowerBound: "△ lower bound (client CPU)", doc.Broken: "× failed"} {
+		if marks[doc.Mark(mark)] {
 			plot.Caption = present.JoinKnown(" · ", plot.Caption, words)
 		}
 	}
 	return plot
 }
 
-func rowPoint(row *matrix.Row, metric, across matrix.Column) table.Point {
+func rowPoint(row *matrix.Row, metric, across matrix.Column) doc.Point {
 	x, _ := across.Number(row)
 	y, known := metric.Number(row)
-	point := table.Point{X: x, Y: orNaN(matrix.Measured[float64]{Value: y, Known: known})}
+	point := doc.Point{X: x, Y: orNaN(matrix.Measured[float64]{Value: y, Known: known})}
 	point.Hint = row.String() + ": " + present.MetricCell(metric, row).Shown()
 	if !scores(row) {
-		point.Mark, point.Hint = table.Broken, row.String()+": "+verdict(row)
+		point.Mark, point.Hint = doc.Broken, row.String()+": "+verdict(row)
 	} else if present.IsLowerBound(metric, row) {
-		point.Mark = table.LowerBound
+		point.Mark = doc.LowerBound
 	}
 	return point
 }
 
 // percentilePlot is for a result of a few cells.
-func percentilePlot(result *matrix.Result, names present.Naming) table.Document {
-	plot := table.LineChart{Title: "Latency in ms", X: table.Axis{Label: "percentile"}, Y: table.Axis{Log: true}}
+func percentilePlot(result *matrix.Result, names present.Naming) doc.Document {
+	plot := doc.LineChart{Title: "Latency in ms", X: doc.Axis{Label: "percentile"}, Y: doc.Axis{Log: true}}
 	for i := range result.Rows {
 		if row := &result.Rows[i]; scores(row) && row.Detail != nil && len(row.Detail.Percentiles) > 0 {
-			line := table.Line{Name: names.Name(row)}
+			line := doc.Line{Name: names.Name(row)}
 			for p, latency := range row.Detail.Percentiles {
-				line.Points = append(line.Points, table.Point{X: float64(p), Y: latency.Seconds() * 1000})
+				line.Points = append(line.Points, doc.Point{X: float64(p), Y: latency.Seconds() * 1000})
 			}
 			plot.Lines = append(plot.Lines, line)
 		}
@@ -181,14 +181,14 @@ func percentilePlot(result *matrix.Result, names present.Naming) table.Document 
 	if len(plot.Lines) == 0 || len(plot.Lines) > chart.Colors {
 		return nil
 	}
-	return table.Document{plot}
+	return doc.Document{plot}
 }
 
-func soakPlots(s soak) table.Document {
-	var document table.Document
+func soakPlots(s soak) doc.Document {
+	var document doc.Document
 	x, unit := timeAxis(s)
 	add := func(title string, wholeOnly bool, metrics ...windowMetric) {
-		plot := table.LineChart{Title: title, X: x}
+		plot := doc.LineChart{Title: title, X: x}
 		for _, windows := range s.repeats {
 			repeat := ""
 			if len(s.repeats) > 1 {
@@ -221,22 +221,22 @@ func soakPlots(s soak) table.Document {
 	return document
 }
 
-func timeAxis(s soak) (table.Axis, time.Duration) {
+func timeAxis(s soak) (doc.Axis, time.Duration) {
 	switch length := spanOf(s.repeats[0]).length; {
 	case length >= 3*time.Hour:
-		return table.Axis{Label: "hours"}, time.Hour
+		return doc.Axis{Label: "hours"}, time.Hour
 	case length >= 5*time.Minute:
-		return table.Axis{Label: "minutes"}, time.Minute
+		return doc.Axis{Label: "minutes"}, time.Minute
 	default:
-		return table.Axis{Label: "seconds"}, time.Second
+		return doc.Axis{Label: "seconds"}, time.Second
 	}
 }
 
 // windowLine sets each window at its end.
-func windowLine(windows []matrix.Interval, m windowMetric, unit time.Duration) table.Line {
-	var line table.Line
+func windowLine(windows []matrix.Interval, m windowMetric, unit time.Duration) doc.Line {
+	var line doc.Line
 	for _, w := range windows {
-		point := table.Point{X: float64(w.Start+w.Length) / float64(unit), Y: m.value(w)}
+		point := doc.Point{X: float64(w.Start+w.Length) / float64(unit), Y: m.value(w)}
 		point.Hint = fmt.Sprintf("from %s: %s %s", present.ExactDuration(w.Start), m.name, m.text(point.Y))
 		line.Points = append(line.Points, point)
 	}

@@ -7,14 +7,14 @@ import (
 	"strings"
 	"time"
 
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/present"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
 func reportOf(result *matrix.Result, format Format) present.Content {
-	return present.Content{Data: cellsView(result).Data, Document: func() table.Document {
+	return present.Content{Data: cellsView(result).Data, Document: func() doc.Document {
 		if format == FormatHTML {
 			return pageDocument(result)
 		}
@@ -23,7 +23,7 @@ func reportOf(result *matrix.Result, format Format) present.Content {
 }
 
 // reportDocument keeps what changes with each run, such as the time, at its end.
-func reportDocument(result *matrix.Result) table.Document {
+func reportDocument(result *matrix.Result) doc.Document {
 	names := present.NewNaming(result.Axes, result.Rows)
 	document := reportHead(result, names)
 	for _, metric := range present.OutcomeColumns("capacity", "rps", "p50_ms", "p99_ms") {
@@ -34,16 +34,16 @@ func reportDocument(result *matrix.Result) table.Document {
 	return slices.Concat(document, troubleSections(result, names), runSections(result.Run))
 }
 
-func reportHead(result *matrix.Result, names present.Naming) table.Document {
+func reportHead(result *matrix.Result, names present.Naming) doc.Document {
 	return slices.Concat(
-		table.Document{table.Heading{Level: 1, Text: reportTitle(result.Run)}, summary(result)},
+		doc.Document{doc.Heading{Level: 1, Text: reportTitle(result.Run)}, summary(result)},
 		caveats(result),
 		names.Preface(),
 		listSection("Findings", headlines(result, names)),
 	)
 }
 
-func troubleSections(result *matrix.Result, names present.Naming) table.Document {
+func troubleSections(result *matrix.Result, names present.Naming) doc.Document {
 	troubled := func(row *matrix.Row) bool {
 		return row.Status == matrix.StatusFailed || row.Status == matrix.StatusSkipped
 	}
@@ -76,19 +76,19 @@ func reportTitle(run *matrix.RunInfo) string {
 	return title
 }
 
-func listSection(title string, items []table.Item) table.Document {
+func listSection(title string, items []doc.Item) doc.Document {
 	if len(items) == 0 {
 		return nil
 	}
-	return table.Document{table.Heading{Level: 2, Text: title}, table.List{Items: items}}
+	return doc.Document{doc.Heading{Level: 2, Text: title}, doc.List{Items: items}}
 }
 
 // cellNotes has every note once, with the cells that it is about.
-func cellNotes(rows []matrix.Row, names present.Naming, want func(*matrix.Row) bool) []table.Item {
+func cellNotes(rows []matrix.Row, names present.Naming, want func(*matrix.Row) bool) []doc.Item {
 	text := func(row *matrix.Row) string { return present.JoinKnown(": ", verdict(row), row.Note) }
-	var items []table.Item
+	var items []doc.Item
 	for _, group := range present.GroupRows(rows, want, text) {
-		item := table.Item{Text: text(group[0])}
+		item := doc.Item{Text: text(group[0])}
 		for _, row := range group {
 			name := cmp.Or(names.Name(row), row.String())
 			if errors := present.ErrorCount(row).Value; errors > 0 {
@@ -101,26 +101,26 @@ func cellNotes(rows []matrix.Row, names present.Naming, want func(*matrix.Row) b
 	return items
 }
 
-func runSections(run *matrix.RunInfo) table.Document {
+func runSections(run *matrix.RunInfo) doc.Document {
 	if run == nil {
 		return nil
 	}
-	var warnings []table.Item
+	var warnings []doc.Item
 	for _, warning := range run.Warnings {
-		warnings = append(warnings, table.Item{Text: warning, Tone: table.Warning})
+		warnings = append(warnings, doc.Item{Text: warning, Tone: doc.Warning})
 	}
 	return append(listSection("Warnings", warnings), listSection("Setting", settingItems(run))...)
 }
 
-func settingItems(run *matrix.RunInfo) []table.Item {
+func settingItems(run *matrix.RunInfo) []doc.Item {
 	items := serverItems(run)
 	fact := func(label, value string) {
 		if value != "" {
-			items = append(items, table.Item{Text: label + ": " + value})
+			items = append(items, doc.Item{Text: label + ": " + value})
 		}
 	}
 	pairs := func(label string, values map[string]string) {
-		item := table.Item{Text: label + ":"}
+		item := doc.Item{Text: label + ":"}
 		for _, name := range slices.Sorted(maps.Keys(values)) {
 			item.Details = append(item.Details, name+" = "+values[name])
 		}
@@ -146,8 +146,8 @@ func settingItems(run *matrix.RunInfo) []table.Item {
 	return items
 }
 
-func serverItems(run *matrix.RunInfo) []table.Item {
-	var items []table.Item
+func serverItems(run *matrix.RunInfo) []doc.Item {
+	var items []doc.Item
 	for _, server := range run.Servers {
 		// The built-in server's port changes with each run.
 		text := "built-in"
@@ -158,7 +158,7 @@ func serverItems(run *matrix.RunInfo) []table.Item {
 			}
 			text = present.JoinKnown(", ", server.Origin, address, server.Software)
 		}
-		items = append(items, table.Item{Text: "Server: " + text})
+		items = append(items, doc.Item{Text: "Server: " + text})
 	}
 	return items
 }

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/present"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
@@ -79,8 +79,8 @@ func (s span) per(unit time.Duration, amount int64) float64 {
 	return float64(amount) * unit.Seconds() / max(s.length, 1).Seconds()
 }
 
-func soakItems(soaks []soak, names present.Naming) []table.Item {
-	items := make([]table.Item, len(soaks))
+func soakItems(soaks []soak, names present.Naming) []doc.Item {
+	items := make([]doc.Item, len(soaks))
 	for i, s := range soaks {
 		items[i] = s.item()
 		items[i].Text = subject(names, s.Identity) + ": " + strings.ToLower(items[i].Text[:1]) + items[i].Text[1:]
@@ -88,7 +88,7 @@ func soakItems(soaks []soak, names present.Naming) []table.Item {
 	return items
 }
 
-func (s soak) item() table.Item {
+func (s soak) item() doc.Item {
 	const day = 24 * time.Hour
 	sum := spanOf(slices.DeleteFunc(slices.Clone(s.Detail.Intervals), isCutOff))
 	// More digits than three would pass a guess off as a count.
@@ -97,16 +97,16 @@ func (s soak) item() table.Item {
 		unit := math.Pow(10, max(math.Floor(math.Log10(value))-2, 0))
 		return int64(math.Round(value/unit) * unit)
 	}
-	item := table.Item{Text: fmt.Sprintf("About %s and %s per 24 hours, extrapolated from %s.",
+	item := doc.Item{Text: fmt.Sprintf("About %s and %s per 24 hours, extrapolated from %s.",
 		human.Plural(daily(sum.ok), "good request"), human.Bytes(daily(sum.bytes)), human.Duration(sum.length))}
 	if sum.errors > 0 {
 		item.Text += " That time had " + human.Plural(sum.errors, "error") + "."
 	}
 	switch s.Status {
 	case matrix.StatusFailed:
-		item.Text, item.Tone = item.Text+" The cell failed"+because(causeOf(s.Row))+".", table.Bad
+		item.Text, item.Tone = item.Text+" The cell failed"+because(causeOf(s.Row))+".", doc.Bad
 	case matrix.StatusPending:
-		item.Text, item.Tone = item.Text+" The cell has not reached its end.", table.Warning
+		item.Text, item.Tone = item.Text+" The cell has not reached its end.", doc.Warning
 	}
 	for _, windows := range s.repeats {
 		lead := "Drift"

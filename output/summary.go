@@ -4,25 +4,25 @@ import (
 	"slices"
 	"strings"
 
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/present"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
 // closing ends each view: what was measured, and the summary.
-func closing(result *matrix.Result) table.Document {
+func closing(result *matrix.Result) doc.Document {
 	return append(caveats(result), summary(result))
 }
 
 // caveats says what a reader must know before trusting the figures.
-func caveats(result *matrix.Result) table.Document {
+func caveats(result *matrix.Result) doc.Document {
 	run := result.Run
 	if run == nil {
 		return nil
 	}
-	var document table.Document
-	say := func(text string) { document = append(document, table.Paragraph{Text: text, Tone: table.Warning}) }
+	var document doc.Document
+	say := func(text string) { document = append(document, doc.Paragraph{Text: text, Tone: doc.Warning}) }
 	if slices.ContainsFunc(run.Servers, func(server matrix.ServerInfo) bool { return server.BuiltIn }) {
 		if slices.ContainsFunc(run.Servers, func(server matrix.ServerInfo) bool { return !server.BuiltIn }) {
 			say("Targets with no address of their own measured benchmatrix's built-in server.")
@@ -40,13 +40,13 @@ func caveats(result *matrix.Result) table.Document {
 }
 
 // summary is one line: "90 cells: 87 ok, 3 failed. 996,357 requests, 12 errors."
-func summary(result *matrix.Result) table.Paragraph {
-	text, tone := human.Plural(len(result.Rows), "cell"), table.Plain
+func summary(result *matrix.Result) doc.Paragraph {
+	text, tone := human.Plural(len(result.Rows), "cell"), doc.Plain
 	var counts []string
 	for _, status := range []matrix.Status{matrix.StatusOK, matrix.StatusFailed, matrix.StatusSkipped, matrix.StatusPending} {
 		if n := result.Count(status); n > 0 {
 			counts = append(counts, human.Count(n)+" "+string(status))
-			if tone != table.Bad {
+			if tone != doc.Bad {
 				tone = present.StatusTones[status]
 			}
 		}
@@ -54,7 +54,7 @@ func summary(result *matrix.Result) table.Paragraph {
 	if len(counts) > 0 {
 		text += ": " + strings.Join(counts, ", ")
 	}
-	return table.Paragraph{Text: text + "." + totals(result.Rows), Tone: tone}
+	return doc.Paragraph{Text: text + "." + totals(result.Rows), Tone: tone}
 }
 
 // totals is empty unless every measured row has its count.
@@ -77,7 +77,7 @@ func totals(rows []matrix.Row) string {
 	}
 }
 
-func lowerBoundLegend(rows []matrix.Row, metrics ...matrix.Column) table.Document {
+func lowerBoundLegend(rows []matrix.Row, metrics ...matrix.Column) doc.Document {
 	var client, search string
 	for i := range rows {
 		for _, metric := range metrics {
@@ -93,5 +93,5 @@ func lowerBoundLegend(rows []matrix.Row, metrics ...matrix.Column) table.Documen
 	if client == "" && search == "" {
 		return nil
 	}
-	return table.Document{table.Paragraph{Text: present.AtLeast + " marks a lower bound: " + present.JoinKnown(", or ", client, search) + "."}}
+	return doc.Document{doc.Paragraph{Text: present.AtLeast + " marks a lower bound: " + present.JoinKnown(", or ", client, search) + "."}}
 }

@@ -1,27 +1,26 @@
 package output
 
 import (
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/present"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
 // workerItems says who sends the load. It is empty for a single machine.
-func workerItems(workers []matrix.WorkerInfo) []table.Item {
+func workerItems(workers []matrix.WorkerInfo) []doc.Item {
 	if len(workers) == 0 {
 		return nil
 	}
-	item := table.Item{Text: "Load from " + human.Plural(len(workers), "worker") + ":"}
+	item := doc.Item{Text: "Load from " + human.Plural(len(workers), "worker") + ":"}
 	for _, worker := range workers {
-		item.Details = append(item.Details, present.Worker(worker))
+		item.Details = append(item.Details, worker.String())
 	}
-	return []table.Item{item}
+	return []doc.Item{item}
 }
 
-func workerList(workers []matrix.WorkerInfo) table.Document {
+func workerList(workers []matrix.WorkerInfo) doc.Document {
 	if len(workers) == 0 {
 		return nil
 	}
-	return table.Document{table.List{Items: workerItems(workers)}}
+	return doc.Document{doc.List{Items: workerItems(workers)}}
 }

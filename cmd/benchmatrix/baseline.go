@@ -120,7 +120,7 @@ func readEarlier(path string, newest *matrix.Result, warn func(string)) ([]*matr
 }
 
 func wholeRunsAgainst(dir string, servers []matrix.ServerInfo, warn func(string)) ([]*matrix.Result, error) {
-	runs, warnings, err := store.WholeRuns(dir)
+	runs, warnings, err := store.CompleteRuns(dir)
 	for _, warning := range warnings {
 		warn(warning)
 	}

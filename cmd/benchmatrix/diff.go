@@ -2,17 +2,15 @@ package main
 
 import (
 	"errors"
-	"io"
 	"math"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"benchmatrix/internal/changeview"
 	"benchmatrix/internal/compare"
-	"benchmatrix/internal/present"
 	"benchmatrix/internal/store"
+	"benchmatrix/matrix"
 	"benchmatrix/output"
 )
 
@@ -65,16 +63,16 @@ func (f *diffFlags) run(c *console, paths []string) error {
 	if err != nil {
 		return badInput(err)
 	}
-	if err := writeDiff(c.stdout, diff, layout); err != nil {
+	if err := output.WriteDiff(c.stdout, diff, layout); err != nil {
 		return cannotRun(err)
 	}
-	if diff.Alarms() {
+	if diff.Regressed() {
 		return errNotWell
 	}
 	return nil
 }
 
-func (f *diffFlags) compare(c *console, paths []string) (*compare.Diff, error) {
+func (f *diffFlags) compare(c *console, paths []string) (*matrix.Diff, error) {
 	newest, err := store.Reader{Warn: c.warn}.ReadTable(paths[len(paths)-1])
 	if err != nil {
 		return nil, err
@@ -83,7 +81,7 @@ func (f *diffFlags) compare(c *console, paths []string) (*compare.Diff, error) {
 		if newest, err = newest.Filter(f.only); err != nil {
 			return nil, err
 		}
-		return compare.Along(newest, f.by, f.options)
+		return compare.DiffBy(newest, f.by, f.options)
 	}
 	earlier, err := readEarlier(paths[0], newest, c.warn)
 	if err != nil {
@@ -93,15 +91,7 @@ func (f *diffFlags) compare(c *console, paths []string) (*compare.Diff, error) {
 	if err != nil {
 		return nil, err
 	}
-	return compare.Against(all[:len(earlier)], all[len(earlier)], f.options)
-}
-
-func writeDiff(w io.Writer, diff *compare.Diff, layout output.Options) error {
-	format, err := present.ParseFormat(string(layout.Format))
-	if err != nil {
-		return err
-	}
-	return changeview.WriteDiff(w, diff, format, layout.Width, layout.Color)
+	return compare.Diff(all[:len(earlier)], all[len(earlier)], f.options)
 }
 
 func addThresholdFlag(command *cobra.Command, pct *float64) {

@@ -11,7 +11,6 @@ import (
 
 	"benchmatrix/exec"
 	"benchmatrix/internal/fleet"
-	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 	"benchmatrix/output"
 )
@@ -54,7 +53,7 @@ func addFleet(command *cobra.Command, options *exec.Options) {
 func (c *console) tellWorkers(workers []matrix.WorkerInfo, format output.Format) {
 	if format == output.FormatCSV || format == output.FormatJSON {
 		for _, worker := range workers {
-			c.tell("Worker %s", present.Worker(worker))
+			c.tell("Worker %s", worker.String())
 		}
 	}
 }

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
-	"benchmatrix/internal/changeview"
 	"benchmatrix/internal/compare"
 	"benchmatrix/internal/store"
 	"benchmatrix/internal/testbed"
 	"benchmatrix/matrix"
+	"benchmatrix/output"
 )
 
 // command runs the program's own command line.
@@ -58,13 +58,13 @@ func TestGoldenChanges(t *testing.T) {
 
 func TestGoldenMail(t *testing.T) {
 	testdata := amongNights(t)
-	runs, _, err := store.WholeRuns("nights")
+	runs, _, err := store.CompleteRuns("nights")
 	if err != nil {
 		t.Fatal(err)
 	}
 	current := runs[lastNight-1]
 	for name, earlier := range map[string][]*matrix.Result{"alone": nil, "two-runs": runs[:1], "nights": runs[:lastNight-1]} {
-		mail := changeview.Mail{
+		mail := output.Mail{
 			Result: current, Warnings: []string{"The machine did not settle."}, Details: "DETAILS",
 			Rerun: func(cell *matrix.Identity) string {
 				if cell == nil {
@@ -74,7 +74,7 @@ func TestGoldenMail(t *testing.T) {
 			},
 		}
 		if earlier != nil {
-			if mail.Diff, err = compare.Against(earlier, current, compare.Options{ThresholdPct: compare.DefaultThresholdPct}); err != nil {
+			if mail.Diff, err = compare.Diff(earlier, current, compare.Options{ThresholdPct: compare.DefaultThresholdPct}); err != nil {
 				t.Fatal(err)
 			}
 		}

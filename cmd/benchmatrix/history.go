@@ -6,11 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"benchmatrix/internal/changeview"
 	"benchmatrix/internal/compare"
-	"benchmatrix/internal/present"
 	"benchmatrix/internal/store"
 	"benchmatrix/matrix"
+	"benchmatrix/output"
 )
 
 type historyFlags struct {
@@ -45,24 +44,20 @@ func (f *historyFlags) run(c *console, dir string) error {
 	if err != nil {
 		return err
 	}
-	format, err := present.ParseFormat(string(layout.Format))
-	if err != nil {
-		return badInput(err)
-	}
 	runs, err := readHistory(dir, c.warn)
 	if err != nil {
 		return badInput(err)
 	}
-	history, err := compare.Over(runs, f.thresholdPct).Filter(f.only)
+	history, err := compare.NewHistory(runs, f.thresholdPct).Filter(f.only)
 	if err != nil {
 		return badInput(err)
 	}
-	return cannotRun(changeview.WriteHistory(c.stdout, history, format, layout.Width, layout.Color))
+	return cannotRun(output.WriteHistory(c.stdout, history, layout))
 }
 
 // readHistory returns at least one run.
 func readHistory(dir string, warn func(string)) ([]*matrix.Result, error) {
-	runs, warnings, err := store.WholeRuns(dir)
+	runs, warnings, err := store.CompleteRuns(dir)
 	for _, warning := range warnings {
 		warn(warning)
 	}

@@ -8,11 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 )
-
-const variablePrefix = "BENCHMATRIX_VAR_"
 
 var (
 	plainWord       = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
@@ -75,8 +72,12 @@ func (f *runFlags) rerunCommand(whole *matrix.Plan, cell *matrix.Identity) strin
 
 // filtersOf has at least one filter, so that a rerun never counts as a whole run.
 func filtersOf(whole *matrix.Plan, cell *matrix.Identity) (only []string) {
-	for _, column := range present.NewNaming(whole.Axes, plannedCells(whole).Rows).Varying {
-		only = append(only, column.Name+"="+column.Text(&matrix.Row{Identity: *cell}))
+	rows := plannedCells(whole).Rows
+	for _, column := range matrix.IdentityColumns(whole.Axes) {
+		value := column.Text(&matrix.Row{Identity: *cell})
+		if slices.ContainsFunc(rows, func(row matrix.Row) bool { return column.Text(&row) != value }) {
+			only = append(only, column.Name+"="+value)
+		}
 	}
 	if len(only) == 0 {
 		return []string{"target=" + cell.Target}
@@ -89,7 +90,7 @@ func variablesFromEnvironment(plan *matrix.Plan) (words []string) {
 	for _, pair := range slices.Sorted(slices.Values(os.Environ())) {
 		key, value, _ := strings.Cut(pair, "=")
 		for name := range plan.Variables {
-			if strings.EqualFold(key, variablePrefix+name) {
+			if strings.EqualFold(key, matrix.VariablePrefix+name) {
 				words = append(words, shellWord(key+"=")+variableWord(plan, name, value))
 			}
 		}

@@ -80,14 +80,14 @@ func (f *runFlags) run(ctx context.Context, c *console, file string) error {
 		return err
 	}
 	diffs := sideBySideDiffs(plan, result, f.compare)
-	var diff *compare.Diff
+	var diff *matrix.Diff
 	if len(base.runs) > 0 {
-		if diff, err = compare.Against(base.runs, result, f.compare); err != nil {
+		if diff, err = compare.Diff(base.runs, result, f.compare); err != nil {
 			return cannotRun(err)
 		}
 		diffs = append(diffs, diff)
 	}
-	well := result.Count(matrix.StatusOK) == len(result.Rows) && (diff == nil || !diff.Alarms())
+	well := result.Count(matrix.StatusOK) == len(result.Rows) && (diff == nil || !diff.Regressed())
 	if !f.quiet {
 		err = writeAfterTable(c, diffs, layout)
 		c.tell("Saved in %s", result.Path)
@@ -106,6 +106,7 @@ func (f *runFlags) measure(ctx context.Context, c *console, plan *matrix.Plan, l
 	if f.options.Warn = f.warner(display.Warn); !f.quiet {
 		f.options.Progress = display.Update
 	}
+	shrink()
 	result, runErr := exec.Run(ctx, plan, f.options)
 	display.Close()
 	if result == nil {

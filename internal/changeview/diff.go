@@ -11,9 +11,9 @@ import (
 	"strconv"
 
 	"benchmatrix/internal/compare"
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/present"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
@@ -28,14 +28,14 @@ const (
 	mostPlotted = 12
 )
 
-var verdictTones = map[compare.Verdict]table.Tone{
-	compare.Broke: table.Bad, compare.Worse: table.Bad, compare.Removed: table.Warning,
-	compare.Fixed: table.Good, compare.Better: table.Good, compare.Same: table.Muted,
+var verdictTones = map[matrix.Verdict]doc.Tone{
+	matrix.VerdictBroke: doc.Bad, matrix.VerdictWorse: doc.Bad, matrix.VerdictRemoved: doc.Warning,
+	matrix.VerdictFixed: doc.Good, matrix.VerdictBetter: doc.Good, matrix.VerdictSame: doc.Muted,
 }
 
 // diffView is a diff with the names of its cells.
 type diffView struct {
-	*compare.Diff
+	*matrix.Diff
 	naming present.Naming
 	// rows has the identity of each change but those of the whole table.
 	rows []matrix.Row
@@ -43,7 +43,7 @@ type diffView struct {
 	complete bool
 }
 
-func newDiffView(d *compare.Diff) diffView {
+func newDiffView(d *matrix.Diff) diffView {
 	v := diffView{Diff: d}
 	seen := map[*matrix.Row]bool{}
 	for i := range d.Changes {
@@ -62,51 +62,51 @@ func newDiffView(d *compare.Diff) diffView {
 }
 
 // WriteDiff writes a diff. Width and color apply to the terminal's format.
-func WriteDiff(w io.Writer, d *compare.Diff, format present.Format, width int, color bool) error {
+func WriteDiff(w io.Writer, d *matrix.Diff, format present.Format, width int, color bool) error {
 	v := newDiffView(d)
 	v.complete = format == present.HTML
 	return present.Content{Document: v.document, Data: v.data}.Write(w, format, width, color)
 }
 
-func (v diffView) data() table.Table {
+func (v diffView) data() doc.Table {
 	columns := matrix.IdentityColumns(v.Axes)
-	t := table.Table{Columns: present.DataColumns(columns, "metric", "old", "new", "change_pct", "low_pct", "high_pct", "verdict")}
+	t := doc.Table{Columns: present.DataColumns(columns, "metric", "old", "new", "change_pct", "low_pct", "high_pct", "verdict")}
 	for i := range v.Changes {
 		c := &v.Changes[i]
 		cells := present.DataCells(columns, &matrix.Row{Identity: c.Identity})
 		for j, column := range columns {
-			if c.IsWhole() && column.Name != "matrix" && column.Name != v.By.Name {
-				cells[j] = table.Cell{}
+			if c.IsTableWide() && column.Name != "matrix" && column.Name != v.By.Name {
+				cells[j] = doc.Cell{}
 			}
 		}
-		t.Rows = append(t.Rows, append(cells, table.TextCell(string(c.Metric)), sideCell(c, c.Before, c.Old), sideCell(c, c.After, c.New),
-			changeCell(c.Pct), changeCell(c.LowPct), changeCell(c.HighPct), table.TextCell(string(c.Verdict))))
+		t.Rows = append(t.Rows, append(cells, doc.TextCell(string(c.Metric)), sideCell(c, c.Before, c.Old), sideCell(c, c.After, c.New),
+			changeCell(c.Pct), changeCell(c.LowPct), changeCell(c.HighPct), doc.TextCell(string(c.Verdict))))
 	}
 	return t
 }
 
-func sideCell(c *compare.Change, row *matrix.Row, value matrix.Measured[float64]) table.Cell {
+func sideCell(c *matrix.Change, row *matrix.Row, value matrix.Measured[float64]) doc.Cell {
 	switch {
 	case row == nil:
-		return table.Cell{}
-	case c.Metric == compare.Status:
-		return table.TextCell(string(compare.StatusOf(row)))
+		return doc.Cell{}
+	case c.Metric == matrix.MetricStatus:
+		return doc.TextCell(string(compare.StatusOf(row)))
 	}
 	cell := present.FigureCell(value.Value)
-	if c.Metric == compare.Capacity {
+	if c.Metric == matrix.MetricCapacity {
 		cell.Display = human.Number(value.Value)
 	}
 	if c.Metric.HigherIsBetter() && slices.Contains(row.Causes, matrix.CauseClientCPU) {
-		cell.Display, cell.Tone = present.AtLeast+cell.Display, table.Warning
+		cell.Display, cell.Tone = present.AtLeast+cell.Display, doc.Warning
 	}
 	return cell
 }
 
-func changeCell(pct matrix.Measured[float64]) table.Cell {
+func changeCell(pct matrix.Measured[float64]) doc.Cell {
 	if !pct.Known {
 		return present.Unmeasured
 	}
-	return table.Cell{Kind: table.Number, Value: strconv.FormatFloat(pct.Value, 'f', -1, 64), Display: signedPct(pct.Value)}
+	return doc.Cell{Kind: doc.Number, Value: strconv.FormatFloat(pct.Value, 'f', -1, 64), Display: signedPct(pct.Value)}
 }
 
 // signedPct never rounds to 0, as that is the line which a verdict turns on.
@@ -122,38 +122,38 @@ func signedPct(pct float64) string {
 	return fmt.Sprintf("%+.0f%%", pct)
 }
 
-func intervalCell(c *compare.Change) table.Cell {
+func intervalCell(c *matrix.Change) doc.Cell {
 	switch low, high := signedPct(c.LowPct.Value), signedPct(c.HighPct.Value); {
 	// Two noisy repeats can put the upper end in the millions.
 	case c.LowPct.Known && c.HighPct.Known && c.HighPct.Value < max(10_000, 10*c.LowPct.Value):
-		return table.TextCell(low + " to " + high)
+		return doc.TextCell(low + " to " + high)
 	case c.LowPct.Known:
-		return table.TextCell(low + " or more")
+		return doc.TextCell(low + " or more")
 	case c.HighPct.Known:
-		return table.TextCell(high + " or less")
+		return doc.TextCell(high + " or less")
 	}
 	return present.Unmeasured
 }
 
-func (v diffView) document() table.Document {
-	var document table.Document
+func (v diffView) document() doc.Document {
+	var document doc.Document
 	if v.complete {
-		document = append(document, table.Heading{Level: 1, Text: v.sides()})
+		document = append(document, doc.Heading{Level: 1, Text: v.sides()})
 	}
-	summary := table.Paragraph{Text: v.summary(), Tone: table.Strong}
-	if v.Alarms() {
-		summary.Tone = table.Bad
+	summary := doc.Paragraph{Text: v.summary(), Tone: doc.Strong}
+	if v.Regressed() {
+		summary.Tone = doc.Bad
 	}
 	shown, omitted := v.shownChanges()
-	return slices.Concat(document, table.Document{summary}, v.winners(),
-		v.statusList("Broke", compare.Broke), v.chart(), v.tables(shown), omitted,
-		v.statusList("Removed", compare.Removed), v.statusList("Added", compare.Added), v.statusList("Fixed", compare.Fixed),
-		v.statusList("Not ok on either side", compare.Unsure, compare.Same),
-		v.advice(), v.settings(), table.Document{table.Paragraph{Text: v.method(), Tone: table.Muted}}, v.naming.Preface())
+	return slices.Concat(document, doc.Document{summary}, v.winners(),
+		v.statusList("Broke", matrix.VerdictBroke), v.chart(), v.tables(shown), omitted,
+		v.statusList("Removed", matrix.VerdictRemoved), v.statusList("Added", matrix.VerdictAdded), v.statusList("Fixed", matrix.VerdictFixed),
+		v.statusList("Not ok on either side", matrix.VerdictUnsure, matrix.VerdictSame),
+		v.advice(), v.settings(), doc.Document{doc.Paragraph{Text: v.method(), Tone: doc.Muted}}, v.naming.Preface())
 }
 
-func (v diffView) pick(want func(*compare.Change) bool) []*compare.Change {
-	var picked []*compare.Change
+func (v diffView) pick(want func(*matrix.Change) bool) []*matrix.Change {
+	var picked []*matrix.Change
 	for i := range v.Changes {
 		if want(&v.Changes[i]) {
 			picked = append(picked, &v.Changes[i])
@@ -162,37 +162,37 @@ func (v diffView) pick(want func(*compare.Change) bool) []*compare.Change {
 	return picked
 }
 
-func isFigure(c *compare.Change) bool { return c.Metric != compare.Status }
+func isFigure(c *matrix.Change) bool { return c.Metric != matrix.MetricStatus }
 
 // shownChanges keeps a large table's news in view, with only the largest of the unsure changes.
-func (v diffView) shownChanges() (shown []*compare.Change, omitted table.Document) {
+func (v diffView) shownChanges() (shown []*matrix.Change, omitted doc.Document) {
 	all := v.pick(isFigure)
 	if v.complete || len(all) <= smallDiff {
 		return all, nil
 	}
-	unsure := v.pick(func(c *compare.Change) bool {
-		return isFigure(c) && c.Verdict == compare.Unsure && math.Abs(c.Pct.Value) >= v.ThresholdPct
+	unsure := v.pick(func(c *matrix.Change) bool {
+		return isFigure(c) && c.Verdict == matrix.VerdictUnsure && math.Abs(c.Pct.Value) >= v.ThresholdPct
 	})
 	// The tail is the noisiest figure, and would take every place.
-	prominence := func(c *compare.Change) float64 {
+	prominence := func(c *matrix.Change) float64 {
 		size := math.Abs(math.Log1p(c.Pct.Value / 100))
-		if c.Metric == compare.P99 {
+		if c.Metric == matrix.MetricP99 {
 			return size / 2
 		}
 		return size
 	}
-	slices.SortStableFunc(unsure, func(a, b *compare.Change) int { return cmp.Compare(prominence(b), prominence(a)) })
+	slices.SortStableFunc(unsure, func(a, b *matrix.Change) int { return cmp.Compare(prominence(b), prominence(a)) })
 	unsure = unsure[:min(len(unsure), mostUnsure)]
-	seen, left := map[compare.Verdict]int{}, map[compare.Verdict]int{}
+	seen, left := map[matrix.Verdict]int{}, map[matrix.Verdict]int{}
 	for _, c := range all {
-		if seen[c.Verdict]++; c.IsNews() && seen[c.Verdict] <= mostNews || slices.Contains(unsure, c) {
+		if seen[c.Verdict]++; c.Significant() && seen[c.Verdict] <= mostNews || slices.Contains(unsure, c) {
 			shown = append(shown, c)
 		} else {
 			left[c.Verdict]++
 		}
 	}
 	var counts []string
-	for _, verdict := range []compare.Verdict{compare.Worse, compare.Better, compare.Unsure, compare.Same} {
+	for _, verdict := range []matrix.Verdict{matrix.VerdictWorse, matrix.VerdictBetter, matrix.VerdictUnsure, matrix.VerdictSame} {
 		if left[verdict] > 0 {
 			counts = append(counts, human.Count(left[verdict])+" "+string(verdict))
 		}
@@ -200,24 +200,24 @@ func (v diffView) shownChanges() (shown []*compare.Change, omitted table.Documen
 	if len(counts) == 0 {
 		return shown, nil
 	}
-	return shown, table.Document{table.Paragraph{Text: "Figures not shown: " + andList(counts) + ". diff --format csv has all.", Tone: table.Muted}}
+	return shown, doc.Document{doc.Paragraph{Text: "Figures not shown: " + andList(counts) + ". diff --format csv has all.", Tone: doc.Muted}}
 }
 
 // tables sets the news apart, so that a narrow terminal, which regroups rows, cannot mix them with the rest.
-func (v diffView) tables(changes []*compare.Change) table.Document {
-	news := slices.IndexFunc(changes, func(c *compare.Change) bool { return !c.IsNews() })
+func (v diffView) tables(changes []*matrix.Change) doc.Document {
+	news := slices.IndexFunc(changes, func(c *matrix.Change) bool { return !c.Significant() })
 	if news <= 0 {
-		return table.Document{v.figures(changes)}
+		return doc.Document{v.figures(changes)}
 	}
-	return table.Document{v.figures(changes[:news]), table.Paragraph{Text: "No clear change:"}, v.figures(changes[news:])}
+	return doc.Document{v.figures(changes[:news]), doc.Paragraph{Text: "No clear change:"}, v.figures(changes[news:])}
 }
 
-func (v diffView) figures(changes []*compare.Change) table.Table {
+func (v diffView) figures(changes []*matrix.Change) doc.Table {
 	keys := v.naming.KeyFields(v.rows)
-	if len(keys) == 0 && slices.ContainsFunc(changes, (*compare.Change).IsWhole) {
+	if len(keys) == 0 && slices.ContainsFunc(changes, (*matrix.Change).IsTableWide) {
 		keys = present.Naming{Varying: matrix.IdentityColumns(nil)[:1]}.KeyFields(v.rows)
 	}
-	var t table.Table
+	var t doc.Table
 	for _, key := range keys {
 		t.Columns = append(t.Columns, key.Column)
 	}
@@ -225,24 +225,24 @@ func (v diffView) figures(changes []*compare.Change) table.Table {
 	if v.By.Name != "" {
 		oldName, newName = "first", "this"
 	}
-	t.Columns = append(t.Columns, table.Column{Name: "metric"},
-		table.Column{Name: oldName, Align: table.Right}, table.Column{Name: newName, Align: table.Right},
-		table.Column{Name: "change", Align: table.Right}, table.Column{Name: "interval", Align: table.Right}, table.Column{Name: "verdict"})
-	advises := slices.ContainsFunc(changes, func(c *compare.Change) bool { return c.RepeatsNeeded > 0 })
+	t.Columns = append(t.Columns, doc.Column{Name: "metric"},
+		doc.Column{Name: oldName, Align: doc.Right}, doc.Column{Name: newName, Align: doc.Right},
+		doc.Column{Name: "change", Align: doc.Right}, doc.Column{Name: "interval", Align: doc.Right}, doc.Column{Name: "verdict"})
+	advises := slices.ContainsFunc(changes, func(c *matrix.Change) bool { return c.RepeatsNeeded > 0 })
 	if advises {
-		t.Columns = append(t.Columns, table.Column{Name: "repeats needed", Align: table.Right, Role: table.Optional})
+		t.Columns = append(t.Columns, doc.Column{Name: "repeats needed", Align: doc.Right, Role: doc.Optional})
 	}
 	for _, c := range changes {
-		var cells []table.Cell
+		var cells []doc.Cell
 		for i, key := range keys {
-			if c.IsWhole() && (v.By.Name == "" || i >= len(v.naming.Varying) || v.naming.Varying[i].Name != v.By.Name) {
-				cells = append(cells, table.TextCell("(all)"))
+			if c.IsTableWide() && (v.By.Name == "" || i >= len(v.naming.Varying) || v.naming.Varying[i].Name != v.By.Name) {
+				cells = append(cells, doc.TextCell("(all)"))
 			} else {
 				cells = append(cells, key.Cell(&matrix.Row{Identity: c.Identity}))
 			}
 		}
-		verdict := table.Cell{Kind: table.Text, Value: string(c.Verdict), Tone: verdictTones[c.Verdict]}
-		cells = append(cells, table.TextCell(string(c.Metric)),
+		verdict := doc.Cell{Kind: doc.Text, Value: string(c.Verdict), Tone: verdictTones[c.Verdict]}
+		cells = append(cells, doc.TextCell(string(c.Metric)),
 			sideCell(c, c.Before, c.Old), sideCell(c, c.After, c.New), changeCell(c.Pct), intervalCell(c), verdict)
 		if c.RepeatsNeeded > 0 {
 			cells = append(cells, present.CountCell(int64(c.RepeatsNeeded)))
@@ -254,36 +254,36 @@ func (v diffView) figures(changes []*compare.Change) table.Table {
 	return t
 }
 
-func (v diffView) name(c *compare.Change) string {
-	if c.IsWhole() {
+func (v diffView) name(c *matrix.Change) string {
+	if c.IsTableWide() {
 		return "the table as a whole"
 	}
 	return cmp.Or(v.naming.Name(&matrix.Row{Identity: c.Identity}), c.String())
 }
 
-func (v diffView) statusList(title string, verdicts ...compare.Verdict) table.Document {
-	changes := v.pick(func(c *compare.Change) bool { return !isFigure(c) && slices.Contains(verdicts, c.Verdict) })
+func (v diffView) statusList(title string, verdicts ...matrix.Verdict) doc.Document {
+	changes := v.pick(func(c *matrix.Change) bool { return !isFigure(c) && slices.Contains(verdicts, c.Verdict) })
 	if len(changes) == 0 {
 		return nil
 	}
-	var list table.List
+	var list doc.List
 	for i, c := range changes {
 		if i == mostNamed && !v.complete {
-			list.Items = append(list.Items, table.Item{Text: "and " + human.Count(len(changes)-i) + " more"})
+			list.Items = append(list.Items, doc.Item{Text: "and " + human.Count(len(changes)-i) + " more"})
 			break
 		}
-		item := table.Item{Text: v.name(c), Tone: verdictTones[c.Verdict]}
+		item := doc.Item{Text: v.name(c), Tone: verdictTones[c.Verdict]}
 		if c.Before != nil && c.After != nil {
 			item.Text += fmt.Sprintf(": %s → %s", statusWithCause(c.Before), statusWithCause(c.After))
 		} else if c.After != nil && compare.StatusOf(c.After) != matrix.StatusOK {
 			item.Text += ": " + statusWithCause(c.After)
 		}
-		if c.Verdict == compare.Broke && c.After.Note != "" && (i < mostNotes || v.complete) {
+		if c.Verdict == matrix.VerdictBroke && c.After.Note != "" && (i < mostNotes || v.complete) {
 			item.Details = []string{c.After.Note}
 		}
 		list.Items = append(list.Items, item)
 	}
-	return table.Document{table.Heading{Level: 3, Text: title}, list}
+	return doc.Document{doc.Heading{Level: 3, Text: title}, list}
 }
 
 func statusWithCause(row *matrix.Row) string {
@@ -298,7 +298,7 @@ func statusWithCause(row *matrix.Row) string {
 }
 
 // chart has a plot for each metric, with its news and then its largest changes.
-func (v diffView) chart() (charts table.Document) {
+func (v diffView) chart() (charts doc.Document) {
 	if !v.complete {
 		return nil
 	}
@@ -308,9 +308,9 @@ func (v diffView) chart() (charts table.Document) {
 		}
 		return end.Value
 	}
-	for _, metric := range []compare.Metric{compare.RPS, compare.Capacity, compare.P50, compare.P99} {
-		changes := v.pick(func(c *compare.Change) bool { return c.Metric == metric && c.Pct.Known })
-		chart := table.IntervalChart{
+	for _, metric := range []matrix.Metric{matrix.MetricRPS, matrix.MetricCapacity, matrix.MetricP50, matrix.MetricP99} {
+		changes := v.pick(func(c *matrix.Change) bool { return c.Metric == metric && c.Pct.Known })
+		chart := doc.IntervalChart{
 			Title: "Change in " + string(metric), Label: "change, %", Band: v.ThresholdPct,
 			Caption: "Each line is the interval of a change, and the band is the threshold.",
 		}
@@ -318,7 +318,7 @@ func (v diffView) chart() (charts table.Document) {
 			chart.Caption += fmt.Sprintf(" The first %d of %s rows are drawn.", mostPlotted, human.Count(len(changes)))
 		}
 		for _, c := range changes[:min(len(changes), mostPlotted)] {
-			chart.Values = append(chart.Values, table.Interval{Name: v.name(c), Value: c.Pct.Value, Low: bound(c.LowPct), High: bound(c.HighPct), Tone: verdictTones[c.Verdict]})
+			chart.Values = append(chart.Values, doc.Interval{Name: v.name(c), Value: c.Pct.Value, Low: bound(c.LowPct), High: bound(c.HighPct), Tone: verdictTones[c.Verdict]})
 		}
 		if len(changes) > 0 {
 			charts = append(charts, chart)
@@ -332,7 +332,7 @@ var longHash = regexp.MustCompile(`\b([0-9a-f]{12})[0-9a-f]{28,}\b`)
 func differenceText(d compare.Difference) string {
 	const longest = 120
 	short := func(value string) string {
-		head, rest := table.Cut(longHash.ReplaceAllString(value, "$1"), longest)
+		head, rest := doc.Cut(longHash.ReplaceAllString(value, "$1"), longest)
 		if rest != "" {
 			head += "…"
 		}
@@ -341,13 +341,13 @@ func differenceText(d compare.Difference) string {
 	return fmt.Sprintf("%s: %s → %s", d.What, short(d.Old), short(d.New))
 }
 
-func (v diffView) settings() table.Document {
-	var list table.List
+func (v diffView) settings() doc.Document {
+	var list doc.List
 	for _, difference := range compare.Differences(v.Old.Run, v.New.Run) {
-		list.Items = append(list.Items, table.Item{Text: differenceText(difference)})
+		list.Items = append(list.Items, doc.Item{Text: differenceText(difference)})
 	}
 	if len(list.Items) == 0 {
 		return nil
 	}
-	return table.Document{table.Heading{Level: 3, Text: "What else differs"}, list}
+	return doc.Document{doc.Heading{Level: 3, Text: "What else differs"}, list}
 }

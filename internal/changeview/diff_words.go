@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"benchmatrix/internal/compare"
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/present"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
@@ -21,8 +21,8 @@ func andList(parts []string) string {
 }
 
 // oneEach keeps one change of each cell: that of its throughput, if there is one.
-func oneEach(changes []*compare.Change) []*compare.Change {
-	var kept []*compare.Change
+func oneEach(changes []*matrix.Change) []*matrix.Change {
+	var kept []*matrix.Change
 	places := map[*matrix.Row]int{}
 	for _, c := range changes {
 		row := cmp.Or(c.After, c.Before)
@@ -35,11 +35,11 @@ func oneEach(changes []*compare.Change) []*compare.Change {
 	return kept
 }
 
-func (v diffView) cellsWith(verdict compare.Verdict) []*compare.Change {
-	return oneEach(v.pick(func(c *compare.Change) bool { return c.Verdict == verdict && !c.IsWhole() }))
+func (v diffView) cellsWith(verdict matrix.Verdict) []*matrix.Change {
+	return oneEach(v.pick(func(c *matrix.Change) bool { return c.Verdict == verdict && !c.IsTableWide() }))
 }
 
-func amount(c *compare.Change) string {
+func amount(c *matrix.Change) string {
 	if !c.Pct.Known {
 		return fmt.Sprintf("%s from 0 to %s", c.Metric, present.Figure(c.New.Value))
 	}
@@ -52,15 +52,15 @@ func (v diffView) summary() string {
 		return v.summaryAlong()
 	}
 	var parts []string
-	for _, verdict := range []compare.Verdict{compare.Broke, compare.Worse, compare.Fixed, compare.Better} {
-		for _, c := range oneEach(v.pick(func(c *compare.Change) bool { return c.IsWhole() && c.Verdict == verdict })) {
+	for _, verdict := range []matrix.Verdict{matrix.VerdictBroke, matrix.VerdictWorse, matrix.VerdictFixed, matrix.VerdictBetter} {
+		for _, c := range oneEach(v.pick(func(c *matrix.Change) bool { return c.IsTableWide() && c.Verdict == verdict })) {
 			parts = append(parts, fmt.Sprintf("the table as a whole got %s (%s)", verdict, amount(c)))
 		}
 		switch cells := v.cellsWith(verdict); {
 		case len(cells) == 0:
-		case verdict == compare.Broke:
+		case verdict == matrix.VerdictBroke:
 			parts = append(parts, human.Count(len(cells))+" broke")
-		case verdict == compare.Fixed:
+		case verdict == matrix.VerdictFixed:
 			parts = append(parts, human.Count(len(cells))+" got fixed")
 		case len(cells) == 1:
 			parts = append(parts, fmt.Sprintf("1 got %s (%s)", verdict, amount(cells[0])))
@@ -69,7 +69,7 @@ func (v diffView) summary() string {
 		}
 	}
 	clauses := []string{fmt.Sprintf("Of %s compared, %s", human.Plural(v.Matched, "cell"), cmp.Or(andList(parts), v.noNews()))}
-	for _, verdict := range []compare.Verdict{compare.Added, compare.Removed} {
+	for _, verdict := range []matrix.Verdict{matrix.VerdictAdded, matrix.VerdictRemoved} {
 		if n := len(v.cellsWith(verdict)); n > 0 {
 			clauses = append(clauses, human.Count(n)+" "+string(verdict))
 		}
@@ -78,13 +78,13 @@ func (v diffView) summary() string {
 }
 
 func (v diffView) noNews() string {
-	unsure := v.pick(func(c *compare.Change) bool { return isFigure(c) && c.Verdict == compare.Unsure })
+	unsure := v.pick(func(c *matrix.Change) bool { return isFigure(c) && c.Verdict == matrix.VerdictUnsure })
 	switch {
 	case len(v.pick(isFigure)) == 0:
 		return "none has figures on both sides"
 	case len(unsure) == 0:
 		return fmt.Sprintf("none differs by %v%% or more", v.ThresholdPct)
-	case !slices.ContainsFunc(unsure, func(c *compare.Change) bool { return c.Doubt != compare.OneRepeat }):
+	case !slices.ContainsFunc(unsure, func(c *matrix.Change) bool { return c.Reason != matrix.ReasonOneRepeat }):
 		return "one repeat cannot tell a change from noise"
 	}
 	return "none shows a clear change"
@@ -93,8 +93,8 @@ func (v diffView) noNews() string {
 // contest is how one later value of the column fared against the first.
 type contest struct {
 	first, later string
-	wins, losses []*compare.Change
-	whole        *compare.Change
+	wins, losses []*matrix.Change
+	whole        *matrix.Change
 }
 
 func (v diffView) valueName(row *matrix.Row) string {
@@ -103,7 +103,7 @@ func (v diffView) valueName(row *matrix.Row) string {
 
 func (v diffView) contests() []*contest {
 	var contests []*contest
-	for _, c := range v.pick((*compare.Change).IsNews) {
+	for _, c := range v.pick((*matrix.Change).Significant) {
 		first, later := present.IdentityHeader(v.By)+"="+cmp.Or(v.First, "(not set)"), v.valueName(&matrix.Row{Identity: c.Identity})
 		if c.Before != nil {
 			first = v.valueName(c.Before)
@@ -115,11 +115,11 @@ func (v diffView) contests() []*contest {
 			at, contests = len(contests), append(contests, &contest{first: first, later: later})
 		}
 		switch k := contests[at]; {
-		case c.IsWhole():
+		case c.IsTableWide():
 			if k.whole == nil || c.Metric.HigherIsBetter() {
 				k.whole = c
 			}
-		case c.Verdict == compare.Better || c.Verdict == compare.Fixed:
+		case c.Verdict == matrix.VerdictBetter || c.Verdict == matrix.VerdictFixed:
 			k.wins = append(k.wins, c)
 		default:
 			k.losses = append(k.losses, c)
@@ -132,7 +132,7 @@ func (v diffView) contests() []*contest {
 }
 
 // place names a cell without the column that is compared.
-func (v diffView) place(c *compare.Change) string {
+func (v diffView) place(c *matrix.Change) string {
 	others := slices.DeleteFunc(slices.Clone(v.naming.Varying), func(column matrix.Column) bool { return column.Name == v.By.Name })
 	return present.Naming{Varying: others}.Name(c.After)
 }
@@ -142,10 +142,10 @@ func (v diffView) summaryAlong() string {
 	for _, k := range v.contests() {
 		var outcomes []string
 		if k.whole != nil {
-			verb := map[compare.Verdict]string{compare.Better: "wins", compare.Worse: "loses"}[k.whole.Verdict]
+			verb := map[matrix.Verdict]string{matrix.VerdictBetter: "wins", matrix.VerdictWorse: "loses"}[k.whole.Verdict]
 			outcomes = append(outcomes, fmt.Sprintf("%s as a whole (%s)", verb, amount(k.whole)))
 		}
-		for i, cells := range [][]*compare.Change{k.wins, k.losses} {
+		for i, cells := range [][]*matrix.Change{k.wins, k.losses} {
 			switch verb := []string{"wins", "loses"}[i]; len(cells) {
 			case 0:
 			case 1:
@@ -162,7 +162,7 @@ func (v diffView) summaryAlong() string {
 	return "A" + strings.Join(parts, "; ")[1:] + "."
 }
 
-func edge(c *compare.Change) string {
+func edge(c *matrix.Change) string {
 	if isFigure(c) {
 		return amount(c)
 	}
@@ -170,14 +170,14 @@ func edge(c *compare.Change) string {
 }
 
 // winners says where, if that did not fit in the summary.
-func (v diffView) winners() table.Document {
+func (v diffView) winners() doc.Document {
 	const mostPlaces = 6
 	if v.By.Name == "" {
 		return nil
 	}
-	var list table.List
+	var list doc.List
 	for _, k := range v.contests() {
-		for i, cells := range [][]*compare.Change{k.wins, k.losses} {
+		for i, cells := range [][]*matrix.Change{k.wins, k.losses} {
 			if len(cells) < 2 {
 				continue
 			}
@@ -189,40 +189,40 @@ func (v diffView) winners() table.Document {
 				places = append(places, "and "+human.Count(len(cells)-mostPlaces)+" more")
 			}
 			sides := []string{k.later, k.first}
-			list.Items = append(list.Items, table.Item{Text: fmt.Sprintf("%s wins over %s at: %s", sides[i], sides[1-i], strings.Join(places, "; "))})
+			list.Items = append(list.Items, doc.Item{Text: fmt.Sprintf("%s wins over %s at: %s", sides[i], sides[1-i], strings.Join(places, "; "))})
 		}
 	}
-	return table.Document{list}
+	return doc.Document{list}
 }
 
 // advice says how to get an answer where there is none.
-func (v diffView) advice() table.Document {
-	var list table.List
-	for _, doubt := range []compare.Doubt{compare.FirstNight, compare.OneRepeat, compare.Noise, compare.Drift, compare.ClientLimit, compare.Zero} {
-		if changes := v.pick(func(c *compare.Change) bool { return c.Verdict == compare.Unsure && c.Doubt == doubt }); len(changes) > 0 {
-			list.Items = append(list.Items, table.Item{Text: human.Plural(len(changes), "figure") + ": " + v.remedy(doubt, changes)})
+func (v diffView) advice() doc.Document {
+	var list doc.List
+	for _, doubt := range []matrix.Reason{matrix.ReasonFirstSeen, matrix.ReasonOneRepeat, matrix.ReasonNoise, matrix.ReasonDrift, matrix.ReasonLowerBound, matrix.ReasonZero} {
+		if changes := v.pick(func(c *matrix.Change) bool { return c.Verdict == matrix.VerdictUnsure && c.Reason == doubt }); len(changes) > 0 {
+			list.Items = append(list.Items, doc.Item{Text: human.Plural(len(changes), "figure") + ": " + v.remedy(doubt, changes)})
 		}
 	}
 	if len(list.Items) == 0 {
 		return nil
 	}
-	return table.Document{table.Heading{Level: 3, Text: "Why unsure"}, list}
+	return doc.Document{doc.Heading{Level: 3, Text: "Why unsure"}, list}
 }
 
-func (v diffView) remedy(doubt compare.Doubt, changes []*compare.Change) string {
+func (v diffView) remedy(doubt matrix.Reason, changes []*matrix.Change) string {
 	switch doubt {
-	case compare.FirstNight:
+	case matrix.ReasonFirstSeen:
 		return "unusual for the first time. That counts if the next run shows it too."
-	case compare.OneRepeat:
+	case matrix.ReasonOneRepeat:
 		return "one repeat does not show the noise. Set repeats = 5 and measure both sides again, or judge by the threshold alone with diff --raw."
-	case compare.Drift:
-		if v.Rule == compare.SideBySide {
+	case matrix.ReasonDrift:
+		if v.Method == matrix.MethodSideBySide {
 			return "too near the threshold to tell on which side."
 		}
 		return "within what separate runs drift, which more repeats cannot settle. Measure both sides in one run, with compare."
-	case compare.ClientLimit:
+	case matrix.ReasonLowerBound:
 		return "a figure is only a bound (client_cpu, or a search that ended early), so the server may be better. Give the client more cores, or widen the search."
-	case compare.Zero:
+	case matrix.ReasonZero:
 		return "a repeat measured 0, from which no ratio follows."
 	}
 	var needed []int
@@ -253,18 +253,18 @@ func (v diffView) sides() string {
 	switch {
 	case v.By.Name != "":
 		return fmt.Sprintf("%s by %s, each value against %s", runName(v.New), present.IdentityHeader(v.By), cmp.Or(v.First, "the first"))
-	case v.Nights > 0:
-		return fmt.Sprintf("%s against %s up to %s", runName(v.New), human.Plural(v.Nights, "earlier run"), runName(v.Old))
+	case v.EarlierRuns > 0:
+		return fmt.Sprintf("%s against %s up to %s", runName(v.New), human.Plural(v.EarlierRuns, "earlier run"), runName(v.Old))
 	}
 	return runName(v.New) + " against " + runName(v.Old)
 }
 
 func (v diffView) method() string {
-	allowance := map[compare.Rule]string{
-		compare.TwoRuns:        "Intervals allow for noise, for drift between runs and for the number of cells",
-		compare.EarlierNights:  "Intervals allow for the noise of those runs and for the number of cells",
-		compare.SideBySide:     "Intervals allow for noise and for the number of cells",
-		compare.ThresholdAlone: "Noise is not allowed for (--raw)",
-	}[v.Rule]
+	allowance := map[matrix.Method]string{
+		matrix.MethodTwoRuns:     "Intervals allow for noise, for drift between runs and for the number of cells",
+		matrix.MethodEarlierRuns: "Intervals allow for the noise of those runs and for the number of cells",
+		matrix.MethodSideBySide:  "Intervals allow for noise and for the number of cells",
+		matrix.MethodThreshold:   "Noise is not allowed for (--raw)",
+	}[v.Method]
 	return fmt.Sprintf("Compared: %s. %s; the threshold is %v%%.", v.sides(), allowance, v.ThresholdPct)
 }

@@ -10,15 +10,15 @@ import (
 	"strings"
 
 	"benchmatrix/internal/compare"
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/present"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
 // historyView is a history with the names of its cells.
 type historyView struct {
-	*compare.History
+	*matrix.History
 	naming present.Naming
 	keys   []present.Field
 	// points has the oldest first.
@@ -28,19 +28,19 @@ type historyView struct {
 }
 
 type changePoint struct {
-	compare.Step
-	cell   *compare.CellHistory
-	metric compare.Metric
+	matrix.ChangePoint
+	cell   *matrix.CellHistory
+	metric matrix.Metric
 }
 
 // WriteHistory writes a history. Width and color apply to the terminal's format.
-func WriteHistory(w io.Writer, h *compare.History, format present.Format, width int, color bool) error {
-	rows := h.NewestRows()
+func WriteHistory(w io.Writer, h *matrix.History, format present.Format, width int, color bool) error {
+	rows := h.Newest().Rows
 	v := historyView{History: h, naming: present.NewNaming(h.Axes, rows), complete: format == present.HTML}
 	v.keys = v.naming.KeyFields(rows)
 	for i := range h.Cells {
 		for _, trend := range h.Cells[i].Trends {
-			for _, step := range trend.Steps {
+			for _, step := range trend.ChangePoints {
 				v.points = append(v.points, changePoint{step, &h.Cells[i], trend.Metric})
 			}
 		}
@@ -51,36 +51,36 @@ func WriteHistory(w io.Writer, h *compare.History, format present.Format, width 
 
 func (v historyView) folder(run int) string { return filepath.Base(v.Runs[run].Path) }
 
-func (v historyView) data() table.Table {
+func (v historyView) data() doc.Table {
 	columns := matrix.IdentityColumns(v.Axes)
-	t := table.Table{Columns: present.DataColumns(columns, "metric", "run", "before", "after", "change_pct")}
+	t := doc.Table{Columns: present.DataColumns(columns, "metric", "run", "before", "after", "change_pct")}
 	for _, p := range v.points {
-		t.Rows = append(t.Rows, append(present.DataCells(columns, p.cell.Newest), table.TextCell(string(p.metric)), table.TextCell(v.folder(p.Run)),
+		t.Rows = append(t.Rows, append(present.DataCells(columns, p.cell.Newest), doc.TextCell(string(p.metric)), doc.TextCell(v.folder(p.Run)),
 			present.FigureCell(p.Before), present.FigureCell(p.After), stepCell(p.metric, p.Pct)))
 	}
 	return t
 }
 
-func stepCell(metric compare.Metric, pct float64) table.Cell {
+func stepCell(metric matrix.Metric, pct float64) doc.Cell {
 	cell := changeCell(matrix.Known(math.Round(100*pct) / 100))
-	if cell.Tone = table.Bad; pct > 0 == metric.HigherIsBetter() {
-		cell.Tone = table.Good
+	if cell.Tone = doc.Bad; pct > 0 == metric.HigherIsBetter() {
+		cell.Tone = doc.Good
 	}
 	return cell
 }
 
-func (v historyView) document() table.Document {
-	var document table.Document
+func (v historyView) document() doc.Document {
+	var document doc.Document
 	if v.complete {
-		document = append(document, table.Heading{Level: 1, Text: "History of " + filepath.Dir(v.Runs[0].Path)})
+		document = append(document, doc.Heading{Level: 1, Text: "History of " + filepath.Dir(v.Runs[0].Path)})
 	}
-	return slices.Concat(document, table.Document{table.Paragraph{Text: v.summary(), Tone: table.Strong}, v.wholeChanges()},
+	return slices.Concat(document, doc.Document{doc.Paragraph{Text: v.summary(), Tone: doc.Strong}, v.wholeChanges()},
 		v.changePoints(), v.trends(), v.charts(), v.naming.Preface())
 }
 
 // ownPoints leaves out those that a change of the whole table accounts for.
 func (v historyView) ownPoints() []changePoint {
-	return slices.DeleteFunc(slices.Clone(v.points), func(p changePoint) bool { return p.WithTable })
+	return slices.DeleteFunc(slices.Clone(v.points), func(p changePoint) bool { return p.TableWide })
 }
 
 func (v historyView) summary() string {
@@ -88,17 +88,17 @@ func (v historyView) summary() string {
 	if len(v.Runs) > 1 {
 		span += " to " + v.folder(len(v.Runs)-1)
 	}
-	cells := map[*compare.CellHistory]bool{}
+	cells := map[*matrix.CellHistory]bool{}
 	for _, p := range v.ownPoints() {
 		cells[p.cell] = true
 	}
 	news := fmt.Sprintf("%s of %s changed level", human.Count(len(cells)), human.Plural(len(v.Cells), "cell"))
 	switch {
-	case len(v.Runs) < compare.FewestRunsForStep:
-		news = fmt.Sprintf("it takes %d to show a change of level. Until then, use diff", compare.FewestRunsForStep)
-	case len(v.Whole) > 0 && len(cells) > 0:
+	case len(v.Runs) < compare.MinRunsForChangePoint:
+		news = fmt.Sprintf("it takes %d to show a change of level. Until then, use diff", compare.MinRunsForChangePoint)
+	case len(v.TableWide) > 0 && len(cells) > 0:
 		news = "the table changed as a whole, and " + news + " apart from that"
-	case len(v.Whole) > 0:
+	case len(v.TableWide) > 0:
 		news = "the table changed as a whole"
 	case len(cells) == 0:
 		news = fmt.Sprintf("no change of level stands out from the noise in %s (threshold %v%%)", human.Plural(len(v.Cells), "cell"), v.ThresholdPct)
@@ -106,9 +106,9 @@ func (v historyView) summary() string {
 	return fmt.Sprintf("%s, %s: %s.", human.Plural(len(v.Runs), "run"), span, news)
 }
 
-func (v historyView) wholeChanges() table.List {
-	var list table.List
-	for rest := v.Whole; len(rest) > 0; {
+func (v historyView) wholeChanges() doc.List {
+	var list doc.List
+	for rest := v.TableWide; len(rest) > 0; {
 		first := rest[0]
 		var amounts []string
 		for ; len(rest) > 0 && rest[0].Run == first.Run; rest = rest[1:] {
@@ -118,7 +118,7 @@ func (v historyView) wholeChanges() table.List {
 		if first.Gradual {
 			when = "Gradually, around "
 		}
-		list.Items = append(list.Items, table.Item{
+		list.Items = append(list.Items, doc.Item{
 			Text: when + v.folder(first.Run) + ", the whole table: " + strings.Join(amounts, ", "),
 			Tone: stepCell(first.Metric, first.Pct).Tone, Details: v.settingsChangedOn(first.Run),
 		})
@@ -138,8 +138,8 @@ func (v historyView) settingsChangedOn(run int) []string {
 	return texts
 }
 
-func (v historyView) keyTable(further ...table.Column) table.Table {
-	var t table.Table
+func (v historyView) keyTable(further ...doc.Column) doc.Table {
+	var t doc.Table
 	for _, key := range v.keys {
 		t.Columns = append(t.Columns, key.Column)
 	}
@@ -147,32 +147,32 @@ func (v historyView) keyTable(further ...table.Column) table.Table {
 	return t
 }
 
-func (v historyView) keyCells(cell *compare.CellHistory, further ...table.Cell) []table.Cell {
-	var cells []table.Cell
+func (v historyView) keyCells(cell *matrix.CellHistory, further ...doc.Cell) []doc.Cell {
+	var cells []doc.Cell
 	for _, key := range v.keys {
 		cells = append(cells, key.Cell(cell.Newest))
 	}
 	return append(cells, further...)
 }
 
-func (v historyView) changePoints() table.Document {
+func (v historyView) changePoints() doc.Document {
 	points := v.ownPoints()
 	if len(points) == 0 {
 		return nil
 	}
-	document := table.Document{table.Heading{Level: 2, Text: "Change points"}}
+	document := doc.Document{doc.Heading{Level: 2, Text: "Change points"}}
 	if earlier := len(points) - mostNews; earlier > 0 && !v.complete {
 		points = points[earlier:]
-		document = append(document, table.Paragraph{Text: "The oldest " + human.Count(earlier) + " are not shown. history --format csv has all.", Tone: table.Muted})
+		document = append(document, doc.Paragraph{Text: "The oldest " + human.Count(earlier) + " are not shown. history --format csv has all.", Tone: doc.Muted})
 	}
-	t := v.keyTable(table.Column{Name: "metric"}, table.Column{Name: "first run"}, table.Column{Name: "before", Align: table.Right},
-		table.Column{Name: "after", Align: table.Right}, table.Column{Name: "change", Align: table.Right})
-	var settings table.List
+	t := v.keyTable(doc.Column{Name: "metric"}, doc.Column{Name: "first run"}, doc.Column{Name: "before", Align: doc.Right},
+		doc.Column{Name: "after", Align: doc.Right}, doc.Column{Name: "change", Align: doc.Right})
+	var settings doc.List
 	for i, p := range points {
-		t.Rows = append(t.Rows, v.keyCells(p.cell, table.TextCell(string(p.metric)), table.TextCell(v.folder(p.Run)+p.doubt()),
+		t.Rows = append(t.Rows, v.keyCells(p.cell, doc.TextCell(string(p.metric)), doc.TextCell(v.folder(p.Run)+p.doubt()),
 			levelCell(p.metric, p.Before, p.cell.Rows[p.Run-1]), levelCell(p.metric, p.After, p.cell.Rows[p.Run]), stepCell(p.metric, p.Pct)))
 		if changed := v.settingsChangedOn(p.Run); len(changed) > 0 && (i == 0 || points[i-1].Run != p.Run) {
-			settings.Items = append(settings.Items, table.Item{Text: "Also changed in " + v.folder(p.Run) + ":", Details: changed})
+			settings.Items = append(settings.Items, doc.Item{Text: "Also changed in " + v.folder(p.Run) + ":", Details: changed})
 		}
 	}
 	return append(document, t, settings)
@@ -190,9 +190,9 @@ func (p changePoint) doubt() string {
 }
 
 // levelCell takes from row, which may be nil, whether the value is a lower bound.
-func levelCell(metric compare.Metric, value float64, row *matrix.Row) table.Cell {
+func levelCell(metric matrix.Metric, value float64, row *matrix.Row) doc.Cell {
 	if math.IsNaN(value) {
 		return present.Unmeasured
 	}
-	return sideCell(&compare.Change{Metric: metric}, cmp.Or(row, &matrix.Row{}), matrix.Known(value))
+	return sideCell(&matrix.Change{Metric: metric}, cmp.Or(row, &matrix.Row{}), matrix.Known(value))
 }

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"benchmatrix/internal/compare"
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/present"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
@@ -30,8 +30,8 @@ const (
 
 var sparkBars = []rune("▁▂▃▄▅▆▇█")
 
-func trendOf(cell *compare.CellHistory, metric compare.Metric) *compare.Trend {
-	if i := slices.IndexFunc(cell.Trends, func(t compare.Trend) bool { return t.Metric == metric }); i >= 0 {
+func trendOf(cell *matrix.CellHistory, metric matrix.Metric) *matrix.Trend {
+	if i := slices.IndexFunc(cell.Trends, func(t matrix.Trend) bool { return t.Metric == metric }); i >= 0 {
 		return &cell.Trends[i]
 	}
 	return nil
@@ -40,23 +40,23 @@ func trendOf(cell *compare.CellHistory, metric compare.Metric) *compare.Trend {
 func isNotOK(row *matrix.Row) bool { return row != nil && compare.StatusOf(row) != matrix.StatusOK }
 
 // trends has a row for each cell, with the trend of its first metric.
-func (v historyView) trends() table.Document {
-	var metrics []compare.Metric
-	columns := []table.Column{{Name: "trend"}}
-	for _, metric := range []compare.Metric{compare.RPS, compare.Capacity, compare.P50, compare.P99} {
-		if slices.ContainsFunc(v.Cells, func(cell compare.CellHistory) bool { return trendOf(&cell, metric) != nil }) {
+func (v historyView) trends() doc.Document {
+	var metrics []matrix.Metric
+	columns := []doc.Column{{Name: "trend"}}
+	for _, metric := range []matrix.Metric{matrix.MetricRPS, matrix.MetricCapacity, matrix.MetricP50, matrix.MetricP99} {
+		if slices.ContainsFunc(v.Cells, func(cell matrix.CellHistory) bool { return trendOf(&cell, metric) != nil }) {
 			metrics = append(metrics, metric)
-			columns = append(columns, table.Column{Name: strings.ReplaceAll(string(metric), "_", " "), Align: table.Right})
+			columns = append(columns, doc.Column{Name: strings.ReplaceAll(string(metric), "_", " "), Align: doc.Right})
 		}
 	}
-	troubled := slices.ContainsFunc(v.Cells, func(cell compare.CellHistory) bool { return slices.ContainsFunc(cell.Rows, isNotOK) })
+	troubled := slices.ContainsFunc(v.Cells, func(cell matrix.CellHistory) bool { return slices.ContainsFunc(cell.Rows, isNotOK) })
 	if troubled {
-		columns = append(columns, table.Column{Name: "not ok"})
+		columns = append(columns, doc.Column{Name: "not ok"})
 	}
 	t, last := v.keyTable(columns...), len(v.Runs)-1
 	for i := range v.Cells {
 		cell := &v.Cells[i]
-		row := v.keyCells(cell, table.TextCell(sparkline(cell)))
+		row := v.keyCells(cell, doc.TextCell(sparkline(cell)))
 		for _, metric := range metrics {
 			value := math.NaN()
 			if trend := trendOf(cell, metric); trend != nil {
@@ -69,23 +69,23 @@ func (v historyView) trends() table.Document {
 		}
 		t.Rows = append(t.Rows, row)
 	}
-	return table.Document{table.Heading{Level: 2, Text: "Trends"}, t, table.Paragraph{Text: v.legend(metrics), Tone: table.Muted}}
+	return doc.Document{doc.Heading{Level: 2, Text: "Trends"}, t, doc.Paragraph{Text: v.legend(metrics), Tone: doc.Muted}}
 }
 
-func (v historyView) legend(metrics []compare.Metric) string {
+func (v historyView) legend(metrics []matrix.Metric) string {
 	bar := "one run"
 	if runs := runsPerBar(len(v.Runs)); runs > 1 {
 		bar = "the median of " + human.Plural(runs, "run")
 	}
 	subject := "the row's first figure"
-	if len(metrics) > 0 && !slices.Contains(metrics[1:], compare.Capacity) {
+	if len(metrics) > 0 && !slices.Contains(metrics[1:], matrix.MetricCapacity) {
 		subject = string(metrics[0])
 	}
 	return fmt.Sprintf("The trend is of %s, oldest first, and each bar is %s; %c is not ok and %c is not measured. The figures are those of the newest run.",
 		subject, bar, sparkNotOK, sparkAbsent)
 }
 
-func notOKCell(cell *compare.CellHistory) table.Cell {
+func notOKCell(cell *matrix.CellHistory) doc.Cell {
 	count := 0
 	for _, row := range cell.Rows {
 		if isNotOK(row) {
@@ -94,17 +94,17 @@ func notOKCell(cell *compare.CellHistory) table.Cell {
 	}
 	switch newest := cell.Rows[len(cell.Rows)-1]; {
 	case count == 0:
-		return table.Cell{}
+		return doc.Cell{}
 	case isNotOK(newest):
-		return table.Cell{Kind: table.Text, Value: human.Plural(count, "run") + ", now " + string(newest.Status), Tone: table.Bad}
+		return doc.Cell{Kind: doc.Text, Value: human.Plural(count, "run") + ", now " + string(newest.Status), Tone: doc.Bad}
 	}
-	return table.TextCell(human.Plural(count, "run"))
+	return doc.TextCell(human.Plural(count, "run"))
 }
 
 func runsPerBar(runs int) int { return (runs + sparkWidth - 1) / sparkWidth }
 
 // sparkline fills its bars from the newest run, so that only the oldest may hold fewer.
-func sparkline(cell *compare.CellHistory) string {
+func sparkline(cell *matrix.CellHistory) string {
 	var bars []rune
 	var heights []float64
 	size := runsPerBar(len(cell.Rows))
@@ -143,30 +143,30 @@ func drawBars(bars []rune, heights []float64) {
 }
 
 // charts has the cells that changed by themselves first.
-func (v historyView) charts() table.Document {
+func (v historyView) charts() doc.Document {
 	if !v.complete {
 		return nil
 	}
-	rank := func(cell compare.CellHistory) int {
+	rank := func(cell matrix.CellHistory) int {
 		if slices.ContainsFunc(cell.Trends, hasOwnStep) {
 			return 0
 		}
 		return 1
 	}
-	cells := slices.SortedStableFunc(slices.Values(v.Cells), func(a, b compare.CellHistory) int { return cmp.Compare(rank(a), rank(b)) })
+	cells := slices.SortedStableFunc(slices.Values(v.Cells), func(a, b matrix.CellHistory) int { return cmp.Compare(rank(a), rank(b)) })
 	note := "Dashed lines are the levels, rings the change points, crosses the runs that were not ok, and triangles lower bounds."
 	if len(cells) > mostCharted {
 		note += fmt.Sprintf(" Of %s, %d are plotted: choose others with --only.", human.Plural(len(cells), "cell"), mostCharted)
 	}
-	document := table.Document{table.Heading{Level: 2, Text: "Plots"}, table.Paragraph{Text: note, Tone: table.Muted}}
+	document := doc.Document{doc.Heading{Level: 2, Text: "Plots"}, doc.Paragraph{Text: note, Tone: doc.Muted}}
 	names := v.tickNames()
 	for _, cell := range cells[:min(len(cells), mostCharted)] {
 		for i, trend := range cell.Trends {
 			if i == 0 || hasOwnStep(trend) || len(cells) <= fewCells {
-				document = append(document, table.LineChart{
+				document = append(document, doc.LineChart{
 					Title: cmp.Or(v.naming.Name(cell.Newest), cell.Newest.String()),
-					X:     table.Axis{Label: "run", Names: names}, Y: table.Axis{Label: string(trend.Metric)},
-					Lines: []table.Line{v.trendLine(&cell, trend), levelLine(trend)},
+					X:     doc.Axis{Label: "run", Names: names}, Y: doc.Axis{Label: string(trend.Metric)},
+					Lines: []doc.Line{v.trendLine(&cell, trend), levelLine(trend)},
 				})
 			}
 		}
@@ -190,33 +190,33 @@ func (v historyView) tickNames() []string {
 	return folders
 }
 
-func hasOwnStep(trend compare.Trend) bool {
-	return slices.ContainsFunc(trend.Steps, func(step compare.Step) bool { return !step.WithTable })
+func hasOwnStep(trend matrix.Trend) bool {
+	return slices.ContainsFunc(trend.ChangePoints, func(step matrix.ChangePoint) bool { return !step.TableWide })
 }
 
-func (v historyView) trendLine(cell *compare.CellHistory, trend compare.Trend) table.Line {
+func (v historyView) trendLine(cell *matrix.CellHistory, trend matrix.Trend) doc.Line {
 	column := present.OutcomeColumn(string(trend.Metric))
-	points := make([]table.Point, len(trend.Values))
+	points := make([]doc.Point, len(trend.Values))
 	for run, value := range trend.Values {
-		points[run] = table.Point{X: float64(run), Y: value}
+		points[run] = doc.Point{X: float64(run), Y: value}
 		switch row := cell.Rows[run]; {
 		case isNotOK(row):
-			points[run].Mark, points[run].Hint = table.Broken, present.JoinKnown(": ", v.folder(run), string(row.Status), present.CausesText(row))
+			points[run].Mark, points[run].Hint = doc.Broken, present.JoinKnown(": ", v.folder(run), string(row.Status), present.CausesText(row))
 		case row != nil && present.IsLowerBound(column, row):
-			points[run].Mark = table.LowerBound
+			points[run].Mark = doc.LowerBound
 		}
 	}
-	for _, step := range trend.Steps {
-		points[step.Run].Mark, points[step.Run].Hint = table.Notable, v.folder(step.Run)+": "+signedPct(step.Pct)
+	for _, step := range trend.ChangePoints {
+		points[step.Run].Mark, points[step.Run].Hint = doc.Notable, v.folder(step.Run)+": "+signedPct(step.Pct)
 	}
-	return table.Line{Points: points}
+	return doc.Line{Points: points}
 }
 
-func levelLine(trend compare.Trend) table.Line {
-	line, from := table.Line{Dashed: true}, 0
-	for _, step := range append(slices.Clone(trend.Steps), compare.Step{Run: len(trend.Values)}) {
+func levelLine(trend matrix.Trend) doc.Line {
+	line, from := doc.Line{Dashed: true}, 0
+	for _, step := range append(slices.Clone(trend.ChangePoints), matrix.ChangePoint{Run: len(trend.Values)}) {
 		level := compare.MedianOf(trend.Values[from:step.Run])
-		line.Points = append(line.Points, table.Point{X: float64(from), Y: level}, table.Point{X: float64(step.Run - 1), Y: level})
+		line.Points = append(line.Points, doc.Point{X: float64(from), Y: level}, doc.Point{X: float64(step.Run - 1), Y: level})
 		from = step.Run
 	}
 	return line

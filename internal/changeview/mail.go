@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"benchmatrix/internal/compare"
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/present"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
@@ -20,8 +20,8 @@ const mostMailed = 4
 // Mail is the short text of a quiet run that was not well.
 type Mail struct {
 	Result *matrix.Result
-	// Diff is nil without a baseline.
-	Diff     *compare.Diff
+	// matrix.Diff is nil without a baseline.
+	Diff     *matrix.Diff
 	Warnings []string
 	// Rerun returns the shell command that measures a cell again, or all for nil.
 	Rerun func(*matrix.Identity) string
@@ -38,10 +38,10 @@ type trouble struct {
 
 // Write wraps no line, so that each command can be pasted.
 func (m Mail) Write(w io.Writer) error {
-	lines := []string{table.Clean(m.headline())}
+	lines := []string{doc.Clean(m.headline())}
 	for _, troubles := range [][]trouble{m.failures(), m.regressions()} {
 		for _, t := range troubles[:min(len(troubles), mostMailed)] {
-			lines = append(lines, "", table.Clean(t.what), "  Likely cause: "+table.Clean(t.cause), "  Rerun: "+m.Rerun(t.cell))
+			lines = append(lines, "", doc.Clean(t.what), "  Likely cause: "+doc.Clean(t.cause), "  Rerun: "+m.Rerun(t.cell))
 		}
 		if len(troubles) > mostMailed {
 			lines = append(lines, "", "And "+human.Count(len(troubles)-mostMailed)+" more like these.")
@@ -59,7 +59,7 @@ func mailSection(title string, items []string) []string {
 	}
 	lines := []string{"", title}
 	for _, item := range items[:min(len(items), mostMailed)] {
-		lines = append(lines, "  "+table.Clean(item))
+		lines = append(lines, "  "+doc.Clean(item))
 	}
 	if len(items) > mostMailed {
 		lines = append(lines, "  and "+human.Count(len(items)-mostMailed)+" more")
@@ -77,7 +77,7 @@ func (m Mail) headline() string {
 	if len(counts) > 0 {
 		sentences = append(sentences, fmt.Sprintf("%s of %s.", andList(counts), human.Plural(len(m.Result.Rows), "cell")))
 	}
-	if m.Diff != nil && m.Diff.Alarms() {
+	if m.Diff != nil && m.Diff.Regressed() {
 		sentences = append(sentences, newDiffView(m.Diff).summary())
 	}
 	return m.Result.Path + ": " + strings.Join(sentences, " ")
@@ -96,7 +96,7 @@ func (m Mail) failures() []trouble {
 	broke := map[*matrix.Row]bool{}
 	if m.Diff != nil {
 		for _, c := range m.Diff.Changes {
-			broke[c.After] = broke[c.After] || c.Verdict == compare.Broke
+			broke[c.After] = broke[c.After] || c.Verdict == matrix.VerdictBroke
 		}
 	}
 	var fresh, known []trouble
@@ -127,7 +127,7 @@ func (m Mail) regressions() []trouble {
 	if m.Diff == nil {
 		return nil
 	}
-	worse := diffView{Diff: m.Diff}.pick(func(c *compare.Change) bool { return c.Verdict == compare.Worse })
+	worse := diffView{Diff: m.Diff}.pick(func(c *matrix.Change) bool { return c.Verdict == matrix.VerdictWorse })
 	unknown := "no limit was seen, and nothing recorded about the setting has changed."
 	switch {
 	case len(m.differences()) > 0:
@@ -138,7 +138,7 @@ func (m Mail) regressions() []trouble {
 	var troubles []trouble
 	for _, c := range oneEach(worse) {
 		t := trouble{what: "worse: the table as a whole", cause: "something that all cells share: the server, its machine or other work on it."}
-		if !c.IsWhole() {
+		if !c.IsTableWide() {
 			t = trouble{&c.Identity, "worse: " + m.cellName(c.Identity), cmp.Or(evidence(c.After), unknown)}
 		}
 		var amounts []string
@@ -153,8 +153,8 @@ func (m Mail) regressions() []trouble {
 	return troubles
 }
 
-func amountWithFigures(c *compare.Change) string {
-	if c.IsWhole() || !c.Pct.Known {
+func amountWithFigures(c *matrix.Change) string {
+	if c.IsTableWide() || !c.Pct.Known {
 		return amount(c)
 	}
 	return fmt.Sprintf("%s (%s to %s)", amount(c), sideCell(c, c.Before, c.Old).Shown(), sideCell(c, c.After, c.New).Shown())

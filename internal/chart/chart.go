@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-analyze/charts/chartdraw"
 
-	"benchmatrix/internal/table"
+	"benchmatrix/internal/doc"
 )
 
 const (
@@ -60,7 +60,7 @@ func (p *pen) grid() {
 func (p *pen) hint(text string, x, y int) {
 	if text != "" {
 		fmt.Fprintf(&p.hints, `<circle class="hint" cx="%d" cy="%d" r="8"><title>%s</title></circle>`,
-			x, y, html.EscapeString(table.Clean(text)))
+			x, y, html.EscapeString(doc.Clean(text)))
 	}
 }
 
@@ -89,7 +89,7 @@ func render(height int, xLabel string, x, y *scale, draw func(*pen)) (string, er
 		Background: chartdraw.Style{ClassName: "blank", Padding: chartdraw.NewBox(6, 6, 14, 6)},
 		Canvas:     styled("blank"),
 		XAxis: chartdraw.XAxis{
-			Name: table.Clean(xLabel), NameStyle: styled("axis"), Style: styled("axis"), Range: x,
+			Name: doc.Clean(xLabel), NameStyle: styled("axis"), Style: styled("axis"), Range: x,
 			GridMajorStyle: hidden, GridMinorStyle: hidden,
 		},
 		YAxis: chartdraw.YAxis{

@@ -6,8 +6,8 @@ import (
 
 	"github.com/go-analyze/charts/chartdraw"
 
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/table"
 )
 
 const (
@@ -22,14 +22,14 @@ const (
 
 // Intervals draws the plot of a chart, without its title and caption. Each name
 // stands above its bar, where it needs no cutting. It returns "" if there is no value.
-func Intervals(c table.IntervalChart) (string, error) {
-	values := slices.DeleteFunc(slices.Clone(c.Values), func(v table.Interval) bool { return !drawable(v.Value) })
+func Intervals(c doc.IntervalChart) (string, error) {
+	values := slices.DeleteFunc(slices.Clone(c.Values), func(v doc.Interval) bool { return !drawable(v.Value) })
 	if len(values) == 0 {
 		return "", nil
 	}
 	height, reach := axisHeight, c.Band
 	for _, v := range values {
-		height += len(table.Wrap(v.Name, nameWidth))*textHeight + barHeight
+		height += len(doc.Wrap(v.Name, nameWidth))*textHeight + barHeight
 		reach = max(reach, math.Abs(v.Value))
 	}
 	xs := []float64{0, -c.Band, c.Band}
@@ -42,7 +42,7 @@ func Intervals(c table.IntervalChart) (string, error) {
 		}
 	}
 	rows := &scale{ContinuousRange: chartdraw.ContinuousRange{Max: 1}}
-	return render(height, c.Label, newScale(table.Axis{}, xs, false), rows, func(p *pen) {
+	return render(height, c.Label, newScale(doc.Axis{}, xs, false), rows, func(p *pen) {
 		top, bottom := p.box.Top, p.box.Bottom
 		if c.Band > 0 {
 			left, right := p.across(-c.Band), p.across(c.Band)
@@ -50,7 +50,7 @@ func Intervals(c table.IntervalChart) (string, error) {
 		}
 		p.path("zero", p.across(0), top, p.across(0), bottom)
 		for _, v := range values {
-			for _, line := range table.Wrap(v.Name, nameWidth) {
+			for _, line := range doc.Wrap(v.Name, nameWidth) {
 				top += textHeight
 				p.SetClassName("name")
 				p.Text(line, p.box.Left+2, top)
@@ -66,7 +66,7 @@ func (p *pen) across(value float64) int {
 	return p.box.Left + p.x.pixel(min(max(value, p.x.Min), p.x.Max))
 }
 
-func (p *pen) interval(v table.Interval, y int) {
+func (p *pen) interval(v doc.Interval, y int) {
 	class, x, hint := v.Tone.String(), p.across(v.Value), human.Number(v.Value)
 	for _, bound := range []float64{v.Low, v.High} {
 		if !drawable(bound) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"benchmatrix/internal/table"
+	"benchmatrix/internal/doc"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 )
 
 // LineClass is the class name that gives a chart's line its colour.
-func LineClass(index int, line table.Line) string {
+func LineClass(index int, line doc.Line) string {
 	if line.Dashed {
 		return "dashed"
 	}
@@ -26,7 +26,7 @@ func LineClass(index int, line table.Line) string {
 
 // Lines draws the plot of a chart, without its title, Y label, legend and
 // caption. It returns "" if there is no point to draw.
-func Lines(c table.LineChart) (string, error) {
+func Lines(c doc.LineChart) (string, error) {
 	var xs, ys []float64
 	for _, line := range c.Lines {
 		for _, point := range line.Points {
@@ -48,15 +48,15 @@ func Lines(c table.LineChart) (string, error) {
 	})
 }
 
-func onLine(point table.Point) bool {
-	return point.Mark != table.Broken && drawable(point.X) && drawable(point.Y)
+func onLine(point doc.Point) bool {
+	return point.Mark != doc.Broken && drawable(point.X) && drawable(point.Y)
 }
 
-func isBroken(point table.Point) bool { return point.Mark == table.Broken && drawable(point.X) }
+func isBroken(point doc.Point) bool { return point.Mark == doc.Broken && drawable(point.X) }
 
-func (p *pen) line(class string, line table.Line) {
+func (p *pen) line(class string, line doc.Line) {
 	for rest := line.Points; len(rest) > 0; {
-		end := slices.IndexFunc(rest, func(point table.Point) bool { return !onLine(point) })
+		end := slices.IndexFunc(rest, func(point doc.Point) bool { return !onLine(point) })
 		if end < 0 {
 			end = len(rest)
 		}
@@ -64,7 +64,7 @@ func (p *pen) line(class string, line table.Line) {
 			p.path("line "+class, p.outline(rest[:end])...)
 		}
 		for _, point := range rest[:end] {
-			if point.Mark != table.Unmarked || !line.Dashed && (end == 1 || len(line.Points) <= mostDots) {
+			if point.Mark != doc.Unmarked || !line.Dashed && (end == 1 || len(line.Points) <= mostDots) {
 				p.dot(class, point)
 			}
 		}
@@ -74,9 +74,9 @@ func (p *pen) line(class string, line table.Line) {
 
 // outline keeps the ends and extremes of each column of pixels: a long soak
 // stays small, and loses no spike.
-func (p *pen) outline(points []table.Point) []int {
+func (p *pen) outline(points []doc.Point) []int {
 	var coordinates []int
-	byY := func(a, b table.Point) int { return cmp.Compare(a.Y, b.Y) }
+	byY := func(a, b doc.Point) int { return cmp.Compare(a.Y, b.Y) }
 	for len(points) > 0 {
 		n := 1
 		for n < len(points) && p.x.pixel(points[n].X) == p.x.pixel(points[0].X) {
@@ -84,7 +84,7 @@ func (p *pen) outline(points []table.Point) []int {
 		}
 		column := points[:n]
 		if n > 4 {
-			column = []table.Point{column[0], slices.MinFunc(column, byY), slices.MaxFunc(column, byY), column[n-1]}
+			column = []doc.Point{column[0], slices.MinFunc(column, byY), slices.MaxFunc(column, byY), column[n-1]}
 		}
 		for _, point := range column {
 			x, y := p.at(point.X, point.Y)
@@ -95,21 +95,21 @@ func (p *pen) outline(points []table.Point) []int {
 	return coordinates
 }
 
-func (p *pen) dot(class string, point table.Point) {
+func (p *pen) dot(class string, point doc.Point) {
 	x, y := p.at(point.X, point.Y)
-	if point.Mark == table.LowerBound {
+	if point.Mark == doc.LowerBound {
 		p.path("bound "+class, x, y-5, x+5, y+4, x-5, y+4, x, y-5)
 	} else {
 		p.circle("dot "+class, 2.8, x, y)
 	}
-	if point.Mark == table.Notable {
+	if point.Mark == doc.Notable {
 		p.circle("ring "+class, 6.5, x, y)
 	}
 	p.hint(point.Hint, x, y)
 }
 
 // crosses stack up where several lines broke, each on a dot of its line's colour.
-func (p *pen) crosses(lines []table.Line) {
+func (p *pen) crosses(lines []doc.Line) {
 	const arm, highest = 4, Colors
 	stacked := map[int]int{}
 	for i, line := range lines {

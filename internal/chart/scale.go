@@ -7,8 +7,8 @@ import (
 
 	"github.com/go-analyze/charts/chartdraw"
 
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/table"
 )
 
 const (
@@ -42,7 +42,7 @@ func (s *scale) pixel(value float64) int { return s.Translate(s.position(value))
 func drawable(value float64) bool { return math.Abs(value) < 1e100 }
 
 // newScale covers the values, and 0 too if fromZero is set and the axis is linear.
-func newScale(axis table.Axis, values []float64, fromZero bool) *scale {
+func newScale(axis doc.Axis, values []float64, fromZero bool) *scale {
 	values = slices.DeleteFunc(slices.Clone(values), func(value float64) bool { return !drawable(value) })
 	if len(values) == 0 {
 		values = []float64{0}
@@ -109,10 +109,10 @@ func (s *scale) nameTicks(names []string) {
 	labels, longest := make([]string, len(names)), 0
 	for i, name := range names {
 		var rest string
-		if labels[i], rest = table.Cut(table.Clean(name), nameRoom/2-3); rest != "" {
+		if labels[i], rest = doc.Cut(doc.Clean(name), nameRoom/2-3); rest != "" {
 			labels[i] += "…"
 		}
-		longest = max(longest, table.Width(labels[i]))
+		longest = max(longest, doc.Width(labels[i]))
 	}
 	fitting := min(nameRoom/(longest+2), mostTicks)
 	step := len(names)

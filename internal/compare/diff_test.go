@@ -41,9 +41,9 @@ func tableOf(outcomes ...matrix.Outcome) *matrix.Result {
 	return result
 }
 
-func mustDiff(t *testing.T, options compare.Options, results ...*matrix.Result) *compare.Diff {
+func mustDiff(t *testing.T, options compare.Options, results ...*matrix.Result) *matrix.Diff {
 	t.Helper()
-	d, err := compare.Against(results[:len(results)-1], results[len(results)-1], options)
+	d, err := compare.Diff(results[:len(results)-1], results[len(results)-1], options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,7 +51,7 @@ func mustDiff(t *testing.T, options compare.Options, results ...*matrix.Result) 
 	return d
 }
 
-func verdictsOf(d *compare.Diff) string {
+func verdictsOf(d *matrix.Diff) string {
 	var verdicts []string
 	for _, c := range d.Changes {
 		verdicts = append(verdicts, string(c.Metric)+" "+string(c.Verdict))
@@ -69,39 +69,39 @@ func TestDiffOfOneCell(t *testing.T) {
 	for name, c := range map[string]struct {
 		old, now matrix.Outcome
 		want     string
-		doubt    compare.Doubt
+		doubt    matrix.Reason
 	}{
 		"slower":               {steadyAt(1000), steadyAt(750), "rps worse", 0},
 		"faster":               {steadyAt(1000), steadyAt(1300), "rps better", 0},
-		"within drift":         {steadyAt(1000), steadyAt(930), "rps unsure", compare.Drift},
-		"noisy":                {repeatsOf(700, 1300, 1000), repeatsOf(200, 700, 400), "rps unsure", compare.Drift},
+		"within drift":         {steadyAt(1000), steadyAt(930), "rps unsure", matrix.ReasonDrift},
+		"noisy":                {repeatsOf(700, 1300, 1000), repeatsOf(200, 700, 400), "rps unsure", matrix.ReasonDrift},
 		"all tied":             {repeatsOf(500, 500, 500), repeatsOf(500, 500, 500), "rps same", 0},
 		"no variance":          {repeatsOf(500, 500, 500), repeatsOf(400, 400, 400), "rps worse", 0},
 		"unequal repeats":      {steadyAt(1000), repeatsOf(600, 605), "rps worse", 0},
-		"one repeat":           {typed(1000), typed(340), "rps unsure", compare.OneRepeat},
+		"one repeat":           {typed(1000), typed(340), "rps unsure", matrix.ReasonOneRepeat},
 		"one repeat, a third":  {typed(900), typed(300), "rps worse", 0},
-		"one repeat on a side": {typed(1000), steadyAt(500), "rps unsure", compare.OneRepeat},
+		"one repeat on a side": {typed(1000), steadyAt(500), "rps unsure", matrix.ReasonOneRepeat},
 		"to zero":              {steadyAt(1000), repeatsOf(0, 0), "rps worse", 0},
 		"from zero":            {repeatsOf(0, 0), steadyAt(1000), "rps better", 0},
 		"zero twice":           {repeatsOf(0, 0), repeatsOf(0, 0), "rps same", 0},
-		"one zero repeat":      {steadyAt(1000), repeatsOf(1000, 0, 1000), "rps unsure", compare.Zero},
-		"latency of 0 ms":      {matrix.Outcome{P50MS: matrix.Known(0.0)}, matrix.Outcome{P50MS: matrix.Known(1.0)}, "p50_ms unsure", compare.Zero},
+		"one zero repeat":      {steadyAt(1000), repeatsOf(1000, 0, 1000), "rps unsure", matrix.ReasonZero},
+		"latency of 0 ms":      {matrix.Outcome{P50MS: matrix.Known(0.0)}, matrix.Outcome{P50MS: matrix.Known(1.0)}, "p50_ms unsure", matrix.ReasonZero},
 		"failed":               {steadyAt(1000), failing(steadyAt(10)), "status broke", 0},
 		"skipped":              {typed(1000), status(matrix.StatusSkipped), "status broke", 0},
 		"pending":              {steadyAt(1000), status(matrix.StatusPending), "status broke", 0},
 		"fixed":                {status(matrix.StatusFailed), steadyAt(1000), "status fixed", 0},
 		"failed twice":         {failing(repeatsOf(0)), failing(repeatsOf(0)), "status same, rps same", 0},
 		"failing and slower":   {failing(steadyAt(1000)), failing(steadyAt(500)), "rps worse, status same", 0},
-		"new is a bound":       {steadyAt(1000), saturated(steadyAt(500)), "rps unsure", compare.ClientLimit},
-		"old is a bound":       {saturated(steadyAt(500)), steadyAt(1000), "rps unsure", compare.ClientLimit},
+		"new is a bound":       {steadyAt(1000), saturated(steadyAt(500)), "rps unsure", matrix.ReasonLowerBound},
+		"old is a bound":       {saturated(steadyAt(500)), steadyAt(1000), "rps unsure", matrix.ReasonLowerBound},
 		"below a bound":        {saturated(steadyAt(1000)), steadyAt(500), "rps worse", 0},
 		"a bound above":        {steadyAt(500), saturated(steadyAt(1000)), "rps better", 0},
-		"one repeat, a bound":  {typed(1000), saturated(typed(100)), "rps unsure", compare.ClientLimit},
+		"one repeat, a bound":  {typed(1000), saturated(typed(100)), "rps unsure", matrix.ReasonLowerBound},
 		"capacity":             {search(400, 404, 396), search(200, 202, 200), "capacity worse", 0},
 	} {
 		d := mustDiff(t, defaultOptions, tableOf(c.old), tableOf(c.now))
-		if got := verdictsOf(d); got != c.want || d.Changes[0].Doubt != c.doubt {
-			t.Errorf("%s: %s with doubt %d, want %s with %d", name, got, d.Changes[0].Doubt, c.want, c.doubt)
+		if got := verdictsOf(d); got != c.want || d.Changes[0].Reason != c.doubt {
+			t.Errorf("%s: %s with doubt %d, want %s with %d", name, got, d.Changes[0].Reason, c.want, c.doubt)
 		}
 	}
 }
@@ -138,7 +138,7 @@ func TestUnchangedMinorityIsNotFlagged(t *testing.T) {
 			}
 			for _, c := range mustDiff(t, defaultOptions, old, now).Changes {
 				switch {
-				case c.IsWhole() || !c.IsNews() || c.Metric != compare.RPS:
+				case c.IsTableWide() || !c.Significant() || c.Metric != matrix.MetricRPS:
 				case c.Concurrency <= unchanged:
 					wronged++
 				default:
@@ -157,10 +157,10 @@ func TestSecondNightAlarms(t *testing.T) {
 	for _, level := range []float64{1000, 1020, 980, 1010, 990, 1030, 970, 1000, 1015, 985, 930, 930} {
 		runs = append(runs, tableOf(repeatsOf(level)))
 	}
-	if d := mustDiff(t, defaultOptions, runs[:11]...); d.Alarms() || d.Changes[0].Doubt != compare.FirstNight {
+	if d := mustDiff(t, defaultOptions, runs[:11]...); d.Regressed() || d.Changes[0].Reason != matrix.ReasonFirstSeen {
 		t.Errorf("the first night: %s", verdictsOf(d))
 	}
-	if d := mustDiff(t, defaultOptions, runs...); !d.Alarms() || d.Changes[0].Old.Value != 1000 {
+	if d := mustDiff(t, defaultOptions, runs...); !d.Regressed() || d.Changes[0].Old.Value != 1000 {
 		t.Errorf("the second night: %s", verdictsOf(d))
 	}
 	if d := mustDiff(t, defaultOptions, append(runs[:11], tableOf(repeatsOf(1000)))...); hasNews(d) {
@@ -169,7 +169,7 @@ func TestSecondNightAlarms(t *testing.T) {
 }
 
 func TestAdvisedRepeatsSettleANoisyCell(t *testing.T) {
-	diff := func(times int) compare.Change {
+	diff := func(times int) matrix.Change {
 		steady := repeatsOf(slices.Repeat(steadyAt(1000).RPSRuns, times)...)
 		old, now := slices.Repeat([]matrix.Outcome{steady}, 20), slices.Repeat([]matrix.Outcome{steady}, 20)
 		old[0] = repeatsOf(slices.Repeat([]float64{800, 1200, 1000, 900, 1100}, times)...)
@@ -177,10 +177,10 @@ func TestAdvisedRepeatsSettleANoisyCell(t *testing.T) {
 		return mustDiff(t, defaultOptions, tableOf(old...), tableOf(now...)).Changes[0]
 	}
 	first := diff(1)
-	if first.Doubt != compare.Noise || first.RepeatsNeeded <= 5 {
-		t.Fatalf("%s with doubt %d and %d repeats", first.Verdict, first.Doubt, first.RepeatsNeeded)
+	if first.Reason != matrix.ReasonNoise || first.RepeatsNeeded <= 5 {
+		t.Fatalf("%s with doubt %d and %d repeats", first.Verdict, first.Reason, first.RepeatsNeeded)
 	}
-	if again := diff((first.RepeatsNeeded + 4) / 5); again.Verdict != compare.Worse {
+	if again := diff((first.RepeatsNeeded + 4) / 5); again.Verdict != matrix.VerdictWorse {
 		t.Errorf("%s after %d repeats", again.Verdict, first.RepeatsNeeded)
 	}
 }
@@ -219,11 +219,11 @@ func TestSuspects(t *testing.T) {
 		outcomes = append(outcomes, steadyAt(1000), steadyAt(level))
 	}
 	want := [][]int{{2, 3}, {4, 5}, {8, 9}, {10, 11}, {12, 13}}
-	if diff := cmp.Diff(want, compare.Suspects(sidesOf(outcomes...).Rows, nil, "keepalive", 5)); diff != "" {
+	if diff := cmp.Diff(want, compare.Candidates(sidesOf(outcomes...).Rows, nil, "keepalive", 5)); diff != "" {
 		t.Error(diff)
 	}
 	for _, result := range []*matrix.Result{sidesOf(steadyAt(1000), steadyAt(980)), sidesOf(repeatsOf(1000), repeatsOf(100))} {
-		if got := compare.Suspects(result.Rows, nil, "keepalive", 5); got != nil {
+		if got := compare.Candidates(result.Rows, nil, "keepalive", 5); got != nil {
 			t.Errorf("suspects %v in %+v", got, result.Rows)
 		}
 	}
@@ -233,8 +233,8 @@ func TestOnlyFreshRoundsConvict(t *testing.T) {
 	for fresh, want := range map[float64]bool{1000: false, 800: true} {
 		first := repeatsOf(slices.Repeat(steadyAt(1000).RPSRuns, 3)...)
 		later := repeatsOf(slices.Concat(steadyAt(500).RPSRuns, steadyAt(fresh).RPSRuns, steadyAt(fresh).RPSRuns)...)
-		d, err := compare.Along(sidesOf(first, later, steadyAt(1000), steadyAt(1000)), "keepalive", defaultOptions)
-		if err != nil || d.Alarms() != want {
+		d, err := compare.DiffBy(sidesOf(first, later, steadyAt(1000), steadyAt(1000)), "keepalive", defaultOptions)
+		if err != nil || d.Regressed() != want {
 			t.Errorf("fresh rounds at %v: %v, %+v", fresh, err, d)
 		}
 	}
@@ -246,7 +246,7 @@ func TestAnyFiguresGiveSoundIntervals(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		runs := rapid.SliceOfN(rapid.Map(rapid.SliceOfN(outcome, 2, 10), func(o []matrix.Outcome) *matrix.Result { return sidesOf(o...) }), 2, 7).Draw(r, "runs")
 		mustDiff(t, defaultOptions, runs...)
-		d, err := compare.Along(runs[0], "keepalive", defaultOptions)
+		d, err := compare.DiffBy(runs[0], "keepalive", defaultOptions)
 		if err != nil {
 			r.Fatal(err)
 		}

@@ -3,6 +3,6 @@ package compare
 import "benchmatrix/matrix"
 
 // Between is Against for a single earlier result.
-func Between(before, after *matrix.Result, options Options) (*Diff, error) {
-	return Against([]*matrix.Result{before}, after, options)
+func Between(before, after *matrix.Result, options Options) (*matrix.Diff, error) {
+	return Diff([]*matrix.Result{before}, after, options)
 }

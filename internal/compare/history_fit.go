@@ -34,7 +34,7 @@ type stepRules struct {
 
 // fit cuts generously, and then removes the weakest cut until all that are left stand.
 func (s *series) fit(rules stepRules) {
-	if len(s.values) < FewestRunsForStep {
+	if len(s.values) < MinRunsForChangePoint {
 		return
 	}
 	penalty := 2*math.Log(float64(len(s.values))) + expectedPenalty
@@ -118,7 +118,7 @@ func (s *series) stands(cut int, noise variance) bool {
 			return false
 		}
 		// The cut was chosen from all these places.
-		rate = s.rules.rate / float64(len(s.values)-FewestRunsForStep+1)
+		rate = s.rules.rate / float64(len(s.values)-MinRunsForChangePoint+1)
 	}
 	return s.score(cut, noise) > studentQuantile(rate/2, noise.df) && !s.restsOnOneRun(cut)
 }

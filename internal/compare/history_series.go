@@ -3,6 +3,8 @@ package compare
 import (
 	"math"
 	"slices"
+
+	"benchmatrix/matrix"
 )
 
 const (
@@ -158,15 +160,15 @@ func (s *series) residuals() []float64 {
 }
 
 // allSteps describes the cuts by the values that were measured.
-func (s *series) allSteps(measured []float64) []Step {
+func (s *series) allSteps(measured []float64) []matrix.ChangePoint {
 	level := func(from, to int) float64 {
 		return middle(mapped(s.runs[from:to], func(run int) float64 { return measured[run] }))
 	}
-	steps := make([]Step, len(s.cuts))
+	steps := make([]matrix.ChangePoint, len(s.cuts))
 	for i := range s.cuts {
 		from, at, to := s.around(i)
 		first, last := s.plausibleCuts(i)
-		steps[i] = Step{
+		steps[i] = matrix.ChangePoint{
 			Run: s.firstRun(i), Earliest: min(s.runs[first], s.firstRun(i)), Latest: s.runs[last],
 			Before: level(from, at), After: level(at, to), Gradual: s.slopes(i),
 		}
@@ -176,8 +178,8 @@ func (s *series) allSteps(measured []float64) []Step {
 }
 
 // steps keeps those that the measured values show too, and not only the steadied ones.
-func (s *series) steps(measured []float64, thresholdPct float64) []Step {
-	var kept []Step
+func (s *series) steps(measured []float64, thresholdPct float64) []matrix.ChangePoint {
+	var kept []matrix.ChangePoint
 	for i, step := range s.allSteps(measured) {
 		if isPastThreshold(step.Pct, thresholdPct) && step.Pct*s.change(i) > 0 {
 			kept = append(kept, step)

@@ -3,6 +3,8 @@ package compare
 import (
 	"math"
 	"slices"
+
+	"benchmatrix/matrix"
 )
 
 const (
@@ -24,8 +26,8 @@ const (
 // Whole runs are fast or slow together. That jitter is taken out of each cell,
 // but not the table's lasting changes: a cell that stays put while most others
 // move must not seem to have moved the other way.
-func findSteps(trends []*Trend, m yardstick, thresholdPct float64) []WholeStep {
-	logs := mapped(trends, func(t *Trend) []float64 { return mapped(t.Values, logOrGap) })
+func findSteps(trends []*matrix.Trend, m yardstick, thresholdPct float64) []matrix.TableChangePoint {
+	logs := mapped(trends, func(t *matrix.Trend) []float64 { return mapped(t.Values, logOrGap) })
 	shifts := runShifts(logs)
 	table := newSeries(shifts)
 	table.fit(stepRules{rate: falseStepRate * m.share})
@@ -45,14 +47,14 @@ func findSteps(trends []*Trend, m yardstick, thresholdPct float64) []WholeStep {
 	rules.matters = func(change float64) bool { return isPastThreshold(100*math.Expm1(change), thresholdPct) }
 	for i, cell := range cells {
 		cell.fit(rules)
-		trends[i].Steps = cell.steps(trends[i].Values, thresholdPct)
+		trends[i].ChangePoints = cell.steps(trends[i].Values, thresholdPct)
 	}
 
-	var whole []WholeStep
+	var whole []matrix.TableChangePoint
 	for i, step := range table.allSteps(mapped(shifts, math.Exp)) {
 		from, to := table.span(i)
 		if isPastThreshold(step.Pct, thresholdPct) && mostMoved(logs, from, step.Run, to, math.Log1p(step.Pct/100)) {
-			whole = append(whole, WholeStep{Metric: m.Metric, Run: step.Run, Pct: step.Pct, Gradual: step.Gradual})
+			whole = append(whole, matrix.TableChangePoint{Metric: m.Metric, Run: step.Run, Pct: step.Pct, Gradual: step.Gradual})
 			markWithTable(trends, step)
 		}
 	}
@@ -96,7 +98,7 @@ func rulesFor(cells []*series, rate float64) stepRules {
 	rules := stepRules{rate: rate / float64(len(cells)), oddRate: oddRate(cells...)}
 	var noises []float64
 	for _, cell := range cells {
-		if len(cell.values) >= FewestRunsForStep {
+		if len(cell.values) >= MinRunsForChangePoint {
 			noises = append(noises, cell.noise*cell.noise)
 		}
 	}
@@ -120,15 +122,15 @@ func mostMoved(logs [][]float64, from, at, to int, change float64) bool {
 }
 
 // markWithTable leaves a cell its own news if it moved over twice as far as the table.
-func markWithTable(trends []*Trend, whole Step) {
+func markWithTable(trends []*matrix.Trend, whole matrix.ChangePoint) {
 	for _, trend := range trends {
 		// A cell that missed the run shows the change in its next one.
 		first := whole.Run + max(0, slices.IndexFunc(trend.Values[whole.Run:], func(v float64) bool { return v > 0 }))
-		for i := range trend.Steps {
-			step := &trend.Steps[i]
+		for i := range trend.ChangePoints {
+			step := &trend.ChangePoints[i]
 			share := math.Log1p(step.Pct/100) / math.Log1p(whole.Pct/100)
 			together := step.Run == first || step.Earliest <= whole.Run && whole.Run <= step.Latest || step.Gradual && whole.Gradual
-			step.WithTable = step.WithTable || together && share > 0 && share <= 2
+			step.TableWide = step.TableWide || together && share > 0 && share <= 2
 		}
 	}
 }

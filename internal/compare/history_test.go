@@ -51,15 +51,15 @@ func noisy(random *rand.Rand, size float64, values []float64) []float64 {
 	return values
 }
 
-func stepsOf(h *compare.History, cell int) []compare.Step {
-	at := slices.IndexFunc(h.Cells, func(c compare.CellHistory) bool { return c.Newest.Concurrency == cell+1 })
+func stepsOf(h *matrix.History, cell int) []matrix.ChangePoint {
+	at := slices.IndexFunc(h.Cells, func(c matrix.CellHistory) bool { return c.Newest.Concurrency == cell+1 })
 	if len(h.Cells[at].Trends) == 0 {
 		return nil
 	}
-	return h.Cells[at].Trends[0].Steps
+	return h.Cells[at].Trends[0].ChangePoints
 }
 
-func runsOf(steps []compare.Step) (runs []int) {
+func runsOf(steps []matrix.ChangePoint) (runs []int) {
 	for _, step := range steps {
 		runs = append(runs, step.Run)
 	}
@@ -102,7 +102,7 @@ func TestHistoryDatesSteps(t *testing.T) {
 				for range others {
 					cells = append(cells, noisy(random, noise, levels(float64(len(c.values)), 500)))
 				}
-				h := compare.Over(nightly(cells...), 5)
+				h := compare.NewHistory(nightly(cells...), 5)
 				if got := runsOf(stepsOf(h, 0)); !slices.Equal(got, c.want) || countSteps(h) != len(got) {
 					t.Errorf("%s, noise %v, %d others: steps at %v and %d in all, want %v", name, noise, others, got, countSteps(h), c.want)
 				}
@@ -111,11 +111,11 @@ func TestHistoryDatesSteps(t *testing.T) {
 	}
 }
 
-func countSteps(h *compare.History) int {
-	count := len(h.Whole)
+func countSteps(h *matrix.History) int {
+	count := len(h.TableWide)
 	for _, cell := range h.Cells {
 		for _, trend := range cell.Trends {
-			count += len(trend.Steps)
+			count += len(trend.ChangePoints)
 		}
 	}
 	return count
@@ -123,11 +123,11 @@ func countSteps(h *compare.History) int {
 
 func TestHistoryDescribesStep(t *testing.T) {
 	runs := nightly(levels(5, 200, 1, 20, 5, 200, 9, 150))
-	want := []compare.Step{{Run: 11, Earliest: 11, Latest: 11, Before: 200, After: 150, Pct: -25}}
-	if got := stepsOf(compare.Over(runs, 5), 0); !slices.Equal(got, want) {
+	want := []matrix.ChangePoint{{Run: 11, Earliest: 11, Latest: 11, Before: 200, After: 150, Pct: -25}}
+	if got := stepsOf(compare.NewHistory(runs, 5), 0); !slices.Equal(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
-	if got := stepsOf(compare.Over(runs, 30), 0); got != nil {
+	if got := stepsOf(compare.NewHistory(runs, 30), 0); got != nil {
 		t.Errorf("past a threshold of 30%%: %+v", got)
 	}
 }
@@ -137,8 +137,8 @@ func TestHistoryCallsSlopeGradual(t *testing.T) {
 	for i := range values {
 		values[i] = 100 - 0.15*float64(i)
 	}
-	steps := stepsOf(compare.Over(nightly(noisy(rand.New(rand.NewPCG(1, 2)), 0.02, values)), 5), 0)
-	if len(steps) == 0 || slices.ContainsFunc(steps, func(s compare.Step) bool { return !s.Gradual || s.Pct > 0 }) {
+	steps := stepsOf(compare.NewHistory(nightly(noisy(rand.New(rand.NewPCG(1, 2)), 0.02, values)), 5), 0)
+	if len(steps) == 0 || slices.ContainsFunc(steps, func(s matrix.ChangePoint) bool { return !s.Gradual || s.Pct > 0 }) {
 		t.Errorf("got %+v, want only gradual falls", steps)
 	}
 }
@@ -158,13 +158,13 @@ func TestHistoryOfWholeTable(t *testing.T) {
 				cells[i][run] *= 0.75
 			}
 		}
-		h := compare.Over(nightly(cells...), 5)
-		if (len(h.Whole) > 0) != c.whole || c.whole && (len(h.Whole) != 1 || h.Whole[0].Run != 25 || math.Abs(h.Whole[0].Pct+25) > 3) {
-			t.Errorf("%+v: the table has %+v", c, h.Whole)
+		h := compare.NewHistory(nightly(cells...), 5)
+		if (len(h.TableWide) > 0) != c.whole || c.whole && (len(h.TableWide) != 1 || h.TableWide[0].Run != 25 || math.Abs(h.TableWide[0].Pct+25) > 3) {
+			t.Errorf("%+v: the table has %+v", c, h.TableWide)
 		}
 		for i := range cells {
 			steps := stepsOf(h, i)
-			if i >= c.moved && steps != nil || i < c.moved && (len(steps) != 1 || steps[0].Run != 25 || steps[0].WithTable != c.whole) {
+			if i >= c.moved && steps != nil || i < c.moved && (len(steps) != 1 || steps[0].Run != 25 || steps[0].TableWide != c.whole) {
 				t.Errorf("%+v: cell %d has %+v", c, i, steps)
 			}
 		}
@@ -176,15 +176,15 @@ func TestHistoryOfSearchIsItsCapacity(t *testing.T) {
 	for i, capacity := range levels(10, 256, 10, 128) {
 		runs[i].Rows[0].Capacity = matrix.Known(capacity)
 	}
-	trends := compare.Over(runs, 5).Cells[0].Trends
-	if len(trends) != 1 || trends[0].Metric != compare.Capacity || !slices.Equal(runsOf(trends[0].Steps), []int{10}) {
+	trends := compare.NewHistory(runs, 5).Cells[0].Trends
+	if len(trends) != 1 || trends[0].Metric != matrix.MetricCapacity || !slices.Equal(runsOf(trends[0].ChangePoints), []int{10}) {
 		t.Errorf("got %+v", trends)
 	}
 }
 
 // simulateHistory changes the world from the given night on. A share of the
 // cells' nights is odd: a busy neighbour halves their speed.
-func simulateHistory(w *world, nights, from int, oddShare float64) *compare.History {
+func simulateHistory(w *world, nights, from int, oddShare float64) *matrix.History {
 	runs := make([]*matrix.Result, nights)
 	for night := range runs {
 		runs[night] = w.run(night >= from)
@@ -194,28 +194,28 @@ func simulateHistory(w *world, nights, from int, oddShare float64) *compare.Hist
 			}
 		}
 	}
-	return compare.Over(runs, compare.DefaultThresholdPct)
+	return compare.NewHistory(runs, compare.DefaultThresholdPct)
 }
 
 // TestHistorySimulation gives the figures of docs/history.md.
 func TestHistorySimulation(t *testing.T) {
-	anyStep := func(h *compare.History, _ int) bool { return countSteps(h) > 0 }
-	cellWithin := func(nights int) func(*compare.History, int) bool {
-		return func(h *compare.History, night int) bool {
+	anyStep := func(h *matrix.History, _ int) bool { return countSteps(h) > 0 }
+	cellWithin := func(nights int) func(*matrix.History, int) bool {
+		return func(h *matrix.History, night int) bool {
 			steps := stepsOf(h, 0)
 			return len(steps) == 1 && steps[0].Run >= night-nights && steps[0].Run <= night+nights
 		}
 	}
-	inRange := func(h *compare.History, night int) bool {
+	inRange := func(h *matrix.History, night int) bool {
 		steps := stepsOf(h, 0)
 		return len(steps) == 1 && steps[0].Earliest <= night && night <= steps[0].Latest
 	}
-	tableDated := func(h *compare.History, night int) bool {
-		return slices.ContainsFunc(h.Whole, func(s compare.WholeStep) bool { return s.Metric == compare.RPS && s.Run == night })
+	tableDated := func(h *matrix.History, night int) bool {
+		return slices.ContainsFunc(h.TableWide, func(s matrix.TableChangePoint) bool { return s.Metric == matrix.MetricRPS && s.Run == night })
 	}
 	type figure struct {
 		name        string
-		counts      func(*compare.History, int) bool
+		counts      func(*matrix.History, int) bool
 		least, most float64
 	}
 	trials, lengths := 10, []int{30}

@@ -20,15 +20,15 @@ type pair struct {
 	nights []*matrix.Row
 }
 
-func (p pair) statusChange() Change {
-	change := Change{Identity: p.after.Identity, Before: p.before, After: p.after, Metric: Status, Verdict: Unsure}
+func (p pair) statusChange() matrix.Change {
+	change := matrix.Change{Identity: p.after.Identity, Before: p.before, After: p.after, Metric: matrix.MetricStatus, Verdict: matrix.VerdictUnsure}
 	switch old, now := StatusOf(p.before), StatusOf(p.after); {
 	case old == now:
-		change.Verdict = Same
+		change.Verdict = matrix.VerdictSame
 	case old == matrix.StatusOK:
-		change.Verdict = Broke
+		change.Verdict = matrix.VerdictBroke
 	case now == matrix.StatusOK:
-		change.Verdict = Fixed
+		change.Verdict = matrix.VerdictFixed
 	}
 	return change
 }
@@ -80,7 +80,7 @@ func indexCells(result *matrix.Result, ignore []string) (cellIndex, error) {
 	return index, nil
 }
 
-func matchCells(before, after *matrix.Result, ignore []string) (pairs []pair, unmatched []Change, err error) {
+func matchCells(before, after *matrix.Result, ignore []string) (pairs []pair, unmatched []matrix.Change, err error) {
 	old, err := indexCells(before, ignore)
 	if err != nil {
 		return nil, nil, err
@@ -93,12 +93,12 @@ func matchCells(before, after *matrix.Result, ignore []string) (pairs []pair, un
 		if row := now.rows[key]; old.rows[key] != nil {
 			pairs = append(pairs, pair{before: old.rows[key], after: row, key: key})
 		} else {
-			unmatched = append(unmatched, Change{Identity: row.Identity, After: row, Metric: Status, Verdict: Added})
+			unmatched = append(unmatched, matrix.Change{Identity: row.Identity, After: row, Metric: matrix.MetricStatus, Verdict: matrix.VerdictAdded})
 		}
 	}
 	for _, key := range old.keys {
 		if row := old.rows[key]; now.rows[key] == nil {
-			unmatched = append(unmatched, Change{Identity: row.Identity, Before: row, Metric: Status, Verdict: Removed})
+			unmatched = append(unmatched, matrix.Change{Identity: row.Identity, Before: row, Metric: matrix.MetricStatus, Verdict: matrix.VerdictRemoved})
 		}
 	}
 	if len(pairs) == 0 {

@@ -3,28 +3,12 @@ package compare
 import (
 	"slices"
 
-	"benchmatrix/internal/figures"
 	"benchmatrix/matrix"
 )
 
-// Metric is the column that a change is about.
-type Metric string
-
-// The metrics.
-const (
-	RPS      Metric = "rps"
-	P50      Metric = "p50_ms"
-	P99      Metric = "p99_ms"
-	Capacity Metric = "capacity"
-	Status   Metric = "status"
-)
-
-// HigherIsBetter is false for latencies.
-func (m Metric) HigherIsBetter() bool { return m == RPS || m == Capacity }
-
 // yardstick says how to read and judge one metric.
 type yardstick struct {
-	Metric
+	matrix.Metric
 	// share scales the error rates. Latencies mostly repeat what rps says, with
 	// more noise, so they get less of the budget for false alarms.
 	share float64
@@ -35,10 +19,10 @@ type yardstick struct {
 
 // A search has only a capacity, so that shares the budget of rps.
 var yardsticks = []yardstick{
-	{RPS, 1, 0.03, func(r *matrix.Row) (matrix.Measured[float64], []float64) { return r.RPS, r.RPSRuns }},
-	{Capacity, 1, 0.03, func(r *matrix.Row) (matrix.Measured[float64], []float64) { return r.Capacity, r.CapacityRuns }},
-	{P50, 0.25, 0.03, func(r *matrix.Row) (matrix.Measured[float64], []float64) { return r.P50MS, r.P50MSRuns }},
-	{P99, 0.25, 0.06, func(r *matrix.Row) (matrix.Measured[float64], []float64) { return r.P99MS, r.P99MSRuns }},
+	{matrix.MetricRPS, 1, 0.03, func(r *matrix.Row) (matrix.Measured[float64], []float64) { return r.RPS, r.RPSRuns }},
+	{matrix.MetricCapacity, 1, 0.03, func(r *matrix.Row) (matrix.Measured[float64], []float64) { return r.Capacity, r.CapacityRuns }},
+	{matrix.MetricP50, 0.25, 0.03, func(r *matrix.Row) (matrix.Measured[float64], []float64) { return r.P50MS, r.P50MSRuns }},
+	{matrix.MetricP99, 0.25, 0.06, func(r *matrix.Row) (matrix.Measured[float64], []float64) { return r.P99MS, r.P99MSRuns }},
 }
 
 // reading is one metric of one row.
@@ -52,7 +36,7 @@ type reading struct {
 
 func (m yardstick) of(row *matrix.Row) (_ reading, ok bool) {
 	// A search's other figures are taken at its answer, which is another load in each run.
-	if m.Metric != Capacity && (row.Capacity.Known || len(row.CapacityRuns) > 0) {
+	if m.Metric != matrix.MetricCapacity && (row.Capacity.Known || len(row.CapacityRuns) > 0) {
 		return reading{}, false
 	}
 	value, runs := m.read(row)
@@ -64,7 +48,7 @@ func (m yardstick) of(row *matrix.Row) (_ reading, ok bool) {
 	case len(runs) == 0:
 		runs = []float64{value.Value}
 	}
-	r := reading{value: value.Value, limited: slices.Contains(row.Causes, matrix.CauseClientCPU) || figures.OpenEnd(row) != ""}
+	r := reading{value: value.Value, limited: row.IsLowerBound()}
 	if r.value > 0 && slices.Min(runs) > 0 {
 		r.logs = logarithms(runs)
 	}

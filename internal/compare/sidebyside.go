@@ -15,8 +15,8 @@ import (
 const ConfirmingRounds = 10
 
 const (
-	// MostSuspects is the most groups that Suspects returns.
-	MostSuspects = 5
+	// MaxCandidates is the most groups that Suspects returns.
+	MaxCandidates = 5
 	// leastScore is the distance from 0, in standard errors, that is worth more rounds.
 	leastScore = 1.5
 	// typicalChange is the size of a real change, for ranking the suspects.
@@ -30,9 +30,9 @@ const (
 	sideWholeAlpha   = 0.001
 )
 
-// Along compares each value of an identity column with the first, among the
+// DiffBy compares each value of an identity column with the first, among the
 // cells that are otherwise alike.
-func Along(result *matrix.Result, column string, options Options) (*Diff, error) {
+func DiffBy(result *matrix.Result, column string, options Options) (*matrix.Diff, error) {
 	columns := matrix.IdentityColumns(result.Axes)
 	by, err := matrix.FindColumn(columns, column)
 	if err != nil {
@@ -45,7 +45,7 @@ func Along(result *matrix.Result, column string, options Options) (*Diff, error)
 	if _, err := indexCells(result, ignore); err != nil {
 		return nil, err
 	}
-	d := &Diff{Rule: SideBySide, ThresholdPct: options.ThresholdPct, Old: result, New: result, Axes: result.Axes, By: by}
+	d := &matrix.Diff{Method: matrix.MethodSideBySide, ThresholdPct: options.ThresholdPct, Old: result, New: result, Axes: result.Axes, By: by}
 	pairs := pairsAlong(result.Rows, by, ignore)
 	if len(pairs) == 0 {
 		return nil, fmt.Errorf("%s has no two cells that differ only in %s", result.Path, by.Name)
@@ -54,17 +54,17 @@ func Along(result *matrix.Result, column string, options Options) (*Diff, error)
 	estimate := func(cells []*contrast, m yardstick) []wholeChange { return sideBySide(cells, m, by) }
 	if by.Name == "matrix" {
 		// One matrix is measured after another, so they drift apart as runs do.
-		d.Rule, estimate = TwoRuns, separateRuns
+		d.Method, estimate = matrix.MethodTwoRuns, separateRuns
 	}
-	d.judge(pairs, options, estimate)
-	d.sort()
+	judgePairs(d, pairs, options, estimate)
+	sortChanges(d)
 	return d, nil
 }
 
-// Suspects returns up to five groups of one matrix's rows, as indices, that
+// Candidates returns up to five groups of one matrix's rows, as indices, that
 // differ only in the column and are most likely to differ in their figures.
 // Along knows them afterwards by their ConfirmingRounds further repeats.
-func Suspects(rows []matrix.Row, axes []string, column string, thresholdPct float64) [][]int {
+func Candidates(rows []matrix.Row, axes []string, column string, thresholdPct float64) [][]int {
 	by, err := matrix.FindColumn(matrix.IdentityColumns(axes), column)
 	if err != nil {
 		return nil
@@ -79,7 +79,7 @@ func Suspects(rows []matrix.Row, axes []string, column string, thresholdPct floa
 		indices[&rows[i]] = i
 	}
 	var groups [][]int
-	for _, key := range keys[:min(len(keys), MostSuspects)] {
+	for _, key := range keys[:min(len(keys), MaxCandidates)] {
 		var group []int
 		for _, p := range pairs {
 			if p.key == key {
@@ -183,7 +183,7 @@ func confirmedCells(cells []*contrast) map[*contrast]bool {
 		longer := slices.DeleteFunc(ofMatrix, func(c *contrast) bool {
 			return len(c.old.logs) != planned+ConfirmingRounds || len(c.now.logs) != planned+ConfirmingRounds
 		})
-		if len(group.By(longer, func(c *contrast) string { return c.key })) <= MostSuspects {
+		if len(group.By(longer, func(c *contrast) string { return c.key })) <= MaxCandidates {
 			for _, c := range longer {
 				confirmed[c] = true
 			}
@@ -203,7 +203,7 @@ func sideBySide(cells []*contrast, m yardstick, by matrix.Column) []wholeChange 
 	for _, t := range trials {
 		// The rounds that made a cell a suspect cannot also convict it.
 		if t.confirmed {
-			t.noise = t.freshError.margin(m.share * confirmingAlpha / float64(max(confirmed, MostSuspects)))
+			t.noise = t.freshError.margin(m.share * confirmingAlpha / float64(max(confirmed, MaxCandidates)))
 			if t.bounds = new(around(t.fresh, t.noise)); t.first*t.fresh < 0 {
 				// Fresh rounds that contradict the first ones confirm nothing.
 				t.bounds = new(t.bounds.or(interval{}))

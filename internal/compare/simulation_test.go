@@ -96,23 +96,23 @@ func (w *world) run(changed bool) *matrix.Result {
 
 var defaultOptions = compare.Options{ThresholdPct: compare.DefaultThresholdPct}
 
-func (w *world) twoRuns() (*compare.Diff, error) {
+func (w *world) twoRuns() (*matrix.Diff, error) {
 	return compare.Between(w.run(false), w.run(true), defaultOptions)
 }
 
 // nights diffs the given night of the change against those before it, of which ten are unchanged.
-func nights(night int) func(*world) (*compare.Diff, error) {
-	return func(w *world) (*compare.Diff, error) {
+func nights(night int) func(*world) (*matrix.Diff, error) {
+	return func(w *world) (*matrix.Diff, error) {
 		var earlier []*matrix.Result
 		for i := range 9 + night {
 			earlier = append(earlier, w.run(i >= 10))
 		}
-		return compare.Against(earlier, w.run(true), defaultOptions)
+		return compare.Diff(earlier, w.run(true), defaultOptions)
 	}
 }
 
 // sideBySide does what the executor does: the planned rounds, then those of the suspects.
-func (w *world) sideBySide() (*compare.Diff, error) {
+func (w *world) sideBySide() (*matrix.Diff, error) {
 	result := &matrix.Result{Axes: []string{"side"}}
 	var all []int
 	for i := range 2 * len(w.noise) {
@@ -129,27 +129,27 @@ func (w *world) sideBySide() (*compare.Diff, error) {
 		}
 	}
 	measure(simulatedRepeats, all)
-	measure(compare.ConfirmingRounds, slices.Concat(compare.Suspects(result.Rows, result.Axes, "axis.side", compare.DefaultThresholdPct)...))
-	return compare.Along(result, "side", defaultOptions)
+	measure(compare.ConfirmingRounds, slices.Concat(compare.Candidates(result.Rows, result.Axes, "axis.side", compare.DefaultThresholdPct)...))
+	return compare.DiffBy(result, "side", defaultOptions)
 }
 
-func namesFirstCell(d *compare.Diff) bool {
-	return slices.ContainsFunc(d.Changes, func(c compare.Change) bool { return c.Concurrency == 1 && c.Verdict == compare.Worse })
+func namesFirstCell(d *matrix.Diff) bool {
+	return slices.ContainsFunc(d.Changes, func(c matrix.Change) bool { return c.Concurrency == 1 && c.Verdict == matrix.VerdictWorse })
 }
 
-func hasNews(d *compare.Diff) bool {
-	return slices.ContainsFunc(d.Changes, func(c compare.Change) bool { return c.IsNews() })
+func hasNews(d *matrix.Diff) bool {
+	return slices.ContainsFunc(d.Changes, func(c matrix.Change) bool { return c.Significant() })
 }
 
 // TestSimulation gives the figures of docs/comparing.md.
 func TestSimulation(t *testing.T) {
-	twoRuns, sideBySide, alarms := (*world).twoRuns, (*world).sideBySide, (*compare.Diff).Alarms
+	twoRuns, sideBySide, alarms := (*world).twoRuns, (*world).sideBySide, (*matrix.Diff).Regressed
 	for i, s := range []struct {
 		name        string
-		diff        func(*world) (*compare.Diff, error)
+		diff        func(*world) (*matrix.Diff, error)
 		cell, table float64
 		quiet       bool
-		counts      func(*compare.Diff) bool
+		counts      func(*matrix.Diff) bool
 		least, most float64
 		// tables is higher where the figure is close to its bound.
 		tables int
@@ -193,7 +193,7 @@ func TestSimulation(t *testing.T) {
 }
 
 // checkIntervals holds each verdict against the figures beside it.
-func checkIntervals(t *testing.T, d *compare.Diff) {
+func checkIntervals(t *testing.T, d *matrix.Diff) {
 	t.Helper()
 	for i := range d.Changes {
 		c := &d.Changes[i]
@@ -203,7 +203,7 @@ func checkIntervals(t *testing.T, d *compare.Diff) {
 		low, pct, high := c.LowPct.Value, c.Pct.Value, c.HighPct.Value
 		flagged := (low > 0 || high < 0) && math.Abs(pct) >= d.ThresholdPct
 		inside := low >= -d.ThresholdPct && high <= d.ThresholdPct
-		if !(low <= pct && pct <= high) || flagged != c.IsNews() || !flagged && inside != (c.Verdict == compare.Same) {
+		if !(low <= pct && pct <= high) || flagged != c.Significant() || !flagged && inside != (c.Verdict == matrix.VerdictSame) {
 			t.Fatalf("%s of %s is %s at %v%% (%v%% to %v%%)", c.Metric, c.Identity, c.Verdict, pct, low, high)
 		}
 	}

@@ -71,19 +71,19 @@ func (c *contrast) isPinned() bool {
 	return c.repeats() > 1 && !slices.ContainsFunc(c.old.logs, differs) && !slices.ContainsFunc(c.now.logs, differs)
 }
 
-func (c *contrast) judge(m yardstick, options Options) Change {
-	change := Change{
+func (c *contrast) judge(m yardstick, options Options) matrix.Change {
+	change := matrix.Change{
 		Identity: c.after.Identity, Before: c.before, After: c.after, Metric: m.Metric,
-		Old: matrix.Known(c.old.value), New: matrix.Known(c.now.value), Verdict: Unsure,
+		Old: matrix.Known(c.old.value), New: matrix.Known(c.now.value), Verdict: matrix.VerdictUnsure,
 	}
 	if c.old.value > 0 {
 		change.Pct = hundredths(100 * (c.now.value/c.old.value - 1))
 	}
 	switch {
 	case options.Raw:
-		change.Verdict = Same
-		if change.isPast(options.ThresholdPct) {
-			change.Verdict = change.direction()
+		change.Verdict = matrix.VerdictSame
+		if isPast(&change, options.ThresholdPct) {
+			change.Verdict = direction(&change)
 		}
 	case c.bounds == nil:
 		c.judgeWithoutNoise(&change, options.ThresholdPct)
@@ -91,52 +91,52 @@ func (c *contrast) judge(m yardstick, options Options) Change {
 		if c.isPinned() {
 			c.bounds = new(around(0, math.Sqrt(leastVariance)))
 		}
-		change.setInterval(*c.bounds, options.ThresholdPct)
-		if change.Verdict == Unsure {
+		setInterval(&change, *c.bounds, options.ThresholdPct)
+		if change.Verdict == matrix.VerdictUnsure {
 			c.explainDoubt(&change, options.ThresholdPct)
 		}
-		change.allowForClient(c.old.limited, c.now.limited, options.ThresholdPct)
+		allowForClient(&change, c.old.limited, c.now.limited, options.ThresholdPct)
 	}
 	return change
 }
 
-func (c *contrast) judgeWithoutNoise(change *Change, thresholdPct float64) {
+func (c *contrast) judgeWithoutNoise(change *matrix.Change, thresholdPct float64) {
 	low, high := min(c.old.value, c.now.value), max(c.old.value, c.now.value)
-	vast := high > 0 && change.isPast(thresholdPct) &&
-		(change.Metric == RPS && high >= beyondDoubt*low || change.Metric == Capacity && low == 0)
-	verdict := change.direction()
+	vast := high > 0 && isPast(change, thresholdPct) &&
+		(change.Metric == matrix.MetricRPS && high >= beyondDoubt*low || change.Metric == matrix.MetricCapacity && low == 0)
+	verdict := direction(change)
 	switch {
-	case vast && (verdict == Worse && c.now.limited || verdict == Better && c.old.limited):
-		change.Doubt = ClientLimit
+	case vast && (verdict == matrix.VerdictWorse && c.now.limited || verdict == matrix.VerdictBetter && c.old.limited):
+		change.Reason = matrix.ReasonLowerBound
 	case vast:
 		change.Verdict = verdict
 	case high == 0 && change.Metric.HigherIsBetter():
-		change.Verdict = Same
+		change.Verdict = matrix.VerdictSame
 	case c.repeats() == 0:
-		change.Doubt = Zero
+		change.Reason = matrix.ReasonZero
 	default:
-		change.Doubt = OneRepeat
+		change.Reason = matrix.ReasonOneRepeat
 	}
 }
 
-func (c *contrast) explainDoubt(change *Change, thresholdPct float64) {
+func (c *contrast) explainDoubt(change *matrix.Change, thresholdPct float64) {
 	size := math.Log1p(change.Pct.Value / 100)
 	// The margin has to shrink until the interval leaves 0, or fits in the threshold.
 	room, margin := math.Abs(size), size-c.bounds.low
 	if size < 0 {
 		margin = c.bounds.high - size
 	}
-	if !change.isPast(thresholdPct) {
+	if !isPast(change, thresholdPct) {
 		room, margin = math.Log1p(thresholdPct/100)-math.Abs(size), (c.bounds.high-c.bounds.low)/2
 	}
 	room -= max(0, margin-c.noise)
 	switch {
-	case c.awaitsNight && change.isPast(thresholdPct):
-		change.Doubt = FirstNight
+	case c.awaitsNight && isPast(change, thresholdPct):
+		change.Reason = matrix.ReasonFirstSeen
 	case room <= 0:
-		change.Doubt = Drift
+		change.Reason = matrix.ReasonDrift
 	default:
-		change.Doubt = Noise
+		change.Reason = matrix.ReasonNoise
 		if needed := math.Ceil(float64(c.repeats()) * c.noise * c.noise / (room * room)); needed <= mostRepeats {
 			change.RepeatsNeeded = max(int(needed), c.repeats()+1)
 		}
@@ -145,28 +145,28 @@ func (c *contrast) explainDoubt(change *Change, thresholdPct float64) {
 
 // setInterval widens the interval to hold the change shown. That comes from the
 // table's columns, which differ a little from the means of the repeats.
-func (c *Change) setInterval(bounds interval, thresholdPct float64) {
+func setInterval(c *matrix.Change, bounds interval, thresholdPct float64) {
 	// Beyond this a percentage says nothing more, and would overflow in the end.
 	const widest = 20
 	c.LowPct = hundredths(min(c.Pct.Value, 100*math.Expm1(bounds.low)))
 	c.HighPct = hundredths(max(c.Pct.Value, 100*math.Expm1(min(bounds.high, widest))))
-	c.Verdict = c.verdictOfInterval(thresholdPct)
+	c.Verdict = verdictOfInterval(c, thresholdPct)
 }
 
 // verdictOfInterval goes by the figures that are printed, so that the two cannot disagree.
-func (c *Change) verdictOfInterval(thresholdPct float64) Verdict {
+func verdictOfInterval(c *matrix.Change, thresholdPct float64) matrix.Verdict {
 	low, high := c.LowPct, c.HighPct
 	switch {
-	case c.isPast(thresholdPct) && (low.Known && low.Value > 0 || high.Known && high.Value < 0):
-		return c.direction()
+	case isPast(c, thresholdPct) && (low.Known && low.Value > 0 || high.Known && high.Value < 0):
+		return direction(c)
 	case low.Known && high.Known && -thresholdPct <= low.Value && high.Value <= thresholdPct:
-		return Same
+		return matrix.VerdictSame
 	}
-	return Unsure
+	return matrix.VerdictUnsure
 }
 
 // allowForClient opens the interval toward what a saturated client may have hidden.
-func (c *Change) allowForClient(oldLimited, newLimited bool, thresholdPct float64) {
+func allowForClient(c *matrix.Change, oldLimited, newLimited bool, thresholdPct float64) {
 	worseEnd, betterEnd := &c.LowPct, &c.HighPct
 	if !c.Metric.HigherIsBetter() {
 		worseEnd, betterEnd = betterEnd, worseEnd
@@ -177,23 +177,23 @@ func (c *Change) allowForClient(oldLimited, newLimited bool, thresholdPct float6
 	if newLimited {
 		*betterEnd = matrix.Measured[float64]{}
 	}
-	if c.Verdict = c.verdictOfInterval(thresholdPct); c.Verdict == Unsure && (oldLimited || newLimited) {
-		c.Doubt, c.RepeatsNeeded = ClientLimit, 0
+	if c.Verdict = verdictOfInterval(c, thresholdPct); c.Verdict == matrix.VerdictUnsure && (oldLimited || newLimited) {
+		c.Reason, c.RepeatsNeeded = matrix.ReasonLowerBound, 0
 	}
 }
 
-func (c *Change) isPast(thresholdPct float64) bool {
+func isPast(c *matrix.Change, thresholdPct float64) bool {
 	if !c.Pct.Known {
 		return c.New != c.Old
 	}
 	return c.Pct.Value != 0 && math.Abs(c.Pct.Value) >= thresholdPct
 }
 
-func (c *Change) direction() Verdict {
+func direction(c *matrix.Change) matrix.Verdict {
 	if rose := c.Pct.Value > 0 || !c.Pct.Known; rose == c.Metric.HigherIsBetter() {
-		return Better
+		return matrix.VerdictBetter
 	}
-	return Worse
+	return matrix.VerdictWorse
 }
 
 // hundredths adds 0 to be rid of a negative zero.
@@ -209,10 +209,10 @@ type wholeChange struct {
 	bounds interval
 }
 
-func (w wholeChange) judge(m yardstick, thresholdPct float64) Change {
-	change := Change{Identity: w.id, Metric: m.Metric, Pct: hundredths(100 * math.Expm1(w.shift))}
-	change.Matrix = WholeTable
-	change.setInterval(w.bounds, thresholdPct)
+func (w wholeChange) judge(m yardstick, thresholdPct float64) matrix.Change {
+	change := matrix.Change{Identity: w.id, Metric: m.Metric, Pct: hundredths(100 * math.Expm1(w.shift))}
+	change.Matrix = matrix.AllCells
+	setInterval(&change, w.bounds, thresholdPct)
 	var oldLimited, newLimited int
 	for _, c := range w.cells {
 		if c.old.limited {
@@ -222,6 +222,6 @@ func (w wholeChange) judge(m yardstick, thresholdPct float64) Change {
 			newLimited++
 		}
 	}
-	change.allowForClient(2*oldLimited >= len(w.cells), 2*newLimited >= len(w.cells), thresholdPct)
+	allowForClient(&change, 2*oldLimited >= len(w.cells), 2*newLimited >= len(w.cells), thresholdPct)
 	return change
 }

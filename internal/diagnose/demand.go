@@ -30,10 +30,10 @@ type Demand struct {
 	Destination netip.AddrPort
 }
 
-// Finding is a cause with its evidence and what to change.
+// Finding is a cause with its evidence and what to change. A note may also have no cause.
 type Finding struct {
-	Cause matrix.Cause
-	Note  string
+	Cause matrix.Cause `json:"cause,omitempty"`
+	Note  string       `json:"note"`
 }
 
 const (

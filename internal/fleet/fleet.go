@@ -134,8 +134,8 @@ func each(ctx context.Context, members []*member, do func(ctx context.Context, i
 	return context.Cause(ctx)
 }
 
-// Look implements sender.Sender. It first replaces the workers that were lost.
-func (f *Fleet) Look(ctx context.Context, dial string, connections int) ([]sender.View, error) {
+// Inspect implements sender.Sender. It first replaces the workers that were lost.
+func (f *Fleet) Inspect(ctx context.Context, dial string, connections int) ([]sender.ClientInfo, error) {
 	views, err := f.look(ctx, dial, connections)
 	if errors.Is(err, sender.ErrWorkerLost) {
 		return f.look(ctx, dial, connections)
@@ -143,12 +143,12 @@ func (f *Fleet) Look(ctx context.Context, dial string, connections int) ([]sende
 	return views, err
 }
 
-func (f *Fleet) look(ctx context.Context, dial string, connections int) ([]sender.View, error) {
+func (f *Fleet) look(ctx context.Context, dial string, connections int) ([]sender.ClientInfo, error) {
 	members, err := f.complete(ctx)
 	if err != nil {
 		return nil, err
 	}
-	views := make([]sender.View, len(members))
+	views := make([]sender.ClientInfo, len(members))
 	return views, each(ctx, members, func(ctx context.Context, i int, m *member) error {
 		a, err := m.ask(ctx, question{Verb: verbLook, Dial: dial, Connections: connections})
 		if err == nil && a.View == nil {

@@ -36,7 +36,7 @@ type order struct {
 
 	// These are valid once done is closed.
 	started workerTime
-	share   sender.Share
+	share   sender.WorkerResult
 	err     error
 }
 
@@ -77,7 +77,7 @@ func (o *order) run(ctx context.Context, c *claim, data []byte, part load.Part) 
 		},
 	})
 	if o.err = err; err == nil {
-		o.share = delivery.Shares[0]
+		o.share = delivery.Workers[0]
 		o.share.Caps = o.worker.Caps
 		o.worker.Log(fmt.Sprintf("Sent %s to %s", human.Plural(o.share.Sample.Sent(), "request"), o.share.Sample.Address))
 	}

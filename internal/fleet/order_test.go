@@ -117,7 +117,7 @@ func BenchmarkCoordination(b *testing.B) {
 	const workers = 50
 	server, f := startCounter(b), startFleet(b, workers, sender.Caps{})
 	for b.Loop() {
-		_, err := f.Look(context.Background(), server.Listener.Addr().String(), workers)
+		_, err := f.Inspect(context.Background(), server.Listener.Addr().String(), workers)
 		must(b, err)
 		_, err = f.Send(context.Background(), get(server.URL, workers, workers), load.Watch{})
 		must(b, err)

@@ -96,7 +96,7 @@ type answer struct {
 	// Lapsed says that the worker has given up the run or the order.
 	Lapsed bool `json:"lapsed,omitempty"`
 
-	View *sender.View `json:"view,omitempty"`
+	View *sender.ClientInfo `json:"view,omitempty"`
 
 	// Ready says that the job is prepared, and waits for its start.
 	Ready bool `json:"ready,omitempty"`
@@ -104,9 +104,9 @@ type answer struct {
 	Finished int64         `json:"finished,omitempty"`
 	Good     int64         `json:"good,omitempty"`
 	Windows  []load.Window `json:"windows,omitempty"`
-	// Share comes when the job has ended and all its windows are delivered.
-	Share   *sender.Share `json:"share,omitempty"`
-	Started workerTime    `json:"started,omitempty"`
+	// WorkerResult comes when the job has ended and all its windows are delivered.
+	Share   *sender.WorkerResult `json:"share,omitempty"`
+	Started workerTime           `json:"started,omitempty"`
 }
 
 // encode compresses what is large, as NATS servers take 1 MB by default.

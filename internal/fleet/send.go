@@ -32,22 +32,22 @@ type part struct {
 	// windows are those not yet merged, the last of received in all.
 	windows  []load.Window
 	received int
-	share    *sender.Share
+	share    *sender.WorkerResult
 	started  time.Time
 }
 
 // Send implements sender.Sender. If any worker is lost, it stops the others and
 // returns an error that matches sender.ErrWorkerLost, never a part of the figures.
-func (f *Fleet) Send(ctx context.Context, job load.Job, watch load.Watch) (sender.Delivery, error) {
+func (f *Fleet) Send(ctx context.Context, job load.Job, watch load.Watch) (sender.Result, error) {
 	members, err := f.complete(ctx)
 	if err != nil {
-		return sender.Delivery{}, err
+		return sender.Result{}, err
 	}
 	shares := sender.Parts(&job, len(members))
 	s := &sortie{watch: watch, members: members[:len(shares)], parts: make([]part, len(shares))}
 	data, err := encodeJob(job)
 	if err != nil {
-		return sender.Delivery{}, err
+		return sender.Result{}, err
 	}
 	err = each(ctx, s.members, func(ctx context.Context, i int, m *member) error {
 		return s.parts[i].prepare(ctx, m, data, shares[i])
@@ -64,7 +64,7 @@ func (f *Fleet) Send(ctx context.Context, job load.Job, watch load.Watch) (sende
 	}
 	if err != nil {
 		f.tellAll(s.members, func(i int) question { return question{Verb: verbCancel, Order: s.parts[i].order} })
-		return sender.Delivery{}, err
+		return sender.Result{}, err
 	}
 	return s.delivery(), nil
 }
@@ -164,13 +164,13 @@ func (s *sortie) emitWindow() {
 
 // delivery times the whole from the first attempt of any worker to the last
 // reply of any, so that a late start lowers the rate and never raises it.
-func (s *sortie) delivery() sender.Delivery {
-	var d sender.Delivery
+func (s *sortie) delivery() sender.Result {
+	var d sender.Result
 	var starts, firsts, lasts []time.Time
 	for i := range s.parts {
 		p := &s.parts[i]
 		sample := &p.share.Sample
-		d.Shares = append(d.Shares, *p.share)
+		d.Workers = append(d.Workers, *p.share)
 		d.Sample.Add(&sample.Tally)
 		d.Sample.Stop, d.Sample.CPU = cmp.Or(d.Sample.Stop, sample.Stop), max(d.Sample.CPU, sample.CPU)
 		d.Sample.Address, d.Sample.Software = cmp.Or(d.Sample.Address, sample.Address), cmp.Or(d.Sample.Software, sample.Software)

@@ -170,10 +170,10 @@ func (w *Worker) look(dial string, connections int) answer {
 		if _, refused := errors.AsType[forbidden](err); refused {
 			return answer{Refusal: err.Error()}
 		}
-		return answer{View: &sender.View{Unresolved: err.Error()}}
+		return answer{View: &sender.ClientInfo{Unresolved: err.Error()}}
 	}
 	local := w.newLocal()
-	views, err := local.Look(ctx, dial, connections)
+	views, err := local.Inspect(ctx, dial, connections)
 	if err != nil {
 		return answer{Refusal: err.Error()}
 	}

@@ -19,6 +19,7 @@ type Fault string
 const (
 	FaultStatus  Fault = "status"
 	FaultBody    Fault = "body"
+	FaultContent Fault = "content"
 	FaultTimeout Fault = "timeout"
 
 	FaultRefused     Fault = "refused"

@@ -152,9 +152,9 @@ func (j *Job) multiplexedOrigins() int {
 	return len(origins)
 }
 
-// MostPerSecond returns the requests that a rate or a think time allows the
+// MaxPerSecond returns the requests that a rate or a think time allows the
 // job's part, counting each of a page's assets.
-func (j *Job) MostPerSecond() (rate float64, paced bool) {
+func (j *Job) MaxPerSecond() (rate float64, paced bool) {
 	each := float64(1 + len(j.Target.Assets))
 	switch {
 	case j.Rate > 0:

@@ -98,7 +98,7 @@ func (e localEngine) newLoops(r *run) ([]*loop, error) {
 	spare := max(0, openFileLimit()-r.job.Connections()-ReservedFiles)
 	// Each loop holds descriptors of its own, and few of those are reserved.
 	count := min(usableCores, r.users, 4+spare/4)
-	if rate, paced := r.job.MostPerSecond(); paced && r.job.Keepalive && r.script.endpoints[0].tls == nil {
+	if rate, paced := r.job.MaxPerSecond(); paced && r.job.Keepalive && r.script.endpoints[0].tls == nil {
 		bytes := float64(len(r.job.Target.Body))
 		if size := r.job.Target.Size; size != nil {
 			bytes += float64(*size)

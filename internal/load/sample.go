@@ -80,6 +80,8 @@ type Tally struct {
 // Failure counts the requests that failed in one way.
 type Failure struct {
 	Fault Fault `json:"fault"`
+	// Status is the reply's status code, for FaultStatus.
+	Status int `json:"status,omitempty"`
 	// Reason is in plain words, such as "connection refused" or "status 503".
 	Reason string `json:"reason"`
 	Count  int64  `json:"count"`
@@ -150,4 +152,21 @@ func listFailures(counts map[problem]int64) []Failure {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Reason, b.Reason))
 	})
 	return list
+}
+
+// Redact passes the text that a server or a URL brought into the tally through hide.
+func (t *Tally) Redact(hide func(string) string) {
+	// A window shares its slices with the measurement.
+	t.Failures = slices.Clone(t.Failures)
+	for i := range t.Failures {
+		t.Failures[i].Reason = hide(t.Failures[i].Reason)
+	}
+	if len(t.FailedURLs) == 0 {
+		return
+	}
+	urls := map[string]int64{}
+	for url, count := range t.FailedURLs {
+		urls[hide(url)] += count
+	}
+	t.FailedURLs = urls
 }

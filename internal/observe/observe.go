@@ -55,8 +55,8 @@ func (o *Observer) Close() {
 	o.shells = nil
 }
 
-// Look takes one reading. It sends the server nothing.
-func (o *Observer) Look(ctx context.Context, place Place) host.Server {
+// Inspect takes one reading. It sends the server nothing.
+func (o *Observer) Inspect(ctx context.Context, place Place) host.Server {
 	s := o.find(ctx, place)
 	if s.family != nil {
 		s.server, _ = s.family.Sample()
@@ -214,3 +214,6 @@ func (s *subject) readPIDFile(family *host.Family) []host.Root {
 	}
 	return roots
 }
+
+// Observation is what was seen of a server during one measurement.
+type Observation = host.Observation

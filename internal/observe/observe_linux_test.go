@@ -64,14 +64,14 @@ func TestBothReadersSeeTheSameServer(t *testing.T) {
 	apache := testbed.StartApache(t, testbed.ApacheOptions{Workers: 3, Backlog: 77, Wrap: []string{testbed.Need(t, "prlimit"), "--nofile=321"}})
 	place := placeOf(apache)
 	var observer Observer
-	near := observer.Look(t.Context(), place)
+	near := observer.Inspect(t.Context(), place)
 	if settings := near.Describe(); near.Software != "apache2" || near.Usage.Workers.N != 3 || near.Usage.Memory.N < 1e6 ||
 		settings["backlog"] != "77" || settings["open_files"] != "321" || settings["cores"] == "" || near.Unread != nil {
 		t.Errorf("saw %+v", near)
 	}
 	place.SSH = "here"
 	for _, sh := range []string{"sh", "bash"} {
-		far := throughShell(t, testbed.Need(t, sh)).Look(t.Context(), place)
+		far := throughShell(t, testbed.Need(t, sh)).Inspect(t.Context(), place)
 		if diff := cmp.Diff(near.Describe(), far.Describe()) + cmp.Diff(near.Listener, far.Listener); diff != "" ||
 			far.Usage.Workers != near.Usage.Workers || far.Usage.Fullest.N < 3 || far.Unread != nil {
 			t.Errorf("through %s: %+v\n%s", sh, far, diff)
@@ -221,7 +221,7 @@ func BenchmarkWatch(b *testing.B) {
 			connect(b, nginx.Address, connections)
 			observer, place := throughShell(b, "sh"), placeOf(c.server)
 			place.SSH = c.ssh
-			observer.Look(b.Context(), place)
+			observer.Inspect(b.Context(), place)
 			far := observer.shells["here"]
 			spent := func() time.Duration { return cpuTime(b, syscall.RUSAGE_SELF) + farTime(b, far) }
 			begun := spent()

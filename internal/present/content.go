@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"benchmatrix/internal/table"
+	"benchmatrix/internal/doc"
 )
 
 // Format is the language in which content is written.
@@ -29,9 +29,9 @@ const defaultWidth = 100
 // Content is something to write, in its two forms. Only one of them is built.
 type Content struct {
 	// Document is for people: rounded, explained, and without what says nothing.
-	Document func() table.Document
+	Document func() doc.Document
 	// Data is for programs: one table, exact, whose columns don't depend on the values.
-	Data func() table.Table
+	Data func() doc.Table
 }
 
 // Write renders in memory and then writes once. The format may be as a user
@@ -43,15 +43,15 @@ func (c Content) Write(w io.Writer, format Format, width int, color bool) error 
 	}
 	switch format {
 	case CSV:
-		return table.WriteCSV(w, c.Data())
+		return doc.WriteCSV(w, c.Data())
 	case JSON:
-		return table.WriteJSON(w, c.Data())
+		return doc.WriteJSON(w, c.Data())
 	case Markdown:
-		return table.WriteMarkdown(w, c.Document())
+		return doc.WriteMarkdown(w, c.Document())
 	case HTML:
 		return writeHTML(w, c.Document())
 	default:
-		return table.Terminal{Width: cmp.Or(max(width, 0), defaultWidth), Color: color}.Write(w, c.Document())
+		return doc.Terminal{Width: cmp.Or(max(width, 0), defaultWidth), Color: color}.Write(w, c.Document())
 	}
 }
 

@@ -5,22 +5,22 @@ import (
 	"strconv"
 	"strings"
 
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/group"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
 // Field is a column for people, with the way to fill it.
 type Field struct {
-	table.Column
-	Cell func(*matrix.Row) table.Cell
+	doc.Column
+	Cell func(*matrix.Row) doc.Cell
 }
 
 // FieldTable leaves out the fields that no row has a value for.
-func FieldTable(fields []Field, rows []matrix.Row) table.Table {
-	t := table.Table{Rows: make([][]table.Cell, len(rows))}
+func FieldTable(fields []Field, rows []matrix.Row) doc.Table {
+	t := doc.Table{Rows: make([][]doc.Cell, len(rows))}
 	for _, f := range fields {
-		if !AnyRow(rows, func(row *matrix.Row) bool { return f.Cell(row).Kind != table.Null }) {
+		if !AnyRow(rows, func(row *matrix.Row) bool { return f.Cell(row).Kind != doc.Null }) {
 			continue
 		}
 		t.Columns = append(t.Columns, f.Column)
@@ -32,19 +32,19 @@ func FieldTable(fields []Field, rows []matrix.Row) table.Table {
 }
 
 func (f Field) Optional(worth int) Field {
-	f.Role, f.Worth = table.Optional, worth
+	f.Role, f.Worth = doc.Optional, worth
 	return f
 }
 
 func MetricField(header, name string) Field {
 	column := OutcomeColumn(name)
 	return Field{
-		Column: table.Column{Name: header, Align: table.Right},
-		Cell:   func(row *matrix.Row) table.Cell { return MetricCell(column, row) },
+		Column: doc.Column{Name: header, Align: doc.Right},
+		Cell:   func(row *matrix.Row) doc.Cell { return MetricCell(column, row) },
 	}
 }
 
-func PercentCell(value float64) table.Cell {
+func PercentCell(value float64) doc.Cell {
 	cell := FigureCell(value)
 	if cell.Display = strconv.FormatFloat(value, 'f', 0, 64) + "%"; value > 0 && value < 1 {
 		cell.Display = "<1%"

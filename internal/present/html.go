@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"benchmatrix/internal/chart"
-	"benchmatrix/internal/table"
+	"benchmatrix/internal/doc"
 )
 
 var (
@@ -39,11 +39,11 @@ const pageStart = `<!doctype html>
 // page is HTML under construction. All text enters it through escape.
 type page struct{ strings.Builder }
 
-func escape(text string) string { return html.EscapeString(table.Clean(text)) }
+func escape(text string) string { return html.EscapeString(doc.Clean(text)) }
 
 func (p *page) printf(format string, values ...any) { fmt.Fprintf(p, format, values...) }
 
-func writeHTML(w io.Writer, document table.Document) error {
+func writeHTML(w io.Writer, document doc.Document) error {
 	var p page
 	digest := sha256.Sum256([]byte(sortScript))
 	p.printf(pageStart, base64.StdEncoding.EncodeToString(digest[:]), escape(pageTitle(document)), styleSheet)
@@ -59,12 +59,12 @@ func writeHTML(w io.Writer, document table.Document) error {
 		}
 	}
 	p.printf("<script>%s</script>\n</body>\n</html>\n", sortScript)
-	return table.WriteAll(w, []byte(p.String()))
+	return doc.WriteAll(w, []byte(p.String()))
 }
 
-func pageTitle(document table.Document) string {
+func pageTitle(document doc.Document) string {
 	for _, block := range document {
-		if heading, ok := block.(table.Heading); ok && heading.Level <= 1 {
+		if heading, ok := block.(doc.Heading); ok && heading.Level <= 1 {
 			return heading.Text
 		}
 	}
@@ -72,28 +72,28 @@ func pageTitle(document table.Document) string {
 }
 
 // isPlot is true of the blocks that stand side by side.
-func isPlot(block table.Block) bool {
-	_, ok := block.(table.LineChart)
+func isPlot(block doc.Block) bool {
+	_, ok := block.(doc.LineChart)
 	return ok
 }
 
-func (p *page) block(block table.Block) error {
+func (p *page) block(block doc.Block) error {
 	switch block := block.(type) {
-	case table.Heading:
+	case doc.Heading:
 		p.printf("<h%d>%s</h%[1]d>\n", min(max(block.Level, 1), 6), escape(block.Text))
-	case table.Paragraph:
+	case doc.Paragraph:
 		p.printf("<p%s>%s</p>\n", toneClass(block.Tone), escape(block.Text))
-	case table.List:
+	case doc.List:
 		p.list(block)
-	case table.Table:
+	case doc.Table:
 		p.table(block, nil)
-	case table.HeatMap:
+	case doc.HeatMap:
 		p.heatMap(block)
-	case table.LineChart:
+	case doc.LineChart:
 		svg, err := chart.Lines(block)
 		p.figure("plot", block.Title, block.Y.Label, svg, legend(block.Lines), block.Caption)
 		return err
-	case table.IntervalChart:
+	case doc.IntervalChart:
 		svg, err := chart.Intervals(block)
 		p.figure("bars", block.Title, "", svg, "", block.Caption)
 		return err
@@ -108,16 +108,16 @@ func classes(names ...string) string {
 	return ""
 }
 
-func toneClass(tone table.Tone) string { return classes(toneName(tone)) }
+func toneClass(tone doc.Tone) string { return classes(toneName(tone)) }
 
-func toneName(tone table.Tone) string {
-	if tone == table.Plain {
+func toneName(tone doc.Tone) string {
+	if tone == doc.Plain {
 		return ""
 	}
 	return tone.String()
 }
 
-func (p *page) list(list table.List) {
+func (p *page) list(list doc.List) {
 	if len(list.Items) == 0 {
 		return
 	}
@@ -152,7 +152,7 @@ func (p *page) figure(class, title, unit, drawing, legend, caption string) {
 	p.WriteString("</figure>\n")
 }
 
-func legend(lines []table.Line) string {
+func legend(lines []doc.Line) string {
 	var entries []string
 	for i, line := range lines {
 		entry := fmt.Sprintf("<span><i class=%q></i>%s</span>", chart.LineClass(i, line), escape(line.Name))

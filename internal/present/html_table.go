@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strconv"
 
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/table"
 )
 
 // page.css has both numbers too.
@@ -17,7 +17,7 @@ const (
 )
 
 // table writes a sortable table. shade, if set, gives the class of each number in a series.
-func (p *page) table(t table.Table, shade func(float64) string) {
+func (p *page) table(t doc.Table, shade func(float64) string) {
 	if len(t.Rows) == 0 || len(t.Columns) == 0 {
 		return
 	}
@@ -47,40 +47,40 @@ func (p *page) table(t table.Table, shade func(float64) string) {
 }
 
 // alignName is empty for the right, where most cells of a large table are.
-func alignName(column table.Column) string {
-	if column.Align == table.Left {
+func alignName(column doc.Column) string {
+	if column.Align == doc.Left {
 		return "l"
 	}
 	return ""
 }
 
 // cell has the exact number in data-v, by which sort.js sorts. It is empty for no value.
-func (p *page) cell(column table.Column, cell table.Cell, shade func(float64) string) {
+func (p *page) cell(column doc.Column, cell doc.Cell, shade func(float64) string) {
 	look, key := toneName(cell.Tone), ""
 	if value, ok := cellNumber(cell); ok {
 		key = ` data-v="` + escape(cell.Value) + `"`
-		if shade != nil && column.Role == table.Series && cell.Tone != table.Bad {
+		if shade != nil && column.Role == doc.Series && cell.Tone != doc.Bad {
 			look = shade(value)
 		}
-	} else if cell.Kind == table.Null && cell.Display != "" {
+	} else if cell.Kind == doc.Null && cell.Display != "" {
 		key = " data-v"
 	}
 	p.printf("<td%s%s>%s</td>", classes(alignName(column), look), key, escape(cell.Shown()))
 }
 
-func cellNumber(cell table.Cell) (float64, bool) {
-	if cell.Kind != table.Number {
+func cellNumber(cell doc.Cell) (float64, bool) {
+	if cell.Kind != doc.Number {
 		return 0, false
 	}
 	value, err := strconv.ParseFloat(cell.Value, 64)
 	return value, err == nil && !math.IsNaN(value) && !math.IsInf(value, 0)
 }
 
-func (p *page) heatMap(heat table.HeatMap) {
+func (p *page) heatMap(heat doc.HeatMap) {
 	var values []float64
 	for _, row := range heat.Table.Rows {
 		for i, cell := range row {
-			if value, ok := cellNumber(cell); ok && heat.Table.Columns[i].Role == table.Series && cell.Tone != table.Bad {
+			if value, ok := cellNumber(cell); ok && heat.Table.Columns[i].Role == doc.Series && cell.Tone != doc.Bad {
 				values = append(values, value)
 			}
 		}

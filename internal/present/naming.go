@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
@@ -41,7 +41,7 @@ func (n Naming) Within(rows []matrix.Row) Naming {
 }
 
 // Preface states once what the tables leave out.
-func (n Naming) Preface() table.Document {
+func (n Naming) Preface() doc.Document {
 	if len(n.Common) == 0 {
 		return nil
 	}
@@ -49,7 +49,7 @@ func (n Naming) Preface() table.Document {
 	if len(n.Varying) == 0 {
 		lead = "Cell: "
 	}
-	return table.Document{table.Paragraph{Text: lead + strings.Join(n.Common, ", ") + "."}}
+	return doc.Document{doc.Paragraph{Text: lead + strings.Join(n.Common, ", ") + "."}}
 }
 
 // Name is empty for the only cell of a result, which the preface names.
@@ -68,14 +68,14 @@ func (n Naming) KeyFields(rows []matrix.Row) []Field {
 	fields := make([]Field, len(n.Varying))
 	for i, column := range n.Varying {
 		fields[i] = Field{
-			Column: table.Column{Name: IdentityHeader(column), Role: table.Key, Align: table.Right},
-			Cell:   func(row *matrix.Row) table.Cell { return IdentityCell(column, row) },
+			Column: doc.Column{Name: IdentityHeader(column), Role: doc.Key, Align: doc.Right},
+			Cell:   func(row *matrix.Row) doc.Cell { return IdentityCell(column, row) },
 		}
 		if AnyRow(rows, func(row *matrix.Row) bool {
 			kind := DataCell(column, row).Kind
-			return kind == table.Text || kind == table.Bool
+			return kind == doc.Text || kind == doc.Bool
 		}) {
-			fields[i].Align = table.Left
+			fields[i].Align = doc.Left
 		}
 	}
 	return fields
@@ -93,7 +93,7 @@ func IdentityHeader(column matrix.Column) string {
 	return name
 }
 
-func IdentityCell(column matrix.Column, row *matrix.Row) table.Cell {
+func IdentityCell(column matrix.Column, row *matrix.Row) doc.Cell {
 	cell := DataCell(column, row)
 	switch {
 	case cell.Value == "":
@@ -102,13 +102,13 @@ func IdentityCell(column matrix.Column, row *matrix.Row) table.Cell {
 		cell.Display = ExactDuration(row.Duration)
 	case column.Name == "think_s":
 		cell.Display = ExactDuration(row.Think)
-	case cell.Kind == table.Number && column.Kind != matrix.KindAxis:
+	case cell.Kind == doc.Number && column.Kind != matrix.KindAxis:
 		value, _ := column.Number(row)
 		cell.Display = human.Count(int64(value))
 		if _, fraction, found := strings.Cut(cell.Value, "."); found {
 			cell.Display += "." + fraction
 		}
-	case cell.Value != table.Clean(cell.Value) || cell.Value == Unmeasured.Display || cell.Value[0] == '"' ||
+	case cell.Value != doc.Clean(cell.Value) || cell.Value == Unmeasured.Display || cell.Value[0] == '"' ||
 		strings.ContainsFunc(cell.Value, func(r rune) bool { return !strconv.IsGraphic(r) }):
 		// Printed as it is, this would look like some other value.
 		cell.Display = strings.ReplaceAll(strconv.Quote(cell.Value), "  ", ` \x20`)

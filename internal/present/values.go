@@ -7,9 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"benchmatrix/internal/figures"
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
@@ -21,10 +20,10 @@ const (
 )
 
 var (
-	Unmeasured  = table.Cell{Display: "-", Tone: table.Muted}
-	StatusTones = map[matrix.Status]table.Tone{
-		matrix.StatusOK: table.Good, matrix.StatusFailed: table.Bad,
-		matrix.StatusSkipped: table.Warning, matrix.StatusPending: table.Muted,
+	Unmeasured  = doc.Cell{Display: "-", Tone: doc.Muted}
+	StatusTones = map[matrix.Status]doc.Tone{
+		matrix.StatusOK: doc.Good, matrix.StatusFailed: doc.Bad,
+		matrix.StatusSkipped: doc.Warning, matrix.StatusPending: doc.Muted,
 	}
 	ErrorColumns = []string{"bad_status", "bad_body", "timeouts", "conn_errors"}
 	fixedColumns = matrix.Columns(nil)
@@ -44,8 +43,8 @@ func OutcomeColumns(names ...string) []matrix.Column {
 }
 
 // DataTable returns the columns as results.csv has them.
-func DataTable(columns []matrix.Column, rows []matrix.Row) table.Table {
-	t := table.Table{Columns: DataColumns(columns)}
+func DataTable(columns []matrix.Column, rows []matrix.Row) doc.Table {
+	t := doc.Table{Columns: DataColumns(columns)}
 	for i := range rows {
 		t.Rows = append(t.Rows, DataCells(columns, &rows[i]))
 	}
@@ -53,43 +52,43 @@ func DataTable(columns []matrix.Column, rows []matrix.Row) table.Table {
 }
 
 // DataColumns returns the headers of the columns, and then the further ones.
-func DataColumns(columns []matrix.Column, further ...string) []table.Column {
-	var headers []table.Column
+func DataColumns(columns []matrix.Column, further ...string) []doc.Column {
+	var headers []doc.Column
 	for _, column := range columns {
-		headers = append(headers, table.Column{Name: column.Name})
+		headers = append(headers, doc.Column{Name: column.Name})
 	}
 	for _, name := range further {
-		headers = append(headers, table.Column{Name: name})
+		headers = append(headers, doc.Column{Name: name})
 	}
 	return headers
 }
 
-func DataCells(columns []matrix.Column, row *matrix.Row) []table.Cell {
-	cells := make([]table.Cell, len(columns))
+func DataCells(columns []matrix.Column, row *matrix.Row) []doc.Cell {
+	cells := make([]doc.Cell, len(columns))
 	for i, column := range columns {
 		cells[i] = DataCell(column, row)
 	}
 	return cells
 }
 
-func DataCell(column matrix.Column, row *matrix.Row) table.Cell {
-	cell := table.TextCell(column.Text(row))
+func DataCell(column matrix.Column, row *matrix.Row) doc.Cell {
+	cell := doc.TextCell(column.Text(row))
 	_, isNumber := column.Number(row)
 	switch {
 	case cell.Value == "" && column.Kind != matrix.KindText:
-		cell.Kind = table.Null
+		cell.Kind = doc.Null
 	case isNumber:
-		cell.Kind = table.Number
+		cell.Kind = doc.Number
 	case column.Kind == matrix.KindNumbers:
-		cell.Kind = table.Numbers
+		cell.Kind = doc.Numbers
 	case column.Kind != matrix.KindText && (cell.Value == "true" || cell.Value == "false"):
-		cell.Kind = table.Bool
+		cell.Kind = doc.Bool
 	}
 	return cell
 }
 
 // MetricCell returns an outcome column's number, for people and for programs.
-func MetricCell(column matrix.Column, row *matrix.Row) table.Cell {
+func MetricCell(column matrix.Column, row *matrix.Row) doc.Cell {
 	value, known := column.Number(row)
 	if !known {
 		return Unmeasured
@@ -100,7 +99,7 @@ func MetricCell(column matrix.Column, row *matrix.Row) table.Cell {
 		cell.Display = human.Count(int64(value))
 	}
 	if IsLowerBound(column, row) {
-		cell.Display, cell.Tone = AtLeast+cell.Display, table.Warning
+		cell.Display, cell.Tone = AtLeast+cell.Display, doc.Warning
 	}
 	return cell
 }
@@ -110,27 +109,27 @@ func MetricCell(column matrix.Column, row *matrix.Row) table.Cell {
 func IsLowerBound(column matrix.Column, row *matrix.Row) bool {
 	_, known := column.Number(row)
 	isRate := column.Name == "rps" || column.Name == "mb_per_s" || column.Name == "capacity"
-	return known && (isRate && slices.Contains(row.Causes, matrix.CauseClientCPU) || column.Name == "capacity" && figures.OpenEnd(row) != "")
+	return known && (isRate && slices.Contains(row.Causes, matrix.CauseClientCPU) || column.Name == "capacity" && row.IsLowerBound())
 }
 
-func FigureCell(value float64) table.Cell {
+func FigureCell(value float64) doc.Cell {
 	exact := strconv.FormatFloat(human.Round(value, exactDigits), 'f', -1, 64)
-	return table.Cell{Kind: table.Number, Value: exact, Display: Figure(value)}
+	return doc.Cell{Kind: doc.Number, Value: exact, Display: Figure(value)}
 }
 
-func CountCell(n int64) table.Cell {
-	return table.Cell{Kind: table.Number, Value: strconv.FormatInt(n, 10), Display: human.Count(n)}
+func CountCell(n int64) doc.Cell {
+	return doc.Cell{Kind: doc.Number, Value: strconv.FormatInt(n, 10), Display: human.Count(n)}
 }
 
-func MillisecondsCell(d time.Duration) table.Cell {
+func MillisecondsCell(d time.Duration) doc.Cell {
 	return FigureCell(float64(d) / float64(time.Millisecond))
 }
 
-func StatusCell(row *matrix.Row) table.Cell {
+func StatusCell(row *matrix.Row) doc.Cell {
 	if row.Status == "" {
 		return Unmeasured
 	}
-	return table.Cell{Kind: table.Text, Value: string(row.Status), Tone: StatusTones[row.Status]}
+	return doc.Cell{Kind: doc.Text, Value: string(row.Status), Tone: StatusTones[row.Status]}
 }
 
 // Figure writes three digits, with trailing zeros so that a column reads evenly,

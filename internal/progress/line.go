@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
@@ -35,14 +35,14 @@ func barLine(p matrix.Progress, width int) string {
 		parts = slices.Insert(parts, 0, timeLeft(p.Left))
 	}
 	for _, part := range parts {
-		if longer := line + separator + part; table.Width(longer) <= width {
+		if longer := line + separator + part; doc.Width(longer) <= width {
 			line = longer
 		}
 	}
-	if room := width - table.Width(line+separator); room >= minNameWidth {
+	if room := width - doc.Width(line+separator); room >= minNameWidth {
 		line += separator + shorten(cellName(p), room)
 	}
-	line, _ = table.Cut(line, width)
+	line, _ = doc.Cut(line, width)
 	return line
 }
 
@@ -66,7 +66,7 @@ func counter(p matrix.Progress) string {
 func activity(p matrix.Progress) string {
 	switch {
 	case p.Phase == matrix.PhaseWaiting && p.Reason != "":
-		return table.Clean(p.Reason)
+		return doc.Clean(p.Reason)
 	case p.Phase == matrix.PhaseMeasuring && p.Rate > 0:
 		return human.Number(p.Rate) + " rps"
 	default:
@@ -82,7 +82,7 @@ func timeLeft(left time.Duration) string {
 }
 
 func cellName(p matrix.Progress) string {
-	name := table.Clean(p.Cell.String())
+	name := doc.Clean(p.Cell.String())
 	if p.Rounds > 1 {
 		name += fmt.Sprintf(", round %d/%d", p.Round, p.Rounds)
 	}
@@ -91,10 +91,10 @@ func cellName(p matrix.Progress) string {
 
 // shorten ends a name after a whole part where it can, because "1,0..." misleads.
 func shorten(name string, width int) string {
-	if table.Width(name) <= width {
+	if doc.Width(name) <= width {
 		return name
 	}
-	head, _ := table.Cut(name, width-len(ellipsis))
+	head, _ := doc.Cut(name, width-len(ellipsis))
 	if end := strings.LastIndex(head, ", "); end >= 0 {
 		head = head[:end+len(", ")]
 	}
@@ -109,7 +109,7 @@ func logLine(p matrix.Progress) string {
 	line := fmt.Sprintf("[%s] %s: %s%s", counter(p), cellName(p), row.Status, causes(row))
 	if row.Status != matrix.StatusOK {
 		if row.Note != "" {
-			line += ": " + table.Clean(row.Note)
+			line += ": " + doc.Clean(row.Note)
 		}
 		return line
 	}

@@ -6,7 +6,7 @@ import (
 	"io"
 	"sync"
 
-	"benchmatrix/internal/table"
+	"benchmatrix/internal/doc"
 	"benchmatrix/matrix"
 )
 
@@ -62,7 +62,7 @@ func (d *Display) Update(p matrix.Progress) {
 func (d *Display) Warn(text string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.show(d.paint("warning:", table.Warning) + " " + table.Clean(text) + "\n")
+	d.show(d.paint("warning:", doc.Warning) + " " + doc.Clean(text) + "\n")
 }
 
 // Close removes the bar. Later updates are ignored.
@@ -79,11 +79,11 @@ func (d *Display) finished(p matrix.Progress) string {
 	if !d.options.Terminal {
 		return logLine(p) + "\n"
 	}
-	tone := table.Bad
+	tone := doc.Bad
 	switch row.Status {
 	case matrix.StatusFailed:
 	case matrix.StatusSkipped:
-		tone = table.Warning
+		tone = doc.Warning
 	default:
 		return ""
 	}
@@ -91,7 +91,7 @@ func (d *Display) finished(p matrix.Progress) string {
 	// Forty cells that hit one limit need its fix once.
 	if verdict := string(row.Status) + causes(row); row.Note != "" && (len(row.Causes) == 0 || !d.explained[verdict]) {
 		d.explained[verdict] = true
-		lines += "  " + table.Clean(row.Note) + "\n"
+		lines += "  " + doc.Clean(row.Note) + "\n"
 	}
 	return lines
 }
@@ -122,7 +122,7 @@ func (d *Display) width() int {
 	return defaultWidth
 }
 
-func (d *Display) paint(text string, tone table.Tone) string {
+func (d *Display) paint(text string, tone doc.Tone) string {
 	if !d.options.Terminal || !d.options.Color {
 		return text
 	}

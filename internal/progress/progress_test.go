@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"benchmatrix/internal/table"
+	"benchmatrix/internal/doc"
 	"benchmatrix/matrix"
 )
 
@@ -104,7 +104,7 @@ func TestBarNeverWraps(t *testing.T) {
 		d := New(&out, Options{Terminal: true, Width: func() int { return width }})
 		for width = 140; width > 0; width-- {
 			d.Update(p)
-			if line := screen(out.String()); table.Width(line) >= width || strings.Contains(line, "\n") {
+			if line := screen(out.String()); doc.Width(line) >= width || strings.Contains(line, "\n") {
 				t.Fatalf("at width %d: %q", width, line)
 			}
 		}

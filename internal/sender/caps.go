@@ -18,7 +18,7 @@ type Caps struct {
 // Refusal says how a part of a job exceeds the caps, or returns "" if it does not.
 func (c Caps) Refusal(job load.Job, part load.Part) string {
 	job.Part = part
-	switch rate, paced := job.MostPerSecond(); {
+	switch rate, paced := job.MaxPerSecond(); {
 	case c.Connections > 0 && job.Connections() > c.Connections:
 		return fmt.Sprintf("needs %s, and its --max-connections is %s", human.Plural(job.Connections(), "connection"), human.Count(c.Connections))
 	case c.Duration > 0 && leastTime(&job) > c.Duration:

@@ -20,23 +20,23 @@ type Local struct {
 	candidates map[string][]netip.AddrPort
 }
 
-// Look implements Sender.
-func (l *Local) Look(ctx context.Context, dial string, connections int) ([]View, error) {
+// Inspect implements Sender.
+func (l *Local) Inspect(ctx context.Context, dial string, connections int) ([]ClientInfo, error) {
 	view := l.Locate(ctx, dial)
 	view.Limits = host.ReadLimitsFor(view.Destination, connections)
-	return []View{view}, ctx.Err()
+	return []ClientInfo{view}, ctx.Err()
 }
 
 // Locate returns a view without its limits.
-func (l *Local) Locate(ctx context.Context, dial string) View {
+func (l *Local) Locate(ctx context.Context, dial string) ClientInfo {
 	if path, isUnix := strings.CutPrefix(dial, "unix:"); isUnix {
-		return View{UnixPath: path, Local: true}
+		return ClientInfo{UnixPath: path, Local: true}
 	}
 	candidates, err := l.lookup(ctx, dial)
 	if err != nil {
-		return View{Unresolved: err.Error()}
+		return ClientInfo{Unresolved: err.Error()}
 	}
-	view := View{Local: host.IsLocal(candidates[0].Addr())}
+	view := ClientInfo{Local: host.IsLocal(candidates[0].Addr())}
 	// Port 0 stands for the built-in server before it has started.
 	if candidates[0].Port() != 0 {
 		view.Destination = candidates[0]
@@ -45,29 +45,29 @@ func (l *Local) Locate(ctx context.Context, dial string) View {
 }
 
 // Send implements Sender.
-func (l *Local) Send(ctx context.Context, job load.Job, watch load.Watch) (Delivery, error) {
+func (l *Local) Send(ctx context.Context, job load.Job, watch load.Watch) (Result, error) {
 	dials, err := job.Target.Dials()
 	if err != nil {
-		return Delivery{}, err
+		return Result{}, err
 	}
 	if job.Target.Addresses, err = l.Resolve(ctx, dials); err != nil {
-		return Delivery{}, err
+		return Result{}, err
 	}
-	views, err := l.Look(ctx, dials[0], job.Connections())
+	views, err := l.Inspect(ctx, dials[0], job.Connections())
 	if err != nil {
-		return Delivery{}, err
+		return Result{}, err
 	}
 	sample, err := l.Engine.Run(ctx, job, watch)
 	if err != nil {
-		return Delivery{}, err
+		return Result{}, err
 	}
-	share := Share{View: views[0], Part: job.Part, Sample: sample}
+	share := WorkerResult{ClientInfo: views[0], Part: job.Part, Sample: sample}
 	if sample.Faults(load.FaultPorts) > 0 {
 		share.After = host.ReadLimits(share.Destination)
 	} else {
 		share.After = host.ReadLimitsFor(share.Destination, 0)
 	}
-	return Delivery{Sample: sample, Shares: []Share{share}}, nil
+	return Result{Sample: sample, Workers: []WorkerResult{share}}, nil
 }
 
 // Resolve settles on one address for each "HOST:PORT" among the dials. It may

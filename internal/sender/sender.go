@@ -17,18 +17,18 @@ import (
 
 // Sender is where load comes from.
 type Sender interface {
-	// Look returns each machine's view of a "HOST:PORT" or "unix:PATH", exact
+	// Inspect returns each machine's view of a "HOST:PORT" or "unix:PATH", exact
 	// enough to judge the given number of connections. It makes none.
-	Look(ctx context.Context, dial string, connections int) ([]View, error)
+	Inspect(ctx context.Context, dial string, connections int) ([]ClientInfo, error)
 	// Send takes one measurement, as load.Engine does.
-	Send(ctx context.Context, job load.Job, watch load.Watch) (Delivery, error)
+	Send(ctx context.Context, job load.Job, watch load.Watch) (Result, error)
 }
 
 // ErrWorkerLost is what an error matches if a machine went away in the middle of a measurement.
 var ErrWorkerLost = errors.New("a worker was lost")
 
-// View is what one machine sees of its limits and of a destination.
-type View struct {
+// ClientInfo is what one machine sees of its limits and of a destination.
+type ClientInfo struct {
 	// Name is empty for this machine.
 	Name string `json:"name,omitempty"`
 	// Destination is zero for a Unix socket, and if Unresolved says why there is none.
@@ -41,17 +41,17 @@ type View struct {
 	Caps   Caps        `json:"caps,omitzero"`
 }
 
-// Delivery is a measurement, whole and by machine.
-type Delivery struct {
-	Sample load.Sample
-	Shares []Share
+// Result is a measurement, whole and by machine.
+type Result struct {
+	Sample  load.Sample
+	Workers []WorkerResult
 	// StartSpread is the time between the first machine's start and the last one's.
 	StartSpread time.Duration
 }
 
-// Share is one machine's part of a measurement. Its View is from before the load.
-type Share struct {
-	View
+// WorkerResult is one machine's part of a measurement. Its View is from before the load.
+type WorkerResult struct {
+	ClientInfo
 	Part   load.Part   `json:"part"`
 	Sample load.Sample `json:"sample"`
 	After  host.Limits `json:"after"`
@@ -67,7 +67,7 @@ func Parts(job *load.Job, machines int) []load.Part {
 }
 
 // Demand returns what a part of the job asks of the machine.
-func (v *View) Demand(job load.Job, part load.Part) diagnose.Demand {
+func (v *ClientInfo) Demand(job load.Job, part load.Part) diagnose.Demand {
 	job.Part = part
 	demand := diagnose.Demand{
 		Connections: job.Connections(), Requests: part.Of(job.Requests), Duration: job.Duration,
@@ -81,8 +81,8 @@ func (v *View) Demand(job load.Job, part load.Part) diagnose.Demand {
 	return demand
 }
 
-// Sign puts a worker's name before a note about it.
-func (v *View) Sign(note string) string {
+// Prefix puts a worker's name before a note about it.
+func (v *ClientInfo) Prefix(note string) string {
 	if v.Name == "" {
 		return note
 	}

@@ -13,6 +13,7 @@ import (
 	"benchmatrix/internal/figures"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/load"
+	"benchmatrix/internal/resultcsv"
 	"benchmatrix/matrix"
 )
 
@@ -79,6 +80,9 @@ func (j *journal) apply(entry *Entry) error {
 	row, err := entry.Outcome.row(outcomeColumns)
 	if err != nil {
 		return err
+	}
+	if entry.Outcome["lower_bound"] == "" {
+		row.LowerBound = resultcsv.WasLowerBound(&row.Outcome)
 	}
 	cell := j.cell(entry.Cell)
 	switch {

@@ -12,7 +12,7 @@ import (
 	"syscall"
 
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/sheet"
+	"benchmatrix/internal/resultcsv"
 	"benchmatrix/internal/textfile"
 	"benchmatrix/matrix"
 )
@@ -163,11 +163,11 @@ func (r Reader) readCSV(path string) (*matrix.Result, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return r.parseCSV(path, io.LimitReader(file, sheet.MaxBytes))
+	return r.parseCSV(path, io.LimitReader(file, resultcsv.MaxBytes))
 }
 
 func (r Reader) parseCSV(path string, text io.Reader) (*matrix.Result, error) {
-	table, err := sheet.Read(text)
+	table, err := resultcsv.Read(text)
 	if err != nil {
 		return nil, pathError(path, err)
 	}
@@ -203,8 +203,8 @@ func openRegular(path string) (*os.File, error) {
 
 // openLimited is for files that are read into memory at once, as a journal is not.
 func openLimited(path string) (*os.File, error) {
-	if info, err := os.Stat(path); err == nil && info.Size() > sheet.MaxBytes {
-		return nil, fmt.Errorf("%s has %s, and a result file may have at most %s", path, human.Bytes(info.Size()), human.Bytes(sheet.MaxBytes))
+	if info, err := os.Stat(path); err == nil && info.Size() > resultcsv.MaxBytes {
+		return nil, fmt.Errorf("%s has %s, and a result file may have at most %s", path, human.Bytes(info.Size()), human.Bytes(resultcsv.MaxBytes))
 	}
 	return openRegular(path)
 }

@@ -14,9 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"benchmatrix/internal/changeview"
 	"benchmatrix/internal/compare"
-	"benchmatrix/internal/present"
 	"benchmatrix/internal/store"
 	"benchmatrix/matrix"
 	"benchmatrix/output"
@@ -147,7 +145,7 @@ func TestWholeRuns(t *testing.T) {
 	} {
 		succeed(t, os.RemoveAll(at("latest")))
 		succeed(t, makeLatest())
-		runs, warnings, err := store.WholeRuns(home)
+		runs, warnings, err := store.CompleteRuns(home)
 		succeed(t, err)
 		var names []string
 		for _, run := range runs {
@@ -203,14 +201,14 @@ func BenchmarkHistoryOfYear(b *testing.B) {
 		succeed(b, output.Write(&text, &result, output.Options{Format: output.FormatCSV}))
 		succeed(b, os.WriteFile(filepath.Join(dir, store.CSVFile), text.Bytes(), 0o644))
 	}
-	for _, format := range []present.Format{present.Table, present.HTML} {
+	for _, format := range []output.Format{output.FormatTable, output.FormatHTML} {
 		b.Run(string(format), func(b *testing.B) {
 			for b.Loop() {
-				runs, warnings, err := store.WholeRuns(home)
+				runs, warnings, err := store.CompleteRuns(home)
 				if err != nil || len(runs) != 365 || len(warnings) > 0 {
 					b.Fatal(len(runs), warnings, err)
 				}
-				succeed(b, changeview.WriteHistory(io.Discard, compare.Over(runs, compare.DefaultThresholdPct), format, 0, false))
+				succeed(b, output.WriteHistory(io.Discard, compare.NewHistory(runs, compare.DefaultThresholdPct), output.Options{Format: format}))
 			}
 		})
 	}

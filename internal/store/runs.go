@@ -15,9 +15,9 @@ import (
 	"benchmatrix/matrix"
 )
 
-// WholeRuns reads the whole runs in dir, in name order and without details.
+// CompleteRuns reads the whole runs in dir, in name order and without details.
 // A run that cannot be read is left out with a warning.
-func WholeRuns(dir string) (runs []*matrix.Result, warnings []string, err error) {
+func CompleteRuns(dir string) (runs []*matrix.Result, warnings []string, err error) {
 	folders, err := runFolders(dir)
 	if err != nil {
 		return nil, nil, err

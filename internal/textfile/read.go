@@ -15,6 +15,15 @@ import (
 // patience is how long a pipe may take.
 const patience = 5 * time.Second
 
+// ReadAll reads r to its end, which must come within limit bytes.
+func ReadAll(r io.Reader, limit int64) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if int64(len(data)) > limit {
+		return nil, fmt.Errorf("it is larger than the limit of %s", human.Bytes(limit))
+	}
+	return data, err
+}
+
 // ReadFile reads at most limit bytes, from a pipe too, and never waits for long.
 func ReadFile(path string, limit int64) ([]byte, error) {
 	data, err := readFile(path, limit)
@@ -39,13 +48,11 @@ func readFile(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	_ = file.SetReadDeadline(time.Now().Add(patience)) // A regular file takes none, and needs none.
-	data, err := io.ReadAll(io.LimitReader(file, limit+1))
+	data, err := ReadAll(file, limit)
 	switch {
-	case int64(len(data)) > limit:
-		return nil, fmt.Errorf("it is larger than the limit of %s", human.Bytes(limit))
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return nil, errors.New("it did not end within the limit of " + human.Duration(patience))
-	case len(data) == 0 && info.Mode()&fs.ModeNamedPipe != 0:
+	case err == nil && len(data) == 0 && info.Mode()&fs.ModeNamedPipe != 0:
 		return nil, errors.New("it is a pipe that nothing writes to")
 	default:
 		return data, err

@@ -145,3 +145,11 @@ func Escape(text string) string {
 	}
 	return escaped.String()
 }
+
+// UnixPrefix starts an address that is the path of a Unix socket, and no "HOST:PORT".
+const UnixPrefix = "unix:"
+
+// UnixPath returns the path of an address that names a Unix socket.
+func UnixPath(address string) (path string, isUnix bool) {
+	return strings.CutPrefix(address, UnixPrefix)
+}

@@ -1,4 +1,4 @@
-package sheet
+package resultcsv
 
 import (
 	"cmp"
@@ -149,6 +149,9 @@ func (h *header) resolve() error {
 		if index, present := indexes[column.Name]; present {
 			h.fields = append(h.fields, field{column, index})
 		}
+	}
+	if !h.has("lower_bound") { // as in release 1
+		columns = columns[:slices.IndexFunc(columns, func(c matrix.Column) bool { return c.Name == "lower_bound" })]
 	}
 	h.original = h.separator == ',' && slices.EqualFunc(h.names, columns, func(name string, c matrix.Column) bool { return name == c.Name })
 	for _, other := range otherTables {

@@ -1,6 +1,6 @@
-// Package table is a small model of a document with tables, and its renderers.
+// Package doc is a small model of a document with tables, and its renderers.
 // All text in the model is plain: each renderer escapes it for its own format.
-package table
+package doc
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package table
+package doc
 
 import (
 	"encoding/csv"
@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"benchmatrix/internal/resultcsv"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/yuin/goldmark"
@@ -84,13 +86,13 @@ func TestMarkdownSourceIsAligned(t *testing.T) {
 func FuzzCSVAndJSONKeepText(f *testing.F) {
 	addAwkward(f)
 	f.Fuzz(func(t *testing.T, text string) {
-		if got := Unguard(Guard(text)); got != text {
+		if got := resultcsv.Unguard(resultcsv.Guard(text)); got != text {
 			t.Errorf("%q came back as %q", text, got)
 		}
 		data := Table{Columns: []Column{{Name: text}, {Name: text + "n"}}, Rows: [][]Cell{{TextCell(text), {Kind: Number, Value: "-1.5"}}}}
 		records, err := csv.NewReader(strings.NewReader(written(t, func(w io.Writer) error { return WriteCSV(w, data) }))).ReadAll()
 		// The reader drops the CR of a CRLF, also inside quotes.
-		field := strings.ReplaceAll(Guard(text), "\r\n", "\n")
+		field := strings.ReplaceAll(resultcsv.Guard(text), "\r\n", "\n")
 		if err != nil || len(records) != 2 || records[0][0] != field || !slices.Equal(records[1], []string{field, "-1.5"}) {
 			t.Errorf("%q came back as %q, %v", text, records, err)
 		}
@@ -106,11 +108,11 @@ func TestGuard(t *testing.T) {
 	for text, want := range map[string]string{
 		"=1": "'=1", "+1": "'+1", "-x": "'-x", "@x": "'@x", "\tx": "'\tx", "\rx": "'\rx", " =1": "' =1", "'x": "''x", "a=1": "a=1", "": "",
 	} {
-		if got := Guard(text); got != want {
-			t.Errorf("Guard(%q) = %q, want %q", text, got, want)
+		if got := resultcsv.Guard(text); got != want {
+			t.Errorf("resultcsv.Guard(%q) = %q, want %q", text, got, want)
 		}
 	}
-	if got := Unguard("'tis"); got != "'tis" {
+	if got := resultcsv.Unguard("'tis"); got != "'tis" {
 		t.Errorf("a typed quote was lost: %q", got)
 	}
 }

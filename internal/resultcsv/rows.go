@@ -1,11 +1,10 @@
-package sheet
+package resultcsv
 
 import (
 	"fmt"
 	"slices"
 	"strings"
 
-	"benchmatrix/internal/table"
 	"benchmatrix/matrix"
 )
 
@@ -61,7 +60,7 @@ func newReader(h *header, records []record) *reader {
 			case matrix.KindInteger, matrix.KindNumber:
 				r.numbers.observe(unpack(value), f.Kind)
 			case matrix.KindBool:
-				r.untouched = r.untouched && (value == "true" || value == "false")
+				r.untouched = r.untouched && (value == "true" || value == "false" || value == "" && !f.IsIdentity())
 			default:
 			}
 		}
@@ -100,6 +99,7 @@ func (r *reader) table() (*Table, error) {
 	if err := r.check(rows); err != nil {
 		return nil, err
 	}
+	r.upgrade(rows)
 	return &Table{Axes: r.axes, Rows: rows, Warnings: r.warnings}, nil
 }
 
@@ -142,14 +142,14 @@ func (r *reader) text(f *field, row *matrix.Row, from *record) (string, error) {
 		return r.numbers.list(blankAbsent(unpack(value)), figure)
 	case matrix.KindAxis:
 		if r.untouched {
-			return table.Unguard(value), nil
+			return Unguard(value), nil
 		}
-		return r.axisText(table.Unguard(trim(value))), nil
+		return r.axisText(Unguard(trim(value))), nil
 	default:
 		if r.untouched && (f.Name == "matrix" || f.Name == "target") {
-			return table.Unguard(value), nil
+			return Unguard(value), nil
 		}
-		return table.Unguard(trim(value)), nil
+		return Unguard(trim(value)), nil
 	}
 }
 

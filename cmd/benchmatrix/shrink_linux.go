@@ -1,4 +1,4 @@
-package host
+package main
 
 import (
 	"fmt"
@@ -9,16 +9,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Shrink gives back the memory of work that is over: free heap, and the pages of
+// shrink gives back the memory of work that is over: free heap, and the pages of
 // the program that it has touched so far. Starting up and reading a matrix file
 // touch over 20 MB of code and tables, few of which the load needs.
-func Shrink() {
+func shrink() {
 	debug.FreeOSMemory()
 	program, err := os.Executable()
 	if err != nil {
 		return
 	}
-	for _, m := range cleanMappings(readFile("/proc/self/smaps"), program) {
+	smaps, _ := os.ReadFile("/proc/self/smaps") // Without it, no page is given back.
+	for _, m := range cleanMappings(string(smaps), program) {
 		// The kernel maps a page from the file again when it is next needed.
 		_, _, _ = unix.Syscall(unix.SYS_MADVISE, m.start, m.end-m.start, unix.MADV_DONTNEED)
 	}

@@ -1,6 +1,6 @@
-// Package sheet reads a results.csv: as benchmatrix wrote it, as a spreadsheet
+// Package resultcsv reads a results.csv: as benchmatrix wrote it, as a spreadsheet
 // saved it again, or as someone typed it.
-package sheet
+package resultcsv
 
 import (
 	"bytes"

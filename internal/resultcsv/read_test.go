@@ -1,4 +1,4 @@
-package sheet_test
+package resultcsv_test
 
 import (
 	"bytes"
@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
-	"benchmatrix/internal/sheet"
+	"benchmatrix/internal/resultcsv"
 	"benchmatrix/matrix"
 	"benchmatrix/output"
 )
@@ -25,9 +25,9 @@ m,größe,100000,1000,false,-0.25,false,failed,1,99988,81.0016,1234.39,0.125,2.5
 m,small,100000,5000,true,2000,true,skipped,,,,,,,,client_nofile,It needs more files.
 `
 
-func read(t testing.TB, text string) *sheet.Table {
+func read(t testing.TB, text string) *resultcsv.Table {
 	t.Helper()
-	table, err := sheet.Read(strings.NewReader(text))
+	table, err := resultcsv.Read(strings.NewReader(text))
 	if err != nil {
 		t.Fatalf("%v, in:\n%s", err, text)
 	}
@@ -193,13 +193,13 @@ func TestRefusals(t *testing.T) {
 		"matrix,target,10,100\nm,a,5,6\n":                            "this is a grid",
 		"target,status,cause,note\na,pending,,\nb,skipped,,\n":       `the output of "plan"`,
 	} {
-		if _, err := sheet.Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := resultcsv.Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
 }
 
-func written(t interface{ Fatal(...any) }, table *sheet.Table) string {
+func written(t interface{ Fatal(...any) }, table *resultcsv.Table) string {
 	var text bytes.Buffer
 	if err := output.Write(&text, &matrix.Result{Axes: table.Axes, Rows: table.Rows}, output.Options{Format: output.FormatCSV}); err != nil {
 		t.Fatal(err)
@@ -212,7 +212,7 @@ func TestEveryCutIsRefused(t *testing.T) {
 	whole := read(t, clean)
 	text := written(t, whole)
 	for length := range len(text) {
-		table, err := sheet.Read(strings.NewReader(text[:length]))
+		table, err := resultcsv.Read(strings.NewReader(text[:length]))
 		if err != nil {
 			continue
 		}
@@ -240,7 +240,7 @@ func (e *endless) Read(data []byte) (int, error) {
 }
 
 func TestUnrelatedFileIsNotReadToItsEnd(t *testing.T) {
-	if _, err := sheet.Read(&endless{t: t}); err == nil {
+	if _, err := resultcsv.Read(&endless{t: t}); err == nil {
 		t.Error("a log was taken for a table")
 	}
 }
@@ -251,7 +251,7 @@ func TestLargeTables(t *testing.T) {
 	for i := range 100_000 {
 		fmt.Fprintf(&text, "%d,1234.5\n", i+1)
 	}
-	if _, err := sheet.Read(strings.NewReader(text.String() + "100001,1\n")); err == nil || !strings.Contains(err.Error(), "over 100,000 cells") {
+	if _, err := resultcsv.Read(strings.NewReader(text.String() + "100001,1\n")); err == nil || !strings.Contains(err.Error(), "over 100,000 cells") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -261,7 +261,7 @@ func TestRoundTrip(t *testing.T) {
 		rapid.SampledFrom([]string{"TRUE", "WAHR", "1,5", "1.000", "1.00E+05", " a ", "'", "=1+1", "-", "-1", "Total", "a\nb", `"`, "sep=;", "target"}),
 		rapid.StringMatching(`[ -~äΩ\t]{1,8}`))
 	rapid.Check(t, func(t *rapid.T) {
-		want := &sheet.Table{Axes: []string{"Ab", "b c"}[:rapid.IntRange(0, 2).Draw(t, "axes")]}
+		want := &resultcsv.Table{Axes: []string{"Ab", "b c"}[:rapid.IntRange(0, 2).Draw(t, "axes")]}
 		for i := range rapid.IntRange(1, 4).Draw(t, "rows") {
 			row := matrix.Row{Identity: matrix.Identity{
 				Matrix: name.Draw(t, "matrix"), Target: name.Draw(t, "target"), Concurrency: i + 1, Protocol: matrix.H2,
@@ -274,7 +274,7 @@ func TestRoundTrip(t *testing.T) {
 			drawFigures(t, &row)
 			want.Rows = append(want.Rows, row)
 		}
-		got, err := sheet.Read(strings.NewReader(written(t, want)))
+		got, err := resultcsv.Read(strings.NewReader(written(t, want)))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -310,7 +310,7 @@ func FuzzRead(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		table, err := sheet.Read(strings.NewReader(text))
+		table, err := resultcsv.Read(strings.NewReader(text))
 		if err != nil {
 			if len(err.Error()) > 2000 || strings.ContainsAny(err.Error(), "\n\x1b") {
 				t.Fatalf("not a message of one line: %q", err)

@@ -1,4 +1,4 @@
-package table
+package doc
 
 import (
 	"bytes"
@@ -6,8 +6,8 @@ import (
 	"io"
 	"reflect"
 	"strconv"
-	"strings"
-	"unicode"
+
+	"benchmatrix/internal/resultcsv"
 
 	"github.com/gocarina/gocsv"
 )
@@ -19,7 +19,7 @@ func WriteCSV(w io.Writer, t Table) error {
 	// The header does not come from struct tags, in which a comma starts an option.
 	header := t.Names()
 	for i, name := range header {
-		header[i] = Guard(name)
+		header[i] = resultcsv.Guard(name)
 	}
 	if err := writer.Write(header); err != nil {
 		return err
@@ -41,33 +41,10 @@ func records(t Table) reflect.Value {
 		for j, cell := range row {
 			value := cell.Value
 			if cell.Kind == Text {
-				value = Guard(value)
+				value = resultcsv.Guard(value)
 			}
 			slice.Index(i).Field(j).SetString(value)
 		}
 	}
 	return slice
-}
-
-// Guard puts a ' before text that a spreadsheet would take for a formula, and
-// before text that starts with a ' itself, so that Unguard can tell them apart.
-func Guard(text string) string {
-	if needsGuard(text) {
-		return "'" + text
-	}
-	return text
-}
-
-// Unguard is the reverse of Guard. It keeps a ' that Guard cannot have written.
-func Unguard(field string) string {
-	if text, found := strings.CutPrefix(field, "'"); found && needsGuard(text) {
-		return text
-	}
-	return field
-}
-
-func needsGuard(text string) bool {
-	// Spreadsheets may trim a field before they look at it.
-	trimmed := strings.TrimLeftFunc(text, unicode.IsSpace)
-	return strings.IndexAny(text, "'\t\r\n") == 0 || strings.IndexAny(trimmed, "=+-@＝＋－＠") == 0
 }

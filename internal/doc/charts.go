@@ -1,4 +1,4 @@
-package table
+package doc
 
 // LineChart plots series against one pair of axes. Like the other charts it
 // appears in HTML only, so it must not be the only place that states a fact.

@@ -1,8 +1,0 @@
-//go:build !linux
-
-package host
-
-import "runtime/debug"
-
-// Shrink gives back the free heap.
-func Shrink() { debug.FreeOSMemory() }
