@@ -54,10 +54,10 @@ func (l Log) Connections() int {
 func (s *Server) AccessLog(t T, expected int) Log {
 	t.Helper()
 	var text []byte
-	for deadline := time.Now().Add(patience / 4); ; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(5 * time.Second); ; time.Sleep(10 * time.Millisecond) {
 		var err error
 		text, err = os.ReadFile(s.accessLog())
-		must(t, err)
+		Must(t, err)
 		if bytes.Count(text, []byte("\n")) >= expected || time.Now().After(deadline) {
 			break
 		}
@@ -66,7 +66,7 @@ func (s *Server) AccessLog(t T, expected int) Log {
 	for line := range strings.Lines(string(text)) {
 		if line, whole := strings.CutSuffix(line, "\n"); whole {
 			request, err := parseRequest(line)
-			must(t, err)
+			Must(t, err)
 			log = append(log, request)
 		}
 	}
@@ -76,7 +76,7 @@ func (s *Server) AccessLog(t T, expected int) Log {
 // ClearAccessLog empties the log, between two steps of a test.
 func (s *Server) ClearAccessLog(t T) {
 	t.Helper()
-	must(t, os.Truncate(s.accessLog(), 0))
+	Must(t, os.Truncate(s.accessLog(), 0))
 }
 
 func (s *Server) accessLog() string { return filepath.Join(s.Dir, "access.log") }

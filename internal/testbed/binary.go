@@ -22,7 +22,7 @@ func Binary(t T) string {
 		Missing(t, "go is not on the PATH")
 	}
 	path, err := buildBinary()
-	must(t, err)
+	Must(t, err)
 	return path
 }
 

@@ -56,28 +56,28 @@ func NewCertificates(t T) *Certificates {
 func issue(t T, dir, name string, authority *tls.Certificate, certificate *x509.Certificate) KeyPair {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	Must(t, err)
 	certificate.Subject = pkix.Name{CommonName: "benchmatrix test " + name}
 	certificate.NotBefore, certificate.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
 	if authority == nil {
 		authority = &tls.Certificate{Leaf: certificate, PrivateKey: key}
 	}
 	certDER, err := x509.CreateCertificate(rand.Reader, certificate, authority.Leaf, key.Public(), authority.PrivateKey)
-	must(t, err)
+	Must(t, err)
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
+	Must(t, err)
 
 	pair := KeyPair{CertFile: filepath.Join(dir, name+".crt"), KeyFile: filepath.Join(dir, name+".key")}
 	pair.CertPEM = writePEM(t, pair.CertFile, "CERTIFICATE", certDER)
 	pair.KeyPEM = writePEM(t, pair.KeyFile, "PRIVATE KEY", keyDER)
 	pair.TLS, err = tls.LoadX509KeyPair(pair.CertFile, pair.KeyFile)
-	must(t, err)
+	Must(t, err)
 	return pair
 }
 
 func writePEM(t T, path, kind string, der []byte) string {
 	t.Helper()
 	text := pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
-	must(t, os.WriteFile(path, text, 0o600))
+	Must(t, os.WriteFile(path, text, 0o600))
 	return string(text)
 }

@@ -14,8 +14,8 @@ import (
 	"benchmatrix/internal/fixtures"
 )
 
-// patience is generous, for busy machines. Nothing that works waits this long.
-const patience = 20 * time.Second
+// startTimeout is how long a server may take to be ready, on a busy machine.
+const startTimeout = 20 * time.Second
 
 // Server is a running web server.
 type Server struct {
@@ -44,7 +44,7 @@ func newServer(t T, root string, files map[string]int64) *Server {
 	for path, size := range files {
 		list = append(list, fixtures.File{Path: path, Size: size, Sized: true})
 	}
-	must(t, fixtures.Write(root, list))
+	Must(t, fixtures.Write(root, list))
 	return &Server{
 		URL: "http://" + address, Address: address, Root: root, Dir: dir,
 		ErrorLog: filepath.Join(dir, "error.log"), PIDFile: filepath.Join(dir, "server.pid"),
@@ -54,9 +54,9 @@ func newServer(t T, root string, files map[string]int64) *Server {
 func (s *Server) writeConfig(t T, config *template.Template, values any) string {
 	t.Helper()
 	var text strings.Builder
-	must(t, config.Execute(&text, values))
+	Must(t, config.Execute(&text, values))
 	path := filepath.Join(s.Dir, config.Name())
-	must(t, os.WriteFile(path, []byte(text.String()), 0o644))
+	Must(t, os.WriteFile(path, []byte(text.String()), 0o644))
 	return path
 }
 
@@ -65,19 +65,19 @@ func (s *Server) writeConfig(t T, config *template.Template, values any) string 
 func (s *Server) run(t T, arguments []string, ready string) {
 	t.Helper()
 	log, err := os.OpenFile(s.ErrorLog, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
-	must(t, err)
+	Must(t, err)
 	defer log.Close()
 	command := exec.Command(arguments[0], arguments[1:]...)
 	command.Stdout, command.Stderr = log, log
 	var exited <-chan struct{}
 	s.stop, exited = Start(t, command)
 	s.PID = command.Process.Pid
-	for timeout := time.After(patience); !strings.Contains(s.Errors(t), ready); {
+	for timeout := time.After(startTimeout); !strings.Contains(s.Errors(t), ready); {
 		select {
 		case <-exited:
 			t.Fatalf("%s did not start: %s\n%s", command, command.ProcessState, s.Errors(t))
 		case <-timeout:
-			t.Fatalf("%s is not ready after %s:\n%s", command, patience, s.Errors(t))
+			t.Fatalf("%s is not ready after %s:\n%s", command, startTimeout, s.Errors(t))
 		case <-time.After(5 * time.Millisecond):
 		}
 	}
@@ -87,7 +87,7 @@ func (s *Server) run(t T, arguments []string, ready string) {
 func (s *Server) Errors(t T) string {
 	t.Helper()
 	text, err := os.ReadFile(s.ErrorLog)
-	must(t, err)
+	Must(t, err)
 	return string(text)
 }
 
@@ -96,7 +96,7 @@ func (s *Server) Errors(t T) string {
 func Start(t T, command *exec.Cmd) (stop func(), exited <-chan struct{}) {
 	t.Helper()
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	must(t, command.Start())
+	Must(t, command.Start())
 	done, group := make(chan struct{}), -command.Process.Pid
 	go func() {
 		defer close(done)
@@ -115,7 +115,7 @@ func Start(t T, command *exec.Cmd) (stop func(), exited <-chan struct{}) {
 		cancel()
 	})
 	t.Cleanup(stop)
-	must(t, err)
+	Must(t, err)
 	return stop, done
 }
 

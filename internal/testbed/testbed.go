@@ -86,7 +86,7 @@ func NeedFiles(t T, n int) {
 func fileLimit(t T) int {
 	t.Helper()
 	var limit syscall.Rlimit
-	must(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	Must(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
 	return int(min(limit.Max, 1<<20))
 }
 
@@ -143,15 +143,8 @@ func freeIPv6Address(t T) string {
 func Dir(t T) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("/tmp", "testbed-")
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
-	must(t, os.Chmod(dir, 0o755))
+	Must(t, err)
+	t.Cleanup(func() { Must(t, os.RemoveAll(dir)) })
+	Must(t, os.Chmod(dir, 0o755))
 	return dir
-}
-
-func must(t T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
 }

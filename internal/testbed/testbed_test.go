@@ -24,9 +24,9 @@ func fetch(t *testing.T, transport *http.Transport, urls ...string) {
 	defer transport.CloseIdleConnections()
 	for _, url := range urls {
 		reply, err := (&http.Client{Transport: transport}).Get(url)
-		must(t, err)
+		Must(t, err)
 		_, err = io.Copy(io.Discard, reply.Body)
-		must(t, err)
+		Must(t, err)
 		reply.Body.Close()
 	}
 }
@@ -104,24 +104,24 @@ func TestServersDieWithTheTestProcess(t *testing.T) {
 	if os.Getenv("TESTBED_CHILD") != "" {
 		nginx := StartNginx(t, NginxOptions{})
 		fmt.Println(nginx.Address, nginx.Dir)
-		time.Sleep(patience)
+		time.Sleep(startTimeout)
 		return
 	}
 	Need(t, "nginx")
 	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 	child.Env = append(os.Environ(), "TESTBED_CHILD=1")
 	output, err := child.StdoutPipe()
-	must(t, err)
+	Must(t, err)
 	Start(t, child)
 	line, err := bufio.NewReader(output).ReadString('\n')
-	must(t, err)
+	Must(t, err)
 	address, dir, _ := strings.Cut(strings.TrimSpace(line), " ")
 	if !strings.HasPrefix(address, "127.0.0.1:") || !listening(address) {
 		t.Fatalf("nginx did not start: %s", line)
 	}
-	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
-	must(t, child.Process.Kill())
-	for deadline := time.Now().Add(patience); listening(address); time.Sleep(10 * time.Millisecond) {
+	t.Cleanup(func() { Must(t, os.RemoveAll(dir)) })
+	Must(t, child.Process.Kill())
+	for deadline := time.Now().Add(startTimeout); listening(address); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("nginx outlived the test process")
 		}
