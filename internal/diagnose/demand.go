@@ -1,6 +1,6 @@
-// Package diagnose turns facts about a machine and a measurement into causes,
-// each with its evidence and its fix. It does no I/O. What is unknown is never
-// taken for a cause: a wrong one is worse than none.
+// Package diagnose turns facts about a machine and a measurement into causes, each
+// with its evidence and its fix. It does no I/O. It names no cause from an unknown
+// value, as a wrong cause is worse than none.
 package diagnose
 
 import (
@@ -30,7 +30,8 @@ type Demand struct {
 	Destination netip.AddrPort
 }
 
-// Finding is a cause with its evidence and what to change. A note may also have no cause.
+// Finding is a cause with its evidence and its fix, or a note without a cause.
+// The journal stores it, so its JSON keys must not change.
 type Finding struct {
 	Cause matrix.Cause `json:"cause,omitempty"`
 	Note  string       `json:"note"`
@@ -54,7 +55,7 @@ func (d Demand) connections() int64 { return int64(d.Connections) }
 
 func (d Demand) sameMachine() bool { return d.Local || d.BuiltIn || d.Unix }
 
-// sockets counts both ends of each connection where both are on this machine.
+// sockets returns the number of sockets on this machine, with the server's if that runs here.
 func (d Demand) sockets() int64 {
 	if d.sameMachine() {
 		return 2 * d.connections()
@@ -66,8 +67,8 @@ func (d Demand) openFiles(limits host.Limits) int64 {
 	return d.connections() + max(spareFiles, limits.OpenFiles.Used.N+engineFiles)
 }
 
-// ownMemory is what the process needs for the connections, without the kernel's share.
-func (d Demand) ownMemory(limits host.Limits) int64 {
+// processMemory is what the process needs for the connections, without the kernel's share.
+func (d Demand) processMemory(limits host.Limits) int64 {
 	switch {
 	case d.H2 || limits.OS != "linux":
 		return d.connections() * portableBytes
@@ -90,8 +91,8 @@ func (d Demand) inTransit(limits host.Limits) int64 {
 	return d.connections() * min(d.BodyBytes, buffers)
 }
 
-// tracked reports whether the kernel tracks connections. With the module
+// usesConntrack reports whether the kernel tracks the connections. With the module
 // loaded and no firewall rule that uses it, the table stays empty.
-func (d Demand) tracked(limits host.Limits) bool {
+func (d Demand) usesConntrack(limits host.Limits) bool {
 	return !d.Unix && limits.Conntrack.Max.Known && limits.Conntrack.Used.N > 0
 }

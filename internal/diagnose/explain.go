@@ -9,6 +9,7 @@ import (
 	"benchmatrix/internal/host"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/load"
+	"benchmatrix/internal/observe"
 	"benchmatrix/matrix"
 )
 
@@ -21,13 +22,13 @@ type Evidence struct {
 	// Paced says that a rate or a think time set the throughput.
 	Paced bool
 	// Server is nil if the server was not watched.
-	Server *host.Observation
+	Server *observe.Observation
 	// Remote names the server's host, if it was read through ssh.
 	Remote string
 }
 
-// rootFirst puts each cause before those that it can bring about.
-var rootFirst = []matrix.Cause{
+// causeOrder puts each cause before those that it can bring about.
+var causeOrder = []matrix.Cause{
 	matrix.CauseWorkerLost,
 	matrix.CauseClientNofile, matrix.CauseFileTable, matrix.CauseClientPorts, matrix.CauseClientMemory,
 	matrix.CauseServerDown, matrix.CauseServerNofile, matrix.CauseServerNproc, matrix.CauseServerWorkers,
@@ -35,12 +36,12 @@ var rootFirst = []matrix.Cause{
 	matrix.CauseServerCPU, matrix.CauseClientCPU,
 }
 
-// Rank is lower for a cause that is nearer the root. A note without a cause comes last.
+// Rank orders causes, from the root cause to its symptoms. A note without a cause comes last.
 func Rank(cause matrix.Cause) int {
-	if i := slices.Index(rootFirst, cause); i >= 0 {
+	if i := slices.Index(causeOrder, cause); i >= 0 {
 		return i
 	}
-	return len(rootFirst)
+	return len(causeOrder)
 }
 
 // Explain names what limited or broke a measurement, the root cause first. A healthy
@@ -70,7 +71,7 @@ func ExplainServer(e Evidence) []Finding {
 		return nil
 	}
 	if e.Server == nil {
-		e.Server = &host.Observation{}
+		e.Server = &observe.Observation{}
 	}
 	// From here on, the machine is the server's.
 	watched := e.Server.Before.OS != ""
@@ -80,13 +81,13 @@ func ExplainServer(e Evidence) []Finding {
 	findings := []Finding{
 		{matrix.CauseServerDown, e.serverDown()},
 		{matrix.CauseFileTable, e.serverFileTable()},
-		e.ceiling(),
+		e.connectionLimit(),
 		{matrix.CauseErrorResponses, e.errorResponses()},
 		{matrix.CauseListenOverflow, e.listenOverflow()},
 		e.serverCPU(),
 		{Note: e.cappedRate()},
 	}
-	// ExplainClient has told of a kernel that both sides share.
+	// ExplainClient covers a kernel that both sides share.
 	if watched && !e.sameMachine() {
 		findings = append(findings,
 			Finding{matrix.CauseSocketMemory, e.onServer(e.socketMemory())}, Finding{matrix.CauseConntrack, e.onServer(e.conntrack())})
@@ -94,7 +95,7 @@ func ExplainServer(e Evidence) []Finding {
 	return ranked(findings)
 }
 
-// ranked drops the findings that found nothing, and sorts the rest.
+// ranked drops the findings without a note, and sorts the rest by Rank.
 func ranked(findings []Finding) []Finding {
 	findings = slices.DeleteFunc(findings, func(f Finding) bool { return f.Note == "" })
 	slices.SortStableFunc(findings, func(a, b Finding) int { return Rank(a.Cause) - Rank(b.Cause) })
@@ -108,10 +109,10 @@ func (e *Evidence) onServer(note string) string {
 	return "on " + human.OneLine(cmp.Or(e.Remote, "the server's machine")) + ", " + note
 }
 
-func (e *Evidence) met(fault load.Fault) bool { return e.Sample.Faults(fault) > 0 }
+func (e *Evidence) hasFault(fault load.Fault) bool { return e.Sample.Faults(fault) > 0 }
 
 func (e *Evidence) ranOutOfFiles() string {
-	if !e.met(load.FaultOpenFiles) {
+	if !e.hasFault(load.FaultOpenFiles) {
 		return ""
 	}
 	files := e.Before.OpenFiles
@@ -122,7 +123,7 @@ func (e *Evidence) ranOutOfFiles() string {
 }
 
 func (e *Evidence) filledFileTable() string {
-	if !e.met(load.FaultFileTable) {
+	if !e.hasFault(load.FaultFileTable) {
 		return ""
 	}
 	size := ""
@@ -133,7 +134,7 @@ func (e *Evidence) filledFileTable() string {
 }
 
 func (e *Evidence) ranOutOfPorts() string {
-	if !e.met(load.FaultPorts) {
+	if !e.hasFault(load.FaultPorts) {
 		return ""
 	}
 	// The kernel gives the same error when the machine has no address to send from.
@@ -156,7 +157,7 @@ func (e *Evidence) ranOutOfPorts() string {
 }
 
 func (e *Evidence) ranOutOfMemory() string {
-	if !e.met(load.FaultMemory) {
+	if !e.hasFault(load.FaultMemory) {
 		return ""
 	}
 	settings := socketMemorySetting(e.Before)
@@ -167,7 +168,7 @@ func (e *Evidence) ranOutOfMemory() string {
 }
 
 func (e *Evidence) serverDown() string {
-	// So many refusals are no passing overload, whatever else failed.
+	// This many refusals are not a brief overload, whatever else failed.
 	const manyRefusals = 500
 	sample := e.Sample
 	refused := sample.Faults(load.FaultRefused, load.FaultUnreachable)
@@ -176,7 +177,7 @@ func (e *Evidence) serverDown() string {
 		server = human.OneLine(sample.Address)
 	}
 	if refused > 0 && sample.Connections == 0 && replies(&sample.Tally) == 0 {
-		if e.met(load.FaultRefused) {
+		if e.hasFault(load.FaultRefused) {
 			return "nothing accepts connections at " + server + ". Start it, or check the address."
 		}
 		return "there is no route to " + server + ". Check the address, and that its machine is up."
@@ -207,7 +208,7 @@ func (e *Evidence) socketMemory() string {
 	if e.Unix || pressures == 0 {
 		return ""
 	}
-	// The counter is everyone's. A cell that came to no harm and has little in transit is a bystander.
+	// The counter covers all processes, so a cell with no failure and little in transit is not blamed.
 	const littleBytes = 10_000_000
 	if e.BodyBytes > 0 && e.inTransit(e.After) < min(littleBytes, cmp.Or(e.After.SocketMemory.Pressure.N/10, littleBytes)) && e.Sample.Failed() == 0 {
 		return ""
@@ -223,7 +224,7 @@ func (e *Evidence) socketMemory() string {
 	return note + ". Raise " + socketMemorySetting(e.After) + "."
 }
 
-// conntrack wants a full table and harm done: a full table that evicts old entries does none.
+// conntrack blames a full table only if packets were lost, as it may also just evict old entries.
 func (e *Evidence) conntrack() string {
 	table := e.After.Conntrack
 	used := max(table.Used.N, e.Before.Conntrack.Used.N)
@@ -240,22 +241,22 @@ func (e *Evidence) conntrack() string {
 		human.Count(used), human.Count(table.Max.N), harm, conntrackFix(table.Max.N+e.connections()))
 }
 
-// listenOverflow wants two witnesses: the socket's own drops, which have other
-// reasons too, and the overflow counters, which cover other sockets too.
+// listenOverflow finds a full accept queue. Both the socket's drops and the kernel's overflow
+// counters must have risen: drops have other reasons too, and the counters cover all sockets.
 func (e *Evidence) listenOverflow() string {
 	if !e.sameListener() {
 		return ""
 	}
-	// Fewer connections than a queue holds cannot fill it, unless some that were given up stay in it.
-	backlog := e.After.Listener.EachBacklog()
-	if backlog.N >= e.connections() && e.Sample.Timeouts == 0 && spreadOf(e.Server.Moments, queued).most < backlog.N {
+	// Fewer connections than a queue holds cannot fill it, unless timed-out ones stay in it.
+	backlog := e.After.Listener.SocketBacklog()
+	if backlog.N >= e.connections() && e.Sample.Timeouts == 0 && summarize(e.Server.Snapshots, queued).max < backlog.N {
 		return ""
 	}
 	before, after := e.Before.Counters, e.After.Counters
 	overflows := after.ListenOverflows.Since(before.ListenOverflows) + after.SYNQueueDrops.Since(before.SYNQueueDrops)
 	drops := min(overflows, e.After.Listener.Drops.Since(e.Before.Listener.Drops))
-	// Without the socket's drops, the second witness is a queue, and a connection that had to try again.
-	if !e.After.Listener.Drops.Known && !e.Unix && e.queue().most > 0 && e.Sample.Connect.Max >= time.Second {
+	// If the socket's drops are unknown, a queue and a retransmitted SYN confirm the counters.
+	if !e.After.Listener.Drops.Known && !e.Unix && e.queue().max > 0 && e.Sample.Connect.Max >= time.Second {
 		drops = overflows
 	}
 	if drops == 0 {

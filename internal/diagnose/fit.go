@@ -36,7 +36,7 @@ func PortsBusy(d Demand, limits host.Limits) bool {
 		return false
 	}
 	closing := limits.Ports.Closing
-	// The machine's count stands in only where a server's own sockets cannot be most of it.
+	// The machine's count is a fallback, but not with a local server, whose sockets may be most of it.
 	if !closing.Known && !d.sameMachine() {
 		closing = limits.Ports.TimeWait
 	}
@@ -46,12 +46,12 @@ func PortsBusy(d Demand, limits host.Limits) bool {
 
 func reusesPorts(d Demand, limits host.Limits) bool {
 	if d.BuiltIn {
-		return limits.Ports.Reuse.Toward(netip.IPv6Loopback())
+		return limits.Ports.Reuse.AppliesTo(netip.IPv6Loopback())
 	}
-	return limits.Ports.Reuse.Toward(d.Destination.Addr())
+	return limits.Ports.Reuse.AppliesTo(d.Destination.Addr())
 }
 
-// freePorts counts those in TIME_WAIT as free.
+// freePorts returns the number of free ports, which includes those in TIME_WAIT.
 func freePorts(limits host.Limits) host.Value {
 	return host.Quota{Max: limits.Ports.Usable, Used: limits.Ports.Live}.Free()
 }
@@ -90,7 +90,7 @@ func lacksPorts(d Demand, limits host.Limits) string {
 }
 
 func lacksMemory(d Demand, limits host.Limits) string {
-	memory, own := limits.Memory, d.ownMemory(limits)
+	memory, own := limits.Memory, d.processMemory(limits)
 	// Another server's sockets count against its own control group.
 	inGroup, onMachine := own+d.connections()*socketBytes, own+d.sockets()*socketBytes
 	if d.BuiltIn {
@@ -111,9 +111,9 @@ func lacksMemory(d Demand, limits host.Limits) string {
 	return ""
 }
 
-// lacksConntrack ignores the entries in use, as most expire or can be evicted.
+// lacksConntrack compares the need with the whole table, as most entries in use expire or can be evicted.
 func lacksConntrack(d Demand, limits host.Limits) string {
-	if !d.tracked(limits) || !limits.Conntrack.Max.Below(d.connections()) {
+	if !d.usesConntrack(limits) || !limits.Conntrack.Max.Below(d.connections()) {
 		return ""
 	}
 	return fmt.Sprintf("needs %s entries in the connection tracking table, which holds %s. %s", human.Count(d.Connections),

@@ -17,8 +17,8 @@ const (
 	nginx
 )
 
-// recognise takes the name of a process, or a Server header.
-func recognise(name string) software {
+// identifySoftware recognises a server by its process name or its Server header.
+func identifySoftware(name string) software {
 	name, _, _ = strings.Cut(strings.ToLower(name), "/")
 	switch name {
 	case "apache", "apache2", "httpd", "httpd-prefork", "httpd-worker", "httpd-event":
@@ -29,15 +29,15 @@ func recognise(name string) software {
 	return otherSoftware
 }
 
-// says picks the text for this software.
-func (s software) says(forApache, forNginx, forOthers string) string {
+// choose returns the text for this software.
+func (s software) choose(forApache, forNginx, forOthers string) string {
 	return [...]string{apache: forApache, nginx: forNginx, otherSoftware: forOthers}[s]
 }
 
 func serverFilesFix(server software, need int64) string {
 	const unit = "LimitNOFILE= in its systemd unit, or ulimit -n where it starts"
-	return fmt.Sprintf("Raise it to %d: %s.", roomy(need),
-		server.says("APACHE_ULIMIT_MAX_FILES in envvars, or "+unit, "worker_rlimit_nofile, or "+unit, unit))
+	return fmt.Sprintf("Raise it to %d: %s.", suggestedLimit(need),
+		server.choose("APACHE_ULIMIT_MAX_FILES in envvars, or "+unit, "worker_rlimit_nofile, or "+unit, unit))
 }
 
 const (
@@ -47,8 +47,8 @@ const (
 
 func isBSD(limits host.Limits) bool { return limits.OS == "freebsd" || limits.OS == "darwin" }
 
-// roomy returns a value to set a limit to: a power of two, at least a quarter above the need.
-func roomy(need int64) int64 {
+// suggestedLimit returns a value to set a limit to: a power of two, at least a quarter above the need.
+func suggestedLimit(need int64) int64 {
 	value := int64(1024)
 	for value < need+need/4 && value < 1<<62 {
 		value *= 2
@@ -57,10 +57,10 @@ func roomy(need int64) int64 {
 }
 
 func raise(setting string, need int64) string {
-	return fmt.Sprintf("Raise it: sysctl -w %s=%d.", setting, roomy(need))
+	return fmt.Sprintf("Raise it: sysctl -w %s=%d.", setting, suggestedLimit(need))
 }
 
-// openFilesLimit names the limit that binds, with its fix.
+// openFilesLimit describes the limit on open files that applies, with its fix.
 func openFilesLimit(limits host.Limits, need int64) string {
 	files := limits.OpenFiles
 	ceiling := files.Ceiling()
@@ -72,10 +72,10 @@ func openFilesLimit(limits host.Limits, need int64) string {
 	case "freebsd":
 		fix = `"openfiles" in /etc/login.conf`
 		if files.KernelCap.Below(need) {
-			fix = fmt.Sprintf("sysctl -w kern.maxfilesperproc=%d, then log in again", roomy(need))
+			fix = fmt.Sprintf("sysctl -w kern.maxfilesperproc=%d, then log in again", suggestedLimit(need))
 		}
 	case "darwin":
-		fix = fmt.Sprintf("launchctl limit maxfiles %[1]d %[1]d, then log in again", roomy(need))
+		fix = fmt.Sprintf("launchctl limit maxfiles %[1]d %[1]d, then log in again", suggestedLimit(need))
 	}
 	if !ceiling.Known {
 		return "the limit could not be read. Raise it: " + fix + "."
@@ -95,12 +95,12 @@ func fileTableFix(d Demand, limits host.Limits) string {
 }
 
 func portsFix(d Demand, limits host.Limits) string {
-	const lowest, highest = 1024, 65535
+	const minPort, maxPort = 1024, 65535
 	ports := limits.Ports
 	switch {
-	case d.connections()+ports.Live.N > highest-lowest+1:
+	case d.connections()+ports.Live.N > maxPort-minPort+1:
 		return "One address has no more: share the load among machines with --workers."
-	case ports.Usable.Known && ports.First <= lowest && ports.Last == highest:
+	case ports.Usable.Known && ports.First <= minPort && ports.Last == maxPort:
 		return "The range is at its widest: free some, or share the load among machines with --workers."
 	case isBSD(limits):
 		return "Widen the range: sysctl -w net.inet.ip.portrange.first=1024 net.inet.ip.portrange.last=65535."
@@ -117,9 +117,9 @@ func socketMemorySetting(limits host.Limits) string {
 
 func conntrackFix(need int64) string { return raise("net.netfilter.nf_conntrack_max", need) }
 
-// backlogFix names somaxconn only where it is what cuts the backlog, or would.
+// backlogFix says how to lengthen the accept queue. It names somaxconn only if that cuts the backlog, or would.
 func backlogFix(d Demand, limits host.Limits, server software) string {
-	own := server.says("ListenBacklog", "backlog= on nginx's listen", "the server's backlog (nginx: listen backlog=, Apache: ListenBacklog)")
+	own := server.choose("ListenBacklog", "backlog= on nginx's listen", "the server's backlog (nginx: listen backlog=, Apache: ListenBacklog)")
 	setting := "net.core.somaxconn"
 	switch limits.OS {
 	case "freebsd":
@@ -130,7 +130,7 @@ func backlogFix(d Demand, limits host.Limits, server software) string {
 	switch {
 	case d.BuiltIn:
 		return raise(setting, max(d.connections(), limits.Somaxconn.N))
-	case limits.Somaxconn.Known && limits.Listener.EachBacklog() == limits.Somaxconn:
+	case limits.Somaxconn.Known && limits.Listener.SocketBacklog() == limits.Somaxconn:
 		return fmt.Sprintf("The kernel silently cuts any larger backlog to %s. Raise %s (now %[1]s) and %[3]s, then restart the server.",
 			human.Count(limits.Somaxconn.N), setting, own)
 	case limits.Somaxconn.Below(d.connections()):

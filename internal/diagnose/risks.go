@@ -22,12 +22,12 @@ var risks = []risk{
 	{socketMemoryExcess, warnSocketMemory},
 	{backlogExcess, warnBacklog},
 	{conntrackExcess, warnConntrack},
-	{shortness, warnShort},
+	{lengthShortfall, warnShort},
 	{func(d Demand, limits host.Limits) int64 { return int64(len(unreadLimits(d, limits))) }, warnUnread},
 }
 
-// Risks returns a warning for each kind of trouble that the cells may meet but
-// need not. It calls limitsFor once for each cell.
+// Risks returns a warning for each kind of trouble that the cells may meet.
+// It calls limitsFor once for each cell.
 func Risks(cells []Demand, limitsFor func(Demand) host.Limits) []string {
 	found := make([]struct {
 		cells  int
@@ -69,7 +69,7 @@ func warnSocketMemory(cells string, d Demand, limits host.Limits) string {
 		cells, human.Bytes(d.inTransit(limits)), human.Bytes(limits.SocketMemory.Pressure.N), socketMemorySetting(limits))
 }
 
-// backlog is the real one if the server is up, and otherwise the most that it can have.
+// backlog returns the listener's backlog if the server is up, and otherwise the kernel's maximum.
 func backlog(limits host.Limits) host.Value {
 	if listening(limits) {
 		return host.Known(limits.Listener.Backlog)
@@ -97,8 +97,8 @@ func warnBacklog(cells string, d Demand, limits host.Limits) string {
 		"a dropped attempt waits a second or more. %s", cells, size, human.Plural(d.Connections, "connection"), backlogFix(d, limits, otherSoftware))
 }
 
-// conntrackEntries counts closed connections too, which stay for two minutes.
-// A port that is used again takes over its old entry.
+// conntrackEntries estimates the entries that a cell needs. Closed connections stay for
+// two minutes, but a port that is used again takes over its old entry.
 func conntrackEntries(d Demand, limits host.Limits) int64 {
 	entries := d.connections()
 	if !d.Keepalive {
@@ -109,7 +109,7 @@ func conntrackEntries(d Demand, limits host.Limits) int64 {
 }
 
 func conntrackExcess(d Demand, limits host.Limits) int64 {
-	if !d.tracked(limits) {
+	if !d.usesConntrack(limits) {
 		return 0
 	}
 	return conntrackEntries(d, limits) - limits.Conntrack.Free().N
@@ -123,24 +123,24 @@ func warnConntrack(cells string, d Demand, limits host.Limits) string {
 
 // Below these, starting and ending are most of a measurement, and p99 rests on a handful of replies.
 const (
-	leastRequests      = 1000
-	leastPerConnection = 5
-	leastDuration      = time.Second
+	minRequests      = 1000
+	minPerConnection = 5
+	minDuration      = time.Second
 )
 
-func shortness(d Demand, _ host.Limits) int64 {
+func lengthShortfall(d Demand, _ host.Limits) int64 {
 	if d.Requests > 0 {
-		return max(leastRequests, leastPerConnection*d.connections()) - d.Requests
+		return max(minRequests, minPerConnection*d.connections()) - d.Requests
 	}
 	if d.Duration > 0 {
-		return int64(leastDuration - d.Duration)
+		return int64(minDuration - d.Duration)
 	}
 	return 0
 }
 
 func warnShort(cells string, _ Demand, _ host.Limits) string {
 	return fmt.Sprintf("%s may be too short to trust. For steady figures, send at least %s requests and %d per connection, or run for %s or more.",
-		cells, human.Count(leastRequests), leastPerConnection, human.Duration(leastDuration))
+		cells, human.Count(minRequests), minPerConnection, human.Duration(minDuration))
 }
 
 // unreadLimits names the unknown limits that could matter to the cell.

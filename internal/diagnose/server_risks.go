@@ -5,12 +5,13 @@ import (
 
 	"benchmatrix/internal/host"
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/observe"
 )
 
 // ServerRisks returns a warning for each limit of a running server that is below what the cells ask of it.
-func ServerRisks(cells []Demand, server host.Server) []string {
+func ServerRisks(cells []Demand, server observe.Server) []string {
 	var warnings []string
-	// warn is about the cells with more connections than there is room for.
+	// warn adds one warning for the cells that have more connections than room.
 	warn := func(cells []Demand, room host.Value, text func(worst Demand) string) {
 		var worst Demand
 		count := 0
@@ -26,10 +27,10 @@ func ServerRisks(cells []Demand, server host.Server) []string {
 			warnings = append(warnings, fmt.Sprintf("%s, with up to %s, may %s", human.Plural(count, "cell"), human.Plural(worst.Connections, "connection"), text(worst)))
 		}
 	}
-	kind, usage := recognise(server.Software), server.Usage
+	kind, usage := identifySoftware(server.Software), server.Usage
 	// Apache spreads its connections over as many processes as it needs.
 	if kind != apache && usage.Workers.Known && server.OpenFiles.Below(1<<31) {
-		warn(cells, host.Known(usage.Workers.N*(server.OpenFiles.N-usage.Fullest.N)), func(worst Demand) string {
+		warn(cells, host.Known(usage.Workers.N*(server.OpenFiles.N-usage.MaxWorkerFiles.N)), func(worst Demand) string {
 			return fmt.Sprintf("run the server out of open files: it has %s, and the limit for each is %s. %s",
 				human.Plural(usage.Workers.N, "worker"), human.Count(server.OpenFiles.N), serverFilesFix(kind, 2*worst.connections()))
 		})
@@ -45,15 +46,15 @@ func ServerRisks(cells []Demand, server host.Server) []string {
 		tasks("control group", server.GroupTasks, groupTasksFix)
 	}
 	// Risks has warned of a backlog on the sending machine.
-	var far []Demand
+	var remote []Demand
 	for _, cell := range cells {
 		if !cell.sameMachine() {
-			far = append(far, cell)
+			remote = append(remote, cell)
 		}
 	}
-	if server.Listener.EachBacklog().Known {
+	if server.Listener.SocketBacklog().Known {
 		limits := host.Limits{Listener: server.Listener, Somaxconn: server.Somaxconn}
-		warn(far, host.Known(server.Listener.Backlog), func(worst Demand) string {
+		warn(remote, host.Known(server.Listener.Backlog), func(worst Demand) string {
 			return fmt.Sprintf("overflow the server's accept queue, which holds %s. %s", human.Count(server.Listener.Backlog), backlogFix(worst, limits, kind))
 		})
 	}

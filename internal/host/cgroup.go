@@ -3,6 +3,7 @@ package host
 import (
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -19,11 +20,11 @@ var cgroupVersions = []cgroupVersion{
 	{"cgroup2", "", "memory.max", "memory.current", ""},
 }
 
-// Version 1 writes "no limit" as a number just under the largest.
+// Version 1 writes "no limit" as a number just under 2^63.
 const noCgroupLimit = 1 << 62
 
 // parseCgroupMemory finds the tightest limit on the way from this process's group to the root.
-func parseCgroupMemory(file source) Quota {
+func parseCgroupMemory(file Source) Quota {
 	var tightest Quota
 	groups, mounts := file("/proc/self/cgroup"), file("/proc/self/mountinfo")
 	for _, version := range cgroupVersions {
@@ -37,14 +38,14 @@ func parseCgroupMemory(file source) Quota {
 	return tightest
 }
 
-func (v cgroupVersion) quota(file source, dir string) Quota {
-	limit := field(file(path.Join(dir, v.limit)), 0)
+func (v cgroupVersion) quota(file Source, dir string) Quota {
+	limit := Field(file(path.Join(dir, v.limit)), 0)
 	if !limit.Below(noCgroupLimit) {
 		return Quota{}
 	}
 	stat := file(path.Join(dir, "memory.stat"))
-	cache := after(stat, v.statPrefix+"active_file").plus(after(stat, v.statPrefix+"inactive_file"))
-	used := field(file(path.Join(dir, v.usage)), 0)
+	cache := valueAfter(stat, v.statPrefix+"active_file").plus(valueAfter(stat, v.statPrefix+"inactive_file"))
+	used := Field(file(path.Join(dir, v.usage)), 0)
 	if !used.Known || !cache.Known {
 		return Quota{Max: limit}
 	}
@@ -97,37 +98,10 @@ func (v cgroupVersion) mount(row string) (root, mountPoint string, ok bool) {
 	return mountEscapes.Replace(place[3]), mountEscapes.Replace(place[4]), ok
 }
 
-// parseCgroupTasks returns the directory of the process's group, or of an ancestor, with the least room for tasks.
-func parseCgroupTasks(file source, pid int) (dir string) {
-	var tightest Quota
-	for _, candidate := range cgroupDirectories(file, pid, "pids") {
-		if quota := parseTasksQuota(file, candidate); quota.Max.Known && !tightest.Free().Below(quota.Free().N) {
-			tightest, dir = quota, candidate
-		}
-	}
-	return dir
-}
-
-func parseTasksQuota(file source, dir string) Quota {
-	return Quota{Max: field(file(dir+"/pids.max"), 0), Used: field(file(dir+"/pids.current"), 0)}
-}
-
-// parseCgroupCores returns the tightest CPU quota over the process, in cores, or 0 if there is none.
-func parseCgroupCores(file source, pid int) (cores float64) {
-	for _, dir := range cgroupDirectories(file, pid, "cpu") {
-		// Version 2 has both numbers in one file.
-		both := file(dir+"/cpu.max") + " " + file(dir+"/cpu.cfs_quota_us") + " " + file(dir+"/cpu.cfs_period_us")
-		if quota, period := field(both, 0).N, field(both, 1).N; quota > 0 && period > 0 {
-			if share := float64(quota) / float64(period); cores == 0 || share < cores {
-				cores = share
-			}
-		}
-	}
-	return cores
-}
-
-func cgroupDirectories(file source, pid int, controller string) []string {
-	groups, mounts := file(procPath(pid, "cgroup")), file("/proc/self/mountinfo")
+// CgroupDirs lists the directories of a process's control group and of its ancestors,
+// for one controller, in both versions of control groups.
+func CgroupDirs(file Source, pid int, controller string) []string {
+	groups, mounts := file("/proc/"+strconv.Itoa(pid)+"/cgroup"), file("/proc/self/mountinfo")
 	return slices.Concat(
 		cgroupVersion{filesystem: "cgroup", controller: controller}.directories(groups, mounts),
 		cgroupVersion{filesystem: "cgroup2"}.directories(groups, mounts))

@@ -72,7 +72,7 @@ func listen(t testing.TB, network, address string, backlog int) (net.Listener, n
 	t.Helper()
 	listener, err := net.Listen(network, address)
 	if err != nil && strings.HasPrefix(address, "[") {
-		t.Skipf("this machine has no IPv6: %v", err)
+		testbed.Missing(t, "this machine has no IPv6: "+err.Error())
 	}
 	must(t, err)
 	t.Cleanup(func() { listener.Close() })

@@ -1,6 +1,5 @@
-// Package host reads a machine's limits and counters. It reports facts and
-// judges nothing. The facts are plain data, so that they can travel as JSON,
-// and they are parsed apart from where they are read.
+// Package host reads a machine's limits and counters, and leaves judging them to
+// package diagnose. The JSON keys are part of the protocol between a run and its workers.
 package host
 
 import (
@@ -12,6 +11,7 @@ import (
 )
 
 // Value is a number that may be unknown. The zero value is unknown, not 0.
+// Unlike matrix.Measured, it has a JSON form that workers send.
 type Value struct {
 	N     int64 `json:"n"`
 	Known bool  `json:"known"`
@@ -51,7 +51,8 @@ func (v Value) plus(other Value) Value {
 	return Known(v.N + min(other.N, Unlimited-v.N))
 }
 
-func (v Value) times(factor int64) Value {
+// Times returns the product, or Unlimited if that overflows.
+func (v Value) Times(factor int64) Value {
 	if factor > 0 && v.N > Unlimited/factor {
 		return Known(Unlimited)
 	}
@@ -64,17 +65,17 @@ type Quota struct {
 	Used Value `json:"used,omitzero"`
 }
 
-// Free returns what is left. If the use is unknown, that is the most that can be left.
+// Free returns what is left, or all of Max if the use is unknown.
 func (q Quota) Free() Value {
 	return Value{N: max(0, q.Max.N-q.Used.N), Known: q.Max.Known}
 }
 
-// Limits is what bounds the load that this process can send, at one moment.
+// Limits holds what bounds the load that this process can send, at one moment.
 type Limits struct {
 	// OS is a value of GOOS.
 	OS        string    `json:"os"`
 	OpenFiles OpenFiles `json:"open_files,omitzero"`
-	// FileTable is the system's. Linux lets a privileged process exceed it.
+	// FileTable is the whole system's. FileTableExempt says that this process is privileged to exceed it.
 	FileTable       Quota `json:"file_table,omitzero"`
 	FileTableExempt bool  `json:"file_table_exempt,omitempty"`
 	// Sockets is FreeBSD's limit on the number of sockets.
@@ -92,11 +93,11 @@ type Limits struct {
 	Settings map[string]string `json:"settings,omitempty"`
 }
 
-// OpenFiles is about the descriptors of this process.
+// OpenFiles holds the limits on the descriptors of this process.
 type OpenFiles struct {
 	Soft Value `json:"soft,omitzero"`
 	Hard Value `json:"hard,omitzero"`
-	// KernelCap is kern.maxfilesperproc, which holds whatever Hard says.
+	// KernelCap is kern.maxfilesperproc, which applies even if Hard is higher.
 	KernelCap Value `json:"kernel_cap,omitzero"`
 	Used      Value `json:"used,omitzero"`
 }
@@ -109,15 +110,15 @@ func (f OpenFiles) Ceiling() Value {
 	return f.Hard
 }
 
-// Ports is about the ephemeral ports, of which each connection takes one.
+// Ports describes the ephemeral ports, of which each connection takes one.
 type Ports struct {
 	First int `json:"first,omitempty"`
 	Last  int `json:"last,omitempty"`
 	// Usable is the size of the range, less its reserved ports.
 	Usable Value `json:"usable,omitzero"`
-	// Live and Closing count the ports that are taken toward the destination: by
-	// a process, and by closed sockets, as in TIME_WAIT, that go away on their own.
-	// Closing is not counted where Reuse makes it harmless.
+	// Live and Closing count the ports in use toward the destination. Live ones belong to a
+	// process, and Closing ones to closed sockets, as in TIME_WAIT, that go away on their own.
+	// Closing is not counted where Reuse applies.
 	Live    Value `json:"live,omitzero"`
 	Closing Value `json:"closing,omitzero"`
 	// TimeWait counts the machine's TIME_WAIT sockets, whatever their address.
@@ -138,12 +139,12 @@ const (
 	ReuseLoopback Reuse = "loopback"
 )
 
-// Toward reports whether ports in TIME_WAIT are free for connections to the address.
-func (r Reuse) Toward(address netip.Addr) bool {
-	return r == ReuseAlways || r == ReuseLoopback && dialled(address).IsLoopback()
+// AppliesTo reports whether ports in TIME_WAIT are free for connections to the address.
+func (r Reuse) AppliesTo(address netip.Addr) bool {
+	return r == ReuseAlways || r == ReuseLoopback && canonical(address).IsLoopback()
 }
 
-// Memory is in bytes.
+// Memory holds the memory of the machine and the limits on this process, in bytes.
 type Memory struct {
 	Total Value `json:"total,omitzero"`
 	// Available can be had without swapping.
@@ -175,7 +176,7 @@ type Listener struct {
 	Drops   Value `json:"drops,omitzero"`
 }
 
-// Counters only rise. They cover the whole network namespace.
+// Counters holds the kernel's counts of network trouble, for the whole network namespace.
 type Counters struct {
 	MemoryPressures Value `json:"memory_pressures,omitzero"`
 	MemoryAborts    Value `json:"memory_aborts,omitzero"`
@@ -185,19 +186,19 @@ type Counters struct {
 	ConntrackDrops Value `json:"conntrack_drops,omitzero"`
 }
 
-// ReadLimits reads this machine's limits, and what is taken of them toward the
+// ReadLimits reads this machine's limits, and how much of them is in use toward the
 // destination, which may be zero. It sends nothing. What it cannot read stays unknown.
 func ReadLimits(destination netip.AddrPort) Limits { return ReadLimitsFor(destination, math.MaxInt32) }
 
-// ReadLimitsFor leaves the ports that are taken uncounted if there are certainly
-// enough for the connections. Counting walks over all of the kernel's sockets,
-// which costs as much as a thousand requests.
+// ReadLimitsFor is ReadLimits, but does not count the ports in use if there are certainly
+// enough for the connections. Counting walks over all sockets, which costs as much as a
+// thousand requests.
 func ReadLimitsFor(destination netip.AddrPort, connections int) Limits {
 	limits := readSystem()
 	limits.OS = runtime.GOOS
 	readProcess(&limits)
 	if destination.IsValid() && destination.Port() != 0 {
-		readDestination(&limits, netip.AddrPortFrom(dialled(destination.Addr()), destination.Port()), connections)
+		readDestination(&limits, netip.AddrPortFrom(canonical(destination.Addr()), destination.Port()), connections)
 	}
 	return limits
 }

@@ -21,8 +21,8 @@ type socket struct {
 	v6Only          bool
 }
 
-// sumListeners picks sockets as the kernel does: those bound to the very
-// address, or else to its family's wildcard, or else to both families'.
+// sumListeners sums the sockets that would accept a connection to the address. Like the kernel,
+// it prefers those bound to the address, then to its wildcard, then to the dual-stack wildcard.
 func sumListeners(sockets []socket, address netip.Addr) *Listener {
 	bindings := []netip.Addr{address, netip.IPv6Unspecified()}
 	if address.Is4() {
@@ -62,12 +62,12 @@ func ParseListeners(text string, address netip.AddrPort) *Listener {
 			sockets = append(sockets, s)
 		}
 	}
-	return sumListeners(sockets, dialled(address.Addr()))
+	return sumListeners(sockets, canonical(address.Addr()))
 }
 
 func parseSSRow(words []string) (socket, bool) {
 	const queued, backlog, local, details = 0, 1, 2, 4
-	if len(words) < details || !number(words[queued]).Known {
+	if len(words) < details || !ParseValue(words[queued]).Known {
 		return socket{}, false
 	}
 	colon := strings.LastIndexByte(words[local], ':')
@@ -77,18 +77,18 @@ func parseSSRow(words []string) (socket, bool) {
 	}
 	address, err := netip.ParseAddr(strings.Trim(name, "[]"))
 	s := socket{
-		local:  netip.AddrPortFrom(address.Unmap(), uint16(number(words[local][colon+1:]).N)),
-		queued: uint32(number(words[queued]).N), backlog: uint32(number(words[backlog]).N),
+		local:  netip.AddrPortFrom(address.Unmap(), uint16(ParseValue(words[local][colon+1:]).N)),
+		queued: uint32(ParseValue(words[queued]).N), backlog: uint32(ParseValue(words[backlog]).N),
 	}
 	for _, word := range words[details:] {
 		switch label, value, _ := strings.Cut(word, ":"); label {
 		case "ino":
-			s.inode = uint32(number(value).N)
+			s.inode = uint32(ParseValue(value).N)
 		case "v6only":
 			s.v6Only = value == "1"
 		case "skmem":
 			_, drops, _ := strings.Cut(value, ",d")
-			s.drops = number(strings.TrimSuffix(drops, ")"))
+			s.drops = ParseValue(strings.TrimSuffix(drops, ")"))
 		}
 	}
 	return s, err == nil
@@ -108,6 +108,14 @@ func parseTCPRow(words []string) (socket, bool) {
 	port, portErr := strconv.ParseUint(portText, 16, 16)
 	_, queuedText, _ := strings.Cut(words[queues], ":")
 	queued, queuedErr := strconv.ParseUint(queuedText, 16, 32)
-	s := socket{local: netip.AddrPortFrom(address.Unmap(), uint16(port)), queued: uint32(queued), inode: uint32(number(words[inode]).N)}
+	s := socket{local: netip.AddrPortFrom(address.Unmap(), uint16(port)), queued: uint32(queued), inode: uint32(ParseValue(words[inode]).N)}
 	return s, ok && portErr == nil && queuedErr == nil
+}
+
+// SocketBacklog returns the backlog of one of the sockets. The listener may be nil.
+func (l *Listener) SocketBacklog() Value {
+	if l == nil || len(l.Inodes) == 0 || l.Backlog == 0 {
+		return Value{}
+	}
+	return Known(l.Backlog / int64(len(l.Inodes)))
 }

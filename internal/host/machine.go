@@ -46,7 +46,7 @@ func (t CPUTimes) BusyPctSince(earlier CPUTimes) (float64, bool) {
 
 // IsLocal reports whether the address is one of this machine's own.
 func IsLocal(address netip.Addr) bool {
-	address = dialled(address)
+	address = canonical(address)
 	if address.IsLoopback() {
 		return true
 	}
@@ -59,8 +59,8 @@ func IsLocal(address netip.Addr) bool {
 	return false
 }
 
-// dialled returns the address in the form that a connected socket reports.
-func dialled(address netip.Addr) netip.Addr {
+// canonical returns the address in the form that a connected socket reports.
+func canonical(address netip.Addr) netip.Addr {
 	switch address = address.Unmap().WithZone(""); address {
 	case netip.IPv4Unspecified():
 		return netip.AddrFrom4([4]byte{127, 0, 0, 1})

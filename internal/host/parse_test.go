@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
-func from(texts map[string]string) source { return func(name string) string { return texts[name] } }
+func from(texts map[string]string) Source { return func(name string) string { return texts[name] } }
 
 var linuxFiles = map[string]string{
 	"/proc/sys/fs/file-max":                      "18446744073709551615\n",
@@ -47,20 +47,20 @@ func TestParseLinux(t *testing.T) {
 		Somaxconn:       Known(4096),
 		Counters:        Counters{MemoryPressures: Known(2), MemoryAborts: Known(0), ListenOverflows: Known(3), ConntrackDrops: Known(26)},
 	}
-	if diff := cmp.Diff(want, parseLinux(from(linuxFiles), 4096), cmpopts.IgnoreFields(Limits{}, "Settings")); diff != "" {
+	if diff := cmp.Diff(want, ParseLinux(from(linuxFiles), 4096), cmpopts.IgnoreFields(Limits{}, "Settings")); diff != "" {
 		t.Error(diff)
 	}
 
 	files := maps.Clone(linuxFiles)
 	files["/proc/sys/net/ipv4/tcp_timestamps"] = "0\n"
 	files["/proc/self/status"] = "CapEff:\t00000000a80425fb\n"
-	if got := parseLinux(from(files), 4096); got.Ports.Reuse != ReuseNever || got.FileTableExempt {
+	if got := ParseLinux(from(files), 4096); got.Ports.Reuse != ReuseNever || got.FileTableExempt {
 		t.Errorf("without timestamps and CAP_SYS_ADMIN: reuse %q, exempt %v", got.Ports.Reuse, got.FileTableExempt)
 	}
 }
 
 func TestUnreadableIsUnknown(t *testing.T) {
-	for _, got := range []Limits{parseLinux(from(nil), 4096), parseBSD(from(nil))} {
+	for _, got := range []Limits{ParseLinux(from(nil), 4096), parseBSD(from(nil))} {
 		if diff := cmp.Diff(Limits{}, got, cmpopts.EquateEmpty()); diff != "" {
 			t.Error(diff)
 		}
@@ -181,7 +181,7 @@ func FuzzParse(f *testing.F) {
 		for name := range linuxFiles {
 			files := maps.Clone(linuxFiles)
 			files[name] = text
-			all = append(all, parseLinux(from(files), 4096))
+			all = append(all, ParseLinux(from(files), 4096))
 		}
 		for _, l := range all {
 			for _, v := range []Value{l.Ports.Usable, l.Memory.Available, l.SocketMemory.Pressure, l.FileTable.Free(), l.Counters.ConntrackDrops} {

@@ -29,32 +29,32 @@ var linuxSettings = []string{
 	"net.netfilter.nf_conntrack_max",
 }
 
-// parseLinux takes the limits from the files under /proc and /sys.
-func parseLinux(file source, pageSize int64) Limits {
-	sysctl := source(func(name string) string { return file("/proc/sys/" + strings.ReplaceAll(name, ".", "/")) })
+// ParseLinux takes the limits from the files under /proc and /sys.
+func ParseLinux(file Source, pageSize int64) Limits {
+	sysctl := Source(func(name string) string { return file("/proc/sys/" + strings.ReplaceAll(name, ".", "/")) })
 	settings := sysctl.settings(linuxSettings)
 	sockstat, meminfo, status := file("/proc/net/sockstat"), file("/proc/meminfo"), file("/proc/self/status")
 	return Limits{
-		FileTable:       Quota{Max: number(settings["fs.file-max"]), Used: field(sysctl("fs.file-nr"), 0)},
+		FileTable:       Quota{Max: ParseValue(settings["fs.file-max"]), Used: Field(sysctl("fs.file-nr"), 0)},
 		FileTableExempt: hasSysAdmin(status),
 		Ports:           parseLinuxPorts(settings, sockstat),
 		Memory: Memory{
-			Total:        after(meminfo, "MemTotal:").times(1024),
-			Available:    after(meminfo, "MemAvailable:").times(1024),
+			Total:        valueAfter(meminfo, "MemTotal:").Times(1024),
+			Available:    valueAfter(meminfo, "MemAvailable:").Times(1024),
 			Cgroup:       parseCgroupMemory(file),
-			AddressSpace: Quota{Used: after(status, "VmSize:").times(1024)},
+			AddressSpace: Quota{Used: valueAfter(status, "VmSize:").Times(1024)},
 		},
 		SocketMemory: SocketMemory{
-			Pressure:      field(settings["net.ipv4.tcp_mem"], 1).times(pageSize),
-			Used:          after(line(sockstat, "TCP:"), "mem").times(pageSize),
-			ReceiveBuffer: field(settings["net.ipv4.tcp_rmem"], 1),
-			SendBuffer:    field(settings["net.ipv4.tcp_wmem"], 2),
+			Pressure:      Field(settings["net.ipv4.tcp_mem"], 1).Times(pageSize),
+			Used:          valueAfter(Line(sockstat, "TCP:"), "mem").Times(pageSize),
+			ReceiveBuffer: Field(settings["net.ipv4.tcp_rmem"], 1),
+			SendBuffer:    Field(settings["net.ipv4.tcp_wmem"], 2),
 		},
 		Conntrack: Quota{
 			Max:  conntrackMax(settings["net.netfilter.nf_conntrack_max"]),
-			Used: field(sysctl("net.netfilter.nf_conntrack_count"), 0),
+			Used: Field(sysctl("net.netfilter.nf_conntrack_count"), 0),
 		},
-		Somaxconn: number(settings["net.core.somaxconn"]),
+		Somaxconn: ParseValue(settings["net.core.somaxconn"]),
 		Counters:  parseCounters(file("/proc/net/netstat"), file("/proc/net/stat/nf_conntrack")),
 		Settings:  settings,
 	}
@@ -62,7 +62,7 @@ func parseLinux(file source, pageSize int64) Limits {
 
 func hasSysAdmin(status string) bool {
 	const capSysAdmin = 1 << 21
-	capabilities, err := strconv.ParseUint(line(status, "CapEff:"), 16, 64)
+	capabilities, err := strconv.ParseUint(Line(status, "CapEff:"), 16, 64)
 	return err == nil && capabilities&capSysAdmin != 0
 }
 
@@ -70,26 +70,26 @@ func conntrackMax(setting string) Value {
 	if setting == "0" {
 		return Known(Unlimited)
 	}
-	return number(setting)
+	return ParseValue(setting)
 }
 
-func parseTimeWait(sockstat string) Value { return after(line(sockstat, "TCP:"), "tw") }
+func parseTimeWait(sockstat string) Value { return valueAfter(Line(sockstat, "TCP:"), "tw") }
 
 func parseLinuxPorts(settings map[string]string, sockstat string) Ports {
 	ends := settings["net.ipv4.ip_local_port_range"]
-	ports := portRange(field(ends, 0), field(ends, 1))
+	ports := portRange(Field(ends, 0), Field(ends, 1))
 	// The kernel lists reserved ports merged, as in "8080,9000-9100".
 	for span := range strings.SplitSeq(settings["net.ipv4.ip_local_reserved_ports"], ",") {
 		from, to, isRange := strings.Cut(span, "-")
 		if !isRange {
 			to = from
 		}
-		if reserved := portRange(number(from), number(to)); reserved.Usable.Known {
+		if reserved := portRange(ParseValue(from), ParseValue(to)); reserved.Usable.Known {
 			overlap := min(reserved.Last, ports.Last) - max(reserved.First, ports.First) + 1
 			ports.Usable.N = max(0, ports.Usable.N-int64(max(0, overlap)))
 		}
 	}
-	ports.TimeWait, ports.Sockets = parseTimeWait(sockstat), after(line(sockstat, "TCP:"), "alloc")
+	ports.TimeWait, ports.Sockets = parseTimeWait(sockstat), valueAfter(Line(sockstat, "TCP:"), "alloc")
 	ports.Reuse = map[string]Reuse{"0": ReuseNever, "1": ReuseAlways, "2": ReuseLoopback}[settings["net.ipv4.tcp_tw_reuse"]]
 	// Reuse tells the old connection's packets from the new one's by their timestamps.
 	if settings["net.ipv4.tcp_timestamps"] == "0" {
@@ -135,15 +135,16 @@ func sumColumn(table []string, name string, base int) Value {
 	return sum
 }
 
-// parseCPUTimes takes the first line of /proc/stat. Guest time, which follows
-// these columns, is already part of user time.
-func parseCPUTimes(stat string) CPUTimes { return parseCPULine(line(stat, "cpu ")) }
+// parseCPUTimes takes the times of all cores from /proc/stat.
+func parseCPUTimes(stat string) CPUTimes { return ParseCPULine(Line(stat, "cpu ")) }
 
-func parseCPULine(all string) CPUTimes {
+// ParseCPULine parses the numbers of a "cpu" line of /proc/stat. It leaves out the
+// last columns, as guest time is already part of user time.
+func ParseCPULine(all string) CPUTimes {
 	const idle, iowait, columns = 3, 4, 8
 	var times CPUTimes
 	for column := range columns {
-		ticks := float64(field(all, column).N)
+		ticks := float64(Field(all, column).N)
 		times.Total += ticks
 		if column != idle && column != iowait {
 			times.Busy += ticks
@@ -152,7 +153,7 @@ func parseCPULine(all string) CPUTimes {
 	return times
 }
 
-// parseCPUModel knows the labels of x86, 32-bit ARM and POWER. 64-bit ARM has none.
+// parseCPUModel finds the model in /proc/cpuinfo on x86, 32-bit ARM and POWER. 64-bit ARM gives none.
 func parseCPUModel(cpuinfo string) string {
 	for row := range strings.Lines(cpuinfo) {
 		label, model, _ := strings.Cut(row, ":")

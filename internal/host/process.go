@@ -5,13 +5,12 @@ import (
 	"syscall"
 )
 
-// RaiseOpenFiles raises the soft limit on open files as far as the hard limit
-// and the kernel allow. If it cannot, ReadLimits shows that.
+// RaiseOpenFiles raises the soft limit on open files again in a Go program that has
+// lowered it. The limit checks assume the hard limit. If it fails, ReadLimits shows that.
 //
-// Go's runtime has usually raised it to one below the hard limit already, and
-// hands the user's original limit to child processes unless the program sets
-// one itself. That last descriptor is given up, so that a server started from
-// here has the limit that it would have from the user's shell.
+// Go's runtime raises the soft limit once, at the start, to one below the hard limit.
+// That is left as it is, because after a call to Setrlimit child processes would no
+// longer get the limit of the user's shell.
 func RaiseOpenFiles() {
 	var limit syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {

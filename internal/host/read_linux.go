@@ -10,7 +10,7 @@ func readFile(name string) string {
 	return string(text)
 }
 
-func readSystem() Limits { return parseLinux(readFile, int64(os.Getpagesize())) }
+func readSystem() Limits { return ParseLinux(readFile, int64(os.Getpagesize())) }
 
 func readTimeWait() Value { return parseTimeWait(readFile("/proc/net/sockstat")) }
 

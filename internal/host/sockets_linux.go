@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"net/netip"
+	"path/filepath"
 
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
@@ -22,7 +23,7 @@ const (
 	outgoingStates = (1<<12 - 2) &^ (1<<3 | 1<<7 | listeningStates)
 )
 
-// socketQuery is filtered by the kernel, so that other sockets cost little. A port of 0 is any.
+// socketQuery selects sockets in the kernel, so that the others cost little. A port of 0 matches any.
 type socketQuery struct {
 	family                byte
 	states                uint32
@@ -41,27 +42,28 @@ func readDestination(limits *Limits, destination netip.AddrPort, connections int
 	if IsLocal(destination.Addr()) {
 		limits.Listener = readListener(conn, destination)
 	}
-	if limits.Ports.Usable.Known && !limits.Ports.ample(destination.Addr(), connections) {
+	if limits.Ports.Usable.Known && !limits.Ports.hasRoomFor(destination.Addr(), connections) {
 		limits.Ports.countTaken(conn, destination)
 	}
 }
 
-// ample holds if the connections would fit even if every socket had a port toward the address.
-func (p *Ports) ample(address netip.Addr, connections int) bool {
+// hasRoomFor reports whether the connections would fit even if every socket had a port toward the address.
+func (p *Ports) hasRoomFor(address netip.Addr, connections int) bool {
 	taken := p.Sockets
-	if !p.Reuse.Toward(address) {
+	if !p.Reuse.AppliesTo(address) {
 		taken = taken.plus(p.TimeWait)
 	}
 	return taken.Below(p.Usable.N - int64(connections))
 }
 
-// countTaken asks for one family, as each costs a walk over all of the kernel's sockets.
+// countTaken counts the ports in use toward the destination. It asks for one address
+// family only, as each costs a walk over all sockets.
 func (p *Ports) countTaken(conn *netlink.Conn, destination netip.AddrPort) {
 	query := socketQuery{family: unix.AF_INET6, states: outgoingStates, remotePort: destination.Port()}
 	if destination.Addr().Is4() {
 		query.family = unix.AF_INET
 	}
-	reused := p.Reuse.Toward(destination.Addr())
+	reused := p.Reuse.AppliesTo(destination.Addr())
 	if reused {
 		query.states &^= timeWaitStates
 	}
@@ -88,7 +90,7 @@ func (p *Ports) countTaken(conn *netlink.Conn, destination netip.AddrPort) {
 	}
 }
 
-// readListener asks for both families, as an IPv6 socket may accept IPv4.
+// readListener finds the listener at an address. It asks for both families, as an IPv6 socket may accept IPv4.
 func readListener(conn *netlink.Conn, destination netip.AddrPort) *Listener {
 	var sockets []socket
 	for _, family := range []byte{unix.AF_INET, unix.AF_INET6} {
@@ -159,4 +161,63 @@ func parseSocket(data []byte, listening bool) (socket, error) {
 		}
 	}
 	return s, err
+}
+
+// ReadListener returns the listener that would accept a connection to an address of
+// this machine, or nil if the kernel does not tell.
+func ReadListener(address netip.AddrPort) *Listener {
+	conn, err := netlink.Dial(unix.NETLINK_SOCK_DIAG, nil)
+	if err != nil {
+		return nil
+	}
+	defer conn.Close()
+	return readListener(conn, netip.AddrPortFrom(canonical(address.Addr()), address.Port()))
+}
+
+// ReadUnixListener is ReadListener for a socket file. It matches by the file's inode, as the
+// kernel may know the socket by a relative name, or the file may have been replaced.
+func ReadUnixListener(path string) *Listener {
+	// From linux/unix_diag.h.
+	const (
+		requestSize, replySize        = 24, 16
+		showName, showFile, showQueue = 1, 2, 16
+		name, file, queue             = 0, 1, 4
+	)
+	var stat unix.Stat_t
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil || unix.Stat(path, &stat) != nil {
+		return &Listener{}
+	}
+	conn, err := netlink.Dial(unix.NETLINK_SOCK_DIAG, nil)
+	if err != nil {
+		return nil
+	}
+	defer conn.Close()
+	request := make([]byte, requestSize)
+	request[0] = unix.AF_UNIX
+	binary.NativeEndian.PutUint32(request[4:], listeningStates)
+	binary.NativeEndian.PutUint32(request[12:], showName|showFile|showQueue)
+	header := netlink.Header{Type: unix.SOCK_DIAG_BY_FAMILY, Flags: netlink.Request | netlink.Dump}
+	replies, err := conn.Execute(netlink.Message{Header: header, Data: request})
+	if err != nil {
+		return nil
+	}
+	for _, reply := range replies {
+		attributes, _ := netlink.UnmarshalAttributes(reply.Data[min(replySize, len(reply.Data)):])
+		values := map[uint16][]byte{}
+		for _, attribute := range attributes {
+			values[attribute.Type] = attribute.Data
+		}
+		if len(values[file]) < 4 || len(values[queue]) < 8 || binary.NativeEndian.Uint32(values[file]) != uint32(stat.Ino) ||
+			filepath.Base(unix.ByteSliceToString(values[name])) != filepath.Base(path) {
+			continue
+		}
+		return &Listener{
+			Inodes:  []uint32{binary.NativeEndian.Uint32(reply.Data[4:])},
+			Queued:  int64(binary.NativeEndian.Uint32(values[queue])),
+			Backlog: int64(binary.NativeEndian.Uint32(values[queue][4:])),
+		}
+	}
+	// It may listen in another network namespace, as in a container.
+	return nil
 }

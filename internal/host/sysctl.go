@@ -25,30 +25,30 @@ var bsdSettings = []string{
 
 // parseBSD takes the limits of FreeBSD or macOS from their sysctls, written as
 // `sysctl -n` writes them. Where the two differ, each has only its own name.
-func parseBSD(sysctl source) Limits {
+func parseBSD(sysctl Source) Limits {
 	const clusterBytes = 2048
 	settings := sysctl.settings(bsdSettings)
-	ports := portRange(number(settings["net.inet.ip.portrange.first"]), number(settings["net.inet.ip.portrange.last"]))
+	ports := portRange(ParseValue(settings["net.inet.ip.portrange.first"]), ParseValue(settings["net.inet.ip.portrange.last"]))
 	ports.TimeWait = parseBSDTimeWait(sysctl)
 	return Limits{
-		OpenFiles: OpenFiles{KernelCap: number(settings["kern.maxfilesperproc"])},
-		FileTable: Quota{Max: number(settings["kern.maxfiles"]), Used: firstOf(sysctl, "kern.openfiles", "kern.num_files")},
-		Sockets:   Quota{Max: number(settings["kern.ipc.maxsockets"]), Used: firstOf(sysctl, "kern.ipc.numopensockets")},
+		OpenFiles: OpenFiles{KernelCap: ParseValue(settings["kern.maxfilesperproc"])},
+		FileTable: Quota{Max: ParseValue(settings["kern.maxfiles"]), Used: firstOf(sysctl, "kern.openfiles", "kern.num_files")},
+		Sockets:   Quota{Max: ParseValue(settings["kern.ipc.maxsockets"]), Used: firstOf(sysctl, "kern.ipc.numopensockets")},
 		Ports:     ports,
 		Memory:    parseBSDMemory(sysctl),
 		SocketMemory: SocketMemory{
-			Pressure:      positive(number(settings["kern.ipc.nmbclusters"])).times(clusterBytes),
-			ReceiveBuffer: number(settings["net.inet.tcp.recvspace"]),
-			SendBuffer:    number(settings["net.inet.tcp.sendspace"]),
+			Pressure:      positive(ParseValue(settings["kern.ipc.nmbclusters"])).Times(clusterBytes),
+			ReceiveBuffer: ParseValue(settings["net.inet.tcp.recvspace"]),
+			SendBuffer:    ParseValue(settings["net.inet.tcp.sendspace"]),
 		},
 		Somaxconn: firstOf(sysctl, "kern.ipc.soacceptqueue", "kern.ipc.somaxconn"),
 		Settings:  settings,
 	}
 }
 
-func firstOf(sysctl source, names ...string) Value {
+func firstOf(sysctl Source, names ...string) Value {
 	for _, name := range names {
-		if value := field(sysctl(name), 0); value.Known {
+		if value := Field(sysctl(name), 0); value.Known {
 			return value
 		}
 	}
@@ -62,16 +62,16 @@ func positive(v Value) Value {
 	return v
 }
 
-func parseBSDTimeWait(sysctl source) Value {
+func parseBSDTimeWait(sysctl Source) Value {
 	const timeWaitState = 10 // TCPS_TIME_WAIT
-	return cmp.Or(field(sysctl("net.inet.tcp.states"), timeWaitState), firstOf(sysctl, "net.inet.tcp.tw_pcbcount"))
+	return cmp.Or(Field(sysctl("net.inet.tcp.states"), timeWaitState), firstOf(sysctl, "net.inet.tcp.tw_pcbcount"))
 }
 
-// parseBSDMemory leaves Available unknown on macOS, which compresses memory on demand.
-func parseBSDMemory(sysctl source) Memory {
+// parseBSDMemory reads the memory. Available stays unknown on macOS, which compresses memory on demand.
+func parseBSDMemory(sysctl Source) Memory {
 	pages := firstOf(sysctl, "vm.stats.vm.v_free_count").plus(firstOf(sysctl, "vm.stats.vm.v_inactive_count"))
-	available := positive(pages.times(firstOf(sysctl, "hw.pagesize").N))
-	// ZFS's cache counts as wired, yet it gives way.
+	available := positive(pages.Times(firstOf(sysctl, "hw.pagesize").N))
+	// ZFS's cache counts as wired memory, but shrinks on demand.
 	return Memory{
 		Total:     firstOf(sysctl, "hw.memsize", "hw.physmem"),
 		Available: cmp.Or(available.plus(firstOf(sysctl, "kstat.zfs.misc.arcstats.size")), available),
@@ -93,13 +93,13 @@ func formatSysctl(raw []byte) string {
 // parseBSDCPUTimes takes kern.cp_time: user, nice, system, interrupt and idle.
 func parseBSDCPUTimes(ticks string) CPUTimes {
 	const idleColumn = 4
-	idle := field(ticks, idleColumn)
+	idle := Field(ticks, idleColumn)
 	if !idle.Known {
 		return CPUTimes{}
 	}
 	var busy float64
 	for column := range idleColumn {
-		busy += float64(field(ticks, column).N)
+		busy += float64(Field(ticks, column).N)
 	}
 	return CPUTimes{Busy: busy, Total: busy + float64(idle.N)}
 }

@@ -6,11 +6,11 @@ import (
 	"strings"
 )
 
-// source returns the text of a file or a sysctl, or "" if it cannot be read.
-type source func(name string) string
+// Source returns the text of a file or a sysctl, or "" if it cannot be read.
+type Source func(name string) string
 
 // settings returns those of the named settings that can be read, each on one line.
-func (read source) settings(names []string) map[string]string {
+func (read Source) settings(names []string) map[string]string {
 	found := map[string]string{}
 	for _, name := range names {
 		if words := strings.Fields(read(name)); len(words) > 0 {
@@ -20,8 +20,8 @@ func (read source) settings(names []string) map[string]string {
 	return found
 }
 
-// number parses a count. Kernels write "no limit" as the largest number that they have.
-func number(word string) Value {
+// ParseValue parses a count. One of 2^63 or more is Unlimited, which is how kernels write "no limit".
+func ParseValue(word string) Value {
 	n, err := strconv.ParseUint(word, 10, 63)
 	if err != nil && !errors.Is(err, strconv.ErrRange) {
 		return Value{}
@@ -29,16 +29,16 @@ func number(word string) Value {
 	return Known(int64(n))
 }
 
-// field parses the word at the index, counted from 0.
-func field(text string, index int) Value {
+// Field parses the word at the index, counted from 0.
+func Field(text string, index int) Value {
 	if words := strings.Fields(text); index < len(words) {
-		return number(words[index])
+		return ParseValue(words[index])
 	}
 	return Value{}
 }
 
-// line returns the rest of the first line that starts with the prefix.
-func line(text, prefix string) string {
+// Line returns the rest of the first line that starts with the prefix.
+func Line(text, prefix string) string {
 	for candidate := range strings.Lines(text) {
 		if rest, ok := strings.CutPrefix(candidate, prefix); ok {
 			return strings.TrimSpace(rest)
@@ -47,19 +47,19 @@ func line(text, prefix string) string {
 	return ""
 }
 
-// after parses the word that follows the label.
-func after(text, label string) Value {
+// valueAfter parses the word that follows the label.
+func valueAfter(text, label string) Value {
 	previous := ""
 	for word := range strings.FieldsSeq(text) {
 		if previous == label {
-			return number(word)
+			return ParseValue(word)
 		}
 		previous = word
 	}
 	return Value{}
 }
 
-// portRange takes the ends in either order, as the BSDs do.
+// portRange returns the ports between two ends, which the BSDs allow in either order.
 func portRange(a, b Value) Ports {
 	first, last := min(a.N, b.N), max(a.N, b.N)
 	if !a.Known || !b.Known || last > 65535 {

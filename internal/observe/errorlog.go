@@ -4,22 +4,20 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-
-	"benchmatrix/internal/host"
 )
 
 // errorLog remembers where a log ended before the load.
 type errorLog struct {
-	system host.System
+	system system
 	path   string
 	start  int64
 }
 
-// openLog returns nil if there is no log to read.
-func (s *subject) openLog() *errorLog {
+// openLog notes the size of the server's error log. It returns nil if there is none to read.
+func (s *observed) openLog() *errorLog {
 	path := s.ErrorLog
 	if path == "" {
-		if s.family == nil {
+		if s.tree == nil {
 			return nil
 		}
 		// Apache and nginx both make their error log their standard error.
@@ -29,53 +27,54 @@ func (s *subject) openLog() *errorLog {
 		return &errorLog{s.system, path, size.N}
 	}
 	if s.ErrorLog != "" {
-		s.lacks("The server's error_log cannot be read. Check its path, and that it is a file that this user may read.")
+		s.noteUnread("The server's error_log cannot be read. Check its path, and that it is a file that this user may read.")
 	}
 	return nil
 }
 
-// signs reads the two ends of what was added: a server in trouble writes the same line by the megabyte.
-func (l *errorLog) signs() host.LogSigns {
-	const span = 128 << 10
+// matches searches the lines that were added. It reads only their first and last part,
+// as a server in trouble repeats one line by the megabyte.
+func (l *errorLog) matches() LogMatches {
+	const chunk = 128 << 10
 	if l == nil {
-		return host.LogSigns{}
+		return LogMatches{}
 	}
 	size, start := l.system.Size(l.path), l.start
 	if size.Below(start) {
 		start = 0 // It was rotated.
 	}
-	signs := host.LogSigns{Read: size.Known}
+	matches := LogMatches{Read: size.Known}
 	if size.N > start {
-		parseLog(l.system.Span(l.path, start, min(span, size.N-start)), &signs)
+		parseLog(l.system.ReadAt(l.path, start, min(chunk, size.N-start)), &matches)
 	}
-	if size.N > start+span {
-		parseLog(l.system.Span(l.path, size.N-span, span), &signs)
+	if size.N > start+chunk {
+		parseLog(l.system.ReadAt(l.path, size.N-chunk, chunk), &matches)
 	}
-	return signs
+	return matches
 }
 
-func parseLog(text string, signs *host.LogSigns) {
+func parseLog(text string, matches *LogMatches) {
 	for line := range strings.Lines(text) {
-		// What follows these came from a client or from another server.
+		// The text after these marks came from a client or another server, and could fake a message.
 		for _, mark := range []string{", client: ", ", referer: ", "FastCGI sent in stderr"} {
 			line, _, _ = strings.Cut(line, mark)
 		}
 		has := func(part string) bool { return strings.Contains(line, part) }
-		// Apache writes "(24)Too many", and nginx "(24: Too many". The words follow the locale.
+		// Apache writes "(24)Too many", and nginx "(24: Too many". The words depend on the locale.
 		errno := func(code string) bool { return has(" ("+code+")") || has("failed ("+code+": ") }
 		switch {
 		case errno("24"):
-			signs.OutOfFiles = true
+			matches.OutOfFiles = true
 		case errno("23"):
-			signs.FileTableFull = true
+			matches.FileTableFull = true
 		case errno("11") && (has(" fork") || has("thread_create") || has("create child process")):
-			signs.CannotFork = true
+			matches.CannotFork = true
 		case has("reached MaxRequestWorkers"):
-			signs.PoolFull = true
+			matches.PoolFull = true
 		}
 		if before, _, found := strings.Cut(line, " worker_connections are not enough"); found {
 			if n, err := strconv.ParseUint(before[strings.LastIndexByte(before, ' ')+1:], 10, 31); err == nil {
-				signs.WorkerConnections = int64(n)
+				matches.WorkerConnections = int64(n)
 			}
 		}
 	}

@@ -2,7 +2,6 @@ package observe
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
@@ -18,7 +17,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"benchmatrix/internal/host"
 	"benchmatrix/internal/testbed"
 )
 
@@ -42,7 +40,7 @@ func placeOf(server *testbed.Server) Place {
 	return Place{Destination: netip.MustParseAddrPort(server.Address), Local: true}
 }
 
-// throughShell returns an observer that reaches this machine as "here", by the far side's script without ssh.
+// throughShell returns an observer that reaches this machine as "here", by the remote script without ssh.
 func throughShell(t testing.TB, sh string) *Observer {
 	s := startShell(t.Context(), exec.Command(sh, "-c", bootstrap))
 	must(t, s.failure())
@@ -73,23 +71,19 @@ func TestBothReadersSeeTheSameServer(t *testing.T) {
 	for _, sh := range []string{"sh", "bash"} {
 		far := throughShell(t, testbed.Need(t, sh)).Inspect(t.Context(), place)
 		if diff := cmp.Diff(near.Describe(), far.Describe()) + cmp.Diff(near.Listener, far.Listener); diff != "" ||
-			far.Usage.Workers != near.Usage.Workers || far.Usage.Fullest.N < 3 || far.Unread != nil {
+			far.Usage.Workers != near.Usage.Workers || far.Usage.MaxWorkerFiles.N < 3 || far.Unread != nil {
 			t.Errorf("through %s: %+v\n%s", sh, far, diff)
 		}
 	}
 }
 
-func TestAWatchFollowsUsageAndTravelsAsJSON(t *testing.T) {
+func TestAWatchFollowsUsage(t *testing.T) {
 	nginx := testbed.StartNginx(t, testbed.NginxOptions{})
 	watch := new(Observer).Watch(t.Context(), placeOf(nginx.Server))
 	connect(t, nginx.Address, 50)
-	eventually(t, "the connections", func() bool { return watch.Latest().Fullest.N > 50 })
+	eventually(t, "the connections", func() bool { return watch.Latest().MaxWorkerFiles.N > 50 })
 	seen := watch.Stop()
-	text, err := json.Marshal(seen)
-	must(t, err)
-	var back host.Observation
-	must(t, json.Unmarshal(text, &back))
-	if diff := cmp.Diff(watch.Stop(), back); diff != "" || seen.MostFiles.N <= 50 || !seen.Log.Read {
+	if diff := cmp.Diff(watch.Stop(), seen); diff != "" || seen.PeakWorkerFiles.N <= 50 || !seen.Log.Read {
 		t.Errorf("saw %+v\n%s", seen, diff)
 	}
 }
@@ -110,8 +104,8 @@ func TestChildrenThatExitedCountAsCPU(t *testing.T) {
 	fmt.Fprintln(input)
 	eventually(t, "the child's end", written("done"))
 	seen := watch.Stop()
-	if seconds := seen.Work.Server * seen.Elapsed.Seconds(); seconds < 0.7 || seconds > 1.3 {
-		t.Errorf("a child that ran for a second counts as %.2f s: %+v", seconds, seen.Work)
+	if seconds := seen.CPUUsage.Server * seen.Elapsed.Seconds(); seconds < 0.7 || seconds > 1.3 {
+		t.Errorf("a child that ran for a second counts as %.2f s: %+v", seconds, seen.CPUUsage)
 	}
 }
 
@@ -135,8 +129,8 @@ func TestOnlyTheLogsNewLinesCount(t *testing.T) {
 			must(t, os.WriteFile(path, []byte(emfile+emfile), 0o600))
 			watch := observer.Watch(t.Context(), Place{Local: true, ErrorLog: path, SSH: ssh})
 			must(t, os.WriteFile(path, []byte(after), 0o600))
-			if signs := watch.Stop().Log; signs != (host.LogSigns{Read: true, CannotFork: true}) {
-				t.Errorf("%s, ssh %q: %+v", name, ssh, signs)
+			if matches := watch.Stop().Log; matches != (LogMatches{Read: true, CannotFork: true}) {
+				t.Errorf("%s, ssh %q: %+v", name, ssh, matches)
 			}
 		}
 	}
@@ -184,7 +178,7 @@ func TestALostShellIsSaidAndIsNoMissingListener(t *testing.T) {
 	watch := observer.Watch(t.Context(), place)
 	observer.shells["here"].kill()
 	seen := watch.Stop()
-	if seen.After.Listener != nil || seen.Work.Known || len(seen.Unread) != 1 || !strings.Contains(seen.Unread[0], "ssh to here failed") {
+	if seen.After.Listener != nil || seen.CPUUsage.Known || len(seen.Unread) != 1 || !strings.Contains(seen.Unread[0], "ssh to here failed") {
 		t.Errorf("saw %+v", seen)
 	}
 }
@@ -208,7 +202,6 @@ func cpuTime(b *testing.B, who int) time.Duration {
 func BenchmarkWatch(b *testing.B) {
 	const connections, length = 10_000, 20 * time.Second
 	testbed.NeedFiles(b, connections+1000)
-	host.RaiseOpenFiles()
 	nginx := testbed.StartNginx(b, testbed.NginxOptions{})
 	// Apache's queue holds what its workers do not. The kernel's table has nginx's connections besides.
 	apache := testbed.StartApache(b, testbed.ApacheOptions{Workers: 200, Directives: "Timeout 600"})
@@ -222,8 +215,8 @@ func BenchmarkWatch(b *testing.B) {
 			observer, place := throughShell(b, "sh"), placeOf(c.server)
 			place.SSH = c.ssh
 			observer.Inspect(b.Context(), place)
-			far := observer.shells["here"]
-			spent := func() time.Duration { return cpuTime(b, syscall.RUSAGE_SELF) + farTime(b, far) }
+			sh := observer.shells["here"]
+			spent := func() time.Duration { return cpuTime(b, syscall.RUSAGE_SELF) + shellTime(b, sh) }
 			begun := spent()
 			watch := observer.Watch(b.Context(), place)
 			started := spent()
@@ -236,10 +229,10 @@ func BenchmarkWatch(b *testing.B) {
 	}
 }
 
-// farTime is the CPU time of the far shell and its children.
-func farTime(b *testing.B, far *shell) time.Duration {
+// shellTime is the CPU time of the remote shell and its children.
+func shellTime(b *testing.B, sh *shell) time.Duration {
 	// The reader of /proc/self is a child of the shell.
-	self := remote{far, b.Context()}.Files([]string{"/proc/self/stat"})["/proc/self/stat"]
+	self := remote{sh, b.Context()}.Files([]string{"/proc/self/stat"})["/proc/self/stat"]
 	stat, err := os.ReadFile("/proc/" + strings.Fields(self)[3] + "/stat")
 	must(b, err)
 	var own, system, children, childrenSystem int64

@@ -7,7 +7,7 @@ import (
 	"benchmatrix/internal/host"
 )
 
-var logLines = map[string]host.LogSigns{
+var logLines = map[string]LogMatches{
 	`[crit] 7#7: accept4() failed (24: Too many open files)`:                                      {OutOfFiles: true},
 	`[crit] 7#7: *1 open() "/www/a" failed (24: Too many open files), client: 127.0.0.1`:          {OutOfFiles: true},
 	`[core:error] [pid 7] (24)Too many open files: AH00132: file permissions deny server access`:  {OutOfFiles: true},
@@ -25,14 +25,14 @@ var logLines = map[string]host.LogSigns{
 
 func TestParseLog(t *testing.T) {
 	for line, want := range logLines {
-		var got host.LogSigns
+		var got LogMatches
 		if parseLog(line+"\r\n", &got); got != want {
 			t.Errorf("%s: %+v", line, got)
 		}
 	}
 }
 
-var statusPages = map[string]page{
+var statusPages = map[string]statusReading{
 	"ServerMPM: prefork\r\nBusyWorkers: 3\r\nScoreboard: KW_C..S\r\n":                      {slots: host.Known(7), busy: host.Known(3)},
 	"ServerMPM: event\nConnsTotal: 9\nScoreboard: W_\n":                                    {slots: host.Known(2), busy: host.Known(1), async: true},
 	"Active connections: 1 \nserver accepts handled requests\n 90 70 500 \nReading: 0 Wri": {dropped: host.Known(20)},
@@ -44,7 +44,7 @@ var statusPages = map[string]page{
 
 func TestParseStatus(t *testing.T) {
 	for text, want := range statusPages {
-		if got, err := parseStatus(text); got != want || (err != nil) != (want == page{}) {
+		if got, err := parseStatus(text); got != want || (err != nil) != (want == statusReading{}) {
 			t.Errorf("%q: %+v, %v", text, got, err)
 		}
 	}
@@ -58,10 +58,10 @@ func FuzzParsers(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		var signs host.LogSigns
-		parseLog(text, &signs)
-		if p, _ := parseStatus(text); p.busy.N < 0 || p.busy.N > p.slots.N || p.dropped.N < 0 || signs.WorkerConnections < 0 {
-			t.Errorf("%+v, %+v", p, signs)
+		var matches LogMatches
+		parseLog(text, &matches)
+		if p, _ := parseStatus(text); p.busy.N < 0 || p.busy.N > p.slots.N || p.dropped.N < 0 || matches.WorkerConnections < 0 {
+			t.Errorf("%+v, %+v", p, matches)
 		}
 	})
 }
@@ -69,16 +69,16 @@ func FuzzParsers(f *testing.F) {
 func TestASeriesStaysSmallAndCoversTheWholeTime(t *testing.T) {
 	const length = 6 * time.Hour
 	var s series
-	for at := time.Duration(0); at < length; at += localPace.pause(at) {
-		if s.add(host.Moment{At: at}); len(s.moments) > mostMoments {
-			t.Fatalf("%d moments after %s", len(s.moments), at)
+	for at := time.Duration(0); at < length; at += localIntervals.queue(at) {
+		if s.add(Snapshot{At: at}); len(s.snapshots) > maxSnapshots {
+			t.Fatalf("%d snapshots after %s", len(s.snapshots), at)
 		}
 	}
 	last := time.Duration(0)
-	for _, moment := range append(s.moments, host.Moment{At: length}) {
-		if moment.At-last > length/20 {
-			t.Errorf("nothing from %s to %s", last, moment.At)
+	for _, snapshot := range append(s.snapshots, Snapshot{At: length}) {
+		if snapshot.At-last > length/20 {
+			t.Errorf("nothing from %s to %s", last, snapshot.At)
 		}
-		last = moment.At
+		last = snapshot.At
 	}
 }

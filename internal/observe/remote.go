@@ -3,6 +3,7 @@ package observe
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,18 +11,18 @@ import (
 	"benchmatrix/internal/host"
 )
 
-// remote is a host.System at the end of a shell, for as long as ctx lasts.
+// remote is the system behind a shell, for as long as ctx lasts.
 type remote struct {
 	*shell
 	ctx context.Context
 }
 
-// askEach asks in batches, as a shell takes quadratic time to gather arguments.
-func (r remote) askEach(verb string, arguments []string) []string {
+// requestBatches splits a long request, as sh takes quadratic time to gather arguments.
+func (r remote) requestBatches(op string, arguments []string) []string {
 	const batch = 256
 	var lines []string
 	for some := range slices.Chunk(arguments, batch) {
-		lines = append(lines, r.ask(r.ctx, verb, some...)...)
+		lines = append(lines, r.request(r.ctx, op, some...)...)
 	}
 	return lines
 }
@@ -42,7 +43,7 @@ func (r remote) Files(names []string) map[string]string {
 	lines := map[string][]string{}
 	// grep puts the file's name before each line, and they come in the order asked.
 	next := 0
-	for _, line := range r.askEach("files", names) {
+	for _, line := range r.requestBatches("files", names) {
 		if i := slices.IndexFunc(names[next:], func(name string) bool { return strings.HasPrefix(line, name+":") }); i >= 0 {
 			next += i
 			lines[names[next]] = append(lines[names[next]], line[len(names[next])+1:])
@@ -55,22 +56,18 @@ func (r remote) Files(names []string) map[string]string {
 	return files
 }
 
-func (r remote) Numbered(dirs []string) map[string][]int {
+func (r remote) NumericEntries(dirs []string) map[string][]int {
 	lists := map[string][]int{}
-	for _, line := range r.askEach("numbered", dirs) {
+	for _, line := range r.requestBatches("numbered", dirs) {
 		dir, words, _ := strings.Cut(line, " ")
-		for word := range strings.FieldsSeq(words) {
-			if n, err := strconv.Atoi(word); err == nil {
-				lists[dir] = append(lists[dir], n)
-			}
-		}
+		lists[dir] = numbers(strings.Fields(words))
 	}
 	return lists
 }
 
 func (r remote) Descriptors(pids []int) (counts map[int]int64, listed int64) {
 	counts = map[int]int64{}
-	for _, line := range r.askEach("descriptors", formatEach("%d", pids)) {
+	for _, line := range r.requestBatches("descriptors", formatEach("%d", pids)) {
 		var pid int
 		var count int64
 		if _, err := fmt.Sscan(line, &pid, &count); err == nil {
@@ -80,10 +77,10 @@ func (r remote) Descriptors(pids []int) (counts map[int]int64, listed int64) {
 	return counts, listed
 }
 
-func (r remote) Holders(pids []int, inodes []uint32) []int {
+func (r remote) SocketHolders(pids []int, inodes []uint32) []int {
 	var holders []int
 	pid := 0
-	for _, line := range r.askEach("sockets", formatEach("/proc/%d/fd", pids)) {
+	for _, line := range r.requestBatches("sockets", formatEach("/proc/%d/fd", pids)) {
 		var inode uint32
 		if _, link, isSocket := strings.Cut(line, " -> socket:"); !isSocket {
 			_, _ = fmt.Sscanf(line, "/proc/%d/fd:", &pid) // Any other line is a file with an odd name.
@@ -95,28 +92,24 @@ func (r remote) Holders(pids []int, inodes []uint32) []int {
 	return slices.Compact(holders)
 }
 
-func (r remote) Listener(endpoint host.Endpoint) *host.Listener {
-	if endpoint.Address.Port() == 0 {
+func (r remote) Listener(address netip.AddrPort, _ string) *host.Listener {
+	if address.Port() == 0 {
 		return nil
 	}
-	lines := r.ask(r.ctx, "listeners", strconv.Itoa(int(endpoint.Address.Port())))
-	// No answer is not the same as no listener.
+	lines := r.request(r.ctx, "listeners", strconv.Itoa(int(address.Port())))
+	// Without a reply the listener is unknown, not absent.
 	if r.failure() != nil || r.ctx.Err() != nil {
 		return nil
 	}
-	return host.ParseListeners(strings.Join(lines, "\n"), endpoint.Address)
+	return host.ParseListeners(strings.Join(lines, "\n"), address)
 }
 
 func (r remote) Size(name string) host.Value {
-	size, err := strconv.ParseUint(strings.TrimSpace(strings.Join(r.ask(r.ctx, "size", name), "")), 10, 63)
-	if err != nil {
-		return host.Value{}
-	}
-	return host.Known(int64(size))
+	return host.Field(strings.Join(r.request(r.ctx, "size", name), ""), 0)
 }
 
-func (r remote) Span(name string, offset, length int64) string {
-	lines := r.ask(r.ctx, "span", name, strconv.FormatInt(offset+1, 10), strconv.FormatInt(length, 10))
+func (r remote) ReadAt(name string, offset, length int64) string {
+	lines := r.request(r.ctx, "read_at", name, strconv.FormatInt(offset+1, 10), strconv.FormatInt(length, 10))
 	for i, line := range lines {
 		lines[i] = strings.TrimPrefix(line, "|")
 	}

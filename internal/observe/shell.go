@@ -17,44 +17,47 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"benchmatrix/internal/tail"
 )
 
-//go:embed far.sh
-var farScript string
+//go:embed remote.sh
+var remoteScript string
 
 // bootstrap means the same to sh, csh and fish, any of which may be the login shell.
 const bootstrap = `exec sh -c 'read -r script; eval "$script"'`
 
 const (
 	connectTimeout = 20 * time.Second
-	answerTimeout  = 10 * time.Second
-	longestReply   = 64 << 20
+	replyTimeout   = 10 * time.Second
+	maxReplyBytes  = 64 << 20
 )
 
-// sshOptions leave the login to the user's configuration, and turn off what would outlast or exceed a reading.
+// sshOptions leave the login to the user's configuration. They turn off prompts, forwarding and
+// connection masters, which would outlive the run.
 var sshOptions = []string{
 	"-T", "-a", "-x", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10", "-o", "ControlMaster=no",
 	"-o", "ClearAllForwardings=yes", "-o", "RemoteCommand=none", "-o", "ServerAliveInterval=15",
 }
 
-// plainDestination has nothing that ssh takes for an option, or that a ProxyCommand's shell would act on.
+// plainDestination matches nothing that ssh takes for an option, or that a ProxyCommand's shell would act on.
 var plainDestination = regexp.MustCompile(`^[\pL\pN_\[:][\pL\pN_.@:%/\[\]+-]*$`)
 
-// shell is far.sh at the end of one ssh connection.
+// shell runs remote.sh on another host, over one ssh connection.
 type shell struct {
-	// pageSize is 0 if the far side never answered.
+	// pageSize is 0 if the remote script never answered.
 	pageSize int64
 
 	mutex  sync.Mutex
 	err    error
 	input  io.WriteCloser
 	output *bufio.Scanner
-	said   lastLine
+	stderr tail.Buffer
 	kill   func()
 	exited chan struct{}
 }
 
-// dial always returns a shell, which may have failed.
+// dial connects to a host. It always returns a shell, whose failure method tells of an error.
 func dial(ctx context.Context, destination string) *shell {
 	if !plainDestination.MatchString(destination) || strings.Contains(destination, "@-") {
 		return &shell{err: errors.New("that is not of the form [user@]host")}
@@ -68,14 +71,14 @@ func startShell(ctx context.Context, command *exec.Cmd) *shell {
 		return s
 	}
 	// The login may print lines of its own first.
-	lines := s.exchange(ctx, oneLine(farScript)+"\nhello\n\n", connectTimeout)
+	lines := s.exchange(ctx, joinScript(remoteScript)+"\nhello\n\n", connectTimeout)
 	if s.err != nil {
 		return s
 	}
 	_, greeting, _ := strings.Cut(strings.Join(lines[max(0, len(lines)-1):], ""), "hello ")
-	system, pageSize, _ := strings.Cut(greeting, " ")
-	if system != "Linux" {
-		s.fail(fmt.Errorf("it runs %.20s", cmp.Or(system, "an unknown system")))
+	kernel, pageSize, _ := strings.Cut(greeting, " ")
+	if kernel != "Linux" {
+		s.fail(fmt.Errorf("it runs %.20s", cmp.Or(kernel, "an unknown system")))
 		return s
 	}
 	size, _ := strconv.ParseUint(pageSize, 10, 31)
@@ -83,7 +86,8 @@ func startShell(ctx context.Context, command *exec.Cmd) *shell {
 	return s
 }
 
-func oneLine(script string) string {
+// joinScript makes one line of a script, without its comments.
+func joinScript(script string) string {
 	var lines []string
 	for line := range strings.Lines(script) {
 		if line = strings.TrimSpace(line); !strings.HasPrefix(line, "#") {
@@ -102,17 +106,17 @@ func (s *shell) start(command *exec.Cmd) (err error) {
 		return err
 	}
 	s.output = bufio.NewScanner(output)
-	s.output.Buffer(nil, longestReply)
-	command.Stderr, command.SysProcAttr, command.WaitDelay = &s.said, tiedProcess(), time.Second
+	s.output.Buffer(nil, maxReplyBytes)
+	command.Stderr, command.SysProcAttr, command.WaitDelay = &s.stderr, sshProcAttr(), time.Second
 	started := make(chan error)
 	go func() {
-		// The signal that ties ssh to this process fires when the thread that started it ends.
+		// Pdeathsig is sent when the thread that started ssh ends, so that thread has to stay.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		defer close(s.exited)
 		err := command.Start()
 		if started <- err; err == nil {
-			_ = command.Wait() // What it said tells more than its status.
+			_ = command.Wait() // Its stderr explains more than its status.
 		}
 	}()
 	if err := <-started; err != nil {
@@ -128,8 +132,8 @@ func (s *shell) start(command *exec.Cmd) (err error) {
 	return nil
 }
 
-// ask returns the lines of the reply, or none once the shell has failed.
-func (s *shell) ask(ctx context.Context, verb string, arguments ...string) []string {
+// request sends one operation and returns the lines of its reply, or none once the shell has failed.
+func (s *shell) request(ctx context.Context, op string, arguments ...string) []string {
 	if len(arguments) == 0 || slices.ContainsFunc(arguments, func(a string) bool { return a == "" || strings.ContainsAny(a, "\n\x00") }) {
 		return nil
 	}
@@ -138,7 +142,7 @@ func (s *shell) ask(ctx context.Context, verb string, arguments ...string) []str
 	if s.err != nil || ctx.Err() != nil {
 		return nil
 	}
-	return s.exchange(ctx, verb+"\n"+strings.Join(arguments, "\n")+"\n\n", answerTimeout)
+	return s.exchange(ctx, op+"\n"+strings.Join(arguments, "\n")+"\n\n", replyTimeout)
 }
 
 func (s *shell) exchange(ctx context.Context, request string, timeout time.Duration) []string {
@@ -147,7 +151,7 @@ func (s *shell) exchange(ctx context.Context, request string, timeout time.Durat
 	defer context.AfterFunc(ctx, s.kill)()
 	_, _ = io.WriteString(s.input, request) // If ssh is gone, the reply ends early.
 	var lines []string
-	for size := 0; size < longestReply && s.output.Scan(); size += len(s.output.Bytes()) + 1 {
+	for size := 0; size < maxReplyBytes && s.output.Scan(); size += len(s.output.Bytes()) + 1 {
 		if s.output.Text() == "." {
 			return lines
 		}
@@ -158,11 +162,11 @@ func (s *shell) exchange(ctx context.Context, request string, timeout time.Durat
 		return nil
 	}
 	s.fail(nil)
-	s.err = errors.New(cmp.Or(s.said.String(), "the connection ended"))
+	s.err = errors.New(cmp.Or(strings.TrimPrefix(tail.LastLine(s.stderr.String()), "ssh: "), "the connection ended"))
 	return nil
 }
 
-// fail lets ssh end by itself, with its last words, before it ends it.
+// fail ends the connection. ssh gets a moment to exit and print its error before it is killed.
 func (s *shell) fail(err error) {
 	_ = s.input.Close()
 	timer := time.AfterFunc(500*time.Millisecond, s.kill)
@@ -183,19 +187,4 @@ func (s *shell) close() {
 	if s.err == nil {
 		s.fail(errors.New("the run has ended"))
 	}
-}
-
-// lastLine keeps the end of what is written to it.
-type lastLine struct{ text []byte }
-
-func (l *lastLine) Write(data []byte) (int, error) {
-	const kept = 300
-	l.text = append(l.text, data...)
-	l.text = l.text[max(0, len(l.text)-kept):]
-	return len(data), nil
-}
-
-func (l *lastLine) String() string {
-	text := strings.TrimSpace(string(l.text))
-	return strings.TrimPrefix(text[strings.LastIndexByte(text, '\n')+1:], "ssh: ")
 }

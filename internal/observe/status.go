@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"benchmatrix/internal/host"
+	"benchmatrix/internal/human"
 )
 
 // statusTimeout is short, as the page waits in the same queue as the load.
@@ -19,18 +20,18 @@ const statusTimeout = 500 * time.Millisecond
 // statusPage is Apache's mod_status or nginx's stub_status.
 type statusPage struct {
 	url    string
-	before page
-	seen   host.Status
+	before statusReading
+	status Status
 }
 
-// page is one reading.
-type page struct {
+// statusReading is one reply of a status page.
+type statusReading struct {
 	// slots, busy and async are Apache's, and dropped is nginx's count since it started.
 	slots, busy, dropped host.Value
 	async                bool
 }
 
-// statusClient holds no connection open, as that would pin a worker, and goes nowhere but to the URL.
+// statusClient follows no redirect, and holds no connection open, as that would occupy a worker.
 var statusClient = http.Client{
 	Transport:     &http.Transport{DisableKeepAlives: true},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -63,66 +64,67 @@ func (s *statusPage) poll(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		s.seen.Polls++
+		s.status.Polls++
 		if errors.Is(err, errSlowStatus) {
-			s.seen.Unanswered++
+			s.status.TimedOut++
 		} else if now.slots.Known && now.busy.N >= now.slots.N {
-			s.seen.Full++
+			s.status.Full++
 		}
 	}
 }
 
-func (s *statusPage) close(ctx context.Context) (status host.Status, unread []string) {
+// close returns what the page showed over the watch, or why it could not be read.
+func (s *statusPage) close(ctx context.Context) (status Status, unread []string) {
 	known := s.before
 	if !known.slots.Known {
 		after, err := s.read(ctx)
 		if err != nil && !known.dropped.Known {
-			return s.seen, []string{fmt.Sprintf("The server's status_url %s. It should lead to Apache's mod_status or nginx's stub_status.", err)}
+			return s.status, []string{human.Sentence(err.Error()) + " It should lead to Apache's mod_status or nginx's stub_status."}
 		}
 		if after.dropped.Known && known.dropped.Known {
-			s.seen.Dropped = host.Known(after.dropped.Since(known.dropped))
+			s.status.Dropped = host.Known(after.dropped.Since(known.dropped))
 		}
 		known = after
 	}
-	s.seen.Slots, s.seen.Async = known.slots, known.async
-	return s.seen, nil
+	s.status.Slots, s.status.Async = known.slots, known.async
+	return s.status, nil
 }
 
-// These read on from "status_url". None quotes the URL, which may hold a password.
+// No error quotes the URL, which may hold a password.
 var (
-	errSlowStatus = errors.New("does not answer in time")
-	errNoStatus   = errors.New("cannot be reached, or its certificate is not trusted")
-	errNotStatus  = errors.New("gives no status page")
+	errSlowStatus = errors.New("the server's status_url does not answer in time")
+	errNoStatus   = errors.New("the server's status_url cannot be reached, or its certificate is not trusted")
+	errNotStatus  = errors.New("the server's status_url gives no status page")
 )
 
-func (s *statusPage) read(ctx context.Context) (page, error) {
-	const longest = 1 << 20
+func (s *statusPage) read(ctx context.Context) (statusReading, error) {
+	const maxBytes = 1 << 20
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.url, nil)
 	if err != nil {
-		return page{}, errNoStatus
+		return statusReading{}, errNoStatus
 	}
 	request.Header.Set("User-Agent", "benchmatrix-status")
 	reply, err := statusClient.Do(request)
 	var body []byte
 	if err == nil {
 		defer reply.Body.Close()
-		body, err = io.ReadAll(io.LimitReader(reply.Body, longest))
+		body, err = io.ReadAll(io.LimitReader(reply.Body, maxBytes))
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return page{}, errSlowStatus
+		return statusReading{}, errSlowStatus
 	case err != nil:
-		return page{}, errNoStatus
+		return statusReading{}, errNoStatus
 	case reply.StatusCode != http.StatusOK:
-		return page{}, fmt.Errorf("answers with status %d", reply.StatusCode)
+		return statusReading{}, fmt.Errorf("the server's status_url answers with status %d", reply.StatusCode)
 	}
 	return parseStatus(string(body))
 }
 
-func parseStatus(text string) (page, error) {
-	var p page
+func parseStatus(text string) (statusReading, error) {
+	var p statusReading
 	if _, counts, found := strings.Cut(text, "server accepts handled requests"); found {
 		var accepted, handled int64
 		if _, err := fmt.Sscan(counts, &accepted, &handled); err == nil && 0 <= handled && handled <= accepted {
@@ -141,7 +143,7 @@ func parseStatus(text string) (page, error) {
 		}
 	}
 	if p.slots.N == 0 {
-		return page{}, errNotStatus
+		return statusReading{}, errNotStatus
 	}
 	return p, nil
 }

@@ -1,27 +1,29 @@
-package host
+package observe
 
 import (
 	"strings"
+
+	"benchmatrix/internal/host"
 )
 
 // ticksPerSecond is USER_HZ, the unit of CPU time in /proc.
 const ticksPerSecond = 100
 
-// process is what /proc/PID/stat tells.
+// process holds the fields of /proc/PID/stat.
 type process struct {
 	name   string
 	parent int
 	zombie bool
-	// ticks is its own CPU time, and reaped that of the children it has waited for.
-	ticks, reaped  int64
-	threads, pages int64
-	// born tells it from a later process with the same id.
-	born int64
+	// ticks is its own CPU time, and childTicks that of the children that it has waited for.
+	ticks, childTicks int64
+	threads, pages    int64
+	// startTime tells it from a later process with the same id.
+	startTime int64
 }
 
 func parseProcess(stat string) (process, bool) {
 	// Columns are counted from the state, as the name before it may hold anything.
-	const state, parent, user, system, childUser, childSystem, threads, born, pages = 0, 1, 11, 12, 13, 14, 17, 19, 21
+	const state, parent, user, system, childUser, childSystem, threads, startTime, pages = 0, 1, 11, 12, 13, 14, 17, 19, 21
 	from, to := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
 	if from < 0 || to < from {
 		return process{}, false
@@ -30,20 +32,20 @@ func parseProcess(stat string) (process, bool) {
 	if len(words) <= pages {
 		return process{}, false
 	}
-	n := func(column int) int64 { return number(words[column]).N }
+	n := func(column int) int64 { return host.ParseValue(words[column]).N }
 	return process{
 		name: stat[from+1 : to], parent: int(n(parent)), zombie: words[state] == "Z",
-		ticks: n(user) + n(system), reaped: n(childUser) + n(childSystem),
-		threads: n(threads), pages: n(pages), born: n(born),
+		ticks: n(user) + n(system), childTicks: n(childUser) + n(childSystem),
+		threads: n(threads), pages: n(pages), startTime: n(startTime),
 	}, true
 }
 
-func readProcesses(system System, pids []int) map[int]process {
+func readProcesses(sys system, pids []int) map[int]process {
 	names := make([]string, len(pids))
 	for i, pid := range pids {
 		names[i] = procPath(pid, "stat")
 	}
-	files, table := system.Files(names), make(map[int]process, len(pids))
+	files, table := sys.Files(names), make(map[int]process, len(pids))
 	for i, pid := range pids {
 		if p, ok := parseProcess(files[names[i]]); ok {
 			table[pid] = p
@@ -53,28 +55,28 @@ func readProcesses(system System, pids []int) map[int]process {
 }
 
 // parseSoftLimit reads a row of /proc/PID/limits.
-func parseSoftLimit(limits, name string) Value {
-	row := line(limits, name)
+func parseSoftLimit(limits, name string) host.Value {
+	row := host.Line(limits, name)
 	if strings.HasPrefix(row, "unlimited") {
-		return Known(Unlimited)
+		return host.Known(host.Unlimited)
 	}
-	return field(row, 0)
+	return host.Field(row, 0)
 }
 
 // parseUser returns the real user in /proc/PID/status, which is the one that tasks are counted for.
-func parseUser(status string) Value { return field(line(status, "Uid:"), 0) }
+func parseUser(status string) host.Value { return host.Field(host.Line(status, "Uid:"), 0) }
 
 // parseCPUList reads a list such as "0-3,8".
 func parseCPUList(list string) []int {
-	const most = 1 << 14
+	const maxCPUs = 1 << 14
 	var cpus []int
 	for span := range strings.SplitSeq(list, ",") {
 		from, to, isRange := strings.Cut(span, "-")
 		if !isRange {
 			to = from
 		}
-		first, last := number(from), number(to)
-		for cpu := first.N; first.Known && last.Known && cpu <= min(last.N, most) && len(cpus) < most; cpu++ {
+		first, last := host.ParseValue(from), host.ParseValue(to)
+		for cpu := first.N; first.Known && last.Known && cpu <= min(last.N, maxCPUs) && len(cpus) < maxCPUs; cpu++ {
 			cpus = append(cpus, int(cpu))
 		}
 	}

@@ -9,17 +9,19 @@ import (
 	"benchmatrix/internal/host"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/load"
+	"benchmatrix/internal/observe"
 	"benchmatrix/matrix"
 )
 
-// software goes by the process, and by the Server header only without one: a proxy may pass that on.
+// software identifies the server by its process name. The Server header is only the
+// fallback, as a proxy may pass on that of its backend.
 func (e *Evidence) software() software {
-	return recognise(cmp.Or(e.Server.Server.Software, e.Sample.Software))
+	return identifySoftware(cmp.Or(e.Server.Server.Software, e.Sample.Software))
 }
 
-// ceiling finds what kept the server from taking more connections. Each of
-// these looks like the next from outside, so only the first is named.
-func (e *Evidence) ceiling() Finding {
+// connectionLimit finds what kept the server from taking more connections. These
+// causes have the same symptoms, so only the first is named.
+func (e *Evidence) connectionLimit() Finding {
 	for _, finding := range []Finding{
 		{matrix.CauseServerNofile, e.serverFiles()},
 		{matrix.CauseServerNproc, e.serverTasks()},
@@ -35,33 +37,34 @@ func (e *Evidence) ceiling() Finding {
 	return Finding{}
 }
 
-// turnedAway reports whether the load met what a server does when it has no room.
-func (e *Evidence) turnedAway() bool {
+// rejectedLoad reports whether the load saw the symptoms of a full server:
+// server errors, failed connections, timeouts or a lasting accept queue.
+func (e *Evidence) rejectedLoad() bool {
 	for status := range e.Sample.Statuses {
 		// Apache answers 403 for a file that it cannot open.
 		if e.Sample.BadStatus > 0 && (status >= http.StatusInternalServerError || status == http.StatusForbidden) {
 			return true
 		}
 	}
-	return e.Sample.Timeouts+e.Sample.ConnErrors > 0 || e.queueStood()
+	return e.Sample.Timeouts+e.Sample.ConnErrors > 0 || e.queuePersisted()
 }
 
 func (e *Evidence) serverFiles() string {
 	// A file that is open for one request may fall between two samples.
 	const slack = 2
-	limit, most := e.Server.Server.OpenFiles, e.Server.MostFiles
-	full := most.Known && limit.Below(most.N+slack+1)
+	limit, peak := e.Server.Server.OpenFiles, e.Server.PeakWorkerFiles
+	full := peak.Known && limit.Below(peak.N+slack+1)
 	logged := e.Server.Log.OutOfFiles
-	if !logged && !full || !e.turnedAway() && (!logged || !full) {
+	if !logged && !full || !e.rejectedLoad() && (!logged || !full) {
 		return ""
 	}
-	// A log that says nothing clears a server that only came close.
-	if !logged && most.Below(limit.N) && e.Server.Log.Read && e.software() != otherSoftware {
+	// Apache and nginx log EMFILE, so without that message a count near the limit is harmless.
+	if !logged && peak.Below(limit.N) && e.Server.Log.Read && e.software() != otherSoftware {
 		return ""
 	}
 	note := "the server ran out of open files"
 	if full {
-		note += fmt.Sprintf(": a worker held %s, and its limit is %s", human.Count(most.N), human.Count(limit.N))
+		note += fmt.Sprintf(": a worker held %s, and its limit is %s", human.Count(peak.N), human.Count(limit.N))
 	} else if limit.Known {
 		note += ": its limit is " + human.Count(limit.N)
 	}
@@ -73,7 +76,7 @@ func (e *Evidence) serverFiles() string {
 }
 
 func (e *Evidence) serverFileTable() string {
-	if !e.Server.Log.FileTableFull || !e.turnedAway() || e.met(load.FaultFileTable) {
+	if !e.Server.Log.FileTableFull || !e.rejectedLoad() || e.hasFault(load.FaultFileTable) {
 		return ""
 	}
 	return "the server's log says that its system's file table was full. " + fileTableFix(e.Demand, e.Before)
@@ -83,15 +86,15 @@ func (e *Evidence) serverTasks() string {
 	server, logged := e.Server.Server, e.Server.Log.CannotFork
 	// nginx starts no task for a connection, and a pool may be large enough as it is.
 	pool := e.pool()
-	wanted := e.software() != nginx && e.queueStood() && pool.most < e.connections() && e.wantedWorkers(pool)
-	if !wanted && (!logged || !e.turnedAway()) {
+	wanted := e.software() != nginx && e.queuePersisted() && pool.max < e.connections() && e.neededMoreWorkers(pool)
+	if !wanted && (!logged || !e.rejectedLoad()) {
 		return ""
 	}
 	note := "the server could not start more workers"
-	if pool.most > 0 {
-		note = "the server could not grow past " + human.Plural(pool.most, "worker")
+	if pool.max > 0 {
+		note = "the server could not grow past " + human.Plural(pool.max, "worker")
 	}
-	if queue := e.queue().usual; queue > 0 {
+	if queue := e.queue().median; queue > 0 {
 		note += " while " + human.Plural(queue, "connection") + " waited"
 	}
 	full := func(tasks host.Quota) bool { return tasks.Used.Known && tasks.Max.Below(tasks.Used.N+1) }
@@ -110,8 +113,8 @@ func (e *Evidence) serverTasks() string {
 }
 
 func (e *Evidence) workerConnections() string {
-	harmed := e.turnedAway() || e.Sample.Retries > 0
-	fix := fmt.Sprintf("Raise worker_connections to %d, and worker_rlimit_nofile with it.", roomy(2*e.connections()))
+	harmed := e.rejectedLoad() || e.Sample.Retries > 0
+	fix := fmt.Sprintf("Raise worker_connections to %d, and worker_rlimit_nofile with it.", suggestedLimit(2*e.connections()))
 	if limit := e.Server.Log.WorkerConnections; limit > 0 && harmed {
 		return fmt.Sprintf("nginx closed connections: its log says that %s worker_connections are not enough, with %s open. %s",
 			human.Count(limit), human.Count(e.connections()), fix)
@@ -119,27 +122,28 @@ func (e *Evidence) workerConnections() string {
 	if dropped := e.Server.Status.Dropped.N; dropped > 0 && harmed {
 		return fmt.Sprintf("nginx accepted %s that it had no room for, by its status page. %s", human.Plural(dropped, "connection"), fix)
 	}
-	// With no log to ask: it closed connections while its workers stayed level, well short of the load and of their files.
-	held := spreadOf(e.steady(), func(m host.Moment) host.Value { return m.Usage.Descriptors })
-	fullest := spreadOf(e.steady(), func(m host.Moment) host.Value { return m.Usage.Fullest })
-	if e.software() != nginx || e.Server.Log.Read || e.Sample.OK == 0 || !e.met(load.FaultClosed) ||
-		held.most == 0 || held.most >= e.connections() || 10*fullest.usual < 9*fullest.most ||
-		e.Server.Moments[0].Usage.Fullest.N+8 > fullest.usual {
+	// Without a log, the sign is that nginx closed connections while its descriptors
+	// stayed level, below the number of connections.
+	held := summarize(e.steady(), func(m observe.Snapshot) host.Value { return m.Usage.Descriptors })
+	perWorker := summarize(e.steady(), func(m observe.Snapshot) host.Value { return m.Usage.MaxWorkerFiles })
+	if e.software() != nginx || e.Server.Log.Read || e.Sample.OK == 0 || !e.hasFault(load.FaultClosed) ||
+		held.max == 0 || held.max >= e.connections() || 10*perWorker.median < 9*perWorker.max ||
+		e.Server.Snapshots[0].Usage.MaxWorkerFiles.N+8 > perWorker.median {
 		return ""
 	}
 	return fmt.Sprintf("nginx closed %s, and a worker never held over %s descriptors, with %s open. %s",
-		human.Plural(e.Sample.Faults(load.FaultClosed), "connection"), human.Count(fullest.most), human.Plural(e.Connections, "connection"), fix)
+		human.Plural(e.Sample.Faults(load.FaultClosed), "connection"), human.Count(perWorker.max), human.Plural(e.Connections, "connection"), fix)
 }
 
 const apacheWorkersFix = "Raise MaxRequestWorkers, and ServerLimit with it"
 
-// fullScoreboard is for an Apache of which only the status page can be seen.
+// fullScoreboard finds a full Apache from its status page, for when its processes cannot be read.
 func (e *Evidence) fullScoreboard() string {
 	status := e.Server.Status
 	full := status.Full
-	// A page that does not answer proves nothing, unless kept-alive connections must have taken every worker.
+	// A timeout counts as a full scoreboard only where kept-alive connections occupy the workers.
 	if e.Keepalive && !status.Async && !e.Paced {
-		full += status.Unanswered
+		full += status.TimedOut
 	}
 	if !status.Slots.Below(e.connections()) || full == 0 || 2*full < status.Polls {
 		return ""
@@ -148,72 +152,75 @@ func (e *Evidence) fullScoreboard() string {
 		human.Plural(status.Slots.N, "worker"), human.Plural(e.Connections, "connection"), human.Count(full), human.Plural(status.Polls, "time"), apacheWorkersFix)
 }
 
-// Apache looks at its pool once a second, so a pool that stays as it is for longer is at its limit.
-const poolCheck = time.Second
+// Apache resizes its pool once a second, so a pool that keeps its size for longer is at its limit.
+const apachePoolInterval = time.Second
 
 // atLimit reports whether the pool could not have grown further.
 func (e *Evidence) atLimit(p pool) bool {
 	if slots := e.Server.Status.Slots; slots.Known && !p.threaded {
-		return p.most >= slots.N
+		return p.max >= slots.N
 	}
-	if p.most > p.first {
-		return p.still > poolCheck*3/2 || e.Server.Log.PoolFull
+	if p.max > p.initial {
+		return p.stableFor > apachePoolInterval*3/2 || e.Server.Log.PoolFull
 	}
-	return p.still > poolCheck || e.Server.Log.PoolFull || e.software() != apache
+	return p.stableFor > apachePoolInterval || e.Server.Log.PoolFull || e.software() != apache
 }
 
-// growingPool is a note alone, as the same server may be well once it is warm.
+// growingPool notes a pool that grew during the measurement. That is no cause, as the
+// same server may be fine once it is warm.
 func (e *Evidence) growingPool() string {
 	p := e.pool()
 	// Runtimes start threads for reasons of their own.
-	grew := p.most > p.first+p.first/10 && (!p.threaded || e.software() == apache)
-	if !grew || spreadOf(e.underLoad(0, 1), queued).most == 0 || e.atLimit(p) && e.queueStood() {
+	grew := p.max > p.initial+p.initial/10 && (!p.threaded || e.software() == apache)
+	if !grew || summarize(e.underLoad(0, 1), queued).max == 0 || e.atLimit(p) && e.queuePersisted() {
 		return ""
 	}
 	return fmt.Sprintf(`the server's pool grew from %s to %s during the measurement, so the figures are those of a cold server. Set warmup = "auto"%s.`,
-		human.Count(p.first), human.Plural(p.most, "worker"), e.software().says(", or raise StartServers and MinSpareServers", "", ""))
+		human.Count(p.initial), human.Plural(p.max, "worker"), e.software().choose(", or raise StartServers and MinSpareServers", "", ""))
 }
 
+// fullPool explains a lasting accept queue by the size of the pool of workers.
 func (e *Evidence) fullPool() Finding {
-	if !e.queueStood() || e.software() == nginx || e.BuiltIn {
+	if !e.queuePersisted() || e.software() == nginx || e.BuiltIn {
 		return Finding{}
 	}
 	p := e.pool()
-	waited := fmt.Sprintf("%s of %s waited to be accepted", human.Count(min(e.queue().usual, e.connections())), human.Plural(e.Connections, "connection"))
+	waited := fmt.Sprintf("%s of %s waited to be accepted", human.Count(min(e.queue().median, e.connections())), human.Plural(e.Connections, "connection"))
 	switch {
 	case e.Sample.OK == 0:
 		return Finding{Note: waited + ", and none got a good reply."}
-	case p.most == 0:
+	case p.max == 0:
 		return Finding{Note: waited + ": the server is short of workers, files or CPU, and its processes could not be read to tell which."}
-	case p.most >= e.connections() && !p.threaded, !e.wantedWorkers(p):
+	case p.max >= e.connections() && !p.threaded, !e.neededMoreWorkers(p):
 		return Finding{}
 	case !e.atLimit(p):
 		return Finding{Note: fmt.Sprintf(`%s by %s, in too short a time to tell whether the pool would grow. Set warmup = "auto", or measure for longer.`,
-			waited, human.Plural(p.most, "worker"))}
+			waited, human.Plural(p.max, "worker"))}
 	}
 	note := waited + " while the server took no more"
 	if !p.threaded {
-		note = fmt.Sprintf("%s while the server's pool stayed at %s", waited, human.Plural(p.most, "worker"))
+		note = fmt.Sprintf("%s while the server's pool stayed at %s", waited, human.Plural(p.max, "worker"))
 	}
 	if share, known := e.Server.CPU(); known {
 		note += fmt.Sprintf(", with its CPU at %.0f%%", 100*share)
 	}
-	note += ". " + e.software().says(apacheWorkersFix, "", "Raise its number of workers, threads or connections")
-	if e.software() == apache && e.pinned(p) {
+	note += ". " + e.software().choose(apacheWorkersFix, "", "Raise its number of workers, threads or connections")
+	if e.software() == apache && e.keepaliveHeldWorkers(p) {
 		note += "; or turn KeepAlive off or use the event MPM, as each open connection holds a worker"
 	}
 	return Finding{matrix.CauseServerWorkers, note + "."}
 }
 
-// wantedWorkers reports whether more workers would have shortened the queue.
-func (e *Evidence) wantedWorkers(p pool) bool {
-	return e.pinned(p) || e.hadCPUToSpare(p) && !e.hadIdleWorkers(p)
+// neededMoreWorkers reports whether more workers would have shortened the queue.
+func (e *Evidence) neededMoreWorkers(p pool) bool {
+	return e.keepaliveHeldWorkers(p) || e.hadCPUToSpare(p) && !e.hadIdleWorkers(p)
 }
 
-// pinned reports whether kept-alive connections held the workers, so that others waited however much CPU there was.
-func (e *Evidence) pinned(p pool) bool {
-	const reuses = 5
-	if !e.Keepalive || e.Sample.Sent() < reuses*(e.Sample.Connections-e.connections()) {
+// keepaliveHeldWorkers reports whether kept-alive connections occupied the workers, so
+// that the others waited however much CPU there was.
+func (e *Evidence) keepaliveHeldWorkers(p pool) bool {
+	const minReuses = 5
+	if !e.Keepalive || e.Sample.Sent() < minReuses*(e.Sample.Connections-e.connections()) {
 		return false
 	}
 	if e.software() == apache && !p.threaded {
@@ -221,33 +228,34 @@ func (e *Evidence) pinned(p pool) bool {
 	}
 	// Any other server may only be slow to accept, and then its queue moves.
 	queue := e.queue()
-	return e.Sample.Connections <= e.connections() && queue.low == queue.most
+	return e.Sample.Connections <= e.connections() && queue.p20 == queue.max
 }
 
 // hadIdleWorkers reports whether the server held too few requests at a time, queued ones included, to occupy its workers.
 func (e *Evidence) hadIdleWorkers(p pool) bool {
 	held := e.Sample.Processing.Sum / float64(e.Sample.Elapsed)
-	return !p.threaded && e.Sample.Processing.Count > 0 && 2*held < float64(p.most)
+	return !p.threaded && e.Sample.Processing.Count > 0 && 2*held < float64(p.max)
 }
 
 // hadCPUToSpare reports whether the workers were mostly asleep. A server that
 // waits for a core has a queue too, and more workers would not shorten it.
 func (e *Evidence) hadCPUToSpare(p pool) bool {
-	work := e.Server.Work
-	if !work.Known || work.Server+work.Client >= 0.75*e.Server.Server.Cores || work.Busiest >= 0.5 {
+	cpu := e.Server.CPUUsage
+	if !cpu.Known || cpu.Server+cpu.Client >= 0.75*e.Server.Server.Cores || cpu.BusiestThread >= 0.5 {
 		return false
 	}
-	if !work.WaitingKnown {
-		return work.Server < 0.5 && work.Machine < 0.75*e.Server.Server.Cores
+	if !cpu.Waiting.Known {
+		return cpu.Server < 0.5 && cpu.Machine < 0.75*e.Server.Server.Cores
 	}
-	awake := work.Server + work.Waiting
-	// On full cores, workers also sleep while the client waits for one. Only a load that takes little CPU is clear of that.
-	if cores := e.Server.Server.Cores; work.Machine >= saturated*cores && (work.Server+work.Client >= 0.2*cores || awake >= 0.35*float64(p.most)) {
+	awake := cpu.Server + cpu.Waiting.Value
+	// On saturated cores, workers also sleep because the client waits for a core.
+	// Their sleep then proves nothing, unless the load takes little CPU.
+	if cores := e.Server.Server.Cores; cpu.Machine >= saturated*cores && (cpu.Server+cpu.Client >= 0.2*cores || awake >= 0.35*float64(p.max)) {
 		return false
 	}
 	if p.threaded && e.software() != apache {
 		return awake < 0.5
 	}
 	// Each connection in the queue would have woken an idle worker.
-	return awake < 0.5*float64(p.most) && awake < 0.5*float64(e.queue().usual)
+	return awake < 0.5*float64(p.max) && awake < 0.5*float64(e.queue().median)
 }

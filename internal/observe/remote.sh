@@ -1,8 +1,8 @@
-# The far side of ssh. It travels as one line, so each line ends a command or
-# opens a block, and comments stand alone.
+# Answers requests on the server's host. It is sent as one line, so each line
+# must end a command or open a block, and a comment needs a line of its own.
 #
-# A request is a verb, its arguments and an empty line, each on a line of its
-# own. Arguments are only ever data. The reply ends with a line of one dot.
+# A request is an operation, its arguments and an empty line, each on a line of
+# its own. Arguments are only ever data. The reply ends with a line of one dot.
 LC_ALL=C; PATH=$PATH:/usr/sbin:/sbin; export LC_ALL PATH;
 exec 2>/dev/null;
 
@@ -13,7 +13,7 @@ count() { [ "$2" = "/proc/$1/fd/*" ] || echo "$1 $(($# - 1))"; };
 descriptors() { for pid do count "$pid" /proc/"$pid"/fd/*; done; };
 sockets() { ls -ln "$@" /dev/null | grep -e '^/proc/' -e ' socket:'; };
 size() { [ -f "$1" ] && [ -r "$1" ] && wc -c <"$1"; };
-span() { [ -f "$1" ] && { tail -c "+$2" <"$1" | head -c "$3"; echo; } | sed 's/^/|/'; };
+read_at() { [ -f "$1" ] && { tail -c "+$2" <"$1" | head -c "$3"; echo; } | sed 's/^/|/'; };
 # With -l, ss would have the kernel go through all sockets. The tables list listeners first,
 # so sed need not read the connections.
 listeners() {
@@ -21,9 +21,9 @@ listeners() {
 	for table in /proc/net/tcp /proc/net/tcp6; do sed -n -e 1d -e '/ 0A /!q' -e p "$table"; done;
 };
 
-while IFS= read -r verb; do
+while IFS= read -r op; do
 	set --;
 	while IFS= read -r word && [ -n "$word" ]; do set -- "$@" "$word"; done;
-	case $verb in hello | files | numbered | descriptors | sockets | size | span | listeners) "$verb" "$@" </dev/null;; esac;
+	case $op in hello | files | numbered | descriptors | sockets | size | read_at | listeners) "$op" "$@" </dev/null;; esac;
 	echo .;
 done
