@@ -7,10 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"benchmatrix/internal/builtin"
 	"benchmatrix/internal/fixtures"
-	"benchmatrix/internal/host"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/server"
 )
 
 func serveCommand(c *console) *cobra.Command {
@@ -30,7 +29,6 @@ func serveCommand(c *console) *cobra.Command {
 			if files, err = fixtures.OnOneServer(files); err != nil {
 				return badInput(err)
 			}
-			host.RaiseOpenFiles()
 			listener, err := listen(address)
 			if err != nil {
 				return err
@@ -38,7 +36,7 @@ func serveCommand(c *console) *cobra.Command {
 			ctx, stop := untilSignal(command.Context())
 			defer stop()
 			c.tell("Serving %s at http://%s", human.Plural(len(files), "URL"), listener.Addr())
-			return cannotRun(server.Serve(ctx, listener, files))
+			return cannotRun(builtin.Serve(ctx, listener, files))
 		},
 	}
 	file.addVariables(command)
@@ -46,7 +44,8 @@ func serveCommand(c *console) *cobra.Command {
 	return command
 }
 
-// listen refuses an empty address, as from an unset shell variable, which would open every interface.
+// listen opens the address of --listen. It refuses an empty one, as from an unset shell
+// variable, which would open every interface.
 func listen(address string) (net.Listener, error) {
 	_, port, _ := net.SplitHostPort(address)
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"benchmatrix/matrix"
@@ -12,32 +11,42 @@ import (
 type Hooks struct {
 	// WorkDir is absolute.
 	WorkDir string
-	// Redact takes secrets out of what is quoted of their output.
-	Redact func(string) string
-	kept   []*kept
+	// Redact removes secrets from the output that an error quotes.
+	Redact    func(string) string
+	processes []*process
 }
 
-// Run waits for the command. The error reads on from the hook's name, and may
-// quote its output. What the command leaves in the background runs until Close.
+// RunNamed runs a hook and waits for it. The error names the hook, and may quote its
+// output. What the command leaves in the background runs until Close.
+func (h *Hooks) RunNamed(ctx context.Context, name string, command matrix.Command) error {
+	return h.run(ctx, "the "+name+" hook", command)
+}
+
+// Run is RunNamed for a caller that puts the hook's name before the error itself.
 func (h *Hooks) Run(ctx context.Context, command matrix.Command) error {
+	return h.run(ctx, "", command)
+}
+
+func (h *Hooks) run(ctx context.Context, name string, command matrix.Command) error {
 	if ctx.Err() != nil {
-		return fmt.Errorf("was not run: %w", ctx.Err())
+		return &commandError{name: name, outcome: "was not run", cause: ctx.Err()}
 	}
-	k, err := startKept(charge{Role: hook, Command: command, Env: environment(nil), WorkDir: h.WorkDir}, h.Redact)
+	p, err := startProcess(spec{Role: hook, Command: command, Env: environment(nil), WorkDir: h.WorkDir}, h.Redact)
 	if err != nil {
-		return notStarted(err).err()
+		return notStarted(err).err(name)
 	}
-	h.kept = append(slices.DeleteFunc(h.kept, func(k *kept) bool { return isClosed(k.gone) }), k)
-	return k.finish(ctx)
+	h.processes = append(slices.DeleteFunc(h.processes, func(p *process) bool { return isClosed(p.cleanedUp) }), p)
+	return p.wait(ctx, name)
 }
 
 // Close ends what the hooks left in their process groups.
 func (h *Hooks) Close() {
-	for _, k := range h.kept {
-		_ = k.input.Close()
+	// All supervisors are told first, so that their grace periods overlap.
+	for _, p := range h.processes {
+		_ = p.input.Close()
 	}
-	for _, k := range h.kept {
-		k.release()
+	for _, p := range h.processes {
+		p.close()
 	}
-	h.kept = nil
+	h.processes = nil
 }

@@ -1,3 +1,5 @@
+// Package server runs the commands of a matrix file, each under a supervisor
+// process: the servers of server blocks, and hooks.
 package server
 
 import (
@@ -12,81 +14,84 @@ import (
 	"time"
 
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/tail"
 	"benchmatrix/matrix"
 )
 
 const (
 	// stopTimeout is how long a service may go on listening after its stop command.
 	stopTimeout = 10 * time.Second
-	// leaveTime is what a listener gets to go away: that of a run just killed is being stopped.
-	leaveTime = time.Second
-	// A command that ends well within forkTime has most likely left a daemon.
-	forkTime = 250 * time.Millisecond
-	stayHint = `A command has to stay in the foreground, as with "daemon off;" or -DFOREGROUND`
+	// staleListenerTimeout is how long to wait for a listener to go, as a killed run's
+	// supervisor may still be stopping its server.
+	staleListenerTimeout = time.Second
+	// A command that exits with status 0 within daemonizeTime has most likely started a daemon.
+	daemonizeTime  = 250 * time.Millisecond
+	foregroundHint = `A command has to stay in the foreground, as with "daemon off;" or -DFOREGROUND`
 )
 
-// Site is where a server runs.
+// Site holds what a server needs to know of the run.
 type Site struct {
 	// WorkDir is absolute.
 	WorkDir string
-	// Dials are where the load will reach it, each a "HOST:PORT" or "unix:PATH".
-	// The first stands in for a ready URL that the block lacks.
+	// Dials are the addresses at which the load will reach it, each a "HOST:PORT" or "unix:PATH".
+	// The first is probed if the block has no ready URL.
 	Dials []string
-	// Redact takes secrets out of what is quoted of its output.
+	// Redact removes secrets from the output and the log that an error quotes.
 	Redact func(string) string
 }
 
 // Managed is a server that a server block has started.
 type Managed struct {
 	// Block has server.dir filled in.
-	Block *matrix.Server
-	site  Site
+	Block   *matrix.Server
+	options Site
 	// probes has one for each address. The first tells whether the server is ready.
-	probes probes
-	dir    string
-	kept   *kept
+	probes  probes
+	dir     string
+	process *process
 	// logStart is the size that the error log had before the start.
 	logStart int64
 }
 
 // Start renders the block's files, starts the server and waits until it is ready.
-func Start(ctx context.Context, block *matrix.Server, site Site) (m *Managed, err error) {
-	m = &Managed{site: site}
-	if m.probes, err = newProbes(block.Ready, site.Dials); err != nil {
+func Start(ctx context.Context, block *matrix.Server, options Site) (m *Managed, err error) {
+	m = &Managed{options: options}
+	if m.probes, err = newProbes(block.Ready, options.Dials); err != nil {
 		return nil, err
 	}
-	if err := m.claimAddresses(ctx, block); err != nil {
+	if err := m.checkAddresses(ctx, block); err != nil {
 		return nil, err
 	}
 	if err := m.start(ctx, block); err != nil {
-		m.release()
+		m.cleanUp()
 		return nil, err
 	}
 	return m, nil
 }
 
 func (m *Managed) start(ctx context.Context, block *matrix.Server) error {
-	if err := m.furnish(block); err != nil {
+	if err := m.writeFiles(block); err != nil {
 		return err
 	}
-	m.logStart = fileSize(m.Block.ErrorLog)
+	m.logStart = tail.Size(m.Block.ErrorLog)
 	if len(block.Command) > 0 {
-		if err := m.launch(charge{Role: foreground, Command: m.Block.Command}); err != nil {
+		if err := m.launch(spec{Role: foreground, Command: m.Block.Command}); err != nil {
 			return err
 		}
 		return m.awaitReady(ctx)
 	}
-	if err := m.launch(charge{Role: service, Command: m.Block.Start, Stop: m.Block.Stop}); err != nil {
+	if err := m.launch(spec{Role: service, Command: m.Block.Start, Stop: m.Block.Stop}); err != nil {
 		return err
 	}
-	if err := m.kept.finish(ctx); err != nil {
-		return fmt.Errorf("its start command %w%s", err, m.logTail())
+	if err := m.process.wait(ctx, "its start command"); err != nil {
+		return fmt.Errorf("%w%s", err, m.logTail())
 	}
 	return m.awaitReady(ctx)
 }
 
-// furnish makes server.dir. launch must follow at once, as only a keeper removes it after kill -9.
-func (m *Managed) furnish(block *matrix.Server) error {
+// writeFiles makes server.dir with the block's files. launch must follow at once, as only
+// a supervisor removes the folder after kill -9.
+func (m *Managed) writeFiles(block *matrix.Server) error {
 	// The server runs in another folder, and TMPDIR may be relative.
 	parent, err := filepath.Abs(os.TempDir())
 	if err == nil {
@@ -102,21 +107,21 @@ func (m *Managed) furnish(block *matrix.Server) error {
 	return nil
 }
 
-func (m *Managed) launch(c charge) (err error) {
-	c.Env, c.WorkDir, c.Scratch = environment(m.Block.Env), m.site.WorkDir, m.dir
-	m.kept, err = startKept(c, m.site.Redact)
+func (m *Managed) launch(s spec) (err error) {
+	s.Env, s.WorkDir, s.TempDir = environment(m.Block.Env), m.options.WorkDir, m.dir
+	m.process, err = startProcess(s, m.options.Redact)
 	return err
 }
 
-func (m *Managed) release() {
-	if m.kept != nil {
-		m.kept.release()
+func (m *Managed) cleanUp() {
+	if m.process != nil {
+		m.process.close()
 	}
-	_ = os.RemoveAll(m.dir) // For a keeper that never ran, or was killed.
+	_ = os.RemoveAll(m.dir) // In case the supervisor never ran, or was killed.
 }
 
-// render keeps the folder private, unless the server is root's and so will
-// drop to a user of its own.
+// render writes the files into dir. The folder stays private, except under root, whose
+// server will switch to another user.
 func render(dir string, files map[string]string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -140,42 +145,43 @@ func render(dir string, files map[string]string) error {
 	return err
 }
 
-// claimAddresses refuses to start beside a listener that would be measured in the
-// server's place. A service may just be running already, so that is stopped first.
-func (m *Managed) claimAddresses(ctx context.Context, block *matrix.Server) error {
+// checkAddresses refuses to start beside a listener that would be measured in the server's
+// place. A service may just be running already, so its stop command is tried first.
+func (m *Managed) checkAddresses(ctx context.Context, block *matrix.Server) error {
 	isService := len(block.Command) == 0
-	if isService && len(block.Stop) == 0 || m.probes.taken(ctx, 0) == "" {
+	if isService && len(block.Stop) == 0 || m.probes.listening(ctx, 0) == "" {
 		return ctx.Err()
 	}
 	var stopErr error
-	patience := leaveTime
+	timeout := staleListenerTimeout
 	if isService {
-		if stopErr = stopRunning(ctx, block, m.site); stopErr == nil {
-			patience = stopTimeout
+		if stopErr = stopRunning(ctx, block, m.options); stopErr == nil {
+			timeout = stopTimeout
 		}
 	}
-	address := m.probes.taken(ctx, patience)
+	address := m.probes.listening(ctx, timeout)
 	if address == "" {
 		return ctx.Err()
 	}
 	err := fmt.Errorf("something else already listens at %s, and would be measured in its place. Stop that, or use another port", address)
 	if stopErr != nil {
-		return fmt.Errorf("%w. The stop command %w", err, stopErr)
+		return fmt.Errorf("%w. %w", err, stopErr)
 	}
 	return err
 }
 
 // stopRunning runs the stop command of a service that this run has not started.
-func stopRunning(ctx context.Context, block *matrix.Server, site Site) error {
-	m := Managed{site: site}
-	defer m.release()
-	if err := m.furnish(block); err != nil {
-		return notStarted(err).err()
+func stopRunning(ctx context.Context, block *matrix.Server, options Site) error {
+	const name = "The stop command"
+	m := Managed{options: options}
+	defer m.cleanUp()
+	if err := m.writeFiles(block); err != nil {
+		return notStarted(err).err(name)
 	}
-	if err := m.launch(charge{Role: hook, Command: m.Block.Stop}); err != nil {
-		return notStarted(err).err()
+	if err := m.launch(spec{Role: hook, Command: m.Block.Stop}); err != nil {
+		return notStarted(err).err(name)
 	}
-	return m.kept.finish(ctx)
+	return m.process.wait(ctx, name)
 }
 
 func (m *Managed) awaitReady(ctx context.Context) error {
@@ -190,33 +196,34 @@ func (m *Managed) awaitReady(ctx context.Context) error {
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case !m.Alive() && !m.kept.ending.Failed:
-			return errors.New("it exited with status 0. " + stayHint + m.lastWords())
+		case !m.Alive() && !m.process.exit.Failed:
+			return errors.New("it exited with status 0. " + foregroundHint + m.outputTail())
 		case !m.Alive():
-			return errors.New("it " + m.kept.ending.Ending + m.lastWords())
+			return errors.New("it " + m.process.exit.Outcome + m.outputTail())
 		case err == nil:
 			return nil
 		case bounded.Err() != nil:
 			log := m.logTail()
-			m.kept.release()
+			m.process.close()
 			return fmt.Errorf("it was not ready within %s: %w%s%s",
-				human.Duration(m.Block.ReadyTimeout), reason, quoted("The end of its output", m.kept.ending.Output), log)
+				human.Duration(m.Block.ReadyTimeout), reason, quoteOutput(m.process.exit.Output), log)
 		}
 		time.Sleep(pause)
 	}
 }
 
-func (m *Managed) lastWords() string {
-	return quoted("The end of its output", m.kept.ending.Output) + m.logTail()
+// outputTail quotes the end of the output and of the error log.
+func (m *Managed) outputTail() string {
+	return quoteOutput(m.process.exit.Output) + m.logTail()
 }
 
-func (m *Managed) logTail() string { return quoted("The end of its error log", m.log()) }
+func (m *Managed) logTail() string { return tail.Quote("The end of its error log", m.log()) }
 
 func (m *Managed) log() string {
 	if m.Block.SSH != "" {
 		return ""
 	}
-	return m.site.Redact(fileTail(m.Block.ErrorLog, m.logStart))
+	return m.options.Redact(tail.File(m.Block.ErrorLog, m.logStart))
 }
 
 // PID returns the process of a command, or 0 for a service.
@@ -224,34 +231,34 @@ func (m *Managed) PID() int {
 	if len(m.Block.Command) == 0 {
 		return 0
 	}
-	return m.kept.pid
+	return m.process.pid
 }
 
-// Alive is false once a command has ended. Of a service it knows nothing.
-func (m *Managed) Alive() bool { return len(m.Block.Command) == 0 || m.kept.runs() }
+// Alive reports whether the server's command still runs. It is always true for a service.
+func (m *Managed) Alive() bool { return len(m.Block.Command) == 0 || m.process.alive() }
 
-// Death says in one line how a command ended that is not Alive.
+// Death says in one line how the command exited. Call it only once Alive is false.
 func (m *Managed) Death() string {
-	death := "the server " + m.kept.ending.Ending
-	if !m.kept.ending.Failed && m.kept.ending.Lifetime < forkTime {
-		death += ". " + stayHint
+	reason := "the server " + m.process.exit.Outcome
+	if !m.process.exit.Failed && m.process.exit.Lifetime < daemonizeTime {
+		reason += ". " + foregroundHint
 	}
-	if lines := lastLines(cmp.Or(m.log(), m.kept.ending.Output)); len(lines) > 0 {
-		death += ". Its last line: " + lines[len(lines)-1]
+	if line := tail.LastLine(cmp.Or(m.log(), m.process.exit.Output)); line != "" {
+		reason += ". Its last line: " + line
 	}
-	return death
+	return reason
 }
 
 // Stop ends the server and waits for that. Only a stop command can fail.
 func (m *Managed) Stop() error {
-	m.release()
-	if err := m.kept.stopping.err(); err != nil {
-		return fmt.Errorf("its stop command %w", err)
+	m.cleanUp()
+	if err := m.process.stopExit.err("its stop command"); err != nil {
+		return err
 	}
 	if len(m.Block.Stop) == 0 {
 		return nil
 	}
-	if address := m.probes.taken(context.Background(), stopTimeout); address != "" {
+	if address := m.probes.listening(context.Background(), stopTimeout); address != "" {
 		return fmt.Errorf("something still listens at %s, %s after its stop command", address, human.Duration(stopTimeout))
 	}
 	return nil

@@ -102,11 +102,11 @@ func TestAServerThatIgnoresSIGTERMIsKilledWithItsChildren(t *testing.T) {
 func TestAHooksBackgroundProcessLastsUntilClose(t *testing.T) {
 	t.Parallel()
 	hooks := server.Hooks{WorkDir: t.TempDir(), Redact: hide}
-	if err := hooks.Run(t.Context(), shell("sleep 60 & echo $! >pid")); err != nil {
+	if err := hooks.RunNamed(t.Context(), "before", shell("sleep 60 & echo $! >pid")); err != nil {
 		t.Fatal(err)
 	}
 	pid := pidIn(t, filepath.Join(hooks.WorkDir, "pid"))
-	if err := hooks.Run(t.Context(), shell("echo why se; echo cret; exit 3")); err == nil || !strings.HasSuffix(err.Error(), "status 3\nThe end of its output:\n  why ***") {
+	if err := hooks.RunNamed(t.Context(), "after", shell("echo why se; echo cret; exit 3")); err == nil || err.Error() != "the after hook exited with status 3\nThe end of its output:\n  why ***" {
 		t.Errorf("got %v", err)
 	}
 	if !runs(pid) {

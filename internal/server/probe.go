@@ -10,11 +10,23 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
+
+	"benchmatrix/internal/weburl"
 )
 
 const probeTimeout = 2 * time.Second
+
+// readyClient follows no redirect, and holds no connection open.
+var readyClient = http.Client{
+	Transport: &http.Transport{
+		DisableKeepAlives: true,
+		// The cells check the certificate, as their target says.
+		TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
+		DialContext:     (&net.Dialer{Timeout: probeTimeout}).DialContext,
+	},
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 // probe tells whether a server listens, and whether it is ready.
 type probe struct {
@@ -25,7 +37,7 @@ type probe struct {
 
 type probes []probe
 
-// newProbes puts that of the ready URL first, if there is one.
+// newProbes returns a probe for each address, that of the ready URL first.
 func newProbes(readyURL string, dials []string) (probes, error) {
 	var all probes
 	if readyURL != "" {
@@ -38,7 +50,7 @@ func newProbes(readyURL string, dials []string) (probes, error) {
 	}
 	for _, dial := range dials {
 		p := probe{network: "tcp", address: dial}
-		if path, isUnix := strings.CutPrefix(dial, "unix:"); isUnix {
+		if path, isUnix := weburl.UnixPath(dial); isUnix {
 			p = probe{network: "unix", address: path}
 		}
 		if !slices.ContainsFunc(all, func(known probe) bool { return known.address == p.address }) {
@@ -51,9 +63,9 @@ func newProbes(readyURL string, dials []string) (probes, error) {
 	return all, nil
 }
 
-// taken returns an address at which something still listens after the patience, or "".
-func (all probes) taken(ctx context.Context, patience time.Duration) string {
-	end := time.Now().Add(patience)
+// listening returns an address at which something still listens after the timeout, or "".
+func (all probes) listening(ctx context.Context, timeout time.Duration) string {
+	end := time.Now().Add(timeout)
 	for _, p := range all {
 		for ; p.connect(ctx) == nil; time.Sleep(50 * time.Millisecond) {
 			if !time.Now().Before(end) {
@@ -72,7 +84,7 @@ func (p probe) connect(ctx context.Context) error {
 	return err
 }
 
-// ready takes any reply but a server error, which is how many say "still starting".
+// ready returns nil if the server replies with a status below 500. Many send 503 while they start.
 func (p probe) ready(ctx context.Context) error {
 	if p.url == "" {
 		return p.connect(ctx)
@@ -82,21 +94,11 @@ func (p probe) ready(ctx context.Context) error {
 		return errors.New("its ready URL is not valid")
 	}
 	request.Header.Set("User-Agent", "benchmatrix (ready)")
-	transport := &http.Transport{
-		DisableKeepAlives: true,
-		// Nothing is trusted here: the cells check the certificate as their target says.
-		TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
-		DialContext:     (&net.Dialer{Timeout: probeTimeout}).DialContext,
-	}
-	if user := request.URL.User; user != nil {
-		password, _ := user.Password()
-		request.SetBasicAuth(user.Username(), password)
-	}
-	response, err := transport.RoundTrip(request)
+	response, err := readyClient.Do(request)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("%s did not answer", p.address)
 	} else if err != nil {
-		return err
+		return errors.Unwrap(err) // The *url.Error around it quotes the URL, which may hold a secret.
 	}
 	_ = response.Body.Close()
 	if response.StatusCode >= http.StatusInternalServerError {

@@ -10,11 +10,11 @@ import (
 	"strings"
 )
 
-// usualPath follows the user's PATH: cron's is short, and an ordinary user's
+// usualPath is searched after the user's PATH. cron's is short, and an ordinary user's
 // lacks the folders in which servers are installed.
 const usualPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-// findProgram takes a name with a slash as a path from workDir.
+// findProgram returns the path of a program. A name with a slash is a path from workDir.
 func findProgram(name, workDir string, env []string) (string, error) {
 	if strings.Contains(name, "/") {
 		if !filepath.IsAbs(name) {
@@ -38,7 +38,7 @@ func findProgram(name, workDir string, env []string) (string, error) {
 	return "", fmt.Errorf("there is no program %q in PATH or in %s", name, usualPath)
 }
 
-// environment is this process's, with the given variables in place of its own.
+// environment returns this process's variables, with extra added or replacing them.
 func environment(extra map[string]string) []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")

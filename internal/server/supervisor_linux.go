@@ -9,13 +9,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// adoptOrphans makes this process the parent of any descendant whose own has
-// ended, so that leaving the process group is no escape.
+// adoptOrphans makes this process the parent of every orphaned descendant, so that
+// one that leaves the process group can still be stopped.
 func adoptOrphans() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
-// endWithParent covers a keeper that is killed itself.
-func endWithParent(attributes *syscall.SysProcAttr) { attributes.Pdeathsig = syscall.SIGTERM }
+// setDeathSignal ends the command if the supervisor itself is killed.
+func setDeathSignal(attributes *syscall.SysProcAttr) { attributes.Pdeathsig = syscall.SIGTERM }
 
+// children returns the ids of this process's children.
 func children() []int {
 	entries, _ := os.ReadDir("/proc")
 	self := []byte(strconv.Itoa(os.Getpid()))

@@ -1,4 +1,4 @@
-package server
+package builtin
 
 import (
 	"bufio"
@@ -35,9 +35,9 @@ func noError(t *testing.T, err error) {
 	}
 }
 
-func startTestBuiltIn(t *testing.T) *BuiltIn {
+func startServer(t *testing.T) *Server {
 	t.Helper()
-	server, err := StartBuiltIn(t.Context(), testFiles)
+	server, err := Start(t.Context(), testFiles)
 	noError(t, err)
 	t.Cleanup(server.Stop)
 	return server
@@ -51,7 +51,7 @@ func summarize(t *testing.T, reply *http.Response) string {
 }
 
 func TestBuiltInReplies(t *testing.T) {
-	server := startTestBuiltIn(t)
+	server := startServer(t)
 	for _, protocol := range []string{"HTTP/1.1", "HTTP/2.0"} {
 		transport := &http.Transport{Protocols: new(http.Protocols)}
 		transport.Protocols.SetUnencryptedHTTP2(protocol == "HTTP/2.0")
@@ -84,7 +84,7 @@ func TestBuiltInReplies(t *testing.T) {
 func TestBuiltInHoldsTenThousandConnections(t *testing.T) {
 	const count = 10_000
 	testbed.NeedFiles(t, count+100)
-	address, err := net.ResolveTCPAddr("tcp", strings.TrimPrefix(startTestBuiltIn(t).URL(), "http://"))
+	address, err := net.ResolveTCPAddr("tcp", strings.TrimPrefix(startServer(t).URL(), "http://"))
 	noError(t, err)
 	replies := bufio.NewReader(nil)
 	ask := func(connection net.Conn) {
@@ -129,7 +129,7 @@ func TestHugeBodyIsNeverHeld(t *testing.T) {
 	const size = 2_500_000_000
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	handler, err := newSite([]fixtures.File{{Path: "/huge", Size: size}})
+	handler, err := newHandler([]fixtures.File{{Path: "/huge", Size: size}})
 	noError(t, err)
 	w := &countingWriter{ResponseWriter: httptest.NewRecorder()}
 	handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/huge", nil))
@@ -151,7 +151,7 @@ func TestServeEndsWithItsContext(t *testing.T) {
 }
 
 func TestBuiltInProcess(t *testing.T) {
-	server := startTestBuiltIn(t)
+	server := startServer(t)
 	if group, err := syscall.Getpgid(server.PID()); err != nil || group != server.PID() || !server.Alive() {
 		t.Errorf("process %d: group %d, %v, alive %t", server.PID(), group, err, server.Alive())
 	}
@@ -162,13 +162,13 @@ func TestBuiltInProcess(t *testing.T) {
 }
 
 func TestBuiltInSaysWhyItDidNotStart(t *testing.T) {
-	_, err := StartBuiltIn(t.Context(), []fixtures.File{testFiles[0], {Path: "/small", Size: 1, Sized: true}})
+	_, err := Start(t.Context(), []fixtures.File{testFiles[0], {Path: "/small", Size: 1, Sized: true}})
 	if err == nil || !strings.Contains(err.Error(), "two sizes") {
 		t.Errorf("got %v", err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := StartBuiltIn(ctx, testFiles); !errors.Is(err, context.Canceled) {
+	if _, err := Start(ctx, testFiles); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -176,7 +176,7 @@ func TestBuiltInSaysWhyItDidNotStart(t *testing.T) {
 func TestBuiltInDiesWithAKilledParent(t *testing.T) {
 	if os.Getenv("BUILT_IN_PARENT") != "" {
 		os.Clearenv()
-		fmt.Println(startTestBuiltIn(t).URL())
+		fmt.Println(startServer(t).URL())
 		time.Sleep(time.Minute)
 		return
 	}

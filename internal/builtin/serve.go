@@ -1,6 +1,6 @@
-// Package server runs the servers that a run owns: the built-in one, and those
-// that server blocks describe.
-package server
+// Package builtin is the built-in HTTP server, which answers each target's URL with a
+// body of the target's size.
+package builtin
 
 import (
 	"cmp"
@@ -21,15 +21,15 @@ import (
 // ctx ends. It closes the listener, and returns nil if ctx ended it.
 func Serve(ctx context.Context, listener net.Listener, files []fixtures.File) error {
 	defer listener.Close()
-	handler, err := newSite(files)
+	handler, err := newHandler(files)
 	if err != nil {
 		return err
 	}
 	return handler.serve(ctx, listener)
 }
 
-// site maps URLs to replies that are made ahead of time.
-type site struct {
+// handler maps URLs to replies that are made ahead of time.
+type handler struct {
 	// byPath also answers for the queries that no target names.
 	byPath  map[string]*reply
 	byQuery map[[2]string]*reply
@@ -42,33 +42,33 @@ type reply struct {
 
 var serverName = []string{"benchmatrix"}
 
-func newSite(files []fixtures.File) (*site, error) {
+func newHandler(files []fixtures.File) (*handler, error) {
 	files, err := fixtures.OnOneServer(files)
 	if err != nil {
 		return nil, err
 	}
-	s := &site{byPath: map[string]*reply{}, byQuery: map[[2]string]*reply{}}
+	h := &handler{byPath: map[string]*reply{}, byQuery: map[[2]string]*reply{}}
 	for _, file := range files {
-		answer := &reply{
+		response := &reply{
 			length:      []string{strconv.FormatInt(file.Size, 10)},
 			contentType: []string{cmp.Or(mime.TypeByExtension(path.Ext(file.Path)), "text/plain")},
 			body:        file.Body(),
 		}
 		if file.Query != "" {
-			s.byQuery[[2]string{file.Path, file.Query}] = answer
+			h.byQuery[[2]string{file.Path, file.Query}] = response
 		}
-		if file.Query == "" || s.byPath[file.Path] == nil {
-			s.byPath[file.Path] = answer
+		if file.Query == "" || h.byPath[file.Path] == nil {
+			h.byPath[file.Path] = response
 		}
 	}
-	return s, nil
+	return h, nil
 }
 
-func (s *site) serve(ctx context.Context, listener net.Listener) error {
+func (h *handler) serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
-		Handler:   s,
+		Handler:   h,
 		Protocols: new(http.Protocols),
-		// Resets and full tables are what load does; the client reports them.
+		// Resets and failed accepts are normal under load, and the client reports them.
 		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
 	}
 	server.Protocols.SetHTTP1(true)
@@ -81,7 +81,7 @@ func (s *site) serve(ctx context.Context, listener net.Listener) error {
 	return nil
 }
 
-func (s *site) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+func (h *handler) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	header := w.Header()
 	header["Server"] = serverName
 	if request.ContentLength != 0 {
@@ -91,14 +91,14 @@ func (s *site) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		}
 	}
 	urlPath := cmp.Or(request.URL.Path, "/")
-	answer := cmp.Or(s.byQuery[[2]string{urlPath, request.URL.RawQuery}], s.byPath[urlPath])
-	if answer == nil {
+	response := cmp.Or(h.byQuery[[2]string{urlPath, request.URL.RawQuery}], h.byPath[urlPath])
+	if response == nil {
 		http.Error(w, "no target asks for this path", http.StatusNotFound)
 		return
 	}
-	header["Content-Length"], header["Content-Type"] = answer.length, answer.contentType
+	header["Content-Length"], header["Content-Type"] = response.length, response.contentType
 	if request.Method != http.MethodHead {
-		// A failed write means that the client has left: there is no one to tell.
-		_, _ = answer.body.WriteTo(w)
+		// A failed write means that the client has left.
+		_, _ = response.body.WriteTo(w)
 	}
 }

@@ -1,0 +1,13 @@
+//go:build !linux
+
+package server
+
+import "syscall"
+
+// On these systems a supervisor reaches only the process group of its command.
+
+func adoptOrphans() {}
+
+func setDeathSignal(*syscall.SysProcAttr) {}
+
+func children() []int { return nil }
