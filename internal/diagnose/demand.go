@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"benchmatrix/internal/host"
+	"benchmatrix/internal/load"
 	"benchmatrix/matrix"
 )
 
@@ -38,9 +39,7 @@ type Finding struct {
 }
 
 const (
-	// spareFiles covers the process's own descriptors, of which it opens up to
-	// engineFiles once a cell starts.
-	spareFiles  = 32
+	// engineFiles is how many descriptors a cell opens at most, besides its connections.
 	engineFiles = 16
 
 	// Bytes for each connection.
@@ -64,7 +63,7 @@ func (d Demand) sockets() int64 {
 }
 
 func (d Demand) openFiles(limits host.Limits) int64 {
-	return d.connections() + max(spareFiles, limits.OpenFiles.Used.N+engineFiles)
+	return d.connections() + max(load.ReservedFiles, limits.OpenFiles.Used.N+engineFiles)
 }
 
 // processMemory is what the process needs for the connections, without the kernel's share.
