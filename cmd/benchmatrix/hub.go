@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"benchmatrix/internal/fleet"
+	"benchmatrix/internal/hub"
 )
 
 func hubCommand(c *console) *cobra.Command {
@@ -22,12 +22,12 @@ which "hub init" creates. Any other NATS server or cluster can take its place.`,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx, stop := untilSignal(command.Context())
 			defer stop()
-			hub, err := fleet.StartServer(listen, credentials, func(line string) { c.tell("%s", line) })
+			server, err := hub.Start(listen, credentials, func(line string) { c.tell("%s", line) })
 			if err != nil {
 				return fleetError(err)
 			}
-			defer hub.Stop()
-			c.tell("The hub listens at %s", hub.URL())
+			defer server.Stop()
+			c.tell("The hub listens at %s", server.URL())
 			<-ctx.Done()
 			return nil
 		},
@@ -48,8 +48,8 @@ key: give each machine only the file of its role. It never overwrites a file.`,
 		Example: `  benchmatrix hub init fleet --host hub.internal`,
 		Args:    arguments(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			hosts = append(hosts, fleet.OwnHosts()...)
-			paths, err := fleet.IssueCredentials(args[0], hosts)
+			hosts = append(hosts, hub.OwnHosts()...)
+			paths, err := hub.IssueCredentials(args[0], hosts)
 			if err != nil {
 				return fleetError(err)
 			}

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"benchmatrix/internal/fleet"
-	"benchmatrix/internal/host"
 	"benchmatrix/internal/human"
 )
 
@@ -36,7 +35,6 @@ command and reads no file on order, and stops its load when the run or the hub i
 			hostname, _ := os.Hostname()
 			worker.Name = cmp.Or(strings.TrimSpace(human.OneLine(worker.Name)), hostname, "worker")
 			hub.URL = cmp.Or(hub.URL, os.Getenv(hubVariable), "nats://127.0.0.1:4222")
-			host.RaiseOpenFiles()
 			ctx, stop := untilSignal(command.Context())
 			defer stop()
 			return fleetError(worker.Serve(ctx, hub))

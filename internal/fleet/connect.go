@@ -26,6 +26,9 @@ var ErrSetting = errors.New("bad setting")
 
 type settingError struct{ error }
 
+// BadSetting makes err match ErrSetting, and keeps its message.
+func BadSetting(err error) error { return settingError{err} }
+
 func (e settingError) Unwrap() []error { return []error{e.error, ErrSetting} }
 
 // urls never passes on url.Parse's error, which quotes the password.
@@ -60,10 +63,11 @@ func (h Hub) String() string {
 
 func (h Hub) isLoopback() bool {
 	urls, _ := h.urls()
-	return !slices.ContainsFunc(urls, func(u *url.URL) bool { return !isLoopback(u.Hostname()) })
+	return !slices.ContainsFunc(urls, func(u *url.URL) bool { return !IsLoopback(u.Hostname()) })
 }
 
-func isLoopback(host string) bool {
+// IsLoopback reports whether host is "localhost" or a loopback address.
+func IsLoopback(host string) bool {
 	address, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
 }
@@ -83,7 +87,7 @@ func (h Hub) connect(name string, further ...nats.Option) (*nats.Conn, error) {
 		return nil, settingError{err}
 	}
 	options = append(options,
-		nats.Name(name), nats.CustomInboxPrefix(inboxSubjects), nats.Timeout(2*time.Second),
+		nats.Name(name), nats.CustomInboxPrefix(InboxSubjects), nats.Timeout(2*time.Second),
 		// A silent node has to be left, and another one reached, within the lease.
 		nats.PingInterval(heartbeat), nats.MaxPingsOutstanding(3),
 		nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond), nats.ReconnectJitter(50*time.Millisecond, 50*time.Millisecond),

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,24 +14,13 @@ import (
 	"benchmatrix/internal/sender"
 )
 
-// startNATS starts a server that is not the embedded hub, and returns its "HOST:PORT".
-func startNATS(t *testing.T, options *server.Options) string {
-	t.Helper()
-	options.Host, options.Port, options.NoSigs = "127.0.0.1", server.RANDOM_PORT, true
-	s, err := server.NewServer(options)
-	must(t, err)
-	s.Start()
-	t.Cleanup(s.Shutdown)
-	return s.Addr().String()
-}
-
 func TestAPasswordServesEveryNode(t *testing.T) {
 	t.Parallel()
-	gone, err := StartServer("127.0.0.1:0", "", func(string) {})
+	gone, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	address := startNATS(t, &server.Options{Username: "ann", Password: "a/b,c"})
-	gone.Stop()
-	conn, err := Hub{URL: strings.Replace(gone.URL(), "://", "://ann:a%2Fb%2Cc@", 1) + "," + address}.connect("test")
+	must(t, gone.Close())
+	conn, err := Hub{URL: "nats://ann:a%2Fb%2Cc@" + gone.Addr().String() + "," + address}.connect("test")
 	must(t, err)
 	conn.Close()
 	_, err = Hub{URL: "ann:wrong@" + address}.connect("test")

@@ -21,11 +21,24 @@ func readCredentials(path string) (string, error) {
 	return textfile.Decode(data)
 }
 
-// bundle is what PEM files hold together: authorities to trust, and perhaps a
-// certificate of one's own with its key.
-type bundle struct {
-	authorities *x509.CertPool
-	own         []tls.Certificate
+// Bundle is the content of PEM files: the authorities to trust, and optionally
+// this machine's own certificate with its key.
+type Bundle struct {
+	Authorities *x509.CertPool
+	Own         []tls.Certificate
+}
+
+// ReadBundle reads one PEM file.
+func ReadBundle(path string) (Bundle, error) {
+	text, err := readCredentials(path)
+	if err != nil {
+		return Bundle{}, err
+	}
+	b, err := parseBundle(text)
+	if err != nil {
+		return Bundle{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return b, nil
 }
 
 func credentialOptions(paths []string) ([]nats.Option, error) {
@@ -48,13 +61,13 @@ func credentialOptions(paths []string) ([]nats.Option, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--credentials %s: %w", strings.Join(paths, ", "), err)
 		}
-		options = append(options, nats.Secure(&tls.Config{RootCAs: b.authorities, Certificates: b.own}))
+		options = append(options, nats.Secure(&tls.Config{RootCAs: b.Authorities, Certificates: b.Own}))
 	}
 	return options, nil
 }
 
-func parseBundle(text string) (bundle, error) {
-	var b bundle
+func parseBundle(text string) (Bundle, error) {
+	var b Bundle
 	var leaves, intermediates, keys []byte
 	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
 		if strings.HasSuffix(block.Type, "PRIVATE KEY") {
@@ -71,16 +84,16 @@ func parseBundle(text string) (bundle, error) {
 			leaves = append(leaves, pem.EncodeToMemory(block)...)
 			continue
 		}
-		if b.authorities == nil {
-			b.authorities = x509.NewCertPool()
+		if b.Authorities == nil {
+			b.Authorities = x509.NewCertPool()
 		}
-		b.authorities.AddCert(certificate)
+		b.Authorities.AddCert(certificate)
 		if certificate.CheckSignatureFrom(certificate) != nil {
 			intermediates = append(intermediates, pem.EncodeToMemory(block)...)
 		}
 	}
 	switch {
-	case leaves == nil && keys == nil && b.authorities == nil:
+	case leaves == nil && keys == nil && b.Authorities == nil:
 		return b, errors.New("there is no whole certificate")
 	case leaves == nil && keys == nil:
 		return b, nil
@@ -88,6 +101,6 @@ func parseBundle(text string) (bundle, error) {
 		return b, errors.New("a certificate and its key are both needed")
 	}
 	own, err := tls.X509KeyPair(append(leaves, intermediates...), keys)
-	b.own = []tls.Certificate{own}
+	b.Own = []tls.Certificate{own}
 	return b, err
 }

@@ -118,7 +118,7 @@ func (f *Fleet) discover(ctx context.Context) ([]*member, error) {
 
 func (f *Fleet) introduce(data []byte) (*member, error) {
 	var ping micro.Ping
-	if err := json.Unmarshal(data, &ping); err != nil || !strings.HasPrefix(ping.Metadata["subject"], workerSubjects+".") {
+	if err := json.Unmarshal(data, &ping); err != nil || !strings.HasPrefix(ping.Metadata["subject"], WorkerSubjects+".") {
 		return nil, fmt.Errorf("something at the hub calls itself %s, and is none", serviceName)
 	}
 	text := func(key string) string { return human.OneLine(ping.Metadata[key]) }

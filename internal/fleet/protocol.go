@@ -25,8 +25,10 @@ const (
 	// protocolVersion tells apart two builds that both call themselves "devel".
 	protocolVersion = "1.0.0"
 
-	workerSubjects = "benchmatrix.worker"
-	inboxSubjects  = "benchmatrix.inbox"
+	// WorkerSubjects is the prefix of the subjects that carry requests.
+	WorkerSubjects = "benchmatrix.worker"
+	// InboxSubjects is the prefix of the subjects that carry responses.
+	InboxSubjects = "benchmatrix.inbox"
 
 	// lease is how long a worker goes on without word from its controller.
 	lease     = 4 * time.Second

@@ -11,17 +11,28 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
+
 	"benchmatrix/internal/load"
 	"benchmatrix/internal/sender"
 )
 
+// startNATS starts a NATS server, and returns its "HOST:PORT".
+func startNATS(t testing.TB, options *server.Options) string {
+	t.Helper()
+	options.Host, options.Port, options.NoSigs = "127.0.0.1", server.RANDOM_PORT, true
+	s, err := server.NewServer(options)
+	must(t, err)
+	s.Start()
+	t.Cleanup(s.WaitForShutdown)
+	t.Cleanup(s.Shutdown)
+	return s.Addr().String()
+}
+
 // startWorkers starts a hub and workers in this process, which may dial loopback only.
 func startWorkers(t testing.TB, count int, caps sender.Caps) Hub {
 	t.Helper()
-	server, err := StartServer("127.0.0.1:0", "", func(string) {})
-	must(t, err)
-	t.Cleanup(server.Stop)
-	hub := Hub{URL: server.URL()}
+	hub := Hub{URL: startNATS(t, &server.Options{})}
 	startWorkersAt(t, hub, count, caps)
 	return hub
 }

@@ -48,7 +48,7 @@ func (w *Worker) Serve(ctx context.Context, hub Hub) error {
 	defer conn.Close()
 	defer w.drop(func(*claim) bool { return true }, "the worker is stopping")
 	// A subject of this process's own keeps its orders from a successor.
-	subject := workerSubjects + "." + nuid.Next()
+	subject := WorkerSubjects + "." + nuid.Next()
 	_, err = micro.AddService(conn, micro.Config{
 		Name: serviceName, Version: protocolVersion, Description: "Generates load for benchmatrix",
 		Metadata: map[string]string{
@@ -109,7 +109,7 @@ func (w *Worker) now() workerTime { return workerTime(time.Since(w.epoch)) }
 
 func (w *Worker) handle(conn *nats.Conn, inbox string, request []byte) {
 	// Where the server has no permissions, a reply could else be aimed at another worker.
-	if !strings.HasPrefix(inbox, inboxSubjects+".") {
+	if !strings.HasPrefix(inbox, InboxSubjects+".") {
 		return
 	}
 	var q question

@@ -1,4 +1,4 @@
-package fleet
+package hub
 
 import (
 	"crypto/ecdsa"
@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"benchmatrix/internal/fleet"
 )
 
 // The roles. A client's certificate names its role, which the hub takes for its user.
@@ -34,7 +36,7 @@ func IssueCredentials(dir string, hosts []string) ([]string, error) {
 	for _, role := range roles {
 		path := filepath.Join(dir, role+".pem")
 		if _, err := os.Lstat(path); err == nil {
-			return nil, settingError{fmt.Errorf("%s exists already, and is never overwritten", path)}
+			return nil, fleet.BadSetting(fmt.Errorf("%s exists already, and is never overwritten", path))
 		}
 		paths = append(paths, path)
 	}
@@ -51,7 +53,7 @@ func IssueCredentials(dir string, hosts []string) ([]string, error) {
 	texts := make([][]byte, len(roles))
 	for i, role := range roles {
 		if texts[i], err = issue(leaf(role, hosts), authority, signer); err != nil {
-			return nil, settingError{err}
+			return nil, fleet.BadSetting(err)
 		}
 		texts[i] = append(texts[i], pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authorityDER})...)
 	}
@@ -68,7 +70,7 @@ func IssueCredentials(dir string, hosts []string) ([]string, error) {
 }
 
 func template(name string) *x509.Certificate {
-	// The day before now is for machines whose clocks are behind.
+	// Validity starts a day early, for machines whose clocks are behind.
 	now := time.Now()
 	return &x509.Certificate{
 		Subject: pkix.Name{CommonName: name}, NotBefore: now.AddDate(0, 0, -1), NotAfter: now.AddDate(validYears, 0, 0),
@@ -76,7 +78,8 @@ func template(name string) *x509.Certificate {
 	}
 }
 
-// leaf lets only the hub act as a server, so that a worker cannot pose as it.
+// leaf returns the template of a role's certificate. Only the hub's is valid for
+// a server, so that a worker cannot pose as the hub.
 func leaf(role string, hosts []string) *x509.Certificate {
 	c := template("benchmatrix " + role)
 	if role != roleHub {
@@ -94,6 +97,7 @@ func leaf(role string, hosts []string) *x509.Certificate {
 	return c
 }
 
+// issue signs the template for a new key, and returns both as PEM.
 func issue(c, authority *x509.Certificate, signer *ecdsa.PrivateKey) ([]byte, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
