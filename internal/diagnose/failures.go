@@ -3,7 +3,6 @@ package diagnose
 import (
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
 
 	"benchmatrix/internal/human"
@@ -36,24 +35,20 @@ func Errors(tally *load.Tally) string {
 	return text
 }
 
-// hint blames the matrix file only if no request succeeded.
+// hint suggests a fix for the most frequent failure. It blames the matrix file only
+// if no request succeeded.
 func hint(tally *load.Tally, failure load.Failure) string {
 	switch {
-	case failure.Fault == load.FaultStatus:
-		code, _ := strconv.Atoi(strings.TrimPrefix(failure.Reason, "status "))
-		if code == http.StatusTooManyRequests {
-			return "The server limits the rate of requests."
-		}
-		if tally.OK == 0 {
-			return statusHint(code)
-		}
-	case failure.Fault == load.FaultBody && tally.OK == 0:
-		if strings.Contains(failure.Reason, "expected text") {
-			return "Check the target's expect_body."
-		}
+	case failure.Status == http.StatusTooManyRequests:
+		return "The server limits the rate of requests."
+	case tally.OK > 0:
+		return ""
+	case failure.Fault == load.FaultContent:
+		return "Check the target's expect_body."
+	case failure.Fault == load.FaultBody:
 		return "Correct the target's size, or write files of that size with `benchmatrix fixtures`."
 	}
-	return ""
+	return statusHint(failure.Status)
 }
 
 func statusHint(code int) string {

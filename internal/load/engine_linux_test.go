@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"benchmatrix/internal/load"
+	"benchmatrix/internal/testbed"
 )
 
 func init() { engines["epoll"] = load.Epoll{} }
@@ -65,7 +66,7 @@ func TestLostSegmentCountsInLatency(t *testing.T) {
 	for name, engine := range engines {
 		sample := measure(t, engine, get(url, 1, 1))
 		if err := <-failures; err != nil {
-			t.Skip("this kernel cannot be made to lose a segment:", err)
+			testbed.Missing(t, "this kernel cannot be made to lose a segment: "+err.Error())
 		}
 		if sample.OK != 1 || sample.Total.Min < outage {
 			t.Errorf("%s: %d good replies in %v, after an outage of %v", name, sample.OK, sample.Total.Min, outage)

@@ -54,7 +54,7 @@ func (t *epollTransport) dial(s *slot) {
 	address := t.addresses[e]
 	fd, errno := newSocket(address.family)
 	if errno != 0 {
-		t.loop.finish(s, reply{problem: errnoProblem(errno), end: t.loop.now()})
+		t.loop.finish(s, reply{failure: errnoFailure(errno), end: t.loop.now()})
 		return
 	}
 	c := t.attach(s, fd)
@@ -71,7 +71,7 @@ func (t *epollTransport) dial(s *slot) {
 	case errno == 0:
 		t.established(c)
 	case errno != unix.EINPROGRESS:
-		t.fail(c, errnoProblem(errno))
+		t.fail(c, errnoFailure(errno))
 	case e.address.Addr().IsLoopback() && e.tls == nil && e.tunnel == nil:
 		t.tryFirstWrite(c)
 	default:
@@ -92,7 +92,7 @@ func (t *epollTransport) tryFirstWrite(c *conn) {
 	case unix.EAGAIN:
 		t.watch(c, unix.EPOLLOUT)
 	default:
-		t.fail(c, errnoProblem(errno))
+		t.fail(c, errnoFailure(errno))
 	}
 }
 
@@ -110,7 +110,7 @@ func (t *epollTransport) watch(c *conn, extra uint32) bool {
 	c.watched = events
 	errno := t.poller.control(operation, c.socket, c.event())
 	if errno != 0 {
-		t.fail(c, errnoProblem(errno))
+		t.fail(c, errnoFailure(errno))
 	}
 	return errno == 0
 }
@@ -131,7 +131,7 @@ func (t *epollTransport) handle(c *conn, events uint32) {
 	case c.state == connecting:
 		if events&unix.EPOLLERR != 0 {
 			code, _ := unix.GetsockoptInt(int(c.socket), unix.SOL_SOCKET, unix.SO_ERROR)
-			t.fail(c, errnoProblem(syscall.Errno(code)))
+			t.fail(c, errnoFailure(syscall.Errno(code)))
 			return
 		}
 		t.established(c)
@@ -163,7 +163,7 @@ func (t *epollTransport) established(c *conn) {
 func (t *epollTransport) handshake(c *conn, data []byte) {
 	switch done, err := c.tls.handshake(data); {
 	case err != nil:
-		t.fail(c, handshakeProblem(err))
+		t.fail(c, handshakeFailure(err))
 	case done:
 		t.established(c)
 	default:
@@ -221,7 +221,7 @@ func (t *epollTransport) flush(c *conn) {
 			}
 			return
 		default:
-			t.fail(c, errnoProblem(errno))
+			t.fail(c, errnoFailure(errno))
 			return
 		}
 	}
@@ -249,7 +249,7 @@ func (t *epollTransport) rearm(c *conn) {
 }
 
 // fail closes the connection and ends its exchange, if it has one.
-func (t *epollTransport) fail(c *conn, p problem) {
+func (t *epollTransport) fail(c *conn, f *Failure) {
 	s, state := c.slot, c.state
 	answered := state == exchanging && c.parser.Started()
 	t.drop(s)
@@ -257,7 +257,7 @@ func (t *epollTransport) fail(c *conn, p problem) {
 		return
 	}
 	if state == handshaking {
-		p = handshakeProblem(p)
+		f = handshakeFailure(f)
 	}
-	t.loop.finish(s, reply{problem: p, answered: answered, end: t.loop.now()})
+	t.loop.finish(s, reply{failure: f, answered: answered, end: t.loop.now()})
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // Epoll is the engine of Linux: one loop on each core, with nothing shared but
-// a counter. It leaves HTTP/2 to the Portable engine.
+// a counter. It leaves all but HTTP/1 to the Portable engine.
 type Epoll struct{}
 
 // Default returns the cheapest engine of this system.
@@ -19,7 +19,7 @@ func Default() Engine { return Epoll{} }
 
 // Run implements Engine.
 func (Epoll) Run(ctx context.Context, job Job, watch Watch) (Sample, error) {
-	if job.Protocol == H2 {
+	if !protocols[job.Protocol].epoll {
 		return Portable{}.Run(ctx, job, watch)
 	}
 	keepProcessorIdle()
@@ -110,14 +110,9 @@ func (t *epollTransport) drop(s *slot) {
 	t.recycle(c)
 }
 
-func (t *epollTransport) timeout(s *slot) problem {
-	switch c := t.bySlot[s.index]; {
-	case c.state != exchanging:
-		return connectTimedOut
-	case c.parser.Started():
-		return replyTimedOut
-	}
-	return waitTimedOut
+func (t *epollTransport) timeout(s *slot) *Failure {
+	c := t.bySlot[s.index]
+	return timeoutFailure(c.state == exchanging, c.parser.Started())
 }
 
 func (t *epollTransport) poll(wait time.Duration) error {

@@ -35,7 +35,7 @@ func (t *epollTransport) read(c *conn, closed bool) {
 			t.awaitMore(c)
 			return
 		case errno != 0:
-			t.fail(c, errnoProblem(errno))
+			t.fail(c, errnoFailure(errno))
 			return
 		}
 		now := t.loop.now()
@@ -109,7 +109,7 @@ func (t *epollTransport) consume(c *conn, data []byte) (extra bool, err error) {
 		if _, err := c.parser.Feed(data); err != nil || !c.parser.Done() && c.parser.Status() < 300 {
 			return false, err
 		}
-		if refusal := tunnelProblem(c.parser.Status()); refusal.failed() {
+		if refusal := tunnelFailure(c.parser.Status()); refusal != nil {
 			return false, refusal
 		}
 		t.established(c)
@@ -182,13 +182,13 @@ func (t *epollTransport) ended(c *conn, at instant) {
 
 // complete ends an exchange that has its whole reply. spoilt says that the
 // connection cannot carry another, whatever the reply says.
-func (t *epollTransport) complete(c *conn, at instant, closed, spoilt bool) {
+func (t *epollTransport) complete(c *conn, at instant, closed, mustClose bool) {
 	s := c.slot
-	result := whole(&c.parser, c.wrote, c.firstByte, at)
+	result := parsedReply(&c.parser, c.wrote, c.firstByte, at)
 	t.largeReplies = result.bytes >= 2*worthDropping && s.resource.text == nil
 	reusable := t.loop.job.Keepalive && c.parser.KeepAlive()
 	switch {
-	case c.hasUnsent() || c.broken || reusable && spoilt && !closed:
+	case c.hasUnsent() || c.broken || reusable && mustClose && !closed:
 		t.drop(s)
 	case closed:
 		c.socket.close()

@@ -29,16 +29,6 @@ type Watch struct {
 	Window func(Window)
 }
 
-// Protocol is an HTTP version.
-type Protocol string
-
-// The protocols.
-const (
-	HTTP10 Protocol = "http/1.0"
-	HTTP11 Protocol = "http/1.1"
-	H2     Protocol = "h2"
-)
-
 // Job describes one measurement. It is plain data, so that it can travel.
 type Job struct {
 	Target Target
@@ -135,9 +125,9 @@ func (j *Job) connectionsPerUser() int {
 }
 
 // multiplexedOrigins counts the origins of a page that is fetched over one
-// HTTP/2 connection to each. It is 0 for any other job.
+// multiplexed connection to each. It is 0 for any other job.
 func (j *Job) multiplexedOrigins() int {
-	if j.Protocol != H2 || !j.Keepalive || len(j.Target.Assets) == 0 {
+	if !protocols[j.Protocol].multiplexed || !j.Keepalive || len(j.Target.Assets) == 0 {
 		return 0
 	}
 	origins := map[string]bool{}

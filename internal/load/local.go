@@ -62,7 +62,7 @@ func (e localEngine) measure(ctx context.Context, job *Job, watch Watch) (Sample
 		go func() {
 			err := l.drive()
 			l.transport.close()
-			r.reports <- report{loop: l, window: l.window, tally: l.ledger.take(), last: true, err: err}
+			r.reports <- report{loop: l, window: l.window, tally: l.counters.take(), last: true, err: err}
 		}()
 	}
 	sample, err := r.collect(ctx, loops, watch)
@@ -80,7 +80,7 @@ func (j *Job) validate() error {
 		return errors.New("a job needs a concurrency and a timeout")
 	case (j.Requests > 0) == (j.Duration > 0):
 		return errors.New("a job needs either requests or a duration")
-	case j.Protocol != HTTP10 && j.Protocol != HTTP11 && j.Protocol != H2:
+	case protocols[j.Protocol].newTransport == nil:
 		return errors.New("a job needs a known protocol")
 	case !(j.Rate >= 0) || j.Think < 0 || j.Interval < 0 || j.Part.Index < 0 || j.Part.Index >= max(j.Part.Count, 1):
 		return errors.New("a job's rate, think time, interval or part is out of range")
@@ -164,7 +164,7 @@ func (r *run) collect(ctx context.Context, loops []*loop, watch Watch) (Sample, 
 
 	first, last := never, instant(0)
 	for _, l := range loops {
-		first, last = min(first, l.ledger.first), max(last, l.ledger.last)
+		first, last = min(first, l.counters.first), max(last, l.counters.last)
 		sample.Software = cmp.Or(sample.Software, printable(l.software))
 	}
 	if first != never {

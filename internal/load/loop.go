@@ -23,7 +23,7 @@ type user struct {
 	// connect and wait are those of the document.
 	connect, wait time.Duration
 	bytes         int64
-	problem       problem
+	failure       *Failure
 
 	fetching, nextAsset int32
 	// hasDocument is set once the assets may be fetched.
@@ -37,7 +37,7 @@ type loop struct {
 	*run
 	transport transport
 	pacer     pacer
-	ledger    ledger
+	counters  counters
 
 	users    []user
 	inFlight userList
@@ -52,7 +52,7 @@ type loop struct {
 // newLoop makes the index'th of count loops, which has every count'th user.
 func newLoop(r *run, index, count int) *loop {
 	share := Part{Index: index, Count: count}
-	l := &loop{run: r, users: make([]user, share.Of(int64(r.users)))}
+	l := &loop{run: r, counters: newCounters(), users: make([]user, share.Of(int64(r.users)))}
 	perUser := r.slotsPerUser
 	slots := make([]slot, len(l.users)*perUser)
 	for i := range slots {
@@ -61,7 +61,6 @@ func newLoop(r *run, index, count int) *loop {
 	for i := range l.users {
 		l.users[i] = user{slots: slots[i*perUser:][:perUser], ticket: share.global(int64(i))}
 	}
-	l.ledger.first = never
 	l.pacer = newPacer(l)
 	return l
 }
@@ -74,7 +73,7 @@ func (l *loop) drive() error {
 		now := l.now()
 		l.expire(now)
 		for now >= l.windowEnd(l.window) {
-			l.reports <- report{loop: l, window: l.window, tally: l.ledger.take()}
+			l.reports <- report{loop: l, window: l.window, tally: l.counters.take()}
 			l.window++
 		}
 		for range startsPerPoll {
@@ -82,8 +81,8 @@ func (l *loop) drive() error {
 				break
 			}
 		}
-		l.finished.Store(l.ledger.finished)
-		l.good.Store(l.ledger.good)
+		l.finished.Store(l.counters.finished)
+		l.good.Store(l.counters.good)
 
 		next := never
 		if !l.stopped() {
@@ -129,13 +128,13 @@ func (l *loop) abandon(s *slot, timedOut bool, now instant) {
 		failure = l.transport.timeout(s)
 	}
 	l.transport.drop(s)
-	l.finish(s, reply{problem: failure, answered: failure == replyTimedOut, end: now})
+	l.finish(s, reply{failure: failure, answered: failure == replyTimedOut, end: now})
 }
 
 // begin starts the user's request.
 func (l *loop) begin(u *user, scheduled, now instant) {
 	*u = user{slots: u.slots, ticket: u.ticket, scheduled: scheduled, began: now}
-	l.ledger.first = min(l.ledger.first, scheduled)
+	l.counters.first = min(l.counters.first, scheduled)
 	l.inFlight.push(u)
 	document := l.script.document(l.job.Seed, l.job.Part.global(u.ticket))
 	l.fetch(u.freeSlot(document.endpoint), document, now)
@@ -172,7 +171,7 @@ func (u *user) freeSlot(to *endpoint) *slot {
 
 // connected notes that the slot's new connection is ready for a request.
 func (l *loop) connected(s *slot, at instant) {
-	l.ledger.connected(at - s.dialled)
+	l.counters.connected(at - s.dialled)
 	if !s.user.hasDocument {
 		s.user.connect = at - s.dialled
 	}
@@ -181,20 +180,20 @@ func (l *loop) connected(s *slot, at instant) {
 // finish ends the slot's exchange. It may start others, on this slot too.
 func (l *loop) finish(s *slot, r reply) {
 	// The server may have closed an idle connection just as the request left.
-	if s.reused && r.problem.fault == FaultClosed && !r.answered && s.resource.idempotent {
-		l.ledger.tally.Retries++
+	if s.reused && r.failure.is(FaultClosed) && !r.answered && s.resource.idempotent {
+		l.counters.tally.Retries++
 		s.reused, s.dialled = false, l.now()
 		l.transport.send(s)
 		return
 	}
-	if r.problem.fault != FaultTimeout && r.end-s.user.began > l.job.Timeout {
-		r.problem = problem{FaultTimeout, waitTimedOut.reason}
+	if !r.failure.is(FaultTimeout) && r.end-s.user.began > l.job.Timeout {
+		r.failure = waitTimedOut
 	}
 	u, fetched := s.user, s.resource
 	s.resource = nil
 	l.watchAnswers(&r, s.started)
 
-	failure := l.ledger.judge(fetched, &r)
+	failure := l.counters.check(fetched, &r)
 	u.fetching--
 	u.end = max(u.end, r.end)
 	u.bytes += r.bytes
@@ -202,17 +201,17 @@ func (l *loop) finish(s *slot, r reply) {
 		u.wait = r.firstByte - r.wrote
 	}
 	assets := l.script.assets
-	if failure.failed() {
+	if failure != nil {
 		l.fail(u, fetched, failure)
 		// A browser goes on past a missing image, but not past a missing page or server.
-		if !u.hasDocument || r.problem.failed() {
+		if !u.hasDocument || r.failure != nil {
 			u.nextAsset = int32(len(assets))
 		}
 	}
 	u.hasDocument = true
 	if u.fetching == 0 && int(u.nextAsset) == len(assets) {
 		l.inFlight.remove(u)
-		l.ledger.complete(u)
+		l.counters.complete(u)
 		l.pacer.free(u)
 		return
 	}
@@ -223,14 +222,14 @@ func (l *loop) finish(s *slot, r reply) {
 	}
 }
 
-func (l *loop) fail(u *user, fetched *resource, failure problem) {
-	if !u.problem.failed() || failure.isClients() {
-		u.problem = failure
+func (l *loop) fail(u *user, fetched *resource, failure *Failure) {
+	if u.failure == nil || failure.isClientLimit() {
+		u.failure = failure
 	}
 	if len(l.script.documents)+len(l.script.assets) > 1 {
-		l.ledger.failedURL(fetched.name)
+		l.counters.failedURL(fetched.name)
 	}
-	if failure.isClients() {
+	if failure.isClientLimit() {
 		l.stopFor(StopClientLimit)
 	}
 }

@@ -119,14 +119,14 @@ func (p *openLoop) step() bool {
 	if now-due >= p.job.Timeout {
 		late := min(max(p.job.scheduledBefore(now-p.job.Timeout), ticket+1), p.requests)
 		if p.tickets.CompareAndSwap(ticket, late) {
-			p.ledger.overdue(late-ticket, p.job.Timeout)
+			p.counters.overdue(late-ticket, p.job.Timeout)
 		}
 		return true
 	}
 	if p.tickets.CompareAndSwap(ticket, ticket+1) {
 		u := p.idle[len(p.idle)-1]
 		p.idle = p.idle[:len(p.idle)-1]
-		p.ledger.paced(now-max(due, p.freeSince), p.freeSince > due)
+		p.counters.paced(now-max(due, p.freeSince), p.freeSince > due)
 		u.ticket = ticket
 		p.begin(u, due, now)
 	}

@@ -2,8 +2,8 @@ package load
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -16,18 +16,21 @@ const userAgent = "benchmatrix"
 
 // request is a request before it takes the form of one protocol.
 type request struct {
-	method     string
-	url        *url.URL
-	headers    []Header
-	bodyLength int
+	method  string
+	url     *url.URL
+	headers []Header
 	// proxy is set if the request goes to a proxy that forwards it.
 	proxy *url.URL
 }
 
-// validate guards the wire against jobs that did not come from a matrix file.
+// validate refuses what would break the framing of HTTP. A worker's job has not passed
+// the checks of a matrix file.
 func (r *request) validate() error {
 	if !httpguts.ValidHeaderFieldName(r.method) {
 		return fmt.Errorf("%q is not an HTTP method", r.method)
+	}
+	if indexOfHeader(r.headers, "Transfer-Encoding") >= 0 {
+		return errors.New("a body is sent with a Content-Length, so a job cannot set Transfer-Encoding")
 	}
 	for _, header := range r.headers {
 		if !httpguts.ValidHeaderFieldName(header.Name) || !httpguts.ValidHeaderFieldValue(header.Value) {
@@ -54,57 +57,29 @@ func (r *request) fields(extra ...Header) []Header {
 	return fields
 }
 
-func (r *request) http1(protocol Protocol, keepalive bool) []byte {
+// encodeHTTP1 builds the bytes of an HTTP/1 request.
+func encodeHTTP1(job *Job, r *request, into *resource) {
 	var extra []Header
 	switch {
-	case protocol == HTTP10 && keepalive:
+	case job.Protocol == HTTP10 && job.Keepalive:
 		extra = append(extra, Header{"Connection", "keep-alive"})
-	case protocol != HTTP10 && !keepalive:
+	case job.Protocol != HTTP10 && !job.Keepalive:
 		extra = append(extra, Header{"Connection", "close"})
 	}
-	expectsBody := r.bodyLength > 0 || slices.Contains([]string{"POST", "PUT", "PATCH"}, r.method)
-	if expectsBody && indexOfHeader(r.headers, "Transfer-Encoding") < 0 {
-		extra = append(extra, Header{"Content-Length", strconv.Itoa(r.bodyLength)})
+	size := len(into.body)
+	if size > 0 || slices.Contains([]string{"POST", "PUT", "PATCH"}, r.method) {
+		extra = append(extra, Header{"Content-Length", strconv.Itoa(size)})
 	}
 	target := r.url.RequestURI()
 	if r.proxy != nil {
 		target = r.url.Scheme + "://" + authority(r.url) + target
 		extra = append(extra, proxyAuthorization(r.proxy)...)
 	}
-	version := "HTTP/1.1"
-	if protocol == HTTP10 {
-		version = "HTTP/1.0"
+	into.head = writeHead(r.method+" "+target+" "+strings.ToUpper(string(job.Protocol)), r.fields(extra...))
+	// One write is cheaper than two, unless each of many URLs would hold a copy.
+	if size <= 64<<10 && size*len(job.Target.URLs) <= 16<<20 {
+		into.head, into.body = append(into.head, into.body...), nil
 	}
-	return writeHead(r.method+" "+target+" "+version, r.fields(extra...))
-}
-
-func (r *request) http2() *http.Request {
-	location := *r.url
-	location.User = nil
-	request := &http.Request{Method: r.method, URL: &location, Header: http.Header{}, ContentLength: int64(r.bodyLength)}
-	for _, field := range r.fields() {
-		switch strings.ToLower(field.Name) {
-		case "host":
-			request.Host = field.Value
-		case "connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade":
-			// HTTP/2 forbids these, and one target may be measured in both protocols.
-		default:
-			request.Header.Set(field.Name, field.Value)
-		}
-	}
-	return request
-}
-
-// framedBody returns the body as it is sent: in one chunk, if a header says chunked.
-func (j *Job) framedBody() []byte {
-	body, i := j.Target.Body, indexOfHeader(j.Target.Headers, "Transfer-Encoding")
-	if j.Protocol == H2 || i < 0 || !httpguts.HeaderValuesContainsToken([]string{j.Target.Headers[i].Value}, "chunked") {
-		return body
-	}
-	if len(body) > 0 {
-		body = fmt.Appendf(nil, "%x\r\n%s\r\n", len(body), body)
-	}
-	return slices.Concat(body, []byte("0\r\n\r\n"))
 }
 
 func tunnelRequest(server string, proxy *url.URL) []byte {

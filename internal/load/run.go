@@ -9,9 +9,9 @@ import (
 // giveUpAfter is the number of unanswered attempts in a row that ends a job.
 const giveUpAfter = 1000
 
-// mostStreams is how many requests of a multiplexed page are in flight at once.
+// maxStreams is how many requests of a multiplexed page are in flight at once.
 // RFC 9113 advises servers to allow at least as many.
-const mostStreams = 100
+const maxStreams = 100
 
 // run is what the loops of one job share.
 type run struct {
@@ -69,7 +69,7 @@ func newRun(job *Job, script *script) *run {
 	r.slotsPerUser, r.multiplexed = job.connectionsPerUser(), job.multiplexedOrigins() > 0
 	if r.multiplexed {
 		// The slot to spare holds the document's connection while all assets are elsewhere.
-		r.slotsPerUser = min(len(job.Target.Assets)+1, mostStreams)
+		r.slotsPerUser = min(len(job.Target.Assets)+1, maxStreams)
 	}
 	r.users = int(min(int64(job.users()), r.requests))
 	return r
@@ -109,8 +109,7 @@ func (r *run) watchAnswers(ended *reply, started instant) {
 	inARow := r.unanswered.Add(1)
 	// An overloaded server sheds thousands of connections at once and goes on
 	// answering the others, so a burst alone is not enough.
-	fault := ended.problem.fault
-	gone := fault == FaultRefused || fault == FaultUnreachable || !r.everAnswered.Load() ||
+	gone := ended.failure.is(FaultRefused) || ended.failure.is(FaultUnreachable) || !r.everAnswered.Load() ||
 		ended.end-instant(r.failingSince.Load()) >= time.Second
 	if inARow >= giveUpAfter && gone || inARow > 1 && (ended.end-instant(r.silentSince.Load()))/2 >= r.job.Timeout {
 		r.stopFor(StopNoAnswer)

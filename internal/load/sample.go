@@ -77,16 +77,6 @@ type Tally struct {
 	FailedURLs map[string]int64 `json:"failed_urls,omitempty"`
 }
 
-// Failure counts the requests that failed in one way.
-type Failure struct {
-	Fault Fault `json:"fault"`
-	// Status is the reply's status code, for FaultStatus.
-	Status int `json:"status,omitempty"`
-	// Reason is in plain words, such as "connection refused" or "status 503".
-	Reason string `json:"reason"`
-	Count  int64  `json:"count"`
-}
-
 // Failed returns the number of requests that got no good reply.
 func (t *Tally) Failed() int64 { return t.BadStatus + t.BadBody + t.Timeouts + t.ConnErrors }
 
@@ -125,11 +115,7 @@ func (t *Tally) Add(other *Tally) {
 	t.Statuses = addCounts(t.Statuses, other.Statuses)
 	t.FailedURLs = addCounts(t.FailedURLs, other.FailedURLs)
 
-	failures := map[problem]int64{}
-	for _, failure := range slices.Concat(t.Failures, other.Failures) {
-		failures[problem{failure.Fault, failure.Reason}] += failure.Count
-	}
-	t.Failures = listFailures(failures)
+	t.Failures = mergeFailures(slices.Concat(t.Failures, other.Failures))
 }
 
 func addCounts[K comparable](a, b map[K]int64) map[K]int64 {
@@ -143,10 +129,22 @@ func addCounts[K comparable](a, b map[K]int64) map[K]int64 {
 	return sum
 }
 
-func listFailures(counts map[problem]int64) []Failure {
+// mergeFailures adds up the counts of equal failures, and puts the most frequent first.
+func mergeFailures(failures []Failure) []Failure {
+	counts := map[Failure]int64{}
+	for _, f := range failures {
+		count := f.Count
+		f.Count = 0
+		counts[f] += count
+	}
+	return listFailures(counts)
+}
+
+func listFailures(counts map[Failure]int64) []Failure {
 	var list []Failure
-	for p, n := range counts {
-		list = append(list, Failure{Fault: p.fault, Reason: p.reason, Count: n})
+	for f, count := range counts {
+		f.Count = count
+		list = append(list, f)
 	}
 	slices.SortFunc(list, func(a, b Failure) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Reason, b.Reason))
@@ -154,13 +152,14 @@ func listFailures(counts map[problem]int64) []Failure {
 	return list
 }
 
-// Redact passes the text that a server or a URL brought into the tally through hide.
+// Redact passes the tally's outside text through hide: its URLs, and what its
+// failures quote. Copies of the tally are not changed.
 func (t *Tally) Redact(hide func(string) string) {
-	// A window shares its slices with the measurement.
-	t.Failures = slices.Clone(t.Failures)
-	for i := range t.Failures {
-		t.Failures[i].Reason = hide(t.Failures[i].Reason)
+	failures := slices.Clone(t.Failures)
+	for i := range failures {
+		failures[i].redact(hide)
 	}
+	t.Failures = mergeFailures(failures)
 	if len(t.FailedURLs) == 0 {
 		return
 	}

@@ -30,8 +30,8 @@ type resource struct {
 
 	// An HTTP/1 request is head and then body. A small body is part of head.
 	head, body []byte
-	// h2 is the HTTP/2 request, without its body.
-	h2 *http.Request
+	// request takes the place of head for a transport that is built on net/http.
+	request *http.Request
 
 	isHead, idempotent bool
 	size               *int64
@@ -59,6 +59,7 @@ func (e *endpoint) String() string {
 type scriptBuilder struct {
 	script
 	job      *Job
+	protocol protocolSpec
 	proxy    *url.URL
 	tls      *tls.Config
 	byOrigin map[string]*endpoint
@@ -72,17 +73,16 @@ func newScript(ctx context.Context, job *Job) (*script, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := scriptBuilder{job: job, proxy: routes.proxy, byOrigin: map[string]*endpoint{}}
-	if b.tls, err = job.Target.TLS.config(job.Protocol); err != nil {
+	b := scriptBuilder{job: job, protocol: protocols[job.Protocol], proxy: routes.proxy, byOrigin: map[string]*endpoint{}}
+	if b.tls, err = job.Target.TLS.config(b.protocol.alpn); err != nil {
 		return nil, err
 	}
 	var text *http1.Needle
 	if len(job.Target.ExpectBody) > 0 {
 		text = http1.NewNeedle(job.Target.ExpectBody)
 	}
-	body := job.framedBody()
 	for _, route := range routes.documents {
-		r, err := b.resource(route, cmp.Or(job.Target.Method, http.MethodGet), job.Target.Headers, body)
+		r, err := b.resource(route, cmp.Or(job.Target.Method, http.MethodGet), job.Target.Headers, job.Target.Body)
 		if err != nil {
 			return nil, err
 		}
@@ -108,7 +108,7 @@ func newScript(ctx context.Context, job *Job) (*script, error) {
 func assetHeaders(headers []Header, ownOrigin bool) []Header {
 	return slices.DeleteFunc(slices.Clone(headers), func(h Header) bool {
 		name := strings.ToLower(h.Name)
-		if strings.HasPrefix(name, "content-") || name == "transfer-encoding" || name == "expect" {
+		if strings.HasPrefix(name, "content-") || name == "expect" {
 			return true
 		}
 		return !ownOrigin && name != "user-agent" && !strings.HasPrefix(name, "accept")
@@ -127,22 +127,14 @@ func (b *scriptBuilder) resource(route route, method string, headers []Header, b
 		idempotent: slices.Contains([]string{"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"}, method),
 		body:       body,
 	}
-	request := request{method: method, url: route.url, headers: headers, bodyLength: len(body)}
+	request := request{method: method, url: route.url, headers: headers}
 	if err := request.validate(); err != nil {
 		return nil, err
-	}
-	if b.job.Protocol == H2 {
-		r.h2 = request.http2()
-		return r, nil
 	}
 	if endpoint.tunnel == nil {
 		request.proxy = b.proxy
 	}
-	r.head = request.http1(b.job.Protocol, b.job.Keepalive)
-	// One write is cheaper than two, unless each of many URLs would hold a copy.
-	if len(body) <= 64<<10 && len(body)*len(b.job.Target.URLs) <= 16<<20 {
-		r.head, r.body = append(r.head, body...), nil
-	}
+	b.protocol.encode(b.job, &request, r)
 	return r, nil
 }
 
@@ -168,7 +160,7 @@ func (b *scriptBuilder) endpoint(route route) (*endpoint, error) {
 			e.tls.ServerName = route.url.Hostname()
 		}
 	}
-	if b.proxy != nil && (secure || b.job.Protocol == H2 || route.server != hostPort(route.url)) {
+	if b.proxy != nil && (secure || b.protocol.needsTunnel || route.server != hostPort(route.url)) {
 		if strings.HasPrefix(route.server, unixPrefix) {
 			return nil, errors.New("a proxy cannot reach a Unix socket")
 		}

@@ -5,21 +5,15 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 )
 
-func (t TLS) config(protocol Protocol) (*tls.Config, error) {
+func (t TLS) config(alpn []string) (*tls.Config, error) {
 	config := &tls.Config{
 		ServerName:         t.ServerName,
 		InsecureSkipVerify: t.Insecure,
-		NextProtos:         []string{string(HTTP11)},
-	}
-	switch protocol {
-	case H2:
-		config.NextProtos = []string{string(H2)}
-	case HTTP10:
-		// Servers that know ALPN refuse a list without a protocol that they know.
-		config.NextProtos = nil
+		NextProtos:         alpn,
 	}
 	if t.Resume {
 		config.ClientSessionCache = tls.NewLRUClientSessionCache(0)
@@ -40,31 +34,44 @@ func (t TLS) config(protocol Protocol) (*tls.Config, error) {
 	return config, nil
 }
 
-var (
-	noHTTP2    = problem{FaultTLS, "the server does not offer HTTP/2"}
-	noProtocol = problem{FaultTLS, "the server does not offer the cell's protocol"}
-)
+var noProtocol = newFailure(FaultTLS, "the server does not offer the cell's protocol")
 
-// handshakeProblem blames a failed handshake on TLS, unless the client is at a limit.
-func handshakeProblem(err error) problem {
+// handshakeFailure classifies an error during a TLS handshake. It counts as a TLS
+// fault unless something more specific is known.
+func handshakeFailure(err error) *Failure {
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-		return problem{FaultTLS, "the server does not speak TLS on this port"}
+		return newFailure(FaultTLS, "the server does not speak TLS on this port")
 	}
-	switch p := classify(err); {
-	case strings.HasSuffix(p.reason, "no application protocol"):
-		return noProtocol
-	case p.fault == FaultClosed:
-		return problem{FaultClosed, "connection closed during the TLS handshake"}
-	case p.fault == FaultOther:
-		return problem{FaultTLS, "TLS failure: " + strings.TrimPrefix(p.reason, "tls: ")}
+	switch f := classify(err); f.Fault {
+	case FaultClosed:
+		return newFailure(FaultClosed, "connection closed during the TLS handshake")
+	case FaultOther:
+		return quoteFailure(FaultTLS, "TLS failure: ", strings.TrimPrefix(f.Reason, "tls: "), "")
 	default:
-		return p
+		return f
 	}
 }
 
-func tunnelProblem(status int) problem {
-	if status/100 == 2 {
-		return problem{}
+// alertFailure classifies a TLS alert that was sent or received.
+func alertFailure(alert *net.OpError) *Failure {
+	// crypto/tls exports the type of an alert only for QUIC, so the messages are compared.
+	const noApplicationProtocol = tls.AlertError(120)
+	if alert.Err.Error() == noApplicationProtocol.Error() {
+		return noProtocol
 	}
-	return problem{FaultProxy, fmt.Sprintf("the proxy answered CONNECT with status %d", status)}
+	return quoteFailure(FaultTLS, "TLS failure: ", alert.Error(), "")
+}
+
+func certificateFailure(err error) *Failure {
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return newFailure(FaultTLS, "the TLS certificate is not trusted (set ca_file or insecure in the tls block)")
+	}
+	if wrong, ok := errors.AsType[x509.HostnameError](err); ok {
+		return quoteFailure(FaultTLS, "the TLS certificate is not for ", wrong.Host, " (set server_name in the tls block)")
+	}
+	// The library's message holds the current time, so equal errors would not add up.
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		return newFailure(FaultTLS, "the TLS certificate has expired or is not valid yet")
+	}
+	return quoteFailure(FaultTLS, "the TLS certificate is not valid: ", err.Error(), "")
 }

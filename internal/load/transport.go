@@ -29,7 +29,7 @@ type transport interface {
 	// drop closes the slot's open connection and forgets any exchange on it.
 	drop(*slot)
 	// timeout says what the slot's exchange is still waiting for.
-	timeout(*slot) problem
+	timeout(*slot) *Failure
 	// poll handles what has happened, waiting for at most the given time.
 	poll(wait time.Duration) error
 	close()
@@ -50,9 +50,9 @@ type slot struct {
 	reused bool
 }
 
-// reply is how an exchange ended: with a problem, or with a whole reply.
+// reply is how an exchange ended: with a failure, or with a complete reply.
 type reply struct {
-	problem problem
+	failure *Failure
 	// answered is set if any of the reply arrived.
 	answered bool
 	status   int
@@ -64,8 +64,8 @@ type reply struct {
 	wrote, firstByte, end instant
 }
 
-// whole describes the reply that the parser has read to its end.
-func whole(parser *http1.Parser, wrote, firstByte, end instant) reply {
+// parsedReply describes the reply that the parser has read to its end.
+func parsedReply(parser *http1.Parser, wrote, firstByte, end instant) reply {
 	declared, ok := parser.ContentLength()
 	if !ok {
 		declared = -1

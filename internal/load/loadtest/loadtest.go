@@ -6,6 +6,7 @@ package loadtest
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -82,11 +83,15 @@ func (c *check) consistent(tally *load.Tally) {
 	var failures, inBuckets int64
 	for _, failure := range tally.Failures {
 		failures += failure.Count
+		if failure.Fault == load.FaultStatus {
+			c.same("the reason of a status", failure.Reason, fmt.Sprint("status ", failure.Status))
+		}
 	}
 	for _, bucket := range tally.Total.Buckets {
 		inBuckets += bucket[1]
 	}
 	c.equal("failures with a reason", failures, tally.Failed())
+	c.equal("bad bodies", tally.Faults(load.FaultBody, load.FaultContent), tally.BadBody)
 	c.equal("timed requests", tally.Total.Count, tally.OK+tally.Timeouts)
 	c.equal("requests in the histogram", inBuckets, tally.Total.Count)
 	c.equal("timed connects", tally.Connect.Count, tally.Connections)

@@ -222,7 +222,7 @@ func expectedText(c *check, w wire) {
 	job.Target.ExpectBody = []byte("needle")
 	sample := c.measure(job)
 	c.ended(sample, ended{ok: 2, badBody: 2})
-	c.failedWith(sample, load.FaultBody, "text")
+	c.failedWith(sample, load.FaultContent, "text")
 	c.saw(s, 4, 1)
 	c.equal("bytes", sample.Bytes, 2*400_012)
 }

@@ -17,7 +17,6 @@ var requestTests = []test{
 	{"request bytes", requestBytes},
 	{"headers", over(allWires, headers)},
 	{"basic authentication", over(allWires, basicAuthentication)},
-	{"a chunked upload", over(allWires, chunkedUpload)},
 	{"large uploads", over(allWires, largeUploads)},
 	{"an early reply to a large upload", over(http1Wires, earlyReply)},
 	{"bad jobs", badJobs},
@@ -89,19 +88,6 @@ func basicAuthentication(c *check, w wire) {
 	c.noted(s, map[string]int64{s.address + " " + basic("ann:p@ss"): 1, s.address + " Bearer x": 1})
 }
 
-func chunkedUpload(c *check, w wire) {
-	s, job := w.handle(c, 2, 1, func(s *server, _ http.ResponseWriter, r *http.Request) {
-		body, err := io.ReadAll(r.Body)
-		s.note(fmt.Sprintf("%q %v", body, err))
-	})
-	job.Target.Method, job.Target.Headers = http.MethodPost, []load.Header{{Name: "transfer-encoding", Value: "Chunked"}}
-	for _, body := range []string{"", "seventeen letters"} {
-		job.Target.Body = []byte(body)
-		c.ended(c.measure(job), ended{ok: 2})
-	}
-	c.noted(s, map[string]int64{`"" <nil>`: 2, `"seventeen letters" <nil>`: 2})
-}
-
 // upload is more than the socket buffers of both ends hold.
 var upload = sync.OnceValue(func() []byte { return bytes.Repeat([]byte("0123456789a"), 1_000_000) })
 
@@ -154,6 +140,7 @@ func badJobs(c *check) {
 	secure := "https://" + s.address
 	for name, change := range map[string]func(*load.Job){
 		"no URL":         func(j *load.Job) { j.Target.URLs = nil },
+		"chunked":        func(j *load.Job) { j.Target.Headers = []load.Header{{Name: "transfer-encoding", Value: "chunked"}} },
 		"not HTTP":       func(j *load.Job) { j.Target.URLs[0] = "ftp://" + s.address },
 		"not a URL":      func(j *load.Job) { j.Target.URLs[0] = "http://ann:secret@" + s.address + "/%zz" },
 		"no users":       func(j *load.Job) { j.Concurrency = 0 },

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"benchmatrix/internal/load"
+	"benchmatrix/internal/testbed"
 )
 
 var routeTests = []test{
@@ -32,7 +33,7 @@ func noteHost(p *peer) {
 func ipv6(c *check) {
 	listener, err := new(net.ListenConfig).Listen(c.Context(), "tcp", "[::1]:0")
 	if err != nil {
-		c.Skip("this machine has no IPv6 loopback:", err)
+		testbed.Missing(c.T, "this machine has no IPv6 loopback: "+err.Error())
 	}
 	s := c.serveOn(listener, noteHost)
 	sample := c.measure(get(s.url, 4, 2))

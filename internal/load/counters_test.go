@@ -5,14 +5,14 @@ import (
 	"time"
 )
 
-func TestLedgerStaysExactPastAMillionRequestsAnd4GB(t *testing.T) {
+func TestCountersStayExactPastAMillionRequestsAnd4GB(t *testing.T) {
 	const requests, size = 1_000_500, 5000
-	var g ledger
+	c := newCounters()
 	var sum Tally
 	for i := range requests {
-		g.complete(&user{end: time.Duration(i+1) * time.Microsecond, bytes: size})
+		c.complete(&user{end: time.Duration(i+1) * time.Microsecond, bytes: size})
 		if i == 999_999 || i == requests-1 {
-			window := g.take()
+			window := c.take()
 			sum.Add(&window)
 		}
 	}

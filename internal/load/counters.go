@@ -1,0 +1,165 @@
+package load
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"benchmatrix/internal/human"
+)
+
+const (
+	// A server can fail in endless ways, and memory has to stay flat.
+	maxReasons    = 32
+	maxFailedURLs = 1000
+	maxWrongSizes = 3
+
+	statusCodes = 1000
+)
+
+// counters holds one loop's counts and histograms. A good reply allocates nothing.
+type counters struct {
+	tally                                    Tally
+	total, connect, processing, waiting, lag recorder
+	statuses                                 [statusCodes]int64
+	failures                                 map[Failure]int64
+	// wrongStatuses and wrongSizes are caches, so that a repeated failure allocates nothing.
+	wrongStatuses map[int]*Failure
+	wrongSizes    map[int64]*Failure
+
+	// These four cover the job, and are not reset with a window.
+	finished, good int64
+	first, last    instant
+}
+
+func newCounters() counters {
+	return counters{failures: map[Failure]int64{}, wrongStatuses: map[int]*Failure{}, wrongSizes: map[int64]*Failure{}, first: never}
+}
+
+// check counts a reply's status, and returns what is wrong with the reply, or nil.
+func (c *counters) check(fetched *resource, r *reply) *Failure {
+	if r.failure != nil {
+		return r.failure
+	}
+	if r.status < 0 || r.status >= statusCodes {
+		return badStatusCode
+	}
+	c.statuses[r.status]++
+	expected := r.status/100 == 2
+	if len(fetched.statuses) > 0 {
+		expected = slices.Contains(fetched.statuses, r.status)
+	}
+	size := r.bytes
+	if fetched.isHead {
+		size = r.declared
+	}
+	switch {
+	case !expected:
+		return c.wrongStatus(r.status)
+	case fetched.size != nil && size >= 0 && size != *fetched.size:
+		return c.wrongSize(size, *fetched.size)
+	case fetched.text != nil && !r.found:
+		return missingText
+	}
+	return nil
+}
+
+func (c *counters) wrongStatus(status int) *Failure {
+	if c.wrongStatuses[status] == nil {
+		c.wrongStatuses[status] = &Failure{Fault: FaultStatus, Status: status, Reason: "status " + strconv.Itoa(status)}
+	}
+	return c.wrongStatuses[status]
+}
+
+func (c *counters) wrongSize(got, want int64) *Failure {
+	if c.wrongSizes[got] == nil {
+		if len(c.wrongSizes) >= maxWrongSizes {
+			return otherWrongSize
+		}
+		c.wrongSizes[got] = newFailure(FaultBody, "body of "+human.Plural(got, "byte")+", not "+human.Count(want))
+	}
+	return c.wrongSizes[got]
+}
+
+func (c *counters) connected(took time.Duration) {
+	c.tally.Connections++
+	c.connect.record(took, 1)
+}
+
+// complete counts the user's request or page.
+func (c *counters) complete(u *user) {
+	c.last = max(c.last, u.end)
+	c.tally.BusySeconds += float64(u.end-u.began) / float64(time.Second)
+	if u.failure == nil || u.failure.Fault == FaultTimeout {
+		c.total.record(u.end-u.scheduled, 1)
+		c.processing.record(u.end-u.scheduled-u.connect, 1)
+	}
+	if u.failure != nil {
+		c.fail(u.failure, 1)
+		return
+	}
+	c.finished++
+	c.good++
+	c.tally.OK++
+	c.tally.Bytes += u.bytes
+	c.waiting.record(u.wait, 1)
+}
+
+// overdue counts requests whose time ran out before a user was free to send them.
+func (c *counters) overdue(n int64, timeout time.Duration) {
+	c.total.record(timeout, n)
+	c.processing.record(timeout, n)
+	c.tally.Queued += n
+	c.fail(queueTimedOut, n)
+}
+
+func (c *counters) paced(lag time.Duration, queued bool) {
+	c.lag.record(lag, 1)
+	if queued {
+		c.tally.Queued++
+	}
+}
+
+func (c *counters) fail(f *Failure, n int64) {
+	c.finished += n
+	switch f.Fault {
+	case FaultStatus:
+		c.tally.BadStatus += n
+	case FaultBody, FaultContent:
+		c.tally.BadBody += n
+	case FaultTimeout:
+		c.tally.Timeouts += n
+	default:
+		c.tally.ConnErrors += n
+	}
+	key := *f
+	if len(c.failures) >= maxReasons && c.failures[key] == 0 {
+		key = Failure{Fault: f.Fault, Reason: "for other reasons"}
+	}
+	c.failures[key] += n
+}
+
+func (c *counters) failedURL(name string) {
+	if c.tally.FailedURLs == nil {
+		c.tally.FailedURLs = map[string]int64{}
+	}
+	if len(c.tally.FailedURLs) < maxFailedURLs || c.tally.FailedURLs[name] > 0 {
+		c.tally.FailedURLs[name]++
+	}
+}
+
+// take returns the tally so far and starts a new one.
+func (c *counters) take() Tally {
+	t := c.tally
+	t.Total, t.Connect, t.Processing = c.total.take(), c.connect.take(), c.processing.take()
+	t.Waiting, t.Lag = c.waiting.take(), c.lag.take()
+	t.Failures = listFailures(c.failures)
+	for code, n := range c.statuses {
+		if n > 0 {
+			t.Statuses = addCounts(t.Statuses, map[int]int64{code: n})
+		}
+	}
+	c.tally, c.statuses = Tally{}, [statusCodes]int64{}
+	clear(c.failures)
+	return t
+}

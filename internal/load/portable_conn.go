@@ -1,0 +1,95 @@
+package load
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"net"
+	"sync"
+
+	"benchmatrix/internal/http1"
+)
+
+// netConn is a TCP or Unix connection of a portable transport, with any tunnel and TLS.
+type netConn struct {
+	endpoint *endpoint
+	// connected belongs to the loop's goroutine, which sets it on the event.
+	connected bool
+	// stream carries the protocol. It is set before that event is posted.
+	stream net.Conn
+
+	// ctx ends when the connection is reset.
+	ctx    context.Context
+	cancel context.CancelFunc
+	mutex  sync.Mutex
+	socket net.Conn
+}
+
+func newNetConn(to *endpoint) *netConn {
+	c := &netConn{endpoint: to}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	return c
+}
+
+// connect dials, opens any tunnel and completes any TLS handshake.
+func (c *netConn) connect() *Failure {
+	network, address := "tcp", c.endpoint.address.String()
+	if c.endpoint.unixPath != "" {
+		network, address = "unix", c.endpoint.unixPath
+	}
+	socket, err := (&net.Dialer{KeepAlive: -1}).DialContext(c.ctx, network, address)
+	if err != nil {
+		return classify(err)
+	}
+	c.mutex.Lock()
+	c.socket, c.stream = socket, socket
+	c.mutex.Unlock()
+	if err := c.ctx.Err(); err != nil {
+		return classify(err)
+	}
+	if c.endpoint.tunnel != nil {
+		if failure := c.openTunnel(); failure != nil {
+			return failure
+		}
+	}
+	if c.endpoint.tls != nil {
+		client := tls.Client(socket, c.endpoint.tls)
+		if err := client.Handshake(); err != nil {
+			return handshakeFailure(err)
+		}
+		c.stream = client
+	}
+	return nil
+}
+
+func (c *netConn) openTunnel() *Failure {
+	if _, err := c.socket.Write(c.endpoint.tunnel); err != nil {
+		return classify(err)
+	}
+	var parser http1.Parser
+	parser.Reset(http1.Expect{Tunnel: true})
+	// Byte by byte, as what follows the header belongs to the server behind the proxy.
+	var next [1]byte
+	for !parser.Done() && parser.Status() < 300 {
+		if _, err := io.ReadFull(c.socket, next[:]); err != nil {
+			return classify(err)
+		}
+		if _, err := parser.Feed(next[:]); err != nil {
+			return classify(err)
+		}
+	}
+	return tunnelFailure(parser.Status())
+}
+
+// reset closes the connection at once, from any goroutine, and leaves no TIME_WAIT.
+func (c *netConn) reset() {
+	c.cancel()
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if tcp, ok := c.socket.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0) // It fails only on a connection that is closed already.
+	}
+	if c.socket != nil {
+		_ = c.socket.Close()
+	}
+}

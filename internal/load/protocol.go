@@ -1,0 +1,34 @@
+package load
+
+// Protocol is an HTTP version.
+type Protocol string
+
+// The protocols.
+const (
+	HTTP10 Protocol = "http/1.0"
+	HTTP11 Protocol = "http/1.1"
+	H2     Protocol = "h2"
+)
+
+// protocolSpec is all that the rest of the engine knows about a protocol.
+type protocolSpec struct {
+	// encode puts a request into the resource, in the form that the transport sends.
+	encode func(*Job, *request, *resource)
+	// newTransport makes the transport of the Portable engine.
+	newTransport func(*loop) (transport, error)
+	// alpn is what the TLS handshake offers.
+	alpn []string
+	// epoll is set if the epoll transport speaks the protocol too.
+	epoll bool
+	// multiplexed is set if one connection carries several requests at once.
+	multiplexed bool
+	// needsTunnel is set if a proxy cannot forward a request, even without TLS.
+	needsTunnel bool
+}
+
+var protocols = map[Protocol]protocolSpec{
+	// HTTP/1.0 offers no ALPN, as servers refuse a list without a protocol that they know.
+	HTTP10: {encode: encodeHTTP1, newTransport: newHTTP1Transport, epoll: true},
+	HTTP11: {encode: encodeHTTP1, newTransport: newHTTP1Transport, alpn: []string{"http/1.1"}, epoll: true},
+	H2:     {encode: encodeHTTP2, newTransport: newHTTP2Transport, alpn: []string{"h2"}, multiplexed: true, needsTunnel: true},
+}
