@@ -18,10 +18,10 @@ func workerCommand(c *console) *cobra.Command {
 	worker := fleet.Worker{Log: func(line string) { c.tell("%s", line) }}
 	command := &cobra.Command{
 		Use:   "worker --allow CIDR",
-		Short: "Generate load on order, toward the allowed addresses only",
+		Short: "Generate load for runs, toward the allowed addresses only",
 		Long: `Worker waits at a hub, and sends its share of each cell of a run that has --hub.
-It takes one run at a time, connects to no address outside --allow, runs no
-command and reads no file on order, and stops its load when the run or the hub is gone.`,
+It takes one run at a time, connects to no address outside --allow, and stops its load
+when the run or the hub is gone. A run cannot make it start a command or read a file.`,
 		Example: `  benchmatrix worker --allow 127.0.0.1
   benchmatrix worker --hub tls://hub.internal:4222 --credentials worker.pem --allow 10.0.0.0/24`,
 		Args: arguments(0, 0),

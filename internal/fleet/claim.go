@@ -23,17 +23,18 @@ type claim struct {
 	local sender.Local
 
 	upload      []byte
-	uploadOrder int64
-	order       *order
+	uploadJobID int64
+	job         *workerJob
 }
 
-// renew returns the claim of the question's run, if it has or now gets one.
-func (w *Worker) renew(q *question) (*claim, answer) {
+// renew extends the lease of the request's run, or grants it a claim on opClaim.
+// The claim is nil if the run holds none.
+func (w *Worker) renew(req *request) (*claim, response) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	a := answer{LastOrder: w.lastOrder}
-	if w.claim == nil && q.Verb == verbClaim && q.Run != "" {
-		c := &claim{run: q.Run, controller: human.OneLine(q.Controller), local: w.newLocal()}
+	resp := response{LastJobID: w.lastJobID}
+	if w.claim == nil && req.Op == opClaim && req.Run != "" {
+		c := &claim{run: req.Run, controller: human.OneLine(req.Controller), local: w.newLocal()}
 		c.ctx, c.end = context.WithCancel(context.Background())
 		c.timer = time.AfterFunc(lease, func() {
 			w.drop(func(held *claim) bool { return held == c }, "no word from it for "+human.Duration(lease))
@@ -43,17 +44,17 @@ func (w *Worker) renew(q *question) (*claim, answer) {
 	}
 	switch {
 	case w.claim == nil:
-		a.Lapsed = q.Run != ""
-		return nil, a
-	case w.claim.run != q.Run:
-		a.BusyWith = w.claim.controller
-		return nil, a
+		resp.Expired = req.Run != ""
+		return nil, resp
+	case w.claim.run != req.Run:
+		resp.BusyWith = w.claim.controller
+		return nil, resp
 	}
 	w.claim.timer.Reset(lease)
-	if o := w.claim.order; o != nil && o.number <= q.Ended {
-		o.cancel()
+	if j := w.claim.job; j != nil && j.id <= req.EndedJobID {
+		j.cancel()
 	}
-	return w.claim, a
+	return w.claim, resp
 }
 
 func (w *Worker) newLocal() sender.Local {
@@ -72,27 +73,27 @@ func (w *Worker) drop(matches func(*claim) bool, why string) {
 	}
 }
 
-// receive takes a piece of a job. With the last one it returns the order, which
-// prepares the job and sends nothing yet.
-func (w *Worker) receive(c *claim, q *question) (*order, answer) {
+// receive takes a chunk of a job. With the last one it returns the job, which is
+// being prepared and sends nothing yet.
+func (w *Worker) receive(c *claim, req *request) (*workerJob, response) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	if q.Order > c.uploadOrder {
-		c.upload, c.uploadOrder = nil, q.Order
+	if req.JobID > c.uploadJobID {
+		c.upload, c.uploadJobID = nil, req.JobID
 	}
-	if q.Order <= w.lastOrder || q.Order != c.uploadOrder || q.Offset != len(c.upload) {
-		return nil, answer{Lapsed: true}
+	if req.JobID <= w.lastJobID || req.JobID != c.uploadJobID || req.Offset != len(c.upload) {
+		return nil, response{Expired: true}
 	}
-	if len(c.upload)+len(q.Piece) > maxMessage {
-		return nil, answer{Refusal: errTooLarge.Error()}
+	if len(c.upload)+len(req.Chunk) > maxMessage {
+		return nil, response{Refusal: errTooLarge.Error()}
 	}
-	if c.upload = append(c.upload, q.Piece...); q.Verb == verbUpload {
-		return nil, answer{}
+	if c.upload = append(c.upload, req.Chunk...); req.Op == opUpload {
+		return nil, response{}
 	}
-	if c.order != nil {
-		c.order.cancel()
+	if c.job != nil {
+		c.job.cancel()
 	}
-	c.order = startOrder(w, c, q, c.upload)
-	w.lastOrder, c.upload = q.Order, nil
-	return c.order, answer{}
+	c.job = startJob(w, c, req, c.upload)
+	w.lastJobID, c.upload = req.JobID, nil
+	return c.job, response{}
 }

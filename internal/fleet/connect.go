@@ -31,7 +31,7 @@ func BadSetting(err error) error { return settingError{err} }
 
 func (e settingError) Unwrap() []error { return []error{e.error, ErrSetting} }
 
-// urls never passes on url.Parse's error, which quotes the password.
+// urls parses the list of servers. It drops url.Parse's error, which quotes the password.
 func (h Hub) urls() ([]*url.URL, error) {
 	var urls []*url.URL
 	for text := range strings.SplitSeq(h.URL, ",") {
@@ -42,7 +42,7 @@ func (h Hub) urls() ([]*url.URL, error) {
 		if err != nil || u.Hostname() == "" || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme) {
 			return nil, settingError{errors.New("--hub takes a NATS URL such as nats://127.0.0.1:4222, with any password percent-encoded")}
 		}
-		// A password with a slash or a comma falls apart, and its start would pass for a host.
+		// An unescaped slash or comma splits a password, whose start would be printed as a host.
 		if strings.Contains(h.URL, "@") && u.User == nil && len(urls) == 0 || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
 			return nil, settingError{errors.New(`--hub: in a password, write "," as %2C, "/" as %2F, "?" as %3F and "#" as %23`)}
 		}
@@ -51,7 +51,7 @@ func (h Hub) urls() ([]*url.URL, error) {
 	return urls, nil
 }
 
-// String leaves out passwords and tokens.
+// String lists the servers, without passwords or tokens.
 func (h Hub) String() string {
 	urls, _ := h.urls()
 	var hosts []string
@@ -102,6 +102,7 @@ func (h Hub) connect(name string, further ...nats.Option) (*nats.Conn, error) {
 	return conn, nil
 }
 
+// hint suggests a fix for a failed connect. NATS reports most causes only as text.
 func (h Hub) hint(err error) string {
 	text := strings.ToLower(err.Error())
 	switch {
@@ -119,10 +120,10 @@ func (h Hub) hint(err error) string {
 	return ""
 }
 
-// unencrypted returns a warning if orders, which hold the targets' secrets, travel in the clear.
-func (h Hub) unencrypted(conn *nats.Conn) string {
+// plaintextWarning returns a warning if jobs, which hold the targets' secrets, travel in the clear.
+func (h Hub) plaintextWarning(conn *nats.Conn) string {
 	if _, err := conn.TLSConnectionState(); err == nil || h.isLoopback() || strings.HasPrefix(conn.ConnectedUrlRedacted(), "wss:") {
 		return ""
 	}
-	return "The connection to the hub at " + h.String() + " has no TLS, so others on the network can read and forge orders."
+	return "The connection to the hub at " + h.String() + " has no TLS, so others on the network can read and forge jobs."
 }

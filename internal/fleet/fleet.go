@@ -16,7 +16,7 @@ import (
 
 // Fleet is a set of workers, as a sender.Sender. It is not safe for concurrent use.
 type Fleet struct {
-	// Warning is empty, or a sentence on the connection.
+	// Warning is empty, or says that the connection to the hub is not encrypted.
 	Warning string
 
 	hub  Hub
@@ -28,11 +28,11 @@ type Fleet struct {
 	mutex   sync.Mutex
 	members []*member
 
-	stopBeating context.CancelFunc
-	beating     sync.WaitGroup
+	stopHeartbeats context.CancelFunc
+	heartbeats     sync.WaitGroup
 }
 
-// Survey finds size workers, or with 0 all, to Look through. It claims none.
+// Survey finds size workers, or with 0 all, for Inspect. It claims none.
 func Survey(ctx context.Context, hub Hub, size int) (*Fleet, error) { return open(ctx, hub, size, "") }
 
 // Claim finds size free workers, or with 0 all, and holds them until Close.
@@ -45,11 +45,11 @@ func open(ctx context.Context, hub Hub, size int, run string) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Fleet{hub: hub, conn: conn, run: run, size: size, Warning: hub.unencrypted(conn)}
-	beats, stop := context.WithCancel(context.Background())
-	f.stopBeating = stop
-	f.beating.Go(func() { f.beat(beats) })
-	if err := f.muster(ctx); err != nil {
+	f := &Fleet{hub: hub, conn: conn, run: run, size: size, Warning: hub.plaintextWarning(conn)}
+	heartbeatCtx, stop := context.WithCancel(context.Background())
+	f.stopHeartbeats = stop
+	f.heartbeats.Go(func() { f.sendHeartbeats(heartbeatCtx) })
+	if err := f.acquireWorkers(ctx); err != nil {
 		f.Close()
 		return nil, err
 	}
@@ -58,20 +58,20 @@ func open(ctx context.Context, hub Hub, size int, run string) (*Fleet, error) {
 
 // Close frees the workers.
 func (f *Fleet) Close() {
-	f.stopBeating()
-	f.beating.Wait()
+	f.stopHeartbeats()
+	f.heartbeats.Wait()
 	if f.run != "" {
-		f.tellAll(f.current(), func(int) question { return question{Verb: verbRelease} })
+		f.notifyAll(f.current(), func(int) request { return request{Op: opRelease} })
 	}
 	f.conn.Close()
 }
 
-// tellAll asks each once. One that does not hear is freed by its lease.
-func (f *Fleet) tellAll(members []*member, q func(i int) question) {
+// notifyAll sends each member one request. One that misses it is freed when its lease ends.
+func (f *Fleet) notifyAll(members []*member, req func(i int) request) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	_ = each(ctx, members, func(ctx context.Context, i int, m *member) error {
-		_, _ = m.try(ctx, q(i))
+		_, _ = m.callOnce(ctx, req(i))
 		return nil
 	})
 }
@@ -85,21 +85,22 @@ func (f *Fleet) Workers() []matrix.WorkerInfo {
 	return workers
 }
 
-// IsLocal reports whether all workers have this process's loopback for their own.
+// IsLocal reports whether all workers share this process's loopback interface.
 func (f *Fleet) IsLocal() bool {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	return !slices.ContainsFunc(f.members, func(m *member) bool { return m.network != ownNetwork() })
 }
 
+// current returns the members that are not lost.
 func (f *Fleet) current() []*member {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	return slices.DeleteFunc(slices.Clone(f.members), (*member).isLost)
 }
 
-// beat keeps the leases and the clock readings fresh, also between measurements.
-func (f *Fleet) beat(ctx context.Context) {
+// sendHeartbeats keeps the leases and the clock readings fresh, also between measurements.
+func (f *Fleet) sendHeartbeats(ctx context.Context) {
 	ticker := time.NewTicker(heartbeat)
 	defer ticker.Stop()
 	for f.run != "" {
@@ -109,9 +110,9 @@ func (f *Fleet) beat(ctx context.Context) {
 		case <-ticker.C:
 		}
 		for _, m := range f.current() {
-			f.beating.Go(func() {
-				if a, err := m.try(ctx, question{Verb: verbClock}); err == nil && (a.Lapsed || a.BusyWith != "") {
-					_ = m.lose("") // Whoever asks next finds out.
+			f.heartbeats.Go(func() {
+				if resp, err := m.callOnce(ctx, request{Op: opClock}); err == nil && (resp.Expired || resp.BusyWith != "") {
+					_ = m.markLost("") // The next cell replaces it.
 				}
 			})
 		}
@@ -136,27 +137,27 @@ func each(ctx context.Context, members []*member, do func(ctx context.Context, i
 
 // Inspect implements sender.Sender. It first replaces the workers that were lost.
 func (f *Fleet) Inspect(ctx context.Context, dial string, connections int) ([]sender.ClientInfo, error) {
-	views, err := f.look(ctx, dial, connections)
+	clients, err := f.inspect(ctx, dial, connections)
 	if errors.Is(err, sender.ErrWorkerLost) {
-		return f.look(ctx, dial, connections)
+		return f.inspect(ctx, dial, connections)
 	}
-	return views, err
+	return clients, err
 }
 
-func (f *Fleet) look(ctx context.Context, dial string, connections int) ([]sender.ClientInfo, error) {
-	members, err := f.complete(ctx)
+func (f *Fleet) inspect(ctx context.Context, dial string, connections int) ([]sender.ClientInfo, error) {
+	members, err := f.ensureMembers(ctx)
 	if err != nil {
 		return nil, err
 	}
-	views := make([]sender.ClientInfo, len(members))
-	return views, each(ctx, members, func(ctx context.Context, i int, m *member) error {
-		a, err := m.ask(ctx, question{Verb: verbLook, Dial: dial, Connections: connections})
-		if err == nil && a.View == nil {
-			err = m.lose("answers without what was asked")
+	clients := make([]sender.ClientInfo, len(members))
+	return clients, each(ctx, members, func(ctx context.Context, i int, m *member) error {
+		resp, err := m.call(ctx, request{Op: opInspect, Dial: dial, Connections: connections})
+		if err == nil && resp.Client == nil {
+			err = m.markLost("answers without what was asked")
 		}
 		if err == nil {
-			views[i] = *a.View
-			views[i].Name = m.Name
+			clients[i] = *resp.Client
+			clients[i].Name = m.Name
 		}
 		return err
 	})

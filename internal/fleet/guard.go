@@ -10,6 +10,9 @@ import (
 
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/load"
+	"benchmatrix/internal/sender"
+	"benchmatrix/internal/weburl"
+	"benchmatrix/matrix"
 )
 
 // Allowed is the addresses that a worker may connect to.
@@ -49,47 +52,51 @@ func (a Allowed) String() string {
 	return strings.Join(texts, ", ")
 }
 
-// contains is false for the unspecified address, which the kernel would turn into another.
+// contains reports whether an address is allowed. The unspecified address never is,
+// as the kernel would turn it into another.
 func (a Allowed) contains(address netip.Addr) bool {
 	address = address.Unmap().WithZone("")
 	return !address.IsUnspecified() && slices.ContainsFunc(a, func(prefix netip.Prefix) bool { return prefix.Contains(address) })
 }
 
-// forbidden is a refusal by the worker's own rules.
-type forbidden struct{ error }
+// forbiddenError is a refusal by the worker's own rules.
+type forbiddenError struct{ error }
 
-var errUnixSocket = forbidden{errors.New("a worker dials no Unix socket")}
+var errUnixSocket = forbiddenError{errors.New("a worker dials no Unix socket")}
 
-// lookup is the only source of the addresses that a worker dials, so a name
+// lookup returns the allowed addresses of a name. A worker dials no others, so a name
 // cannot point elsewhere between the check and the load.
 func (a Allowed) lookup(ctx context.Context, dial string) ([]netip.AddrPort, error) {
 	if isUnix(dial) {
 		return nil, errUnixSocket
 	}
-	found, err := load.Lookup(ctx, dial)
+	found, err := sender.Lookup(ctx, dial)
 	if err != nil {
 		return nil, err
 	}
 	allowed := slices.DeleteFunc(slices.Clone(found), func(address netip.AddrPort) bool { return !a.contains(address.Addr()) })
 	if len(allowed) == 0 {
-		return nil, forbidden{fmt.Errorf("%s is outside its --allow %s", found[0].Addr(), a)}
+		return nil, forbiddenError{fmt.Errorf("%s is outside its --allow %s", found[0].Addr(), a)}
 	}
 	return allowed, nil
 }
 
-func isUnix(dial string) bool { return strings.HasPrefix(dial, "unix:") }
+func isUnix(dial string) bool {
+	_, ok := weburl.UnixPath(dial)
+	return ok
+}
 
-// permit holds a job to the caps. Its addresses are left to lookup, as it is prepared.
+// permit checks a job against the caps, and gives it their deadline. Its addresses
+// are checked by lookup, when the job is prepared.
 func (w *Worker) permit(job *load.Job) error {
-	const mostConnections = 1_000_000
 	dials, err := job.Target.Dials()
 	switch {
 	case err != nil:
 		return err
 	case slices.ContainsFunc(dials, isUnix):
 		return errUnixSocket
-	case job.Concurrency > mostConnections || job.Connections() > mostConnections:
-		return errors.New("the job has more than " + human.Plural(mostConnections, "connection"))
+	case job.Concurrency > matrix.MaxConcurrency || job.Connections() > matrix.MaxConcurrency:
+		return errors.New("the job has more than " + human.Plural(matrix.MaxConcurrency, "connection"))
 	case job.Part.Count > max(job.Concurrency, 1):
 		// The engine would make the share larger than the caps take it for.
 		return errors.New("the job has more parts than users")

@@ -45,7 +45,7 @@ func TestAWorkerIgnoresTheAddressesOfAJob(t *testing.T) {
 }
 
 // A run checks all this beforehand, but the worker must not rely on that.
-func TestAWorkerChecksEachOrderItself(t *testing.T) {
+func TestAWorkerChecksEachJobItself(t *testing.T) {
 	t.Parallel()
 	server := startCounter(t)
 	outside := strings.Replace(server.URL, "127.0.0.1", "127.0.0.2", 1)

@@ -14,12 +14,12 @@ import (
 )
 
 const (
-	// patience is how long a question waits that is asked only once.
-	patience = lease/2 + heartbeat
-	// againAfter is when an unanswered question is repeated, and retryPause when a failed one is.
-	againAfter = longestPoll + heartbeat
-	retryPause = 50 * time.Millisecond
-	// clockDrift is the most that two monotonic clocks run apart, per unit of time.
+	// requestTimeout bounds a request that is sent only once.
+	requestTimeout = lease/2 + heartbeat
+	// resendAfter is when an unanswered request is repeated, and retryPause when a failed one is.
+	resendAfter = maxPollWait + heartbeat
+	retryPause  = 50 * time.Millisecond
+	// clockDrift is the maximum rate at which two monotonic clocks run apart.
 	clockDrift = 1e-4
 )
 
@@ -29,52 +29,52 @@ type member struct {
 	conn    *nats.Conn
 	subject string
 	network string
-	// run is empty for a worker that is only looked at.
+	// run is empty for a worker that is only inspected.
 	run string
 
 	mutex     sync.Mutex
 	clock     clockReading
-	lastOrder int64
-	// endedOrder is the last one that the controller no longer follows.
-	endedOrder int64
+	lastJobID int64
+	// endedJobID is the last job that the controller no longer follows.
+	endedJobID int64
 	lost       bool
 }
 
 // clockReading ties a worker's clock to this machine's, to within half of the round trip.
 type clockReading struct {
-	here  time.Time
-	there workerTime
-	trip  time.Duration
+	local  time.Time
+	remote workerTime
+	rtt    time.Duration
 }
 
-func (r clockReading) doubt(now time.Time) time.Duration {
-	return r.trip/2 + time.Duration(clockDrift*float64(now.Sub(r.here)))
+func (r clockReading) uncertainty(now time.Time) time.Duration {
+	return r.rtt/2 + time.Duration(clockDrift*float64(now.Sub(r.local)))
 }
 
 func (m *member) toWorker(t time.Time) workerTime {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	return m.clock.there + workerTime(t.Sub(m.clock.here))
+	return m.clock.remote + workerTime(t.Sub(m.clock.local))
 }
 
 func (m *member) roundTrip() time.Duration {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	return m.clock.trip
+	return m.clock.rtt
 }
 
-func (m *member) nextOrder() int64 {
+func (m *member) nextJobID() int64 {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	m.lastOrder++
-	return m.lastOrder
+	m.lastJobID++
+	return m.lastJobID
 }
 
-// endOrders makes every later question, heartbeats too, stop the jobs so far.
-func (m *member) endOrders() {
+// endJobs makes every later request, heartbeats too, stop the jobs so far.
+func (m *member) endJobs() {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	m.endedOrder = m.lastOrder
+	m.endedJobID = m.lastJobID
 }
 
 func (m *member) isLost() bool {
@@ -83,96 +83,95 @@ func (m *member) isLost() bool {
 	return m.lost
 }
 
-func (m *member) lose(how string) error {
+func (m *member) markLost(how string) error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.lost = true
 	return fmt.Errorf("%w: %s %s", sender.ErrWorkerLost, m.Name, how)
 }
 
-func (m *member) try(ctx context.Context, q question) (answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (m *member) callOnce(ctx context.Context, req request) (response, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return m.request(ctx, q)
+	return m.send(ctx, req)
 }
 
-// request asks once. Every answer is also a reading of the worker's clock.
-func (m *member) request(ctx context.Context, q question) (answer, error) {
-	q.Run, q.Expires = m.run, m.toWorker(time.Now().Add(lease))
+// send makes one request. Every response is also a reading of the worker's clock.
+func (m *member) send(ctx context.Context, req request) (response, error) {
+	req.Run, req.Expires = m.run, m.toWorker(time.Now().Add(lease))
 	m.mutex.Lock()
-	q.Ended = m.endedOrder
+	req.EndedJobID = m.endedJobID
 	m.mutex.Unlock()
-	data, err := encode(&q)
+	data, err := encode(&req)
 	if err != nil {
-		return answer{}, err
+		return response{}, err
 	}
 	sent := time.Now()
 	reply, err := m.conn.RequestWithContext(ctx, m.subject, data)
 	if err != nil {
-		return answer{}, err
+		return response{}, err
 	}
 	now := time.Now()
-	var a answer
-	if err := decode(reply.Data, &a); err != nil {
-		return answer{}, err
+	var resp response
+	if err := decode(reply.Data, &resp); err != nil {
+		return response{}, err
 	}
-	reading := clockReading{here: sent.Add(now.Sub(sent) / 2), there: a.Now, trip: now.Sub(sent)}
+	reading := clockReading{local: sent.Add(now.Sub(sent) / 2), remote: resp.Now, rtt: now.Sub(sent)}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if m.clock.here.IsZero() || reading.doubt(now) <= m.clock.doubt(now) {
+	if m.clock.local.IsZero() || reading.uncertainty(now) <= m.clock.uncertainty(now) {
 		m.clock = reading
 	}
-	m.lastOrder = max(m.lastOrder, a.LastOrder)
-	return a, nil
+	m.lastJobID = max(m.lastJobID, resp.LastJobID)
+	return resp, nil
 }
 
-// ask repeats a question until the worker answers, or has been silent for so long
-// that it has stopped its load. A slow answer counts as much as that to a repeat,
-// since a message that a cluster lost looks the same as one behind a full link.
-func (m *member) ask(ctx context.Context, q question) (answer, error) {
+// call repeats a request until the worker responds, or its lease has run out. It takes
+// the first response to any attempt, since a lost message cannot be told from a slow one.
+func (m *member) call(ctx context.Context, req request) (response, error) {
 	asking, cancel := context.WithTimeout(ctx, lease+heartbeat)
 	defer cancel()
-	answers := make(chan answer, 1)
+	responses := make(chan response, 1)
 	for {
 		failed := make(chan struct{})
 		go func() {
-			a, err := m.request(asking, q)
+			resp, err := m.send(asking, req)
 			if err != nil {
 				time.AfterFunc(retryPause, func() { close(failed) })
 				return
 			}
 			select {
-			case answers <- a:
+			case responses <- resp:
 			default:
 			}
 		}()
 		select {
-		case a := <-answers:
-			return a, m.objection(&a)
+		case resp := <-responses:
+			return resp, m.responseError(&resp)
 		case <-asking.Done():
-			return answer{}, m.giveUp(ctx)
+			return response{}, m.timeoutError(ctx)
 		case <-failed:
-		case <-time.After(againAfter):
+		case <-time.After(resendAfter):
 		}
 	}
 }
 
-func (m *member) giveUp(ctx context.Context) error {
+func (m *member) timeoutError(ctx context.Context) error {
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case !m.conn.IsConnected():
-		return m.lose("cannot be reached, as the hub is gone")
+		return m.markLost("cannot be reached, as the hub is gone")
 	}
-	return m.lose("has not answered for " + human.Duration(lease))
+	return m.markLost("has not answered for " + human.Duration(lease))
 }
 
-func (m *member) objection(a *answer) error {
+func (m *member) responseError(resp *response) error {
 	switch {
-	case a.Refusal != "":
-		return fmt.Errorf("worker %s refuses: %s", m.Name, human.OneLine(a.Refusal))
-	case a.Lapsed:
-		return m.lose("was stopped, or had no word from this run for " + human.Duration(lease))
+	case resp.Refusal != "":
+		return fmt.Errorf("worker %s refuses: %s", m.Name, human.OneLine(resp.Refusal))
+	case resp.Expired:
+		return m.markLost("was stopped, or had no word from this run for " + human.Duration(lease))
 	}
 	return nil
 }

@@ -1,8 +1,8 @@
 // Package fleet sends one job from several machines, over NATS.
 //
-// The controller asks and workers answer: a worker publishes nothing but
-// replies, so it needs no right that would let it give orders. Every question
-// can be asked again after a lost message, except for an order, which works once.
+// The controller sends requests and workers respond. A worker publishes nothing but
+// responses, so it needs no permission that would let it start load elsewhere. After a
+// lost message any request can be repeated, except a job's upload: a job runs only once.
 package fleet
 
 import (
@@ -30,11 +30,11 @@ const (
 	// InboxSubjects is the prefix of the subjects that carry responses.
 	InboxSubjects = "benchmatrix.inbox"
 
-	// lease is how long a worker goes on without word from its controller.
+	// lease is how long a worker goes on without a request from its controller.
 	lease     = 4 * time.Second
 	heartbeat = 500 * time.Millisecond
-	// longestPoll is how long a worker holds back a reply that has no news.
-	longestPoll = 200 * time.Millisecond
+	// maxPollWait is how long a worker holds back a response while it has nothing new.
+	maxPollWait = 200 * time.Millisecond
 
 	// maxMessage bounds a job, and any message once it is decompressed.
 	maxMessage = 250_000_000
@@ -42,32 +42,33 @@ const (
 
 var errTooLarge = errors.New("the job is larger than " + human.Bytes(maxMessage))
 
-// verb is what a question asks for.
-type verb string
+// op is what a request asks for. Its values and the JSON keys below are the wire format.
+type op string
 
 const (
-	// verbClock needs no claim. It renews the lease of a run that has one.
-	verbClock   verb = "clock"
-	verbClaim   verb = "claim"
-	verbRelease verb = "release"
-	verbLook    verb = "look"
-	// verbUpload brings a piece of a job, and verbOrder the last piece.
-	verbUpload verb = "upload"
-	verbOrder  verb = "order"
-	verbReady  verb = "ready"
-	verbStart  verb = "start"
-	verbPoll   verb = "poll"
-	verbCancel verb = "cancel"
+	// opClock needs no claim. It renews the lease of a run that has one.
+	opClock   op = "clock"
+	opClaim   op = "claim"
+	opRelease op = "release"
+	opInspect op = "look"
+	// opUpload brings a chunk of a job. opPrepare brings the last, and sets the job up.
+	opUpload  op = "upload"
+	opPrepare op = "order"
+	opReady   op = "ready"
+	opStart   op = "start"
+	opPoll    op = "poll"
+	opCancel  op = "cancel"
 )
 
 // workerTime is a reading of one worker's monotonic clock. No wall clock is
 // involved anywhere, so the machines need not agree on the time of day.
 type workerTime time.Duration
 
-type question struct {
-	Verb verb   `json:"verb"`
-	Run  string `json:"run,omitempty"`
-	// Expires is when the question becomes void.
+// request is a message from the controller to a worker.
+type request struct {
+	Op  op     `json:"verb"`
+	Run string `json:"run,omitempty"`
+	// Expires is when the request becomes void.
 	Expires workerTime `json:"expires,omitempty"`
 
 	// Controller says who claims the worker, for its log and for others who try.
@@ -75,30 +76,31 @@ type question struct {
 	Dial        string `json:"dial,omitempty"`
 	Connections int    `json:"connections,omitempty"`
 
-	// Order numbers a job. A worker takes only numbers above all that it has seen.
-	Order int64 `json:"order,omitempty"`
-	// Ended stops the job with this number or a lower one, in case its verbCancel was lost.
-	Ended  int64      `json:"ended,omitempty"`
-	Offset int        `json:"offset,omitempty"`
-	Piece  []byte     `json:"piece,omitempty"`
-	At     workerTime `json:"at,omitempty"`
+	// JobID numbers a job. A worker takes only IDs above all that it has seen.
+	JobID int64 `json:"order,omitempty"`
+	// EndedJobID stops the job with this ID or a lower one, in case its opCancel was lost.
+	EndedJobID int64      `json:"ended,omitempty"`
+	Offset     int        `json:"offset,omitempty"`
+	Chunk      []byte     `json:"piece,omitempty"`
+	At         workerTime `json:"at,omitempty"`
 	// Part comes beside the job, which is then the same for all workers.
 	Part load.Part `json:"part,omitzero"`
-	// Windows is the number of them that the controller has.
+	// Windows is the number of windows that the controller has received.
 	Windows int `json:"windows,omitempty"`
 }
 
-type answer struct {
+// response is a worker's reply to a request.
+type response struct {
 	Now       workerTime `json:"now"`
-	LastOrder int64      `json:"last_order,omitempty"`
+	LastJobID int64      `json:"last_order,omitempty"`
 	// BusyWith names the controller of another run that holds the worker.
 	BusyWith string `json:"busy_with,omitempty"`
 	// Refusal is why the worker will not or cannot do it.
 	Refusal string `json:"refusal,omitempty"`
-	// Lapsed says that the worker has given up the run or the order.
-	Lapsed bool `json:"lapsed,omitempty"`
+	// Expired says that the request, the claim or the job is no longer valid.
+	Expired bool `json:"lapsed,omitempty"`
 
-	View *sender.ClientInfo `json:"view,omitempty"`
+	Client *sender.ClientInfo `json:"view,omitempty"`
 
 	// Ready says that the job is prepared, and waits for its start.
 	Ready bool `json:"ready,omitempty"`
@@ -106,13 +108,13 @@ type answer struct {
 	Finished int64         `json:"finished,omitempty"`
 	Good     int64         `json:"good,omitempty"`
 	Windows  []load.Window `json:"windows,omitempty"`
-	// WorkerResult comes when the job has ended and all its windows are delivered.
-	Share   *sender.WorkerResult `json:"share,omitempty"`
+	// Result comes when the job has ended and all its windows are delivered.
+	Result  *sender.WorkerResult `json:"share,omitempty"`
 	Started workerTime           `json:"started,omitempty"`
 }
 
-// encode compresses what is large, as NATS servers take 1 MB by default.
-func encode[T question | answer](message *T) ([]byte, error) {
+// encode returns a message as JSON, compressed if it is large, as NATS servers take 1 MB by default.
+func encode[T request | response](message *T) ([]byte, error) {
 	data, err := json.Marshal(message)
 	if err != nil || len(data) < 64<<10 {
 		return data, err
@@ -120,26 +122,26 @@ func encode[T question | answer](message *T) ([]byte, error) {
 	return compress(data)
 }
 
-func decode[T question | answer](data []byte, into *T) (err error) {
-	if data, err = expand(data); err != nil {
+func decode[T request | response](data []byte, into *T) (err error) {
+	if data, err = decompress(data); err != nil {
 		return err
 	}
 	return json.Unmarshal(data, into)
 }
 
-// encodeJob puts the body after a line of JSON, in which it would be large and slow.
+// encodeJob returns a line of JSON and then the target's body, which would be large and slow in JSON.
 func encodeJob(job load.Job) ([]byte, error) {
 	body := job.Target.Body
 	job.Target.Body = nil
 	data, err := json.Marshal(job)
-	if data = slices.Concat(data, []byte("\n"), body); err != nil || len(data) <= largestPiece {
+	if data = slices.Concat(data, []byte("\n"), body); err != nil || len(data) <= maxChunk {
 		return data, err
 	}
 	return compress(data)
 }
 
 func decodeJob(data []byte) (job load.Job, err error) {
-	if data, err = expand(data); err != nil {
+	if data, err = decompress(data); err != nil {
 		return job, err
 	}
 	head, body, _ := bytes.Cut(data, []byte("\n"))
@@ -159,7 +161,7 @@ func compress(data []byte) ([]byte, error) {
 	return packed.Bytes(), err
 }
 
-func expand(data []byte) ([]byte, error) {
+func decompress(data []byte) ([]byte, error) {
 	if bytes.HasPrefix(data, []byte("{")) {
 		return data, nil
 	}

@@ -106,11 +106,11 @@ func wantError(t testing.TB, err error, words string) {
 	}
 }
 
-// prepare has one member set a job up, as the only part of a sortie.
-func prepare(t *testing.T, m *member, job load.Job) (*sortie, error) {
+// prepare has one member set a job up, as the only part of a dispatch.
+func prepare(t *testing.T, m *member, job load.Job) (*dispatch, error) {
 	t.Helper()
 	data, err := encodeJob(job)
 	must(t, err)
-	s := &sortie{parts: make([]part, 1)}
+	s := &dispatch{parts: make([]part, 1)}
 	return s, s.parts[0].prepare(t.Context(), m, data, job.Part)
 }

@@ -25,8 +25,8 @@ type pool chan *Fleet
 func (p pool) Run(ctx context.Context, job load.Job, watch load.Watch) (load.Sample, error) {
 	f := <-p
 	defer func() { p <- f }()
-	delivery, err := f.Send(ctx, job, watch)
-	return delivery.Sample, err
+	result, err := f.Send(ctx, job, watch)
+	return result.Sample, err
 }
 
 func TestTheEnginesSuite(t *testing.T) {

@@ -21,12 +21,12 @@ import (
 	"benchmatrix/internal/version"
 )
 
-// Worker generates load on order.
+// Worker generates the load that a controller asks for.
 type Worker struct {
 	Name    string
 	Allowed Allowed
 	Caps    sender.Caps
-	// Log gets one line for each run, order and refusal.
+	// Log gets one line for each run, job and refusal.
 	Log func(string)
 
 	// epoch is the zero of the worker's clock.
@@ -34,10 +34,10 @@ type Worker struct {
 
 	mutex     sync.Mutex
 	claim     *claim
-	lastOrder int64
+	lastJobID int64
 }
 
-// Serve takes orders until ctx ends. It waits for a hub that is not there yet.
+// Serve takes jobs until ctx ends. It waits for a hub that is not there yet.
 func (w *Worker) Serve(ctx context.Context, hub Hub) error {
 	w.epoch = time.Now()
 	closed := make(chan struct{})
@@ -47,7 +47,7 @@ func (w *Worker) Serve(ctx context.Context, hub Hub) error {
 	}
 	defer conn.Close()
 	defer w.drop(func(*claim) bool { return true }, "the worker is stopping")
-	// A subject of this process's own keeps its orders from a successor.
+	// A subject of this process's own keeps its jobs from reaching a restarted worker.
 	subject := WorkerSubjects + "." + nuid.Next()
 	_, err = micro.AddService(conn, micro.Config{
 		Name: serviceName, Version: protocolVersion, Description: "Generates load for benchmatrix",
@@ -62,7 +62,7 @@ func (w *Worker) Serve(ctx context.Context, hub Hub) error {
 	if err = errors.Join(err, conn.Flush(), conn.LastError()); err != nil {
 		return fmt.Errorf("the hub at %s does not take this worker: %w. A worker's credentials are worker.pem", hub, err)
 	}
-	if warning := hub.unencrypted(conn); warning != "" {
+	if warning := hub.plaintextWarning(conn); warning != "" {
 		w.Log(warning)
 	}
 	w.Log(fmt.Sprintf("Worker %s is ready at the hub %s, for load to %s", w.Name, hub, w.Allowed))
@@ -97,7 +97,8 @@ func (w *Worker) connect(ctx context.Context, hub Hub, closed chan struct{}) (*n
 	}
 }
 
-// ownNetwork is equal for processes that share a loopback. Only Linux has the last two parts.
+// ownNetwork returns an ID that is equal for processes that share a loopback interface.
+// Outside Linux it depends on the host name alone.
 var ownNetwork = sync.OnceValue(func() string {
 	name, _ := os.Hostname()
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
@@ -107,76 +108,77 @@ var ownNetwork = sync.OnceValue(func() string {
 
 func (w *Worker) now() workerTime { return workerTime(time.Since(w.epoch)) }
 
-func (w *Worker) handle(conn *nats.Conn, inbox string, request []byte) {
-	// Where the server has no permissions, a reply could else be aimed at another worker.
+func (w *Worker) handle(conn *nats.Conn, inbox string, data []byte) {
+	// Where the server has no permissions, a response could otherwise be aimed at another worker.
 	if !strings.HasPrefix(inbox, InboxSubjects+".") {
 		return
 	}
-	var q question
-	a := answer{Refusal: "the question is not understood"}
-	if decode(request, &q) == nil {
-		a = w.answer(&q)
+	var req request
+	resp := response{Refusal: "the request is not understood"}
+	if decode(data, &req) == nil {
+		resp = w.respond(&req)
 	}
-	if a.Refusal != "" {
-		w.Log("Refused: " + a.Refusal)
+	if resp.Refusal != "" {
+		w.Log("Refused: " + resp.Refusal)
 	}
-	a.Now = w.now()
-	data, err := encode(&a)
+	resp.Now = w.now()
+	data, err := encode(&resp)
 	if err == nil {
 		err = conn.Publish(inbox, data)
 	}
 	if errors.Is(err, nats.ErrMaxPayload) {
-		data, _ = encode(&answer{Now: w.now(), Refusal: "its answer is too large for the hub's max_payload"})
+		data, _ = encode(&response{Now: w.now(), Refusal: "its response is too large for the hub's max_payload"})
 		_ = conn.Publish(inbox, data) // The controller asks again.
 	}
 }
 
-func (w *Worker) answer(q *question) answer {
-	if now := w.now(); q.Verb != verbClock && (q.Expires < now || q.Expires > now+workerTime(2*lease)) {
-		return answer{Lapsed: true}
+func (w *Worker) respond(req *request) response {
+	if now := w.now(); req.Op != opClock && (req.Expires < now || req.Expires > now+workerTime(2*lease)) {
+		return response{Expired: true}
 	}
-	c, a := w.renew(q)
+	c, resp := w.renew(req)
 	switch {
-	case q.Verb == verbClock || q.Verb == verbClaim:
-		return a
-	case q.Verb == verbLook:
-		return w.look(q.Dial, q.Connections)
+	case req.Op == opClock || req.Op == opClaim:
+		return resp
+	case req.Op == opInspect:
+		return w.inspect(req.Dial, req.Connections)
 	case c == nil:
-		return answer{Lapsed: true}
-	case q.Verb == verbRelease:
+		return response{Expired: true}
+	case req.Op == opRelease:
 		w.drop(func(held *claim) bool { return held == c }, "it has ended")
-		return answer{}
-	case q.Verb == verbUpload || q.Verb == verbOrder:
-		o, a := w.receive(c, q)
-		if o == nil {
-			return a
+		return response{}
+	case req.Op == opUpload || req.Op == opPrepare:
+		j, resp := w.receive(c, req)
+		if j == nil {
+			return resp
 		}
-		return o.awaitReady()
+		return j.awaitReady()
 	}
 	w.mutex.Lock()
-	o := c.order
+	j := c.job
 	w.mutex.Unlock()
-	if o == nil || o.number != q.Order {
-		return answer{Lapsed: true}
+	if j == nil || j.id != req.JobID {
+		return response{Expired: true}
 	}
-	return o.answer(q)
+	return j.respond(req)
 }
 
-// look needs no claim, so that a plan can be checked while another run goes on.
-func (w *Worker) look(dial string, connections int) answer {
+// inspect returns the worker's limits for a destination. It needs no claim, so that
+// a plan can be checked while another run goes on.
+func (w *Worker) inspect(dial string, connections int) response {
 	ctx, cancel := context.WithTimeout(context.Background(), lease/2)
 	defer cancel()
 	if _, err := w.Allowed.lookup(ctx, dial); err != nil {
-		if _, refused := errors.AsType[forbidden](err); refused {
-			return answer{Refusal: err.Error()}
+		if _, refused := errors.AsType[forbiddenError](err); refused {
+			return response{Refusal: err.Error()}
 		}
-		return answer{View: &sender.ClientInfo{Unresolved: err.Error()}}
+		return response{Client: &sender.ClientInfo{Unresolved: err.Error()}}
 	}
 	local := w.newLocal()
-	views, err := local.Inspect(ctx, dial, connections)
+	clients, err := local.Inspect(ctx, dial, connections)
 	if err != nil {
-		return answer{Refusal: err.Error()}
+		return response{Refusal: err.Error()}
 	}
-	views[0].Caps = w.Caps
-	return answer{View: &views[0]}
+	clients[0].Caps = w.Caps
+	return response{Client: &clients[0]}
 }

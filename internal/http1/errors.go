@@ -4,7 +4,7 @@ package http1
 import "errors"
 
 // Malformed says why a reply is not HTTP. It never quotes the reply, so that
-// like errors add up and nothing that a server echoes is stored.
+// equal errors add up and nothing that a server echoes is stored.
 type Malformed string
 
 func (m Malformed) Error() string { return string(m) }

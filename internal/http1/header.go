@@ -2,7 +2,7 @@ package http1
 
 import "strings"
 
-// header is what matters in a status line and its fields.
+// header holds what the parser needs from a status line and its fields.
 type header struct {
 	length      int64
 	status      int16

@@ -33,7 +33,7 @@ func (p *Parser) feedLines(b []byte) (n int, err error) {
 			err = p.line(p.hold(piece[:end]))
 			p.release()
 		case p.state == inHeader && end > 1 && piece[end-1] == '\r':
-			// The usual line goes the short way.
+			// This is the fast path, for a header line that ends in CRLF.
 			err = p.header.parseField(piece[:end-1], p.expect.Server)
 		default:
 			err = p.line(piece[:end])
@@ -42,7 +42,7 @@ func (p *Parser) feedLines(b []byte) (n int, err error) {
 	return n, err
 }
 
-// line takes a whole line without its LF.
+// line takes a complete line without its LF.
 func (p *Parser) line(line []byte) error {
 	if last := len(line) - 1; last >= 0 && line[last] == '\r' {
 		line = line[:last]

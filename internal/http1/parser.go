@@ -97,7 +97,7 @@ func (p *Parser) due() int64 {
 	}
 }
 
-// Skippable returns how many of the next bytes may be dropped unseen. It is
+// Skippable returns how many of the next bytes may be discarded unread. It is
 // math.MaxInt64 in a body that ends with the connection, and 0 outside a body
 // or while the text is still being looked for.
 func (p *Parser) Skippable() int64 {
@@ -107,7 +107,7 @@ func (p *Parser) Skippable() int64 {
 	return p.due()
 }
 
-// Skip counts n bytes of body that were dropped unseen, at most Skippable.
+// Skip counts n bytes of body that were discarded unread, at most Skippable.
 func (p *Parser) Skip(n int) {
 	p.bodyBytes += int64(n)
 	if p.state != inSizedBody && p.state != inChunk {
@@ -124,7 +124,7 @@ func (p *Parser) Skip(n int) {
 }
 
 // EOF tells the parser that the connection has ended. It returns ErrCutShort
-// unless that leaves the reply whole.
+// unless that completes the reply.
 func (p *Parser) EOF() error {
 	p.release()
 	if p.state != inOpenBody && p.state != done {
@@ -137,7 +137,7 @@ func (p *Parser) EOF() error {
 // Started reports whether any byte of the reply has arrived.
 func (p *Parser) Started() bool { return p.started }
 
-// Done reports whether the reply is whole.
+// Done reports whether the reply is complete.
 func (p *Parser) Done() bool { return p.state == done }
 
 // Status returns the status code of the latest status line.

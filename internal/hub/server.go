@@ -40,7 +40,7 @@ func Start(listen, credentials string, log func(string)) (*Server, error) {
 		}
 		scheme = "tls"
 	} else if !fleet.IsLoopback(host) {
-		return nil, fleet.BadSetting(fmt.Errorf("%s is beyond loopback, where anyone could order load. That needs TLS and credentials:\n"+
+		return nil, fleet.BadSetting(fmt.Errorf("%s is beyond loopback, where anyone could start load. That needs TLS and credentials:\n"+
 			"  benchmatrix hub init DIR\n  benchmatrix hub --listen %[1]s --credentials DIR/hub.pem", listen))
 	}
 	s, err := server.NewServer(options)

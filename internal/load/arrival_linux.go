@@ -20,27 +20,28 @@ const (
 	clockStep = 200 * time.Microsecond
 	// The two clocks are read one after the other. If that took longer than
 	// this, the thread was interrupted and the offset would be wrong.
-	clockReading = 20 * time.Microsecond
-	// wakeUp is ample time for a waiting thread to learn of a packet.
-	wakeUp = 250 * time.Microsecond
+	maxClockRead = 20 * time.Microsecond
+	// maxWakeUp is ample time for a waiting thread to learn of a packet.
+	maxWakeUp = 250 * time.Microsecond
 )
 
-// polled notes one wait for events. drained says that it left none unreported.
+// polled records one wait for events. drained says that the wait returned all that were ready.
 func (c *arrivalClock) polled(called, returned instant, drained bool) {
-	c.readySince = c.drainedAt - wakeUp
-	if returned-called > wakeUp {
-		c.readySince = returned - wakeUp
+	c.readySince = c.drainedAt - maxWakeUp
+	if returned-called > maxWakeUp {
+		c.readySince = returned - maxWakeUp
 	}
 	if drained {
 		c.drainedAt = returned
 	}
 }
 
+// synchronise measures the offset again, and notices a step of the wall clock.
 func (c *arrivalClock) synchronise(epoch time.Time) {
 	before := time.Since(epoch)
 	wall := time.Now()
 	now := wall.Sub(epoch)
-	if now-before > clockReading {
+	if now-before > maxClockRead {
 		return
 	}
 	offset := wall.UnixNano() - int64(now)
@@ -57,7 +58,7 @@ func (c *arrivalClock) instant(s socket, stamp int64, earliest, now instant) ins
 		return now
 	}
 	// Data behind a lost segment keeps its early stamp while it waits for the
-	// repeat, and that wait is latency. Only such a stamp is worth a system call.
+	// retransmission, and that wait is latency. Only a stamp this old needs the check.
 	if at < c.readySince && s.sawGap() {
 		return now
 	}

@@ -34,7 +34,7 @@ func (d *Distribution) SD() time.Duration {
 	return time.Duration(math.Sqrt(max(0, d.SumSquares-d.Sum*d.Sum/n) / (n - 1)))
 }
 
-// Percentile returns the least time that p percent of the values do not exceed.
+// Percentile returns the lowest time that p percent of the values do not exceed.
 func (d *Distribution) Percentile(p float64) time.Duration {
 	// The margin keeps 99.9% of 1,000 from rounding up to rank 1,000.
 	rank := int64(math.Ceil(p*float64(d.Count)/100 - 1e-6))
@@ -81,7 +81,7 @@ func (d *Distribution) add(other *Distribution) {
 const (
 	// Two digits give buckets at most 0.8% wide, in 42 kB.
 	histogramDigits = 2
-	longestTime     = 30 * 24 * time.Hour
+	maxTime         = 30 * 24 * time.Hour
 )
 
 // recorder fills a Distribution without allocating.
@@ -92,9 +92,9 @@ type recorder struct {
 
 func (r *recorder) record(d time.Duration, times int64) {
 	if r.histogram == nil {
-		r.histogram = hdrhistogram.New(1, int64(longestTime), histogramDigits)
+		r.histogram = hdrhistogram.New(1, int64(maxTime), histogramDigits)
 	}
-	d = min(max(d, 0), longestTime)
+	d = min(max(d, 0), maxTime)
 	_ = r.histogram.RecordValues(int64(d), times) // It fails only out of range.
 	e := &r.exact
 	if e.Count == 0 || d < e.Min {

@@ -14,7 +14,7 @@ func TestEngines(t *testing.T) {
 	for name, engine := range engines {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			loadtest.Run(t, engine)
+			loadtest.Run(t, engine, "localhost on one address family") // A sender looks names up.
 		})
 	}
 }

@@ -13,7 +13,7 @@ const (
 	// are taken. A socket with a range of its own is offered all of them.
 	manyConnections = 4096
 	anyPort         = -1<<16 | 1
-	// A request up to this size is one segment, which Nagle's rule never delays.
+	// A request up to this size is one segment, which Nagle's algorithm never delays.
 	oneSegment = 500
 
 	hangup = unix.EPOLLRDHUP | unix.EPOLLHUP | unix.EPOLLERR
@@ -176,6 +176,7 @@ func (t *epollTransport) request(c *conn, now instant) {
 	t.flush(c)
 }
 
+// prepare sets the connection up for its slot's request, and writes nothing yet.
 func (t *epollTransport) prepare(c *conn, now instant) {
 	r := c.slot.resource
 	expect := http1.Expect{Head: r.isHead, Text: r.text}
@@ -184,7 +185,7 @@ func (t *epollTransport) prepare(c *conn, now instant) {
 	}
 	c.parser.Reset(expect)
 	if c.state < exchanging {
-		t.dozer.settingUp--
+		t.coalescer.settingUp--
 	}
 	c.state, c.out, c.body, c.wrote = exchanging, r.head, r.body, now
 	if c.tls != nil {

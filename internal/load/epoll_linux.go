@@ -32,11 +32,13 @@ func (Epoll) Run(ctx context.Context, job Job, watch Watch) (Sample, error) {
 	return localEngine{newTransport: newEpollTransport, onLoopsOnly: true}.measure(ctx, &job, watch)
 }
 
-// keepProcessorIdle adds one P. With none idle, Go's monitor thread takes a
+// keepProcessorIdle adds one processor (P) to Go's scheduler.
+// With none idle, Go's monitor thread takes a
 // loop's P away in each epoll_wait, and that costs more than a request.
 var keepProcessorIdle = sync.OnceFunc(func() { runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), usableCores+1)) })
 
-const farBehind = 100 * time.Millisecond
+// maxReadDelay is how long large replies may lie unread before the loop stops sending.
+const maxReadDelay = 100 * time.Millisecond
 
 // yieldPeriod is just under the 10 ms after which the monitor thread takes the P
 // of a goroutine that has not yielded, and then wakes every 20 µs for a while.
@@ -44,11 +46,11 @@ const yieldPeriod = 8 * time.Millisecond
 
 // epollTransport carries one loop's exchanges on edge-triggered sockets.
 type epollTransport struct {
-	loop     *loop
-	poller   poller
-	receiver receiver
-	clock    arrivalClock
-	dozer    dozer
+	loop      *loop
+	poller    poller
+	receiver  receiver
+	clock     arrivalClock
+	coalescer coalescer
 
 	addresses map[*endpoint]socketAddress
 	// bySlot has each slot's connection, and conns all that were ever made.
@@ -56,9 +58,9 @@ type epollTransport struct {
 	// closing holds the connections that wait for the server's FIN.
 	closing queue[closing]
 
-	// unreadRoom is how much more the loop's sockets may be asked to hold unread.
-	unreadRoom int64
-	// largeReplies is set while the last body was one to drop in the kernel.
+	// unreadAllowance is how much more the loop's sockets may be asked to hold unread.
+	unreadAllowance int64
+	// largeReplies is set while the last body was one to discard in the kernel.
 	largeReplies bool
 	// unreadFor is how long the start of the last reply lay in its socket.
 	unreadFor           time.Duration
@@ -75,11 +77,11 @@ type closing struct {
 
 func newEpollTransport(l *loop) (transport, error) {
 	t := &epollTransport{
-		dozer:      newDozer(l),
-		loop:       l,
-		addresses:  map[*endpoint]socketAddress{},
-		bySlot:     make([]*conn, l.slots()),
-		unreadRoom: unreadBudget * int64(l.slots()) / int64(max(l.job.Connections(), 1)),
+		coalescer:       newCoalescer(l),
+		loop:            l,
+		addresses:       map[*endpoint]socketAddress{},
+		bySlot:          make([]*conn, l.slots()),
+		unreadAllowance: unreadBudget * int64(l.slots()) / int64(max(l.job.Connections(), 1)),
 	}
 	var err error
 	for _, e := range l.script.endpoints {
@@ -120,7 +122,7 @@ func (t *epollTransport) poll(wait time.Duration) error {
 		t.yieldedAt = t.polledAt
 		runtime.Gosched()
 	}
-	wait = t.doze(wait)
+	wait = t.delayPoll(wait)
 	called := t.loop.now()
 	events, err := t.poller.wait(wait)
 	t.polledAt = t.loop.now()
@@ -128,7 +130,7 @@ func (t *epollTransport) poll(wait time.Duration) error {
 	t.clock.synchronise(t.loop.epoch)
 	// Large bodies that pile up unread exhaust the kernel's socket memory, and the
 	// server would get the blame. A loop that is far behind reads before it asks for more.
-	behind := t.largeReplies && len(events) == len(t.poller.events) && t.unreadFor > farBehind
+	behind := t.largeReplies && len(events) == len(t.poller.events) && t.unreadFor > maxReadDelay
 	for _, event := range events {
 		// An earlier event of the batch may have closed this connection.
 		if c := t.conns[event.Fd]; c.generation == event.Pad {
@@ -172,7 +174,7 @@ func (t *epollTransport) attach(s *slot, fd socket) *conn {
 		t.conns = append(t.conns, c)
 	}
 	c.socket, c.slot, c.state, c.lowWater, c.watched, c.broken = fd, s, connecting, 1, 0, false
-	t.dozer.settingUp, t.dozer.dialled = t.dozer.settingUp+1, s.dialled
+	t.coalescer.settingUp, t.coalescer.dialled = t.coalescer.settingUp+1, s.dialled
 	t.bySlot[s.index], s.open = c, s.resource.endpoint
 	return c
 }
@@ -180,7 +182,7 @@ func (t *epollTransport) attach(s *slot, fd socket) *conn {
 // detach frees the connection's slot for another.
 func (t *epollTransport) detach(c *conn) {
 	if c.state < exchanging {
-		t.dozer.settingUp--
+		t.coalescer.settingUp--
 	}
 	if c.slot != nil {
 		t.bySlot[c.slot.index], c.slot.open = nil, nil
@@ -188,7 +190,7 @@ func (t *epollTransport) detach(c *conn) {
 	if c.tls != nil {
 		c.tls.abandon()
 	}
-	t.unreadRoom += int64(c.lowWater - 1)
+	t.unreadAllowance += int64(c.lowWater - 1)
 	c.slot, c.tls, c.out, c.body, c.lowWater = nil, nil, nil, nil, 1
 }
 
@@ -207,14 +209,14 @@ func (t *epollTransport) awaitFIN(c *conn, now instant) {
 	t.expireClosing(now)
 }
 
-// expireClosing resets the connections that have waited too long, or for which
-// there is no room.
+// expireClosing resets the connections that have waited too long, or that exceed
+// the descriptors to spare.
 func (t *epollTransport) expireClosing(now instant) {
-	room := min(t.loop.spareFiles, len(t.bySlot)+startsPerPoll)
+	maxClosing := min(t.loop.spareFiles, len(t.bySlot)+startsPerPoll)
 	for t.closing.size > 0 {
 		oldest := t.closing.front()
 		if oldest.conn.generation == oldest.generation {
-			if oldest.until > now && t.closing.size <= room {
+			if oldest.until > now && t.closing.size <= maxClosing {
 				return
 			}
 			oldest.conn.socket.reset()

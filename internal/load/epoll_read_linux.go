@@ -8,11 +8,11 @@ import (
 )
 
 const (
-	// Below worthDropping bytes, a copy is cheaper than one more system call.
-	worthDropping = 16 << 10
-	// headerRead is the first read of a reply whose body will be dropped.
+	// Below minDiscard bytes, a copy is cheaper than one more system call.
+	minDiscard = 16 << 10
+	// headerRead is the first read of a reply whose body will be discarded.
 	headerRead = 2 << 10
-	maxDrop    = 1 << 30
+	maxDiscard = 1 << 30
 	// readsPerTurn keeps one endless body from holding up the loop.
 	readsPerTurn = 32
 
@@ -24,7 +24,7 @@ const (
 )
 
 // read takes what the socket holds. closed says that the server has hung up,
-// so that a short read is not the end of the news.
+// so reading must go on after a short read, up to the EOF.
 func (t *epollTransport) read(c *conn, closed bool) {
 	generation := c.generation
 	for range readsPerTurn {
@@ -60,7 +60,7 @@ func (t *epollTransport) read(c *conn, closed bool) {
 		case c.generation != generation:
 			return
 		case c.state == exchanging && c.parser.Done():
-			t.dozer.replied(c.parser.BodyBytes(), at-c.wrote, at < now)
+			t.coalescer.replied(c.parser.BodyBytes(), at-c.wrote, at < now)
 			t.complete(c, at, closed, extra || err != nil)
 			return
 		case errors.Is(err, io.EOF):
@@ -69,9 +69,9 @@ func (t *epollTransport) read(c *conn, closed bool) {
 		case err != nil:
 			t.fail(c, classify(err))
 			return
-		// Making room brings a waiting body's next part at once, on loopback. A socket
-		// with a low-water mark has the room already.
-		case n < size && !closed && (flags != unix.MSG_TRUNC || t.unreadRoom >= maxLowWater):
+		// After a short read the socket is usually empty. But on loopback, discarding lets
+		// the next part in at once, so read again unless a low-water mark can be set.
+		case n < size && !closed && (flags != unix.MSG_TRUNC || t.unreadAllowance >= maxLowWater):
 			t.awaitMore(c)
 			return
 		}
@@ -80,15 +80,16 @@ func (t *epollTransport) read(c *conn, closed bool) {
 	t.rearm(c)
 }
 
+// nextRead returns the arguments of the next receive.
 func (t *epollTransport) nextRead(c *conn) (size, flags int) {
-	if c.dropsInKernel() {
-		if due := c.parser.Skippable(); due >= worthDropping {
+	if c.discardsInKernel() {
+		if due := c.parser.Skippable(); due >= minDiscard {
 			// One byte more shows a body that is longer than it says, whose rest
 			// would pass for the next reply.
-			if _, sized := c.parser.ContentLength(); sized && due < maxDrop {
+			if _, sized := c.parser.ContentLength(); sized && due < maxDiscard {
 				due++
 			}
-			return int(min(due, maxDrop)), unix.MSG_TRUNC
+			return int(min(due, maxDiscard)), unix.MSG_TRUNC
 		}
 		if t.largeReplies && !c.parser.Started() {
 			return headerRead, 0
@@ -97,12 +98,13 @@ func (t *epollTransport) nextRead(c *conn) (size, flags int) {
 	return len(t.receiver.buffer), 0
 }
 
-// dropsInKernel is false for Unix sockets, which copy in spite of MSG_TRUNC.
-func (c *conn) dropsInKernel() bool {
+// discardsInKernel reports whether MSG_TRUNC can skip a body. Unix sockets copy in spite of it.
+func (c *conn) discardsInKernel() bool {
 	return c.state == exchanging && c.tls == nil && c.slot.open.unixPath == ""
 }
 
-// consume hands data to whoever is waiting for it. extra reports bytes past a reply's end.
+// consume passes data to the tunnel's parser, to TLS or to the reply's parser.
+// extra reports bytes past a reply's end.
 func (t *epollTransport) consume(c *conn, data []byte) (extra bool, err error) {
 	switch {
 	case c.state == tunnelling:
@@ -139,7 +141,7 @@ func (t *epollTransport) consume(c *conn, data []byte) (extra bool, err error) {
 
 func (c *conn) feed(data []byte) (extra bool, err error) {
 	if c.state == idle {
-		return true, io.EOF // Nothing was asked, so this is a server's goodbye.
+		return true, io.EOF // No request is pending, so the server is closing, as with a 408.
 	}
 	if c.parser.Done() {
 		return true, nil
@@ -148,11 +150,11 @@ func (c *conn) feed(data []byte) (extra bool, err error) {
 	return n < len(data), err
 }
 
-// awaitMore tells the kernel how much is worth waking the loop for.
+// awaitMore sets how many bytes must arrive before epoll reports the socket again.
 func (t *epollTransport) awaitMore(c *conn) {
 	var mark int64
-	if c.dropsInKernel() {
-		mark = min(c.parser.Skippable(), maxLowWater, t.unreadRoom+int64(c.lowWater))
+	if c.discardsInKernel() {
+		mark = min(c.parser.Skippable(), maxLowWater, t.unreadAllowance+int64(c.lowWater))
 	}
 	if mark < minLowWater {
 		mark = 1
@@ -162,7 +164,7 @@ func (t *epollTransport) awaitMore(c *conn) {
 
 func (t *epollTransport) setLowWater(c *conn, mark int32) {
 	if c.lowWater != mark {
-		t.unreadRoom -= int64(mark - c.lowWater)
+		t.unreadAllowance -= int64(mark - c.lowWater)
 		c.lowWater = mark
 		c.socket.set(unix.SOL_SOCKET, unix.SO_RCVLOWAT, mark)
 	}
@@ -180,12 +182,12 @@ func (t *epollTransport) ended(c *conn, at instant) {
 	}
 }
 
-// complete ends an exchange that has its whole reply. spoilt says that the
+// complete ends an exchange that has its complete reply. mustClose says that the
 // connection cannot carry another, whatever the reply says.
 func (t *epollTransport) complete(c *conn, at instant, closed, mustClose bool) {
 	s := c.slot
 	result := parsedReply(&c.parser, c.wrote, c.firstByte, at)
-	t.largeReplies = result.bytes >= 2*worthDropping && s.resource.text == nil
+	t.largeReplies = result.bytes >= 2*minDiscard && s.resource.text == nil
 	reusable := t.loop.job.Keepalive && c.parser.KeepAlive()
 	switch {
 	case c.hasUnsent() || c.broken || reusable && mustClose && !closed:

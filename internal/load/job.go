@@ -1,7 +1,8 @@
 // Package load takes one measurement: a Job goes in and a Sample comes out.
 //
-// A loop owns a share of the users and decides when each request starts. A
-// transport carries the requests: epoll on Linux, goroutines anywhere.
+// A loop owns a share of the users. Its pacer decides when each request starts, and
+// its counters record the result. A transport carries the requests: HTTP/1 on epoll
+// under Linux, and otherwise the transport that protocol.go lists for the protocol.
 package load
 
 import (
@@ -18,7 +19,7 @@ type Engine interface {
 	Run(ctx context.Context, job Job, watch Watch) (Sample, error)
 }
 
-// Watch receives news while a job runs. Its functions may be nil, and are
+// Watch holds the callbacks of a running job. Its functions may be nil, and are
 // never called at the same time or after Run returns.
 type Watch struct {
 	// Ready is called when all is prepared. The load starts as it returns nil.
@@ -29,7 +30,7 @@ type Watch struct {
 	Window func(Window)
 }
 
-// Job describes one measurement. It is plain data, so that it can travel.
+// Job describes one measurement. It is plain data, so that it can be sent to a worker.
 type Job struct {
 	Target Target
 
@@ -85,8 +86,8 @@ type Target struct {
 	Proxy string
 	TLS   TLS
 
-	// Addresses maps each "HOST:PORT" to dial to its "IP:PORT". Run resolves
-	// those that are missing.
+	// Addresses maps each "HOST:PORT" to dial to its "IP:PORT". An engine looks up
+	// no names, so only a host that is an IP address may be left out.
 	Addresses map[string]string
 }
 
@@ -115,7 +116,7 @@ func (p Part) Of(total int64) int64 {
 // global turns the number of a user or request in this part into its number in the whole job.
 func (p Part) global(n int64) int64 { return n*int64(max(p.Count, 1)) + int64(p.Index) }
 
-// Connections returns the most connections that the job's part holds at once.
+// Connections returns the maximum number of connections that the job's part holds at once.
 func (j *Job) Connections() int { return j.users() * j.connectionsPerUser() }
 
 func (j *Job) users() int { return int(j.Part.Of(int64(j.Concurrency))) }

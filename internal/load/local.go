@@ -21,14 +21,14 @@ const (
 	// bytesPerRequest is the size of a body that costs as much as its request.
 	bytesPerRequest = 100e3
 	progressPeriod  = 200 * time.Millisecond
-	// longestSoftware bounds what is kept of a Server header.
-	longestSoftware = 200
+	// maxSoftwareBytes bounds what is kept of a Server header.
+	maxSoftwareBytes = 200
 )
 
 // usableCores honours the affinity mask and a container's CPU limit.
 var usableCores = runtime.GOMAXPROCS(0)
 
-// localEngine is what the engines on this machine differ in.
+// localEngine runs a job on this machine. Epoll and Portable differ only in its fields.
 type localEngine struct {
 	newTransport func(*loop) (transport, error)
 	// onLoopsOnly says that no other goroutine does the job's work.
@@ -39,9 +39,9 @@ func (e localEngine) measure(ctx context.Context, job *Job, watch Watch) (Sample
 	if err := job.validate(); err != nil {
 		return Sample{}, err
 	}
-	script, err := newScript(ctx, job)
+	script, err := newScript(job)
 	if err != nil {
-		return Sample{}, cmp.Or(ctx.Err(), err)
+		return Sample{}, err
 	}
 	r := newRun(job, script)
 	loops, err := e.newLoops(r)
@@ -74,6 +74,7 @@ func (e localEngine) measure(ctx context.Context, job *Job, watch Watch) (Sample
 	return sample, err
 }
 
+// validate checks the job, and clamps its part and its times to what the loops can handle.
 func (j *Job) validate() error {
 	switch {
 	case j.Concurrency < 1 || j.Timeout <= 0:
@@ -90,7 +91,7 @@ func (j *Job) validate() error {
 		j.Part.Count = min(j.Part.Count, j.Concurrency)
 	}
 	// Sums of times must not overflow.
-	j.Timeout, j.Think = min(j.Timeout, longestTime), min(j.Think, longestTime)
+	j.Timeout, j.Think = min(j.Timeout, maxTime), min(j.Think, maxTime)
 	return nil
 }
 
@@ -180,14 +181,14 @@ func (r *run) collect(ctx context.Context, loops []*loop, watch Watch) (Sample, 
 	return sample, nil
 }
 
-// printable makes a server's words safe for a terminal, and short.
+// printable makes a server's text safe for a terminal, and short.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
 			return r
 		}
 		return ' '
-	}, text[:min(len(text), longestSoftware)])
+	}, text[:min(len(text), maxSoftwareBytes)])
 }
 
 func processCPU() time.Duration {

@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// longestWait is how soon a loop notices what another goroutine decided.
-	longestWait = 100 * time.Millisecond
+	// maxPollWait is how soon a loop notices what another goroutine decided.
+	maxPollWait = 100 * time.Millisecond
 	// startsPerPoll keeps a burst of connects from holding up the first replies.
 	startsPerPoll = 16
 )
@@ -16,8 +16,8 @@ const (
 // user makes one request, or fetches one page, at a time.
 type user struct {
 	slots []slot
-	// ticket is the number of its current or next request in this part of the job.
-	ticket int64
+	// seq is the number of its current or next request in this part of the job.
+	seq int64
 	// scheduled is where latency starts. It is before began only under a rate.
 	scheduled, began, end instant
 	// connect and wait are those of the document.
@@ -45,7 +45,7 @@ type loop struct {
 	software string
 
 	window int
-	// finished and good are the ledger's totals, for the run to read.
+	// finished and good are the counters' totals, for the run to read.
 	finished, good atomic.Int64
 }
 
@@ -59,7 +59,7 @@ func newLoop(r *run, index, count int) *loop {
 		slots[i] = slot{user: &l.users[i/perUser], index: i}
 	}
 	for i := range l.users {
-		l.users[i] = user{slots: slots[i*perUser:][:perUser], ticket: share.global(int64(i))}
+		l.users[i] = user{slots: slots[i*perUser:][:perUser], seq: share.global(int64(i))}
 	}
 	l.pacer = newPacer(l)
 	return l
@@ -94,7 +94,7 @@ func (l *loop) drive() error {
 			return nil
 		}
 		next = min(next, l.deadline, l.windowEnd(l.window))
-		if err := l.transport.poll(min(max(next-l.now(), 0), longestWait)); err != nil {
+		if err := l.transport.poll(min(max(next-l.now(), 0), maxPollWait)); err != nil {
 			return err
 		}
 	}
@@ -105,6 +105,7 @@ func (l *loop) drive() error {
 // event, so that a free connection does not wait for the rest of the batch.
 func (l *loop) startNext() bool { return !l.stopped() && l.pacer.step() }
 
+// expire fails the requests that are past their timeout or the deadline.
 func (l *loop) expire(now instant) {
 	if now >= l.deadline {
 		l.stopFor(StopDeadline)
@@ -133,10 +134,10 @@ func (l *loop) abandon(s *slot, timedOut bool, now instant) {
 
 // begin starts the user's request.
 func (l *loop) begin(u *user, scheduled, now instant) {
-	*u = user{slots: u.slots, ticket: u.ticket, scheduled: scheduled, began: now}
+	*u = user{slots: u.slots, seq: u.seq, scheduled: scheduled, began: now}
 	l.counters.first = min(l.counters.first, scheduled)
 	l.inFlight.push(u)
-	document := l.script.document(l.job.Seed, l.job.Part.global(u.ticket))
+	document := l.script.document(l.job.Seed, l.job.Part.global(u.seq))
 	l.fetch(u.freeSlot(document.endpoint), document, now)
 }
 
@@ -154,7 +155,7 @@ func (u *user) isConnected(to *endpoint) bool {
 	return slices.ContainsFunc(u.slots, func(s slot) bool { return s.open == to })
 }
 
-// freeSlot prefers an open connection to the endpoint, and then a slot with none.
+// freeSlot returns an idle slot. It prefers an open connection to the endpoint, and then a slot with none.
 func (u *user) freeSlot(to *endpoint) *slot {
 	var best *slot
 	for i := range u.slots {
@@ -191,7 +192,7 @@ func (l *loop) finish(s *slot, r reply) {
 	}
 	u, fetched := s.user, s.resource
 	s.resource = nil
-	l.watchAnswers(&r, s.started)
+	l.checkLiveness(&r, s.started)
 
 	failure := l.counters.check(fetched, &r)
 	u.fetching--
@@ -222,6 +223,7 @@ func (l *loop) finish(s *slot, r reply) {
 	}
 }
 
+// fail records a failed fetch. A page keeps its first failure, unless a limit of the client follows.
 func (l *loop) fail(u *user, fetched *resource, failure *Failure) {
 	if u.failure == nil || failure.isClientLimit() {
 		u.failure = failure
@@ -234,9 +236,9 @@ func (l *loop) fail(u *user, fetched *resource, failure *Failure) {
 	}
 }
 
-// retire closes the connections of a user who has no more work. An idle one
+// closeConnections closes the connections of a user who has no more work. An idle one
 // would hold a prefork worker that the others are waiting for.
-func (l *loop) retire(u *user) {
+func (l *loop) closeConnections(u *user) {
 	for i := range u.slots {
 		if s := &u.slots[i]; s.open != nil {
 			l.transport.drop(s)

@@ -9,7 +9,7 @@ import (
 type pacer interface {
 	// step does one thing that is due, and reports whether there was one.
 	step() bool
-	// next returns when something is due, or never if that is up to a reply.
+	// next returns when something is due, or never if that depends on a reply.
 	next() instant
 	// free takes back a user whose request has ended. It starts nothing.
 	free(*user)
@@ -28,15 +28,15 @@ func newPacer(l *loop) pacer {
 	p := &closedLoop{loop: l}
 	for i := range l.users {
 		u := &l.users[i]
-		position := float64(l.job.Part.global(u.ticket)) / float64(l.job.Concurrency)
+		position := float64(l.job.Part.global(u.seq)) / float64(l.job.Concurrency)
 		p.pause(u, instant(position*float64(l.job.Think)))
 	}
 	return p
 }
 
-// wakeGrain is the most that a pause may run over. Waking costs more than a
+// wakeResolution is the maximum by which a pause may run over. Waking costs more than a
 // request, so users who think for long wake together.
-func (j *Job) wakeGrain() time.Duration { return min(j.Think/1000, 4*time.Millisecond) }
+func (j *Job) wakeResolution() time.Duration { return min(j.Think/1000, 4*time.Millisecond) }
 
 // closedLoop starts a user's next request when the last has ended and the user has thought.
 type closedLoop struct {
@@ -50,8 +50,8 @@ type pause struct {
 	until instant
 }
 
-// pause keeps a user's connections open up to the job's end, so that the server
-// is as full for the last request as for any other.
+// pause queues a user for its next request. One whose pause outlasts the job keeps its
+// connections until the end, so that the last requests meet as full a server as any.
 func (p *closedLoop) pause(u *user, until instant) {
 	p.waiting.push(pause{u, min(until, p.lastStart)})
 }
@@ -65,9 +65,9 @@ func (p *closedLoop) step() bool {
 		return false
 	}
 	next := p.waiting.pop()
-	// A first request is owed however late it is: the cell names its connections.
+	// A first request is sent however late, so that the job reaches its concurrency.
 	if isFirst := !next.user.hasDocument; next.until >= p.lastStart || now >= p.lastStart && !isFirst {
-		p.retire(next.user)
+		p.closeConnections(next.user)
 	} else {
 		p.begin(next.user, now, now)
 	}
@@ -79,22 +79,23 @@ func (p *closedLoop) next() instant {
 		return never
 	}
 	until := p.waiting.front().until
-	if grain := p.job.wakeGrain(); grain > 0 {
-		return (until + grain - 1) / grain * grain
+	if resolution := p.job.wakeResolution(); resolution > 0 {
+		return (until + resolution - 1) / resolution * resolution
 	}
 	return until
 }
 
 func (p *closedLoop) free(u *user) {
-	if u.ticket = int64(p.run.users) + p.tickets.Add(1) - 1; u.ticket >= p.requests || p.stopped() {
-		p.retire(u)
+	if u.seq = int64(p.run.users) + p.sequence.Add(1) - 1; u.seq >= p.requests || p.stopped() {
+		p.closeConnections(u)
 		return
 	}
 	p.pause(u, u.end+p.job.Think)
 }
 
 // openLoop starts requests on a fixed schedule. The backlog is only the
-// distance between the clock and the next ticket, so it takes no memory.
+// distance between the clock and the next request's due time,
+// so it takes no memory.
 type openLoop struct {
 	*loop
 	// idle is a stack, so that a low rate keeps few connections busy.
@@ -103,48 +104,48 @@ type openLoop struct {
 	freeSince instant
 }
 
-func (p *openLoop) due(ticket int64) instant {
-	return instant(math.Min(float64(p.job.Part.global(ticket))/p.job.Rate*float64(time.Second), float64(never/2)))
+func (p *openLoop) due(seq int64) instant {
+	return instant(math.Min(float64(p.job.Part.global(seq))/p.job.Rate*float64(time.Second), float64(never/2)))
 }
 
 func (p *openLoop) step() bool {
-	ticket := p.tickets.Load()
-	if len(p.idle) == 0 || ticket >= p.requests {
+	seq := p.sequence.Load()
+	if len(p.idle) == 0 || seq >= p.requests {
 		return false
 	}
-	due, now := p.due(ticket), p.now()
+	due, now := p.due(seq), p.now()
 	if due > now {
 		return false
 	}
 	if now-due >= p.job.Timeout {
-		late := min(max(p.job.scheduledBefore(now-p.job.Timeout), ticket+1), p.requests)
-		if p.tickets.CompareAndSwap(ticket, late) {
-			p.counters.overdue(late-ticket, p.job.Timeout)
+		late := min(max(p.job.scheduledBefore(now-p.job.Timeout), seq+1), p.requests)
+		if p.sequence.CompareAndSwap(seq, late) {
+			p.counters.overdue(late-seq, p.job.Timeout)
 		}
 		return true
 	}
-	if p.tickets.CompareAndSwap(ticket, ticket+1) {
+	if p.sequence.CompareAndSwap(seq, seq+1) {
 		u := p.idle[len(p.idle)-1]
 		p.idle = p.idle[:len(p.idle)-1]
 		p.counters.paced(now-max(due, p.freeSince), p.freeSince > due)
-		u.ticket = ticket
+		u.seq = seq
 		p.begin(u, due, now)
 	}
 	return true
 }
 
 func (p *openLoop) next() instant {
-	ticket := p.tickets.Load()
-	if ticket >= p.requests {
+	seq := p.sequence.Load()
+	if seq >= p.requests {
 		for _, u := range p.idle {
-			p.retire(u)
+			p.closeConnections(u)
 		}
 		p.idle = p.idle[:0]
 	}
 	if len(p.idle) == 0 {
 		return never
 	}
-	return p.due(ticket)
+	return p.due(seq)
 }
 
 func (p *openLoop) free(u *user) {

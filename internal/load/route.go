@@ -2,23 +2,11 @@ package load
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"net"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
-	"time"
-)
-
-const (
-	unixPrefix = "unix:"
-	// resolveTimeout bounds a name's lookup, and probeTimeout the try of one of its addresses.
-	resolveTimeout = 10 * time.Second
-	probeTimeout   = time.Second
 )
 
 // route says where the request for one URL goes.
@@ -87,74 +75,7 @@ func (t *Target) Dials() ([]string, error) {
 	return dials, err
 }
 
-// Resolve completes Addresses, in a map of its own.
-func (t *Target) Resolve(ctx context.Context) error {
-	dials, err := t.Dials()
-	if err != nil {
-		return err
-	}
-	addresses := map[string]string{}
-	maps.Copy(addresses, t.Addresses)
-	for _, dial := range dials {
-		if addresses[dial] != "" || strings.HasPrefix(dial, unixPrefix) {
-			continue
-		}
-		candidates, err := Lookup(ctx, dial)
-		if err != nil {
-			return err
-		}
-		addresses[dial] = Choose(ctx, candidates).String()
-	}
-	t.Addresses = addresses
-	return nil
-}
-
-// Lookup returns the addresses of a "HOST:PORT", at least one. It connects to none.
-func Lookup(ctx context.Context, hostPort string) ([]netip.AddrPort, error) {
-	if literal, err := netip.ParseAddrPort(hostPort); err == nil {
-		return []netip.AddrPort{netip.AddrPortFrom(literal.Addr().Unmap(), literal.Port())}, nil
-	}
-	host, service, err := net.SplitHostPort(hostPort)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
-	defer cancel()
-	port, err := net.DefaultResolver.LookupPort(ctx, "tcp", service)
-	if err != nil {
-		return nil, err
-	}
-	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-	if dns, ok := errors.AsType[*net.DNSError](err); ok {
-		return nil, fmt.Errorf("cannot resolve %s: %s", host, dns.Err)
-	} else if err != nil {
-		return nil, err
-	}
-	var addresses []netip.AddrPort
-	for _, ip := range ips {
-		if address := netip.AddrPortFrom(ip.Unmap(), uint16(port)); !slices.Contains(addresses, address) {
-			addresses = append(addresses, address)
-		}
-	}
-	return addresses, nil
-}
-
-// Choose returns the first candidate that takes a connection, or else the first.
-// It connects only if there is a choice, and sends nothing.
-func Choose(ctx context.Context, candidates []netip.AddrPort) netip.AddrPort {
-	if len(candidates) > 1 {
-		dialer := net.Dialer{Timeout: probeTimeout}
-		for _, address := range candidates {
-			if conn, err := dialer.DialContext(ctx, "tcp", address.String()); err == nil {
-				_ = conn.Close()
-				return address
-			}
-		}
-	}
-	return candidates[0]
-}
-
-// parseURL does not pass url.Parse's error on, as that quotes the password.
+// parseURL accepts an http or https URL. It drops url.Parse's error, which quotes the password.
 func parseURL(text string) (*url.URL, error) {
 	u, err := url.Parse(text)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.Contains(u.RawQuery, " ") {

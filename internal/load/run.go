@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// giveUpAfter is the number of unanswered attempts in a row that ends a job.
-const giveUpAfter = 1000
+// maxUnanswered is the number of unanswered attempts in a row that ends a job.
+const maxUnanswered = 1000
 
 // maxStreams is how many requests of a multiplexed page are in flight at once.
 // RFC 9113 advises servers to allow at least as many.
@@ -37,9 +37,9 @@ type run struct {
 	unanswered, silentSince, failingSince atomic.Int64
 	everAnswered                          atomic.Bool
 
-	// Every request writes tickets, so it keeps off the cache line that all read.
-	_       [64]byte
-	tickets atomic.Int64
+	// Every request increments sequence, so it is kept off the cache line that all loops read.
+	_        [64]byte
+	sequence atomic.Int64
 }
 
 // report hands a loop's tally of one window to the run.
@@ -91,8 +91,8 @@ func (r *run) windowEnd(window int) instant {
 	return never
 }
 
-// watchAnswers gives up on a server that answers nothing.
-func (r *run) watchAnswers(ended *reply, started instant) {
+// checkLiveness stops the job if the server has stopped answering.
+func (r *run) checkLiveness(ended *reply, started instant) {
 	if ended.answered {
 		if !r.everAnswered.Load() {
 			r.everAnswered.Store(true)
@@ -111,7 +111,7 @@ func (r *run) watchAnswers(ended *reply, started instant) {
 	// answering the others, so a burst alone is not enough.
 	gone := ended.failure.is(FaultRefused) || ended.failure.is(FaultUnreachable) || !r.everAnswered.Load() ||
 		ended.end-instant(r.failingSince.Load()) >= time.Second
-	if inARow >= giveUpAfter && gone || inARow > 1 && (ended.end-instant(r.silentSince.Load()))/2 >= r.job.Timeout {
+	if inARow >= maxUnanswered && gone || inARow > 1 && (ended.end-instant(r.silentSince.Load()))/2 >= r.job.Timeout {
 		r.stopFor(StopNoAnswer)
 	}
 }

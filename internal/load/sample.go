@@ -69,7 +69,7 @@ type Tally struct {
 	Lag    Distribution `json:"lag,omitzero"`
 	Queued int64        `json:"queued,omitempty"`
 
-	// Statuses counts whole replies by status code.
+	// Statuses counts complete replies by status code.
 	Statuses map[int]int64 `json:"statuses,omitempty"`
 	// Failures has the most frequent first. Their counts add up to Failed.
 	Failures []Failure `json:"failures,omitempty"`

@@ -2,7 +2,6 @@ package load
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"strings"
 
 	"benchmatrix/internal/http1"
+	"benchmatrix/internal/weburl"
 )
 
 // script is a job's target, prepared so that sending a request builds nothing.
@@ -51,7 +51,7 @@ type endpoint struct {
 
 func (e *endpoint) String() string {
 	if e.unixPath != "" {
-		return unixPrefix + e.unixPath
+		return weburl.UnixPrefix + e.unixPath
 	}
 	return e.address.String()
 }
@@ -65,10 +65,7 @@ type scriptBuilder struct {
 	byOrigin map[string]*endpoint
 }
 
-func newScript(ctx context.Context, job *Job) (*script, error) {
-	if err := job.Target.Resolve(ctx); err != nil {
-		return nil, err
-	}
+func newScript(job *Job) (*script, error) {
 	routes, err := job.Target.routes()
 	if err != nil {
 		return nil, err
@@ -96,15 +93,15 @@ func newScript(ctx context.Context, job *Job) (*script, error) {
 		}
 		b.assets = append(b.assets, r)
 	}
-	// A connection that changes its origin has to be opened anew.
+	// Assets are grouped by origin, as each change of origin costs a new connection.
 	slices.SortStableFunc(b.assets, func(x, y *resource) int {
 		return cmp.Compare(slices.Index(b.endpoints, x.endpoint), slices.Index(b.endpoints, y.endpoint))
 	})
 	return &b.script, nil
 }
 
-// assetHeaders leaves out what describes the document's body, and keeps
-// credentials from other origins.
+// assetHeaders returns the headers for an asset's request. It leaves out those that
+// describe the document's body, and for another origin any that could be a credential.
 func assetHeaders(headers []Header, ownOrigin bool) []Header {
 	return slices.DeleteFunc(slices.Clone(headers), func(h Header) bool {
 		name := strings.ToLower(h.Name)
@@ -144,14 +141,14 @@ func (b *scriptBuilder) endpoint(route route) (*endpoint, error) {
 		return known, nil
 	}
 	e := &endpoint{}
-	if path, isUnix := strings.CutPrefix(route.dial, unixPrefix); isUnix {
+	if path, isUnix := weburl.UnixPath(route.dial); isUnix {
 		e.unixPath = path
 	} else {
-		address, err := netip.ParseAddrPort(b.job.Target.Addresses[route.dial])
+		address, err := netip.ParseAddrPort(cmp.Or(b.job.Target.Addresses[route.dial], route.dial))
 		if err != nil {
 			return nil, fmt.Errorf("the address of %s: %w", route.dial, err)
 		}
-		e.address = address
+		e.address = netip.AddrPortFrom(address.Addr().Unmap(), address.Port())
 	}
 	secure := route.url.Scheme == "https"
 	if secure {
@@ -161,7 +158,7 @@ func (b *scriptBuilder) endpoint(route route) (*endpoint, error) {
 		}
 	}
 	if b.proxy != nil && (secure || b.protocol.needsTunnel || route.server != hostPort(route.url)) {
-		if strings.HasPrefix(route.server, unixPrefix) {
+		if _, isUnix := weburl.UnixPath(route.server); isUnix {
 			return nil, errors.New("a proxy cannot reach a Unix socket")
 		}
 		e.tunnel = tunnelRequest(route.server, b.proxy)

@@ -97,7 +97,7 @@ type receiver struct {
 	buffer [64 << 10]byte
 }
 
-// receive reads up to size bytes into the buffer, or with MSG_TRUNC drops them
+// receive reads up to size bytes into the buffer, or with MSG_TRUNC discards them
 // in the kernel. arrived is the wall-clock time of the last, in nanoseconds, or 0.
 func (r *receiver) receive(s socket, size, flags int) (n int, arrived int64, errno syscall.Errno) {
 	if r.message.Iov == nil {
@@ -126,13 +126,13 @@ func (p *poller) control(operation int, s socket, event unix.EpollEvent) syscall
 	return errno
 }
 
-func (p *poller) wait(longest time.Duration) ([]unix.EpollEvent, error) {
+func (p *poller) wait(maxWait time.Duration) ([]unix.EpollEvent, error) {
 	var n int
 	var err error
 	if p.coarse {
-		n, err = unix.EpollWait(p.fd, p.events[:], int((longest+time.Millisecond-1)/time.Millisecond))
+		n, err = unix.EpollWait(p.fd, p.events[:], int((maxWait+time.Millisecond-1)/time.Millisecond))
 	} else {
-		timeout := struct{ seconds, nanoseconds int64 }{int64(longest / time.Second), int64(longest % time.Second)}
+		timeout := struct{ seconds, nanoseconds int64 }{int64(maxWait / time.Second), int64(maxWait % time.Second)}
 		ready, _, errno := syscall.Syscall6(unix.SYS_EPOLL_PWAIT2, uintptr(p.fd), uintptr(unsafe.Pointer(&p.events)), uintptr(len(p.events)), uintptr(unsafe.Pointer(&timeout)), 0, 0)
 		if p.coarse = errno == unix.ENOSYS || errno == unix.EPERM; p.coarse {
 			return nil, nil

@@ -22,7 +22,7 @@ const (
 )
 
 // transport carries the exchanges of one loop, and is used by that loop alone.
-// It answers through the loop's connected and finish, during send or poll.
+// It reports through the loop's connected and finish, during send or poll.
 type transport interface {
 	// send asks for the slot's resource, on a new connection unless one is open.
 	send(*slot)

@@ -8,7 +8,7 @@ import (
 	"benchmatrix/internal/load"
 )
 
-// Caps is the most that a machine's owner lets it send. A zero one is not set.
+// Caps are the limits that a worker's owner sets on its load. Zero means no limit.
 type Caps struct {
 	Connections int           `json:"connections,omitempty"`
 	Rate        float64       `json:"rate,omitempty"`
@@ -21,8 +21,8 @@ func (c Caps) Refusal(job load.Job, part load.Part) string {
 	switch rate, paced := job.MaxPerSecond(); {
 	case c.Connections > 0 && job.Connections() > c.Connections:
 		return fmt.Sprintf("needs %s, and its --max-connections is %s", human.Plural(job.Connections(), "connection"), human.Count(c.Connections))
-	case c.Duration > 0 && leastTime(&job) > c.Duration:
-		return fmt.Sprintf("needs %s, and its --max-duration is %s", human.Duration(leastTime(&job)), human.Duration(c.Duration))
+	case c.Duration > 0 && minDuration(&job) > c.Duration:
+		return fmt.Sprintf("needs %s, and its --max-duration is %s", human.Duration(minDuration(&job)), human.Duration(c.Duration))
 	case c.Rate > 0 && !paced:
 		return fmt.Sprintf("the cell has no rate or think to keep it under its --max-rate of %s", human.Number(c.Rate))
 	case c.Rate > 0 && rate > c.Rate:
@@ -46,8 +46,8 @@ func (c Caps) Bound(job *load.Job) {
 	}
 }
 
-// leastTime is how long the job takes with a server that answers at once.
-func leastTime(job *load.Job) time.Duration {
+// minDuration is how long the job takes with a server that answers at once.
+func minDuration(job *load.Job) time.Duration {
 	var seconds float64
 	switch {
 	case job.Requests == 0:

@@ -3,18 +3,17 @@ package sender
 import (
 	"context"
 	"net/netip"
-	"slices"
-	"strings"
 
 	"benchmatrix/internal/host"
 	"benchmatrix/internal/load"
+	"benchmatrix/internal/weburl"
 )
 
 // Local sends from this machine. It looks each name up once, so that all the
 // cells of a run measure the same address. It is not safe for concurrent use.
 type Local struct {
 	Engine load.Engine
-	// Lookup takes the place of load.Lookup, if it is set.
+	// Lookup, if it is set, replaces the function Lookup.
 	Lookup func(ctx context.Context, hostPort string) ([]netip.AddrPort, error)
 
 	candidates map[string][]netip.AddrPort
@@ -22,26 +21,26 @@ type Local struct {
 
 // Inspect implements Sender.
 func (l *Local) Inspect(ctx context.Context, dial string, connections int) ([]ClientInfo, error) {
-	view := l.Locate(ctx, dial)
-	view.Limits = host.ReadLimitsFor(view.Destination, connections)
-	return []ClientInfo{view}, ctx.Err()
+	client := l.Locate(ctx, dial)
+	client.Limits = host.ReadLimitsFor(client.Destination, connections)
+	return []ClientInfo{client}, ctx.Err()
 }
 
-// Locate returns a view without its limits.
+// Locate is Inspect without the limits: it only finds the destination.
 func (l *Local) Locate(ctx context.Context, dial string) ClientInfo {
-	if path, isUnix := strings.CutPrefix(dial, "unix:"); isUnix {
+	if path, isUnix := weburl.UnixPath(dial); isUnix {
 		return ClientInfo{UnixPath: path, Local: true}
 	}
 	candidates, err := l.lookup(ctx, dial)
 	if err != nil {
 		return ClientInfo{Unresolved: err.Error()}
 	}
-	view := ClientInfo{Local: host.IsLocal(candidates[0].Addr())}
+	client := ClientInfo{Local: host.IsLocal(candidates[0].Addr())}
 	// Port 0 stands for the built-in server before it has started.
 	if candidates[0].Port() != 0 {
-		view.Destination = candidates[0]
+		client.Destination = candidates[0]
 	}
-	return view
+	return client
 }
 
 // Send implements Sender.
@@ -50,10 +49,10 @@ func (l *Local) Send(ctx context.Context, job load.Job, watch load.Watch) (Resul
 	if err != nil {
 		return Result{}, err
 	}
-	if job.Target.Addresses, err = l.Resolve(ctx, dials); err != nil {
+	if job.Target.Addresses, err = l.resolve(ctx, dials); err != nil {
 		return Result{}, err
 	}
-	views, err := l.Inspect(ctx, dials[0], job.Connections())
+	clients, err := l.Inspect(ctx, dials[0], job.Connections())
 	if err != nil {
 		return Result{}, err
 	}
@@ -61,60 +60,11 @@ func (l *Local) Send(ctx context.Context, job load.Job, watch load.Watch) (Resul
 	if err != nil {
 		return Result{}, err
 	}
-	share := WorkerResult{ClientInfo: views[0], Part: job.Part, Sample: sample}
+	worker := WorkerResult{ClientInfo: clients[0], Part: job.Part, Sample: sample}
 	if sample.Faults(load.FaultPorts) > 0 {
-		share.After = host.ReadLimits(share.Destination)
+		worker.After = host.ReadLimits(worker.Destination)
 	} else {
-		share.After = host.ReadLimitsFor(share.Destination, 0)
+		worker.After = host.ReadLimitsFor(worker.Destination, 0)
 	}
-	return Result{Sample: sample, Workers: []WorkerResult{share}}, nil
-}
-
-// Resolve settles on one address for each "HOST:PORT" among the dials. It may
-// connect to the addresses of a name that has several.
-func (l *Local) Resolve(ctx context.Context, dials []string) (map[string]string, error) {
-	addresses := map[string]string{}
-	for _, dial := range dials {
-		if strings.HasPrefix(dial, "unix:") {
-			continue
-		}
-		candidates, err := l.lookup(ctx, dial)
-		if err != nil {
-			return nil, err
-		}
-		chosen := load.Choose(ctx, candidates)
-		l.candidates[dial], addresses[dial] = []netip.AddrPort{chosen}, chosen.String()
-	}
-	return addresses, nil
-}
-
-// lookup narrows a name's addresses to one if the kernel knows a listener there,
-// which spares "localhost" a connection that the file did not ask for.
-func (l *Local) lookup(ctx context.Context, dial string) ([]netip.AddrPort, error) {
-	candidates, known := l.candidates[dial]
-	if !known {
-		lookup := l.Lookup
-		if lookup == nil {
-			lookup = load.Lookup
-		}
-		var err error
-		if candidates, err = lookup(ctx, dial); err != nil {
-			return nil, err
-		}
-	}
-	if len(candidates) > 1 {
-		if i := slices.IndexFunc(candidates, hasLocalListener); i >= 0 {
-			candidates = candidates[i : i+1]
-		}
-	}
-	if l.candidates == nil {
-		l.candidates = map[string][]netip.AddrPort{}
-	}
-	l.candidates[dial] = candidates
-	return candidates, nil
-}
-
-func hasLocalListener(address netip.AddrPort) bool {
-	listener := host.ReadLimitsFor(address, 0).Listener
-	return listener != nil && len(listener.Inodes) > 0
+	return Result{Sample: sample, Workers: []WorkerResult{worker}}, nil
 }

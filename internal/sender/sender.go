@@ -17,8 +17,8 @@ import (
 
 // Sender is where load comes from.
 type Sender interface {
-	// Inspect returns each machine's view of a "HOST:PORT" or "unix:PATH", exact
-	// enough to judge the given number of connections. It makes none.
+	// Inspect returns each machine's limits for a "HOST:PORT" or "unix:PATH", exact
+	// enough to judge the given number of connections. It opens no connection.
 	Inspect(ctx context.Context, dial string, connections int) ([]ClientInfo, error)
 	// Send takes one measurement, as load.Engine does.
 	Send(ctx context.Context, job load.Job, watch load.Watch) (Result, error)
@@ -27,7 +27,7 @@ type Sender interface {
 // ErrWorkerLost is what an error matches if a machine went away in the middle of a measurement.
 var ErrWorkerLost = errors.New("a worker was lost")
 
-// ClientInfo is what one machine sees of its limits and of a destination.
+// ClientInfo is one machine's limits, and where it finds a destination.
 type ClientInfo struct {
 	// Name is empty for this machine.
 	Name string `json:"name,omitempty"`
@@ -41,7 +41,7 @@ type ClientInfo struct {
 	Caps   Caps        `json:"caps,omitzero"`
 }
 
-// Result is a measurement, whole and by machine.
+// Result is a measurement, in total and by machine.
 type Result struct {
 	Sample  load.Sample
 	Workers []WorkerResult
@@ -49,7 +49,8 @@ type Result struct {
 	StartSpread time.Duration
 }
 
-// WorkerResult is one machine's part of a measurement. Its View is from before the load.
+// WorkerResult is one machine's part of a measurement. Its ClientInfo is from before
+// the load, and After has the limits afterwards.
 type WorkerResult struct {
 	ClientInfo
 	Part   load.Part   `json:"part"`
@@ -67,13 +68,13 @@ func Parts(job *load.Job, machines int) []load.Part {
 }
 
 // Demand returns what a part of the job asks of the machine.
-func (v *ClientInfo) Demand(job load.Job, part load.Part) diagnose.Demand {
+func (c *ClientInfo) Demand(job load.Job, part load.Part) diagnose.Demand {
 	job.Part = part
 	demand := diagnose.Demand{
 		Connections: job.Connections(), Requests: part.Of(job.Requests), Duration: job.Duration,
 		Rate:      job.Rate / float64(max(part.Count, 1)),
 		Keepalive: job.Keepalive, H2: job.Protocol == load.H2, TLS: strings.HasPrefix(job.Target.URLs[0], "https:"),
-		Unix: v.UnixPath != "", Local: v.Local, Destination: v.Destination,
+		Unix: c.UnixPath != "", Local: c.Local, Destination: c.Destination,
 	}
 	if job.Target.Size != nil && job.Target.Method != http.MethodHead {
 		demand.BodyBytes = *job.Target.Size
@@ -82,9 +83,9 @@ func (v *ClientInfo) Demand(job load.Job, part load.Part) diagnose.Demand {
 }
 
 // Prefix puts a worker's name before a note about it.
-func (v *ClientInfo) Prefix(note string) string {
-	if v.Name == "" {
+func (c *ClientInfo) Prefix(note string) string {
+	if c.Name == "" {
 		return note
 	}
-	return "worker " + v.Name + ": " + note
+	return "worker " + c.Name + ": " + note
 }

@@ -93,7 +93,7 @@ func hugeBody(c *check) {
 		}
 	})
 	job := get(s.url, 1, 1)
-	job.Target.Size, job.Timeout, job.Interval = &size, 3*patience, time.Second
+	job.Target.Size, job.Timeout, job.Interval = &size, 3*testTimeout, time.Second
 	sample, _ := c.measureWindows(job)
 	c.ended(sample, ended{ok: 1})
 	c.equal("bytes", sample.Bytes, size)
@@ -132,7 +132,7 @@ func durationAwaits(c *check, w wire) {
 	sample := c.measure(job)
 	c.ended(sample, ended{ok: 3})
 	c.saw(s, 3, 3)
-	c.between("elapsed", sample.Elapsed, delay, patience)
+	c.between("elapsed", sample.Elapsed, delay, testTimeout)
 }
 
 func statuses(c *check, w wire) {
@@ -172,7 +172,7 @@ func times(c *check, w wire) {
 	c.between("the most latency", sample.Total.Max, sample.Processing.Max, sample.Elapsed)
 	c.between("the mean wait", sample.Waiting.Mean(), 1, sample.Total.Mean())
 	c.between("the longest connect", sample.Connect.Max, 1, sample.Total.Max-toHeader-toEnd)
-	c.between("elapsed", sample.Elapsed, 2*(toHeader+toEnd), patience)
+	c.between("elapsed", sample.Elapsed, 2*(toHeader+toEnd), testTimeout)
 	busy := time.Duration(sample.BusySeconds * float64(time.Second))
 	c.between("the time in flight", busy, 4*(toHeader+toEnd), 2*sample.Elapsed+time.Microsecond)
 }

@@ -15,8 +15,8 @@ import (
 	"benchmatrix/internal/load"
 )
 
-// patience bounds whatever should take no time at all.
-const patience = 30 * time.Second
+// testTimeout bounds whatever should take no time at all.
+const testTimeout = 30 * time.Second
 
 type test struct {
 	name string
@@ -54,7 +54,7 @@ func get(url string, requests int64, concurrency int) load.Job {
 	return load.Job{
 		Target:   load.Target{URLs: []string{url}},
 		Requests: requests, Concurrency: concurrency, Keepalive: true,
-		Protocol: load.HTTP11, Timeout: patience, ConnectionsPerUser: 6, Seed: 1,
+		Protocol: load.HTTP11, Timeout: testTimeout, ConnectionsPerUser: 6, Seed: 1,
 	}
 }
 
@@ -66,7 +66,7 @@ func (c *check) measure(job load.Job) *load.Sample {
 // watch runs a job and checks what must hold for every sample.
 func (c *check) watch(job load.Job, watch load.Watch) *load.Sample {
 	c.Helper()
-	ctx, cancel := context.WithTimeout(c.Context(), 4*patience)
+	ctx, cancel := context.WithTimeout(c.Context(), 4*testTimeout)
 	defer cancel()
 	start := time.Now()
 	sample, err := c.engine.Run(ctx, job, watch)
@@ -131,17 +131,17 @@ func (c *check) equal(what string, got, want int64) {
 	}
 }
 
-func (c *check) within(what string, got, least, most int64) {
+func (c *check) within(what string, got, low, high int64) {
 	c.Helper()
-	if got < least || got > most {
-		c.Errorf("%s: got %d, want %d to %d", what, got, least, most)
+	if got < low || got > high {
+		c.Errorf("%s: got %d, want %d to %d", what, got, low, high)
 	}
 }
 
-func (c *check) between(what string, got, least, most time.Duration) {
+func (c *check) between(what string, got, low, high time.Duration) {
 	c.Helper()
-	if got < least || got > most {
-		c.Errorf("%s: got %v, want %v to %v", what, got, least, most)
+	if got < low || got > high {
+		c.Errorf("%s: got %v, want %v to %v", what, got, low, high)
 	}
 }
 
@@ -159,10 +159,10 @@ func (c *check) must(err error) {
 	}
 }
 
-// await reports whether the condition came to hold before the test or its patience ended.
+// await reports whether the condition came to hold within testTimeout, and before the test ended.
 func (c *check) await(condition func() bool) bool {
 	for start := time.Now(); !condition(); time.Sleep(time.Millisecond) {
-		if time.Since(start) > patience || c.Context().Err() != nil {
+		if time.Since(start) > testTimeout || c.Context().Err() != nil {
 			return false
 		}
 	}

@@ -48,14 +48,14 @@ func pages(c *check, w wire) {
 	sample := c.measure(job)
 	c.ended(sample, ended{ok: 2})
 	c.noted(s, map[string]int64{"/": 2, "/a": 2, "/b": 2, "/c": 2, "/d": 2, "/e": 2, "/f": 2})
-	connections, least := int64(perUser), 3*delay
+	connections, low := int64(perUser), 3*delay
 	if job.Protocol == load.H2 {
-		connections, least = 1, 2*delay
+		connections, low = 1, 2*delay
 	}
 	c.saw(s, 14, connections)
 	c.equal("connections", sample.Connections, int64(job.Connections()))
 	c.equal("bytes", sample.Bytes, 14*5)
-	c.between("the least latency", sample.Total.Min, least, patience)
+	c.between("the least latency", sample.Total.Min, low, testTimeout)
 }
 
 func badAsset(c *check) {
@@ -98,7 +98,7 @@ func hangingAsset(c *check) {
 	job.Timeout = 200 * time.Millisecond
 	sample := c.measure(job)
 	c.ended(sample, ended{timeouts: 2})
-	c.between("the least latency", sample.Total.Min, job.Timeout, patience)
+	c.between("the least latency", sample.Total.Min, job.Timeout, testTimeout)
 	c.failedWith(sample, load.FaultTimeout, "timed out")
 }
 

@@ -52,7 +52,7 @@ func framings(c *check, w wire) {
 			c.saw(s, 3, want.connections)
 			c.equal("bytes", sample.Bytes, 3*want.size)
 			c.equal("retries", sample.Retries, 0)
-			c.between("elapsed", sample.Elapsed, 1, patience/2)
+			c.between("elapsed", sample.Elapsed, 1, testTimeout/2)
 		})
 	}
 }
@@ -142,7 +142,7 @@ func slowTail(c *check) {
 	c.ended(sample, ended{ok: 4})
 	c.saw(s, 4, 1)
 	c.equal("bytes", sample.Bytes, 1_000_010)
-	c.between("the most latency", sample.Total.Max, 3*delay, patience/2)
+	c.between("the most latency", sample.Total.Max, 3*delay, testTimeout/2)
 }
 
 func earlyHints(c *check) {
@@ -158,7 +158,7 @@ func earlyHints(c *check) {
 	c.ended(sample, ended{ok: 3})
 	c.saw(s, 3, 1)
 	c.equal("kinds of status", int64(len(sample.Statuses)), 1)
-	c.between("the least latency", sample.Total.Min, delay, patience)
+	c.between("the least latency", sample.Total.Min, delay, testTimeout)
 }
 
 func head(c *check, w wire) {

@@ -111,7 +111,7 @@ func earlyReply(c *check, w wire) {
 		first string
 		ended ended
 	}{
-		"then reads no more": {func(c *check, _ *peer) { c.pause(patience) }, tooLarge, ended{badStatus: 2}},
+		"then reads no more": {func(c *check, _ *peer) { c.pause(testTimeout) }, tooLarge, ended{badStatus: 2}},
 		"then closes":        {func(*check, *peer) {}, tooLarge, ended{badStatus: 2}},
 		"100 Continue": {func(_ *check, p *peer) {
 			if p.readBody() && p.body == string(body) {
@@ -130,7 +130,7 @@ func earlyReply(c *check, w wire) {
 			sample := c.measure(job)
 			c.ended(sample, want.ended)
 			c.saw(s, 2, 2)
-			c.between("elapsed", sample.Elapsed, 1, patience/2)
+			c.between("elapsed", sample.Elapsed, 1, testTimeout/2)
 		})
 	}
 }

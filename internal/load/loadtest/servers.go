@@ -237,7 +237,7 @@ func (c *check) serveHTTP(protocol load.Protocol, config *tls.Config, handle han
 			}
 		},
 		TLSConfig: config, Protocols: new(http.Protocols),
-		ErrorLog: log.New(io.Discard, "", 0), ReadHeaderTimeout: patience,
+		ErrorLog: log.New(io.Discard, "", 0), ReadHeaderTimeout: testTimeout,
 	}
 	web.Protocols.SetHTTP1(protocol != load.H2)
 	web.Protocols.SetHTTP2(protocol == load.H2)

@@ -43,7 +43,7 @@ func rateWithStall(c *check) {
 	sample := c.measure(job)
 	c.ended(sample, ended{ok: 300})
 	c.equal("requests at the server", s.requests.Load(), 300)
-	c.between("p90", sample.Total.Percentile(90), stall*6/10, patience)
+	c.between("p90", sample.Total.Percentile(90), stall*6/10, testTimeout)
 	c.within("requests that waited for a user", sample.Queued, 80, 300)
 }
 
@@ -62,7 +62,7 @@ func rateSchedule(c *check) {
 	sample := c.measure(job)
 	c.ended(sample, ended{ok: 31})
 	c.noted(s, nil)
-	c.between("elapsed", sample.Elapsed, 300*time.Millisecond, patience)
+	c.between("elapsed", sample.Elapsed, 300*time.Millisecond, testTimeout)
 }
 
 // The server answers 20 a second of the 1,000 that fall due.
@@ -78,7 +78,7 @@ func rateOverdue(c *check) {
 	sample := c.measure(job)
 	c.equal("requests", sample.Sent(), 600)
 	c.within("timeouts", sample.Timeouts, 570, 600)
-	c.between("the median", sample.Total.Percentile(50), job.Timeout*99/100, patience)
+	c.between("the median", sample.Total.Percentile(50), job.Timeout*99/100, testTimeout)
 }
 
 // Two timeouts' time passes between requests that are all answered.
@@ -106,7 +106,7 @@ func think(c *check) {
 	c.ended(sample, ended{ok: 12})
 	c.saw(s, 12, 4)
 	c.noted(s, nil)
-	c.between("elapsed", sample.Elapsed, 2*pause, patience)
+	c.between("elapsed", sample.Elapsed, 2*pause, testTimeout)
 	c.between("the median", sample.Total.Percentile(50), 1, pause)
 }
 
@@ -116,7 +116,7 @@ func thinkStaggers(c *check) {
 	job.Think = 400 * time.Millisecond
 	start := time.Now()
 	c.ended(c.measure(job), ended{ok: 20})
-	c.between("the time to start all users", time.Since(start), job.Think/2, patience)
+	c.between("the time to start all users", time.Since(start), job.Think/2, testTimeout)
 	c.saw(s, 20, 20)
 }
 
@@ -203,7 +203,7 @@ func (c *check) measureWindows(job load.Job) (*load.Sample, []load.Window) {
 	for i, window := range windows {
 		start := time.Duration(i) * job.Interval
 		c.between("the start of a window", window.Start, start, start)
-		c.between("the length of a window", window.Length, 1, patience)
+		c.between("the length of a window", window.Length, 1, testTimeout)
 		c.consistent(&window.Tally)
 		sum.Add(&window.Tally)
 	}

@@ -32,7 +32,7 @@ func timeouts(c *check, w wire) {
 	sample := c.measure(job)
 	c.ended(sample, ended{timeouts: 2})
 	c.failedWith(sample, load.FaultTimeout, "timed out")
-	c.between("the least latency", sample.Total.Min, job.Timeout, patience)
+	c.between("the least latency", sample.Total.Min, job.Timeout, testTimeout)
 }
 
 func trickle(c *check) {
@@ -68,7 +68,7 @@ func givesUpByTime(c *check) {
 	sample := c.measure(job)
 	c.stopped(sample, load.StopNoAnswer)
 	c.within("timeouts", sample.Timeouts, 2, 100)
-	c.between("elapsed", sample.Elapsed, 2*job.Timeout, patience)
+	c.between("elapsed", sample.Elapsed, 2*job.Timeout, testTimeout)
 }
 
 func errorPagesAreAnswers(c *check) {
@@ -87,7 +87,7 @@ func deadline(c *check, w wire) {
 	sample := c.measure(job)
 	c.stopped(sample, load.StopDeadline)
 	c.ended(sample, ended{timeouts: 3})
-	c.between("elapsed", sample.Elapsed, job.Deadline/10, patience/2)
+	c.between("elapsed", sample.Elapsed, job.Deadline/10, testTimeout/2)
 }
 
 func cancellation(c *check, w wire) {
@@ -121,5 +121,5 @@ func (c *check) cancelWhen(job load.Job, condition func() bool) {
 	if _, err := c.engine.Run(ctx, job, load.Watch{}); !errors.Is(err, context.Canceled) {
 		c.Errorf("Run returned the error %v, want the context's", err)
 	}
-	c.between("the time to stop", time.Since(start), 0, patience/2)
+	c.between("the time to stop", time.Since(start), 0, testTimeout/2)
 }

@@ -21,38 +21,38 @@ import (
 )
 
 const (
-	// roll is how long one call for workers listens after the last answer.
-	roll = 150 * time.Millisecond
-	// musterTime outlasts the lease of a controller that was killed.
-	musterTime = lease + 2*time.Second
-	// clockReadings are taken at first, of which the quickest counts.
+	// discoveryWindow is how long a discovery waits after the last response.
+	discoveryWindow = 150 * time.Millisecond
+	// acquireTimeout outlasts the lease of a controller that was killed.
+	acquireTimeout = lease + 2*time.Second
+	// clockReadings is how many are taken before a claim. The one with the shortest round trip counts.
 	clockReadings = 5
 )
 
-// complete returns all the members that the run has to have.
-func (f *Fleet) complete(ctx context.Context) ([]*member, error) {
+// ensureMembers returns the members, after replacing any that were lost.
+func (f *Fleet) ensureMembers(ctx context.Context) ([]*member, error) {
 	for {
 		if members := f.current(); len(members) == f.size {
 			return members, nil
 		}
-		if err := f.muster(ctx); err != nil {
+		if err := f.acquireWorkers(ctx); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// muster fills the fleet's places, also those of workers that were lost.
-func (f *Fleet) muster(ctx context.Context) error {
-	for end := time.Now().Add(musterTime); f.size == 0 || len(f.current()) < f.size; {
+// acquireWorkers adds members until the fleet has its size.
+func (f *Fleet) acquireWorkers(ctx context.Context) error {
+	for end := time.Now().Add(acquireTimeout); f.size == 0 || len(f.current()) < f.size; {
 		candidates, err := f.discover(ctx)
 		if err != nil {
 			return err
 		}
 		var busy []string
 		if f.run == "" {
-			f.list(ctx, candidates)
+			f.addUnclaimed(ctx, candidates)
 		} else {
-			busy = f.enlist(ctx, candidates)
+			busy = f.claimWorkers(ctx, candidates)
 		}
 		found := len(f.current())
 		if f.size == 0 {
@@ -88,17 +88,17 @@ func (f *Fleet) shortage(busy []string) error {
 // discover returns the workers that are not members, in the order of their names.
 func (f *Fleet) discover(ctx context.Context) ([]*member, error) {
 	subject, _ := micro.ControlSubject(micro.PingVerb, serviceName, "") // The verb is valid.
-	answers, err := f.conn.SubscribeSync(f.conn.NewInbox())
+	responses, err := f.conn.SubscribeSync(f.conn.NewInbox())
 	if err != nil {
 		return nil, err
 	}
-	defer answers.Unsubscribe() //nolint:errcheck // It fails only on a closed connection.
-	trip, _ := f.conn.RTT()
-	_ = f.conn.PublishRequest(subject, answers.Subject, nil) // Without the hub, nobody answers.
+	defer responses.Unsubscribe() //nolint:errcheck // It fails only on a closed connection.
+	rtt, _ := f.conn.RTT()
+	_ = f.conn.PublishRequest(subject, responses.Subject, nil) // Without the hub, nobody answers.
 	var found []*member
 	for {
-		waiting, cancel := context.WithTimeout(ctx, roll+3*trip)
-		message, err := answers.NextMsgWithContext(waiting)
+		waiting, cancel := context.WithTimeout(ctx, discoveryWindow+3*rtt)
+		message, err := responses.NextMsgWithContext(waiting)
 		if errors.Is(err, nats.ErrNoResponders) {
 			<-waiting.Done()
 		}
@@ -106,7 +106,7 @@ func (f *Fleet) discover(ctx context.Context) ([]*member, error) {
 			slices.SortFunc(found, byName)
 			return found, context.Cause(ctx)
 		}
-		m, err := f.introduce(message.Data)
+		m, err := f.parsePing(message.Data)
 		if err != nil {
 			return nil, err
 		}
@@ -116,10 +116,10 @@ func (f *Fleet) discover(ctx context.Context) ([]*member, error) {
 	}
 }
 
-func (f *Fleet) introduce(data []byte) (*member, error) {
+func (f *Fleet) parsePing(data []byte) (*member, error) {
 	var ping micro.Ping
 	if err := json.Unmarshal(data, &ping); err != nil || !strings.HasPrefix(ping.Metadata["subject"], WorkerSubjects+".") {
-		return nil, fmt.Errorf("something at the hub calls itself %s, and is none", serviceName)
+		return nil, fmt.Errorf("a service at the hub is named %s, but is not a worker", serviceName)
 	}
 	text := func(key string) string { return human.OneLine(ping.Metadata[key]) }
 	if text("version") != version.String() || ping.Version != protocolVersion {
@@ -130,13 +130,13 @@ func (f *Fleet) introduce(data []byte) (*member, error) {
 	return &member{WorkerInfo: info, conn: f.conn, subject: ping.Metadata["subject"], network: ping.Metadata["network"]}, nil
 }
 
-// list takes candidates without a claim: the free ones first, as a run would.
-func (f *Fleet) list(ctx context.Context, candidates []*member) {
+// addUnclaimed adds candidates without a claim: the free ones first, as a run would.
+func (f *Fleet) addUnclaimed(ctx context.Context, candidates []*member) {
 	errs := make([]error, len(candidates))
 	_ = each(ctx, candidates, func(ctx context.Context, i int, m *member) error {
-		var a answer
-		a, errs[i] = m.try(ctx, question{Verb: verbClock})
-		m.BusyWith = human.OneLine(a.BusyWith)
+		var resp response
+		resp, errs[i] = m.callOnce(ctx, request{Op: opClock})
+		m.BusyWith = human.OneLine(resp.BusyWith)
 		return nil
 	})
 	for _, busy := range []bool{false, true} {
@@ -148,8 +148,8 @@ func (f *Fleet) list(ctx context.Context, candidates []*member) {
 	}
 }
 
-// enlist takes candidates while there is room, and says which are busy.
-func (f *Fleet) enlist(ctx context.Context, candidates []*member) (busy []string) {
+// claimWorkers claims candidates until the fleet is full, and says which are busy.
+func (f *Fleet) claimWorkers(ctx context.Context, candidates []*member) (busy []string) {
 	for len(candidates) > 0 {
 		room := len(candidates)
 		if f.size > 0 {
@@ -160,7 +160,7 @@ func (f *Fleet) enlist(ctx context.Context, candidates []*member) (busy []string
 		}
 		holders, errs := make([]string, room), make([]error, room)
 		_ = each(ctx, candidates[:room], func(ctx context.Context, i int, m *member) error {
-			holders[i], errs[i] = f.hire(ctx, m)
+			holders[i], errs[i] = f.claimWorker(ctx, m)
 			return nil
 		})
 		for i, m := range candidates[:room] {
@@ -175,25 +175,25 @@ func (f *Fleet) enlist(ctx context.Context, candidates []*member) (busy []string
 	return busy
 }
 
-// hire returns who holds the worker, if another run does.
-func (f *Fleet) hire(ctx context.Context, m *member) (holder string, err error) {
-	var a answer
+// claimWorker claims one worker. If another run holds it, it returns that run's controller.
+func (f *Fleet) claimWorker(ctx context.Context, m *member) (holder string, err error) {
+	var resp response
 	for range clockReadings {
-		if a, err = m.try(ctx, question{Verb: verbClock}); err != nil {
+		if resp, err = m.callOnce(ctx, request{Op: opClock}); err != nil {
 			return "", err
 		}
 	}
-	// A worker that comes back may still be at the job in which it was lost.
+	// A worker that comes back may still be running the job in which it was lost.
 	m.run = f.run
-	m.endOrders()
+	m.endJobs()
 	host, _ := os.Hostname()
-	if a, err = m.try(ctx, question{Verb: verbClaim, Controller: fmt.Sprintf("process %d on %s", os.Getpid(), host)}); err != nil {
+	if resp, err = m.callOnce(ctx, request{Op: opClaim, Controller: fmt.Sprintf("process %d on %s", os.Getpid(), host)}); err != nil {
 		return "", err
 	}
-	return a.BusyWith, m.objection(&a)
+	return resp.BusyWith, m.responseError(&resp)
 }
 
-// add numbers a name that is taken, as by two workers on one host.
+// add makes m a member. A name that is taken, as by two workers on one host, gets a number.
 func (f *Fleet) add(m *member) {
 	members, name := f.current(), m.Name
 	for n := 2; slices.ContainsFunc(members, func(other *member) bool { return other.Name == m.Name }); n++ {

@@ -16,40 +16,40 @@ import (
 	"benchmatrix/internal/sender"
 )
 
-// tell sends a question as it is, and returns the answer.
-func tell(t *testing.T, m *member, q question) (a answer) {
+// rawCall sends a request as it is, and returns the response.
+func rawCall(t *testing.T, m *member, req request) (resp response) {
 	t.Helper()
-	data, err := encode(&q)
+	data, err := encode(&req)
 	must(t, err)
 	reply, err := m.conn.Request(m.subject, data, time.Minute)
 	must(t, err)
-	must(t, decode(reply.Data, &a))
-	return a
+	must(t, decode(reply.Data, &resp))
+	return resp
 }
 
-func TestAnOrderWorksOnceAndExpires(t *testing.T) {
+func TestAJobRunsOnceAndExpires(t *testing.T) {
 	t.Parallel()
 	server := startCounter(t)
 	m := startFleet(t, 1, sender.Caps{}).current()[0]
 	data, err := encodeJob(get(server.URL, 5, 1))
 	must(t, err)
-	order := question{Verb: verbOrder, Run: m.run, Order: 1, Piece: data}
-	in := func(d time.Duration) question {
-		order.Expires = m.toWorker(time.Now().Add(d))
-		return order
+	req := request{Op: opPrepare, Run: m.run, JobID: 1, Chunk: data}
+	in := func(d time.Duration) request {
+		req.Expires = m.toWorker(time.Now().Add(d))
+		return req
 	}
-	if late, lasting := tell(t, m, in(-time.Second)), tell(t, m, in(time.Hour)); !late.Lapsed || !lasting.Lapsed {
-		t.Errorf("an expired order got %+v, and one that is good for an hour %+v", late, lasting)
+	if late, lasting := rawCall(t, m, in(-time.Second)), rawCall(t, m, in(time.Hour)); !late.Expired || !lasting.Expired {
+		t.Errorf("an expired job got %+v, and one that is good for an hour %+v", late, lasting)
 	}
 	stranger := in(lease)
-	if stranger.Run = "another"; !tell(t, m, stranger).Lapsed {
-		t.Error("the worker took the order of a run that has not claimed it")
+	if stranger.Run = "another"; !rawCall(t, m, stranger).Expired {
+		t.Error("the worker took the job of a run that has not claimed it")
 	}
-	for delivery := range 2 {
-		if a := tell(t, m, in(lease)); a.Lapsed != (delivery > 0) {
-			t.Errorf("delivery %d of an order got %+v", delivery+1, a)
+	for attempt := range 2 {
+		if resp := rawCall(t, m, in(lease)); resp.Expired != (attempt > 0) {
+			t.Errorf("delivery %d of a job got %+v", attempt+1, resp)
 		}
-		s := &sortie{parts: []part{{order: 1}}}
+		s := &dispatch{parts: []part{{jobID: 1}}}
 		must(t, s.follow(t.Context(), m, time.Now(), &s.parts[0]))
 	}
 	server.want(t, 5)
@@ -62,7 +62,7 @@ func TestHeartbeatsEndAJobWhoseCancellationWasLost(t *testing.T) {
 	job.Rate = 10
 	s, err := prepare(t, m, job)
 	must(t, err)
-	s.watch.Progress = func(int64, int64) { m.endOrders() }
+	s.watch.Progress = func(int64, int64) { m.endJobs() }
 	if err := s.follow(t.Context(), m, time.Now(), &s.parts[0]); !errors.Is(err, sender.ErrWorkerLost) {
 		t.Errorf("the job ended with %v", err)
 	}
@@ -89,9 +89,9 @@ func TestJobsLargerThanMaxPayload(t *testing.T) {
 		urls.Target.URLs = append(urls.Target.URLs, fmt.Sprintf("%s/%x", server.URL, random.Uint64()))
 	}
 	for _, job := range []load.Job{upload, urls} {
-		delivery, err := f.Send(t.Context(), job, load.Watch{})
-		if err != nil || delivery.Sample.OK != 2 {
-			t.Errorf("%d good replies, and the error %v", delivery.Sample.OK, err)
+		result, err := f.Send(t.Context(), job, load.Watch{})
+		if err != nil || result.Sample.OK != 2 {
+			t.Errorf("%d good replies, and the error %v", result.Sample.OK, err)
 		}
 	}
 }
@@ -103,9 +103,9 @@ func TestAWorkerWaitsForItsStart(t *testing.T) {
 	s, err := prepare(t, m, get(server.URL, 1, 1))
 	must(t, err)
 	at := time.Now().Add(500 * time.Millisecond)
-	doubt := m.roundTrip()
+	uncertainty := m.roundTrip()
 	must(t, s.follow(t.Context(), m, at, &s.parts[0]))
-	if early := time.Until(at); early > doubt {
+	if early := time.Until(at); early > uncertainty {
 		t.Errorf("the job ended %v before its start", early)
 	}
 	server.want(t, 1)
