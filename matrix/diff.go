@@ -9,9 +9,9 @@ type Diff struct {
 	ThresholdPct float64
 	// Old is the newest of the earlier results. For a diff along a column it is New.
 	Old, New *Result
-	// EarlierRuns is the number of runs that MethodEarlierRuns went by.
+	// EarlierRuns is the number of runs that MethodEarlierRuns used.
 	EarlierRuns int
-	// By is the column of a diff along one, and First the value that the others are held against.
+	// By is the column of a diff along one, and First the value that the others are compared with.
 	By    Column
 	First string
 	// Axes names the axes of both sides.
@@ -22,9 +22,9 @@ type Diff struct {
 	Changes []Change
 }
 
-// Regressed reports whether anything is worse or broke.
+// Regressed reports whether anything is worse or broke. It is false for a nil diff.
 func (d *Diff) Regressed() bool {
-	return slices.ContainsFunc(d.Changes, func(c Change) bool { return c.Verdict == VerdictWorse || c.Verdict == VerdictBroke })
+	return d != nil && slices.ContainsFunc(d.Changes, func(c Change) bool { return c.Verdict == VerdictWorse || c.Verdict == VerdictBroke })
 }
 
 // Method names the way in which a diff was judged.
@@ -42,7 +42,7 @@ const (
 	MethodThreshold
 )
 
-// AllCells stands in a table-wide change where others have the name of their matrix.
+// AllCells is the Matrix of a table-wide change.
 const AllCells = "*"
 
 // Change is the change in one metric of one cell, or the one that all cells share.
@@ -66,7 +66,7 @@ type Change struct {
 // IsTableWide reports whether the change is the one that the cells share.
 func (c *Change) IsTableWide() bool { return c.Before == nil && c.After == nil }
 
-// Significant reports whether the change is more than noise or no change.
+// Significant reports whether the verdict is neither VerdictUnsure nor VerdictSame.
 func (c *Change) Significant() bool { return c.Verdict != VerdictUnsure && c.Verdict != VerdictSame }
 
 // Metric is the column that a change or a trend is about.
@@ -106,11 +106,11 @@ type Reason int
 const (
 	// ReasonNoise is the variation between repeats, which more repeats would overcome.
 	ReasonNoise Reason = iota + 1
-	// ReasonDrift is the variation between runs, which they would not.
+	// ReasonDrift is the variation between runs, which more repeats do not reduce.
 	ReasonDrift
 	// ReasonOneRepeat leaves the noise unknown.
 	ReasonOneRepeat
-	// ReasonLowerBound is a figure that hides what the server can do.
+	// ReasonLowerBound is a side that is only a lower bound; see Outcome.LowerBound.
 	ReasonLowerBound
 	// ReasonFirstSeen is a change that counts if the next run shows it too.
 	ReasonFirstSeen

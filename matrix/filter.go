@@ -45,15 +45,14 @@ func (p *Plan) Filter(only []string) (*Plan, error) {
 	return &narrowed, nil
 }
 
-// Filter is like Plan.Filter, but also takes outcome columns, such as status.
+// Filter is like Plan.Filter, but also takes outcome columns. Asking for a status, a cause
+// or a lower_bound that no cell has gives an empty result, and no error.
 func (r *Result) Filter(only []string) (*Result, error) {
 	if len(only) == 0 {
 		return r, nil
 	}
 	kept, err := applyFilters(only, Columns(r.Axes), len(r.Rows), func(i int) *Row { return &r.Rows[i] })
-	if errors.Is(err, errNoSuchStatus) {
-		kept = make([]bool, len(r.Rows))
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	narrowed := *r
@@ -115,11 +114,16 @@ func findColumnOrAttribute(columns []Column, name string) (Column, error) {
 	return column, err
 }
 
+// applyFilters reports for each of count rows whether it matches.
 func applyFilters(only []string, columns []Column, count int, row func(int) *Row) ([]bool, error) {
 	filters, err := parseFilters(only, columns)
 	if err != nil {
 		return nil, err
 	}
+	// Those that may match nothing go last, so that the others are still checked.
+	filters = slices.Concat(
+		slices.DeleteFunc(slices.Clone(filters), filter.mayMatchNothing),
+		slices.DeleteFunc(filters, func(f filter) bool { return !f.mayMatchNothing() }))
 	kept := slices.Repeat([]bool{true}, count)
 	for n, f := range filters {
 		var present []string
@@ -131,7 +135,7 @@ func applyFilters(only []string, columns []Column, count int, row func(int) *Row
 			}
 		}
 		matching := f.matching(present)
-		if len(matching) == 0 {
+		if len(matching) == 0 && !f.mayMatchNothing() {
 			return nil, f.noMatch(only, present, n > 0)
 		}
 		for i := range kept {
@@ -141,7 +145,8 @@ func applyFilters(only []string, columns []Column, count int, row func(int) *Row
 	return kept, nil
 }
 
-// matching prefers the exact text, so that "1.10" and "1.1", or "a" and "A", stay apart.
+// matching returns the present values that the filter asks for. It prefers the exact text,
+// so that "1.10" and "1.1", or "a" and "A", stay apart.
 func (f filter) matching(present []string) map[string]bool {
 	matching := map[string]bool{}
 	for _, wanted := range f.values {
@@ -155,6 +160,7 @@ func (f filter) matching(present []string) map[string]bool {
 	return matching
 }
 
+// means reports whether a wanted value is another way to write text, or one of its causes.
 func (f filter) means(wanted, text string) bool {
 	if f.column.Name == "cause" {
 		return slices.Contains(strings.Fields(text), strings.ToLower(wanted))
@@ -170,14 +176,29 @@ func (f filter) means(wanted, text string) bool {
 	return ok && want == have
 }
 
-// errNoSuchStatus is an answer and no mistake: a healthy run has no failed cell.
-var errNoSuchStatus = errors.New("no cell has that status")
+// knownCauses tells a cause that no cell has from a misspelt one.
+var knownCauses = []Cause{
+	CauseClientNofile, CauseClientPorts, CauseClientMemory, CauseClientCPU, CauseFileTable, CauseSocketMemory,
+	CauseConntrack, CauseListenOverflow, CauseServerNofile, CauseServerNproc, CauseServerWorkers, CauseServerCPU,
+	CauseServerDown, CauseWorkerLost, CauseErrorResponses, CauseCheckFailed, CauseGoalMissed,
+}
+
+// mayMatchNothing reports whether the filter asks for valid values of an outcome
+// that a healthy run lacks. No match is then an answer, and no mistake.
+func (f filter) mayMatchNothing() bool {
+	return !slices.ContainsFunc(f.values, func(value string) bool {
+		switch {
+		case strings.Contains(value, ","):
+			return false // The values of the list are there one by one too.
+		case f.column.Name == "cause":
+			return value != "" && !slices.Contains(knownCauses, Cause(strings.ToLower(value)))
+		default:
+			return f.column.Name != "status" && f.column.Name != "lower_bound" || f.column.Set(&Row{}, value) != nil
+		}
+	})
+}
 
 func (f filter) noMatch(only, present []string, narrowed bool) error {
-	isMisspelt := func(value string) bool { return f.column.Set(&Row{}, value) != nil }
-	if f.column.Name == "status" && !slices.ContainsFunc(f.values, isMisspelt) {
-		return errNoSuchStatus
-	}
 	shown := make([]string, len(present))
 	for i, text := range present {
 		shown[i] = cmp.Or(text, "(not set)")

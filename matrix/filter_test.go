@@ -1,6 +1,9 @@
 package matrix
 
 import (
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -41,5 +44,31 @@ func TestFilterResultByOutcome(t *testing.T) {
 			t.Fatal(err)
 		}
 		wantEqual(t, []Row{failed}, narrowed.Rows)
+	}
+}
+
+func TestFilterHealthyResultByOutcome(t *testing.T) {
+	result := &Result{Rows: []Row{{Identity: Identity{Concurrency: 10}, Outcome: Outcome{Status: StatusOK}}}}
+	answered := []string{"status=failed", "status=failed,skipped", "cause=SERVER_CPU", "lower_bound=true", "status=failed concurrency=10"}
+	sources, _ := filepath.Glob("*.go")
+	for _, path := range sources {
+		source, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, declared := range regexp.MustCompile(`\sCause = "(\w+)"`).FindAllSubmatch(source, -1) {
+			answered = append(answered, "cause="+string(declared[1]))
+		}
+	}
+	wantEqual(t, 5+len(knownCauses), len(answered))
+	for _, only := range answered {
+		if narrowed, err := result.Filter(strings.Fields(only)); err != nil || len(narrowed.Rows) > 0 {
+			t.Errorf("%s: want no row and no error, got %+v, %v", only, narrowed, err)
+		}
+	}
+	for _, only := range []string{"status=faild", "cause=server_cup", "lower_bound=maybe", "status=failed concurrency=11", "status=failed cause=x"} {
+		if _, err := result.Filter(strings.Fields(only)); err == nil || !strings.Contains(err.Error(), "no cell matches") {
+			t.Errorf("%s: got %v", only, err)
+		}
 	}
 }

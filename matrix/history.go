@@ -38,7 +38,7 @@ type Trend struct {
 type ChangePoint struct {
 	// Run is the index of the first run at the new level.
 	Run int
-	// Earliest and Latest are the runs between which the noise leaves that open.
+	// Earliest and Latest are the range of runs in which the noise allows it to lie.
 	Earliest, Latest int
 	// Before and After are the medians of the runs at the two levels.
 	Before, After float64

@@ -17,7 +17,7 @@ type console struct {
 	stdoutTerminal, stderrTerminal *terminal
 }
 
-// terminal is nil for a pipe, a file and a terminal that takes no escape codes.
+// terminal is a terminal that takes escape codes. A nil one stands for any other output.
 type terminal struct {
 	fd int
 }
@@ -29,7 +29,7 @@ func terminalOf(w io.Writer) *terminal {
 	return nil
 }
 
-// width is 0 if it is not known.
+// width returns the number of columns, or 0 if it is not known.
 func (t *terminal) width() int {
 	if t == nil {
 		return 0

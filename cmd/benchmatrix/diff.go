@@ -2,23 +2,18 @@ package main
 
 import (
 	"errors"
-	"math"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"benchmatrix/internal/compare"
-	"benchmatrix/internal/store"
+	"benchmatrix/exec"
 	"benchmatrix/matrix"
 	"benchmatrix/output"
 )
 
 type diffFlags struct {
 	table   tableFlags
-	options compare.Options
+	options exec.DiffOptions
 	by      string
-	only    []string
 }
 
 func diffCommand(c *console) *cobra.Command {
@@ -46,10 +41,10 @@ value of a column with the first. The exit status is 1 if something is worse or 
 	}
 	flags := command.Flags()
 	flags.StringVar(&f.by, "by", "", "compare along the identity `COLUMN` of one result")
-	addThresholdFlag(command, &f.options.ThresholdPct)
+	f.options.ThresholdPct = addThreshold(command)
 	flags.StringSliceVar(&f.options.Ignore, "ignore", nil, "match cells without these `COLUMN[,COLUMN]`")
 	flags.BoolVar(&f.options.Raw, "raw", false, "judge by the threshold alone, with no statistics")
-	addOnly(command, &f.only)
+	addOnly(command, &f.options.Only)
 	f.table.add(command)
 	return command
 }
@@ -59,7 +54,12 @@ func (f *diffFlags) run(c *console, paths []string) error {
 	if err != nil {
 		return err
 	}
-	diff, err := f.compare(c, paths)
+	var diff *matrix.Diff
+	if f.options.Warn = c.warn; f.by != "" {
+		diff, err = exec.DiffBy(paths[0], f.by, f.options)
+	} else {
+		diff, err = exec.Diff(paths[0], paths[1], f.options)
+	}
 	if err != nil {
 		return badInput(err)
 	}
@@ -69,47 +69,5 @@ func (f *diffFlags) run(c *console, paths []string) error {
 	if diff.Regressed() {
 		return errNotWell
 	}
-	return nil
-}
-
-func (f *diffFlags) compare(c *console, paths []string) (*matrix.Diff, error) {
-	newest, err := store.Reader{Warn: c.warn}.ReadTable(paths[len(paths)-1])
-	if err != nil {
-		return nil, err
-	}
-	if f.by != "" {
-		if newest, err = newest.Filter(f.only); err != nil {
-			return nil, err
-		}
-		return compare.DiffBy(newest, f.by, f.options)
-	}
-	earlier, err := readEarlier(paths[0], newest, c.warn)
-	if err != nil {
-		return nil, err
-	}
-	all, err := compare.Narrow(append(earlier, newest), f.only, f.options.Ignore)
-	if err != nil {
-		return nil, err
-	}
-	return compare.Diff(all[:len(earlier)], all[len(earlier)], f.options)
-}
-
-func addThresholdFlag(command *cobra.Command, pct *float64) {
-	*pct = compare.DefaultThresholdPct
-	command.Flags().Var((*percentage)(pct), "threshold", "the smallest change that matters, in `PCT`")
-}
-
-// percentage is a flag that takes "5" and "5%".
-type percentage float64
-
-func (p *percentage) String() string { return strconv.FormatFloat(float64(*p), 'f', -1, 64) }
-func (*percentage) Type() string     { return "percentage" }
-
-func (p *percentage) Set(text string) error {
-	value, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(text, "%")), 64)
-	if err != nil || value < 0 || math.IsNaN(value) || math.IsInf(value, 0) {
-		return errors.New("write a percentage of 0 or more, such as 5 or 2.5")
-	}
-	*p = percentage(value)
 	return nil
 }

@@ -50,7 +50,8 @@ func withStatus(status int, err error) error {
 	return exitError{status, err}
 }
 
-// exitOf takes an error without a status for a mistake on the command line.
+// exitOf returns the status and the message for a command's error. One without a status is
+// a mistake on the command line.
 func exitOf(err error, command *cobra.Command) (status int, message string) {
 	if err == nil {
 		return exitOK, ""
@@ -69,23 +70,25 @@ type interrupted syscall.Signal
 
 func (interrupted) Error() string { return "interrupted" }
 
-// untilSignal ends the context on the first signal. A later one ends the process.
+// untilSignal ends the context on the first signal. Another one, a second or more later,
+// ends the process.
 func untilSignal(ctx context.Context) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	// nohup has asked to ignore this one.
+	// Under nohup it stays ignored.
 	if !signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(signals, syscall.SIGHUP)
 	}
-	// A reader of the progress that goes away must not cost the run.
+	// The run goes on if the reader of its output goes away.
 	brokenPipes := make(chan os.Signal, 1)
 	signal.Notify(brokenPipes, syscall.SIGPIPE)
 	go func() {
 		select {
 		case received := <-signals:
 			cancel(interrupted(received.(syscall.Signal)))
-			// timeout(1) signals the process and then its group, and means it once.
+			// timeout(1) signals the process and then its group, so one signal arrives
+			// twice.
 			time.Sleep(time.Second)
 		case <-ctx.Done():
 		}
@@ -95,13 +98,13 @@ func untilSignal(ctx context.Context) (_ context.Context, stop func()) {
 }
 
 // arguments checks the number of arguments against the names in the command's usage line.
-func arguments(least, most int) cobra.PositionalArgs {
+func arguments(minArgs, maxArgs int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		switch {
-		case len(args) < least:
+		case len(args) < minArgs:
 			return fmt.Errorf("an argument is missing: %s", command.UseLine())
-		case len(args) > most:
-			return fmt.Errorf("%q is one argument too many: %s", args[most], command.UseLine())
+		case len(args) > maxArgs:
+			return fmt.Errorf("%q is one argument too many: %s", args[maxArgs], command.UseLine())
 		}
 		return nil
 	}

@@ -1,10 +1,15 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"math"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"benchmatrix/exec"
 	"benchmatrix/matrix"
 	"benchmatrix/output"
 )
@@ -44,6 +49,27 @@ func addOnly(command *cobra.Command, only *[]string) {
 	_ = command.RegisterFlagCompletionFunc("only", cobra.FixedCompletions(columns, cobra.ShellCompDirectiveNoSpace|cobra.ShellCompDirectiveNoFileComp))
 }
 
+func addThreshold(command *cobra.Command) (pct *float64) {
+	pct = new(float64(exec.DefaultThresholdPct))
+	command.Flags().Var((*percentage)(pct), "threshold", "the smallest change that matters, in `PCT`")
+	return pct
+}
+
+// percentage is a flag that takes "5" and "5%".
+type percentage float64
+
+func (p *percentage) String() string { return strconv.FormatFloat(float64(*p), 'f', -1, 64) }
+func (*percentage) Type() string     { return "percentage" }
+
+func (p *percentage) Set(text string) error {
+	value, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(text, "%")), 64)
+	if err != nil || value < 0 || math.IsNaN(value) || math.IsInf(value, 0) {
+		return errors.New("write a percentage of 0 or more, such as 5 or 2.5")
+	}
+	*p = percentage(value)
+	return nil
+}
+
 // tableFlags are those of the commands that print a table.
 type tableFlags struct {
 	output.Options
@@ -54,11 +80,19 @@ func (f *tableFlags) add(command *cobra.Command) {
 	completeWith(command, "format", "table", "markdown", "csv", "json", "html")
 }
 
-// options checks the flags, and fits a table to the terminal.
+// options checks the flags, gives the format its one spelling, and fits the terminal.
 func (f *tableFlags) options(c *console) (output.Options, error) {
 	options := f.Options
+	if format, err := output.ParseFormat(string(options.Format)); err == nil {
+		options.Format = format
+	}
 	options.Width, options.Color = c.stdoutTerminal.width(), c.stdoutTerminal.color()
 	return options, badInput(options.Validate())
+}
+
+// isForPrograms reports whether a format has room for one table and nothing else.
+func isForPrograms(format output.Format) bool {
+	return format == output.FormatCSV || format == output.FormatJSON
 }
 
 func completeWith(command *cobra.Command, flag string, choices ...string) {
@@ -73,7 +107,7 @@ func completeMatrixFile(_ *cobra.Command, args []string, _ string) ([]cobra.Comp
 	return []string{"hcl"}, cobra.ShellCompDirectiveFilterFileExt
 }
 
-// refuseEmptyFlags catches a shell variable that is not set. Taken for "no flag",
+// refuseEmptyFlags catches an empty value from a shell variable that is not set. Ignoring
 // it would have a nightly run measure the built-in server, or compare with nothing.
 func refuseEmptyFlags(command *cobra.Command, _ []string) error {
 	for _, name := range []string{"base-url", "baseline", "out", "lock", "by"} {

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"os"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -49,29 +47,11 @@ func addFleet(command *cobra.Command, options *exec.Options) {
 	}
 }
 
-// tellWorkers lists them on stderr if the format has room for the cells only.
+// tellWorkers lists the workers on stderr, if the format has no room for them.
 func (c *console) tellWorkers(workers []matrix.WorkerInfo, format output.Format) {
-	if format == output.FormatCSV || format == output.FormatJSON {
+	if isForPrograms(format) {
 		for _, worker := range workers {
 			c.tell("Worker %s", worker.String())
 		}
 	}
-}
-
-// fleetWords repeats the flags of addFleet for a shell, without the hub's password.
-func fleetWords(options *exec.Options) []string {
-	if options.Hub == "" {
-		return nil
-	}
-	words := []string{"--hub", shellWord(options.Hub)}
-	if strings.Contains(options.Hub, "@") {
-		words[1] = secretWord(hubVariable)
-	}
-	if options.Workers > 0 {
-		words = append(words, "--workers", strconv.Itoa(options.Workers))
-	}
-	for _, path := range options.Credentials {
-		words = append(words, "--credentials", shellWord(absolute(path)))
-	}
-	return words
 }

@@ -5,8 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"benchmatrix/internal/compare"
-	"benchmatrix/internal/store"
+	"benchmatrix/exec"
 	"benchmatrix/internal/testbed"
 	"benchmatrix/matrix"
 	"benchmatrix/output"
@@ -58,10 +57,11 @@ func TestGoldenChanges(t *testing.T) {
 
 func TestGoldenMail(t *testing.T) {
 	testdata := amongNights(t)
-	runs, _, err := store.CompleteRuns("nights")
+	history, err := exec.History("nights", exec.HistoryOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
+	runs := history.Runs
 	current := runs[lastNight-1]
 	for name, earlier := range map[string][]*matrix.Result{"alone": nil, "two-runs": runs[:1], "nights": runs[:lastNight-1]} {
 		mail := output.Mail{
@@ -73,10 +73,8 @@ func TestGoldenMail(t *testing.T) {
 				return "RERUN " + cell.String()
 			},
 		}
-		if earlier != nil {
-			if mail.Diff, err = compare.Diff(earlier, current, compare.Options{ThresholdPct: compare.DefaultThresholdPct}); err != nil {
-				t.Fatal(err)
-			}
+		if mail.Diff, err = (exec.Baseline{Runs: earlier}).Diff(current, exec.DiffOptions{}); err != nil {
+			t.Fatal(err)
 		}
 		var text strings.Builder
 		if err := mail.Write(&text); err != nil {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"benchmatrix/internal/store"
+	"benchmatrix/exec"
 	"benchmatrix/output"
 )
 
@@ -47,17 +47,10 @@ func (f *reportFlags) run(c *console, path string) error {
 	if err != nil {
 		return err
 	}
-	reader := store.Reader{Warn: c.warn}
-	read := reader.Read
 	// A long run's journal is large, and these views show nothing of it.
-	view, format := output.View(strings.ToLower(string(layout.View))), output.Format(strings.ToLower(string(layout.Format)))
-	if view == output.ViewGrid || view == output.ViewCells && (format == output.FormatCSV || format == output.FormatJSON) {
-		read = reader.ReadTable
-	}
-	result, err := read(path)
-	if err == nil {
-		result, err = result.Filter(f.only)
-	}
+	view := output.View(strings.ToLower(string(layout.View)))
+	noDetails := view == output.ViewGrid || view == output.ViewCells && isForPrograms(layout.Format)
+	result, err := exec.Read(path, exec.ReadOptions{Only: f.only, NoDetails: noDetails, Warn: c.warn})
 	if err != nil {
 		return badInput(err)
 	}

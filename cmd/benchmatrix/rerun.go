@@ -3,11 +3,15 @@ package main
 import (
 	"net/url"
 	"os"
-	"os/exec"
+	osexec "os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
+	"benchmatrix/exec"
+	"benchmatrix/internal/store"
 	"benchmatrix/matrix"
 )
 
@@ -24,7 +28,7 @@ func shellWord(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
-// secretWord stands for a secret: the shell fills it in, or stops and names what is missing.
+// secretWord is a shell variable in place of a secret. The shell stops if it is not set.
 func secretWord(name string) string {
 	return `"${` + strings.ToUpper(notInShellNames.ReplaceAllString(name, "_")) + `:?}"`
 }
@@ -32,26 +36,27 @@ func secretWord(name string) string {
 // programWord is the program's path, unless PATH leads there.
 func programWord() string {
 	self, err := os.Executable()
-	if onPath, _ := exec.LookPath("benchmatrix"); err != nil || onPath != "" && resolved(onPath) == resolved(self) {
+	if onPath, _ := osexec.LookPath("benchmatrix"); err != nil || onPath != "" && store.RealPath(onPath) == store.RealPath(self) {
 		return "benchmatrix"
 	}
 	return shellWord(self)
 }
 
-// rerunCommand measures one cell of the whole plan again, or for nil all that
-// this run did. Its paths are absolute, as the reader of a mail is elsewhere.
-func (f *runFlags) rerunCommand(whole *matrix.Plan, cell *matrix.Identity) string {
-	words := append(variablesFromEnvironment(whole), programWord(), "run", shellWord(absolute(whole.File)))
+// rerunCommand returns the shell command that measures one cell of the unfiltered plan
+// again, or for nil all that this run did. Its paths are absolute, so that it works from
+// any folder.
+func (f *runFlags) rerunCommand(plan *matrix.Plan, cell *matrix.Identity) string {
+	words := append(variablesFromEnvironment(plan), programWord(), "run", shellWord(absolute(plan.File)))
 	for _, file := range f.file.options.VarFiles {
 		words = append(words, "--var-file", shellWord(absolute(file)))
 	}
 	for _, assignment := range f.file.options.Vars {
 		name, value, _ := strings.Cut(assignment, "=")
-		words = append(words, "--var", shellWord(name+"=")+variableWord(whole, strings.TrimSpace(name), value))
+		words = append(words, "--var", shellWord(name+"=")+variableWord(plan, strings.TrimSpace(name), value))
 	}
 	if base := f.file.options.BaseURL; base != "" {
 		word := shellWord(base)
-		if u, err := url.Parse(base); err != nil || u.User != nil || u.RawQuery != "" || whole.Redact(base) != base {
+		if u, err := url.Parse(base); err != nil || u.User != nil || u.RawQuery != "" || plan.RedactInput(base) != base {
 			word = secretWord("base_url")
 		}
 		words = append(words, "--base-url", word)
@@ -62,7 +67,7 @@ func (f *runFlags) rerunCommand(whole *matrix.Plan, cell *matrix.Identity) strin
 	words = append(words, fleetWords(&f.options)...)
 	only := f.file.only
 	if cell != nil {
-		only = filtersOf(whole, cell)
+		only = filtersOf(plan, cell)
 	}
 	for _, filter := range only {
 		words = append(words, "--only", shellWord(filter))
@@ -70,12 +75,13 @@ func (f *runFlags) rerunCommand(whole *matrix.Plan, cell *matrix.Identity) strin
 	return strings.Join(words, " ")
 }
 
-// filtersOf has at least one filter, so that a rerun never counts as a whole run.
-func filtersOf(whole *matrix.Plan, cell *matrix.Identity) (only []string) {
-	rows := plannedCells(whole).Rows
-	for _, column := range matrix.IdentityColumns(whole.Axes) {
+// filtersOf returns the filters that select a cell. There is at least one, so that a rerun
+// never counts as a whole run.
+func filtersOf(plan *matrix.Plan, cell *matrix.Identity) (only []string) {
+	for _, column := range matrix.IdentityColumns(plan.Axes) {
 		value := column.Text(&matrix.Row{Identity: *cell})
-		if slices.ContainsFunc(rows, func(row matrix.Row) bool { return column.Text(&row) != value }) {
+		differs := func(c matrix.Cell) bool { return column.Text(&matrix.Row{Identity: c.ID}) != value }
+		if slices.ContainsFunc(plan.Matrices, func(m matrix.Matrix) bool { return slices.ContainsFunc(m.Cells, differs) }) {
 			only = append(only, column.Name+"="+value)
 		}
 	}
@@ -85,7 +91,7 @@ func filtersOf(whole *matrix.Plan, cell *matrix.Identity) (only []string) {
 	return only
 }
 
-// variablesFromEnvironment repeats those of cron, which a terminal does not have.
+// variablesFromEnvironment repeats the variables that cron's environment set.
 func variablesFromEnvironment(plan *matrix.Plan) (words []string) {
 	for _, pair := range slices.Sorted(slices.Values(os.Environ())) {
 		key, value, _ := strings.Cut(pair, "=")
@@ -101,15 +107,36 @@ func variablesFromEnvironment(plan *matrix.Plan) (words []string) {
 	return append([]string{"env"}, words...)
 }
 
+// variableWord is a variable's value for a shell, unless it is or holds a secret.
 func variableWord(plan *matrix.Plan, name, value string) string {
-	// A secret may be too short for Redact to know, but the plan's own listing hides it.
-	for declared, shown := range plan.Variables {
-		if strings.EqualFold(declared, name) && strings.Contains(shown, "(sensitive)") {
-			return secretWord(name)
-		}
-	}
-	if plan.Redact(value) != value {
+	isSecret := slices.ContainsFunc(plan.SecretVariables, func(secret string) bool { return strings.EqualFold(secret, name) })
+	if isSecret || plan.RedactInput(value) != value {
 		return secretWord(name)
 	}
 	return shellWord(value)
+}
+
+// fleetWords repeats the flags of addFleet for a shell, without the hub's password.
+func fleetWords(options *exec.Options) []string {
+	if options.Hub == "" {
+		return nil
+	}
+	words := []string{"--hub", shellWord(options.Hub)}
+	if strings.Contains(options.Hub, "@") {
+		words[1] = secretWord(hubVariable)
+	}
+	if options.Workers > 0 {
+		words = append(words, "--workers", strconv.Itoa(options.Workers))
+	}
+	for _, path := range options.Credentials {
+		words = append(words, "--credentials", shellWord(absolute(path)))
+	}
+	return words
+}
+
+func absolute(path string) string {
+	if full, err := filepath.Abs(path); err == nil {
+		return full
+	}
+	return path
 }

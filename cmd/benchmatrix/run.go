@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"benchmatrix/exec"
-	"benchmatrix/internal/compare"
 	"benchmatrix/matrix"
 	"benchmatrix/output"
 )
@@ -18,10 +17,10 @@ type runFlags struct {
 	options exec.Options
 
 	baseline string
-	compare  compare.Options
+	diff     exec.DiffOptions
 	quiet    bool
-	// held are the warnings of a quiet run, for its mail.
-	held []string
+	// warnings are those of a quiet run, kept for its mail.
+	warnings []string
 }
 
 func runCommand(c *console) *cobra.Command {
@@ -48,7 +47,7 @@ failed or was skipped, or got worse than in the baseline.`,
 	flags.BoolVar(&f.options.Resume, "resume", false, "continue the unfinished run in --out, or the newest one")
 	flags.StringVar(&f.options.Lock, "lock", "", "also exclude any other run that names this `PATH`")
 	flags.StringVar(&f.baseline, "baseline", "", "end with a diff against this `RESULT`, or folder of earlier runs")
-	addThresholdFlag(command, &f.compare.ThresholdPct)
+	f.diff.ThresholdPct = addThreshold(command)
 	flags.BoolVar(&f.quiet, "quiet", false, "for cron: print nothing unless the exit status is not 0")
 	addFleet(command, &f.options)
 	return command
@@ -59,19 +58,19 @@ func (f *runFlags) run(ctx context.Context, c *console, file string) error {
 	if err != nil {
 		return err
 	}
-	unfiltered := f.file
-	unfiltered.only = nil
-	whole, err := unfiltered.load(file)
-	if err != nil {
-		return err
-	}
-	plan, err := whole.Filter(f.file.only)
+	unfiltered, err := matrix.Load(file, f.file.options)
 	if err != nil {
 		return badInput(err)
 	}
-	base, err := readBaseline(f.baseline, plan, f.options, f.warner(c.warn))
+	plan, err := unfiltered.Filter(f.file.only)
 	if err != nil {
 		return badInput(err)
+	}
+	var base exec.Baseline
+	if f.options.Warn = f.unlessQuiet(c.warn); f.baseline != "" {
+		if base, err = exec.SelectBaseline(f.baseline, plan, f.options); err != nil {
+			return badInput(fmt.Errorf("--baseline: %w", err))
+		}
 	}
 	ctx, stop := untilSignal(ctx)
 	defer stop()
@@ -79,22 +78,18 @@ func (f *runFlags) run(ctx context.Context, c *console, file string) error {
 	if err != nil {
 		return err
 	}
-	diffs := sideBySideDiffs(plan, result, f.compare)
-	var diff *matrix.Diff
-	if len(base.runs) > 0 {
-		if diff, err = compare.Diff(base.runs, result, f.compare); err != nil {
-			return cannotRun(err)
-		}
-		diffs = append(diffs, diff)
+	diff, err := base.Diff(result, f.diff)
+	if err != nil {
+		return cannotRun(err)
 	}
-	well := result.Count(matrix.StatusOK) == len(result.Rows) && (diff == nil || !diff.Regressed())
+	passed := exec.Passed(result, diff)
 	if !f.quiet {
-		err = writeAfterTable(c, diffs, layout)
+		err = f.writeDiffs(c, plan, result, diff, layout)
 		c.tell("Saved in %s", result.Path)
-	} else if !well {
-		err = f.mail(whole, result, base, diff).Write(c.stdout)
+	} else if !passed {
+		err = f.mail(unfiltered, result, base, diff).Write(c.stdout)
 	}
-	if err == nil && !well {
+	if err == nil && !passed {
 		return errNotWell
 	}
 	return cannotRun(err)
@@ -103,7 +98,7 @@ func (f *runFlags) run(ctx context.Context, c *console, file string) error {
 // measure runs the plan and prints its table, also that of a run which was cut short.
 func (f *runFlags) measure(ctx context.Context, c *console, plan *matrix.Plan, layout output.Options) (*matrix.Result, error) {
 	display := c.progress()
-	if f.options.Warn = f.warner(display.Warn); !f.quiet {
+	if f.options.Warn = f.unlessQuiet(display.Warn); !f.quiet {
 		f.options.Progress = display.Update
 	}
 	shrink()
@@ -125,9 +120,33 @@ func (f *runFlags) measure(ctx context.Context, c *console, plan *matrix.Plan, l
 	return result, nil
 }
 
-func (f *runFlags) warner(aloud func(string)) func(string) {
-	if f.quiet {
-		return func(text string) { f.held = append(f.held, text) }
+// writeDiffs writes the side-by-side diffs, and then the one against the baseline.
+// They go to stderr if stdout has to be one table or one page.
+func (f *runFlags) writeDiffs(c *console, plan *matrix.Plan, result *matrix.Result, againstBase *matrix.Diff, layout output.Options) error {
+	diffs, err := exec.SideBySide(plan, result, f.diff)
+	if err != nil {
+		return err
 	}
-	return aloud
+	if againstBase != nil {
+		diffs = append(diffs, againstBase)
+	}
+	w := c.stdout
+	if layout.Format != output.FormatTable && layout.Format != output.FormatMarkdown {
+		w, layout = c.stderr, output.Options{Width: c.stderrTerminal.width(), Color: c.stderrTerminal.color()}
+	}
+	for _, diff := range diffs {
+		fmt.Fprintln(w)
+		if err := output.WriteDiff(w, diff, layout); err != nil && w == c.stdout {
+			return err
+		}
+	}
+	return nil
+}
+
+// unlessQuiet returns warn, or in a quiet run a function that keeps the warnings.
+func (f *runFlags) unlessQuiet(warn func(string)) func(string) {
+	if f.quiet {
+		return func(text string) { f.warnings = append(f.warnings, text) }
+	}
+	return warn
 }

@@ -13,48 +13,62 @@ import (
 // DefaultThresholdPct is the smallest change that matters, unless the user names another.
 const DefaultThresholdPct = 5
 
-// Options are the flags of a diff.
+// Options says how a diff is judged.
 type Options struct {
 	ThresholdPct float64
 	// Raw judges by the threshold alone.
 	Raw bool
 	// Ignore names identity columns, as a user types them, to match cells without.
 	Ignore []string
+	// Only holds filters, as in Result.Filter.
+	Only []string
 }
 
 var worstVerdictFirst = []matrix.Verdict{matrix.VerdictBroke, matrix.VerdictWorse, matrix.VerdictRemoved, matrix.VerdictAdded, matrix.VerdictFixed, matrix.VerdictBetter, matrix.VerdictUnsure, matrix.VerdictSame}
 
-// Diff compares a result with earlier ones, of which there is at least one,
-// the oldest first. The last says which cells there were and what their status was.
-func Diff(earlier []*matrix.Result, tonight *matrix.Result, options Options) (*matrix.Diff, error) {
-	earlier = earlier[max(0, len(earlier)-referenceNights-1):]
-	last, reference := earlier[len(earlier)-1], earlier[:len(earlier)-1]
-	d := &matrix.Diff{ThresholdPct: options.ThresholdPct, Old: last, New: tonight, Axes: axesOf(last, tonight)}
-	ignore, err := ignoredColumns(options.Ignore, d.Axes)
+// Diff compares a result with earlier ones, of which there is at least one, the oldest
+// first. Cells and statuses are matched against the last of them.
+func Diff(earlier []*matrix.Result, current *matrix.Result, options Options) (*matrix.Diff, error) {
+	unfiltered := append(slices.Clone(earlier[max(0, len(earlier)-maxReferenceRuns-1):]), current)
+	count := len(unfiltered) - 1
+	axes := axesOf(unfiltered[count-1:]...)
+	ignore, err := ignoredColumns(options.Ignore, axes)
 	if err != nil {
 		return nil, err
 	}
-	pairs, unmatched, err := matchCells(last, tonight, ignore)
+	runs, err := filterRuns(unfiltered, options.Only, ignore)
 	if err != nil {
 		return nil, err
+	}
+	reference := runs[:count-1]
+	d := &matrix.Diff{ThresholdPct: options.ThresholdPct, Old: runs[count-1], New: runs[count], Axes: axes}
+	pairs, unmatched, err := matchCells(d.Old, d.New, ignore)
+	if err != nil {
+		return nil, err
+	}
+	// A filter such as status=failed may leave no pair. Unrelated results are an error.
+	if len(pairs) == 0 {
+		if err := CheckMatch(unfiltered[count-1], current, ignore...); err != nil {
+			return nil, err
+		}
 	}
 	d.Changes = unmatched
 	rule := separateRuns
-	if len(reference) >= fewestNights {
-		d.Method, d.EarlierRuns = matrix.MethodEarlierRuns, len(earlier)
-		if err := attachNights(pairs, reference, ignore); err != nil {
+	if len(reference) >= minReferenceRuns {
+		d.Method, d.EarlierRuns = matrix.MethodEarlierRuns, count
+		if err := attachReference(pairs, reference, ignore); err != nil {
 			return nil, err
 		}
-		rule = againstNights
+		rule = againstEarlierRuns
 	}
 	judgePairs(d, pairs, options, rule)
-	sortChanges(d)
 	return d, nil
 }
 
-// rule puts intervals on one metric of the cells, and returns the changes of the table as a whole.
-type rule func(cells []*contrast, m yardstick) []wholeChange
+// rule sets the intervals of one metric of the cells, and returns the table-wide changes.
+type rule func(cells []*contrast, m metricSpec) []tableChange
 
+// judgePairs adds the changes of the pairs to the diff, and sorts them.
 func judgePairs(d *matrix.Diff, pairs []pair, options Options, estimate rule) {
 	d.Matched = len(pairs)
 	var comparable []pair
@@ -63,7 +77,7 @@ func judgePairs(d *matrix.Diff, pairs []pair, options Options, estimate rule) {
 		if old != matrix.StatusOK || now != matrix.StatusOK {
 			d.Changes = append(d.Changes, p.statusChange())
 		}
-		// The figures of a cell that broke are part of its failure, and no second piece of news.
+		// When the status changed, the change in the figures follows from that.
 		if old == now {
 			comparable = append(comparable, p)
 		}
@@ -71,11 +85,11 @@ func judgePairs(d *matrix.Diff, pairs []pair, options Options, estimate rule) {
 	if options.Raw {
 		d.Method = matrix.MethodThreshold
 	}
-	for _, m := range yardsticks {
+	for _, m := range metricSpecs {
 		cells := contrasts(comparable, m)
 		if !options.Raw {
-			for _, whole := range estimate(cells, m) {
-				if change := whole.judge(m, d.ThresholdPct); change.Significant() {
+			for _, shared := range estimate(cells, m) {
+				if change := shared.judge(m, d.ThresholdPct); change.Significant() {
 					d.Changes = append(d.Changes, change)
 				}
 			}
@@ -84,8 +98,10 @@ func judgePairs(d *matrix.Diff, pairs []pair, options Options, estimate rule) {
 			d.Changes = append(d.Changes, c.judge(m, options))
 		}
 	}
+	sortChanges(d)
 }
 
+// sortChanges orders by verdict, then table-wide changes first, then by size.
 func sortChanges(d *matrix.Diff) {
 	rank := func(c *matrix.Change) int {
 		rank := 2 * slices.Index(worstVerdictFirst, c.Verdict)
@@ -94,11 +110,11 @@ func sortChanges(d *matrix.Diff) {
 		}
 		return rank
 	}
-	// Sorting indices spares moving large values about.
+	// A Change is large, so its index is sorted in its place.
 	order, ranks, weights := make([]int, len(d.Changes)), make([]int, len(d.Changes)), make([]float64, len(d.Changes))
 	for i := range d.Changes {
 		c := &d.Changes[i]
-		order[i], ranks[i], weights[i] = i, rank(c), harm(c)
+		order[i], ranks[i], weights[i] = i, rank(c), severity(c)
 		if c.Verdict == matrix.VerdictBetter {
 			weights[i] = -weights[i]
 		}
@@ -111,8 +127,8 @@ func sortChanges(d *matrix.Diff) {
 	d.Changes = sorted
 }
 
-// harm is the size of a change on the scale of logarithms, positive if it is for the worse.
-func harm(c *matrix.Change) float64 {
+// severity is the logarithm of a change, positive if it is for the worse.
+func severity(c *matrix.Change) float64 {
 	size := math.Log1p(c.Pct.Value / 100)
 	if c.Metric.HigherIsBetter() {
 		return -size

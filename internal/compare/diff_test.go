@@ -1,8 +1,8 @@
 package compare_test
 
 import (
-	"errors"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -69,7 +69,7 @@ func TestDiffOfOneCell(t *testing.T) {
 	for name, c := range map[string]struct {
 		old, now matrix.Outcome
 		want     string
-		doubt    matrix.Reason
+		reason   matrix.Reason
 	}{
 		"slower":               {steadyAt(1000), steadyAt(750), "rps worse", 0},
 		"faster":               {steadyAt(1000), steadyAt(1300), "rps better", 0},
@@ -100,8 +100,8 @@ func TestDiffOfOneCell(t *testing.T) {
 		"capacity":             {search(400, 404, 396), search(200, 202, 200), "capacity worse", 0},
 	} {
 		d := mustDiff(t, defaultOptions, tableOf(c.old), tableOf(c.now))
-		if got := verdictsOf(d); got != c.want || d.Changes[0].Reason != c.doubt {
-			t.Errorf("%s: %s with doubt %d, want %s with %d", name, got, d.Changes[0].Reason, c.want, c.doubt)
+		if got := verdictsOf(d); got != c.want || d.Changes[0].Reason != c.reason {
+			t.Errorf("%s: %s with reason %d, want %s with %d", name, got, d.Changes[0].Reason, c.want, c.reason)
 		}
 	}
 }
@@ -163,7 +163,7 @@ func TestSecondNightAlarms(t *testing.T) {
 	if d := mustDiff(t, defaultOptions, runs...); !d.Regressed() || d.Changes[0].Old.Value != 1000 {
 		t.Errorf("the second night: %s", verdictsOf(d))
 	}
-	if d := mustDiff(t, defaultOptions, append(runs[:11], tableOf(repeatsOf(1000)))...); hasNews(d) {
+	if d := mustDiff(t, defaultOptions, append(runs[:11], tableOf(repeatsOf(1000)))...); anySignificant(d) {
 		t.Errorf("after one odd night: %s", verdictsOf(d))
 	}
 }
@@ -178,7 +178,7 @@ func TestAdvisedRepeatsSettleANoisyCell(t *testing.T) {
 	}
 	first := diff(1)
 	if first.Reason != matrix.ReasonNoise || first.RepeatsNeeded <= 5 {
-		t.Fatalf("%s with doubt %d and %d repeats", first.Verdict, first.Reason, first.RepeatsNeeded)
+		t.Fatalf("%s with reason %d and %d repeats", first.Verdict, first.Reason, first.RepeatsNeeded)
 	}
 	if again := diff((first.RepeatsNeeded + 4) / 5); again.Verdict != matrix.VerdictWorse {
 		t.Errorf("%s after %d repeats", again.Verdict, first.RepeatsNeeded)
@@ -191,13 +191,13 @@ func TestMatching(t *testing.T) {
 	if got, want := verdictsOf(mustDiff(t, defaultOptions, old, now)), "status removed, status added, rps unsure"; got != want {
 		t.Errorf("%s, want %s", got, want)
 	}
-	if _, err := compare.Between(old, now, compare.Options{Ignore: []string{"Concurrency"}}); err == nil || !strings.Contains(err.Error(), "alike") {
+	if _, err := compare.Diff([]*matrix.Result{old}, now, compare.Options{Ignore: []string{"Concurrency"}}); err == nil || !strings.Contains(err.Error(), "alike") {
 		t.Errorf("ambiguous cells: %v", err)
 	}
 	for i := range now.Rows {
 		now.Rows[i].Matrix = "other"
 	}
-	if _, err := compare.Between(old, now, defaultOptions); !errors.Is(err, compare.ErrNothingInCommon) || !strings.Contains(err.Error(), "--ignore matrix") {
+	if _, err := compare.Diff([]*matrix.Result{old}, now, defaultOptions); err == nil || !strings.Contains(err.Error(), "--ignore matrix") {
 		t.Errorf("no cell in common: %v", err)
 	}
 	if d := mustDiff(t, compare.Options{Ignore: []string{"matrix"}}, old, now); d.Matched != 1 {
@@ -213,7 +213,7 @@ func sidesOf(outcomes ...matrix.Outcome) *matrix.Result {
 	return result
 }
 
-func TestSuspects(t *testing.T) {
+func TestCandidates(t *testing.T) {
 	var outcomes []matrix.Outcome
 	for _, level := range []float64{1000, 500, 600, 980, 700, 800, 850, 900} {
 		outcomes = append(outcomes, steadyAt(1000), steadyAt(level))
@@ -224,18 +224,47 @@ func TestSuspects(t *testing.T) {
 	}
 	for _, result := range []*matrix.Result{sidesOf(steadyAt(1000), steadyAt(980)), sidesOf(repeatsOf(1000), repeatsOf(100))} {
 		if got := compare.Candidates(result.Rows, nil, "keepalive", 5); got != nil {
-			t.Errorf("suspects %v in %+v", got, result.Rows)
+			t.Errorf("candidates %v in %+v", got, result.Rows)
 		}
 	}
 }
 
-func TestOnlyFreshRoundsConvict(t *testing.T) {
-	for fresh, want := range map[float64]bool{1000: false, 800: true} {
-		first := repeatsOf(slices.Repeat(steadyAt(1000).RPSRuns, 3)...)
-		later := repeatsOf(slices.Concat(steadyAt(500).RPSRuns, steadyAt(fresh).RPSRuns, steadyAt(fresh).RPSRuns)...)
-		d, err := compare.DiffBy(sidesOf(first, later, steadyAt(1000), steadyAt(1000)), "keepalive", defaultOptions)
-		if err != nil || d.Regressed() != want {
-			t.Errorf("fresh rounds at %v: %v, %+v", fresh, err, d)
+// confirmedAt has five planned repeats at one level, and then confirming ones at another.
+func confirmedAt(planned, fresh float64, rounds int) matrix.Outcome {
+	o := repeatsOf(slices.Concat(steadyAt(planned).RPSRuns, slices.Repeat(steadyAt(fresh).RPSRuns, 2)[:rounds])...)
+	o.ConfirmRepeats = matrix.Known(int64(rounds))
+	return o
+}
+
+func TestCandidatesAreJudgedOnConfirmingRounds(t *testing.T) {
+	// All fifteen rounds together would pass for a change.
+	inconclusive := repeatsOf(slices.Concat(steadyAt(850).RPSRuns, slices.Repeat([]float64{920, 1020}, 5))...)
+	inconclusive.ConfirmRepeats = matrix.Known[int64](10)
+	unmarked := func(o matrix.Outcome) matrix.Outcome { o.ConfirmRepeats = matrix.Measured[int64]{}; return o }
+	overstated := func(o matrix.Outcome) matrix.Outcome { o.ConfirmRepeats.Value = 1 << 40; return o }
+	for name, c := range map[string]struct {
+		first, second matrix.Outcome
+		worse         bool
+	}{
+		"confirmed":                    {confirmedAt(1000, 1000, 10), confirmedAt(800, 800, 10), true},
+		"not confirmed":                {confirmedAt(1000, 1000, 10), inconclusive, false},
+		"contradicted":                 {confirmedAt(1000, 1000, 10), confirmedAt(1100, 800, 10), false},
+		"cut off, confirmed":           {confirmedAt(1000, 1000, 4), confirmedAt(800, 800, 3), true},
+		"cut off, not confirmed":       {confirmedAt(1000, 1000, 3), confirmedAt(700, 1000, 4), false},
+		"cut off in the first round":   {confirmedAt(1000, 1000, 1), confirmedAt(800, 800, 0), true},
+		"fifteen planned repeats":      {unmarked(confirmedAt(1000, 1000, 10)), unmarked(confirmedAt(1001, 700, 10)), true},
+		"more confirming than repeats": {overstated(confirmedAt(1000, 1000, 10)), overstated(confirmedAt(800, 800, 10)), true},
+	} {
+		// The verdict is the same beside a cell with five repeats, and alone.
+		for _, only := range [][]string{nil, {"concurrency=1"}} {
+			options := compare.Options{ThresholdPct: 5, Only: only}
+			d, err := compare.DiffBy(sidesOf(c.first, c.second, steadyAt(1000), steadyAt(1000)), "keepalive", options)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if checkIntervals(t, d); namesFirstCell(d) != c.worse {
+				t.Errorf("%s, only %v: %s", name, only, verdictsOf(d))
+			}
 		}
 	}
 }
@@ -270,4 +299,53 @@ func TestDifferences(t *testing.T) {
 	if diff := cmp.Diff(want, compare.Differences(old, now)); diff != "" {
 		t.Error(diff)
 	}
+}
+
+// fill sets all that a value holds to something other than zero.
+func fill(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.String:
+		v.SetString("x")
+	case reflect.Int, reflect.Int64:
+		v.SetInt(1)
+	case reflect.Slice:
+		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		fill(v.Index(0))
+	case reflect.Map:
+		item := reflect.New(v.Type().Elem()).Elem()
+		fill(item)
+		v.Set(reflect.MakeMap(v.Type()))
+		v.SetMapIndex(reflect.ValueOf("key"), item)
+	case reflect.Struct:
+		for i := range v.NumField() {
+			fill(v.Field(i))
+		}
+	default:
+	}
+}
+
+func TestEachFactOfARunIsCompared(t *testing.T) {
+	// These say nothing about the setting, or differ in every run.
+	incidental := []string{"FormatVersion", "Label", "Started", "Finished", "Only", "File", "Warnings", "BuiltIn", "BusyWith"}
+	old := matrix.RunInfo{FileSHA256: "abc"}
+	var now matrix.RunInfo
+	var check func(locate func() reflect.Value)
+	check = func(locate func() reflect.Value) {
+		for field := range locate().Type().Fields() {
+			value := func() reflect.Value { return locate().FieldByIndex(field.Index) }
+			switch {
+			case slices.Contains(incidental, field.Name):
+			case field.Type.Kind() == reflect.Struct:
+				check(value)
+			case field.Type.Kind() == reflect.Slice && field.Type.Elem().Kind() == reflect.Struct:
+				check(func() reflect.Value { value().Set(reflect.MakeSlice(field.Type, 1, 1)); return value().Index(0) })
+			default:
+				now = old
+				if fill(value()); len(compare.Differences(&old, &now)) != 1 {
+					t.Errorf("a change of %s gives %v", field.Name, compare.Differences(&old, &now))
+				}
+			}
+		}
+	}
+	check(func() reflect.Value { return reflect.ValueOf(&now).Elem() })
 }

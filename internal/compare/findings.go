@@ -24,14 +24,13 @@ type Shape struct {
 	// Collapse is the level after the peak from which all are failed or under collapseShare of it.
 	Collapse      *matrix.Row
 	CollapseCause matrix.Cause
-	// Dip would be the collapse, but noise could have made it.
+	// Dip is a level that would be the collapse, but that noise can explain.
 	Dip *matrix.Row
 	// Failed holds the failed levels that are no part of the collapse.
 	Failed []*matrix.Row
 }
 
-// Judged reports whether the sweep has a shape. A paced one has none: its
-// schedule sets the rate.
+// Judged reports whether the sweep has a shape. One at a fixed rate has none.
 func (s Sweep) Judged() bool { return s.Rate == 0 && len(s.Levels) > 1 }
 
 // Shape finds the knee and the collapse. A failed cell counts as broken, whatever its rate.
@@ -42,37 +41,38 @@ func (s Sweep) Shape() Shape {
 	}
 	levels, peak := s.Levels, 0
 	for i, row := range levels {
-		if sweepRate(row) > sweepRate(levels[peak]) {
+		if rateOf(row) > rateOf(levels[peak]) {
 			peak = i
 		}
 	}
 	end := len(levels)
-	if best := sweepRate(levels[peak]); best > 0 {
-		knee := slices.IndexFunc(levels, func(row *matrix.Row) bool { return sweepReaches(row, kneeShare*best) })
+	if best := rateOf(levels[peak]); best > 0 {
+		knee := slices.IndexFunc(levels, func(row *matrix.Row) bool { return reaches(row, kneeShare*best) })
 		end = shape.findCollapse(levels, peak)
 		shape.Peak, shape.Knee = levels[peak], levels[knee]
-		shape.Rising = peak == len(levels)-1 && sweepRises(levels, knee)
-		// A ceiling shows at the knee or just past it. Trouble far above is another story.
+		shape.Rising = peak == len(levels)-1 && stillRises(levels, knee)
+		// A ceiling shows at the knee or just past it. A cause far above belongs to the
+		// collapse.
 		near := slices.Clone(levels[knee:min(max(knee+2, peak+1), end)])
-		shape.Ceiling = sweepCause(slices.DeleteFunc(near, func(row *matrix.Row) bool { return !sweepReaches(row, collapseShare*best) }))
+		shape.Ceiling = firstCause(slices.DeleteFunc(near, func(row *matrix.Row) bool { return !reaches(row, collapseShare*best) }))
 		if slices.Contains(slices.Concat(shape.Knee.Causes, shape.Peak.Causes), matrix.CauseClientCPU) {
 			shape.Ceiling = matrix.CauseClientCPU
 		}
 	}
-	shape.Failed = slices.DeleteFunc(slices.Clone(levels[:end]), sweepScores)
+	shape.Failed = slices.DeleteFunc(slices.Clone(levels[:end]), hasRate)
 	return shape
 }
 
-// findCollapse returns the number of levels before the collapse.
+// findCollapse sets Collapse or Dip, and returns the number of levels before a collapse.
 func (shape *Shape) findCollapse(levels []*matrix.Row, peak int) int {
 	start := len(levels)
-	for start > peak+1 && !sweepReaches(levels[start-1], collapseShare*sweepRate(levels[peak])) {
+	for start > peak+1 && !reaches(levels[start-1], collapseShare*rateOf(levels[peak])) {
 		start--
 	}
-	// Where the first low level may be noise, a later one may still be sure.
+	// The first low level may be noise while a later one is not.
 	for i := start; i < len(levels); i++ {
-		if sweepDropIsReal(levels[:i], levels[peak], levels[i:]) {
-			shape.Collapse, shape.CollapseCause = levels[i], sweepCause(levels[i:])
+		if isRealDrop(levels[:i], levels[peak], levels[i:]) {
+			shape.Collapse, shape.CollapseCause = levels[i], firstCause(levels[i:])
 			return i
 		}
 	}
@@ -82,28 +82,29 @@ func (shape *Shape) findCollapse(levels []*matrix.Row, peak int) int {
 	return len(levels)
 }
 
-func sweepRate(row *matrix.Row) float64 {
-	if !sweepScores(row) {
+// rateOf is the rps of a level, or 0 if it failed.
+func rateOf(row *matrix.Row) float64 {
+	if !hasRate(row) {
 		return 0
 	}
 	return row.RPS.Value
 }
 
-// sweepReaches allows for rounding, so that exactly 90% of a peak counts.
-func sweepReaches(row *matrix.Row, rate float64) bool { return sweepRate(row) >= rate*(1-1e-12) }
+// reaches reports whether a level has the rate, also after rounding.
+func reaches(row *matrix.Row, rate float64) bool { return rateOf(row) >= rate*(1-1e-12) }
 
-// sweepRises is for a sweep that peaks at its end. Levels that lie close
-// together can put the knee before that, while the rate still keeps step with them.
-func sweepRises(levels []*matrix.Row, knee int) bool {
-	const inStep = 0.7
+// stillRises reports whether a sweep that peaks at its last level would go on growing.
+// Close levels can put the knee earlier, although the rate grows almost in proportion.
+func stillRises(levels []*matrix.Row, knee int) bool {
+	const minExponent = 0.7
 	last := levels[len(levels)-1]
-	keepsStep := func(from *matrix.Row) bool {
-		return sweepRate(last) >= sweepRate(from)*math.Pow(float64(last.Concurrency)/float64(from.Concurrency), inStep)
+	growsFrom := func(from *matrix.Row) bool {
+		return rateOf(last) >= rateOf(from)*math.Pow(float64(last.Concurrency)/float64(from.Concurrency), minExponent)
 	}
-	return levels[knee] == last || knee > 0 && keepsStep(levels[knee]) && keepsStep(levels[knee-1])
+	return levels[knee] == last || knee > 0 && growsFrom(levels[knee]) && growsFrom(levels[knee-1])
 }
 
-func sweepCause(rows []*matrix.Row) matrix.Cause {
+func firstCause(rows []*matrix.Row) matrix.Cause {
 	for _, row := range rows {
 		if len(row.Causes) > 0 {
 			return row.Causes[0]

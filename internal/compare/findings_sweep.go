@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"slices"
 
+	"benchmatrix/internal/group"
 	"benchmatrix/matrix"
 )
 
-// Below these, starting and ending are most of a measurement.
+// Below these, opening and closing connections takes up most of a measurement.
 const (
-	sweepLeastPerConnection = 5
-	sweepLeastRequests      = 1000
-	sweepLeastSeconds       = 0.1
+	minRequestsPerConnection = 5
+	minRequests              = 1000
+	minSeconds               = 0.1
 )
 
 // Sweep is a set of cells that differ only in their concurrency.
@@ -31,45 +32,39 @@ func Sweeps(rows []matrix.Row) []Sweep {
 	var measured []*matrix.Row
 	for i := range rows {
 		if row := &rows[i]; row.Concurrency > 0 && !row.Capacity.Known && !slices.Contains(row.Causes, matrix.CauseGoalMissed) &&
-			(row.Status == matrix.StatusFailed || sweepScores(row)) {
+			(row.Status == matrix.StatusFailed || hasRate(row)) {
 			measured = append(measured, row)
 		}
 	}
 	var sweeps []Sweep
-	for _, family := range sweepGroups(measured, "concurrency", "requests") {
+	for _, family := range groupWithout(measured, "concurrency", "requests") {
 		sweeps = append(sweeps, sweepsOfFamily(family)...)
 	}
 	return slices.DeleteFunc(sweeps, func(s Sweep) bool { return s.span() < 2 })
 }
 
+// sweepsOfFamily returns a sweep for each number of requests, and a mixed one if none of
+// those has all the levels.
 func sweepsOfFamily(family []*matrix.Row) []Sweep {
 	var sweeps []Sweep
-	for _, group := range sweepGroups(family, "concurrency") {
-		sweeps = append(sweeps, newSweep(group, false))
+	for _, rows := range groupWithout(family, "concurrency") {
+		sweeps = append(sweeps, newSweep(rows, false))
 	}
-	whole := newSweep(family, true)
-	if slices.ContainsFunc(sweeps, func(s Sweep) bool { return s.span() == whole.span() && len(s.Levels) >= len(whole.Levels) }) {
+	mixed := newSweep(family, true)
+	if slices.ContainsFunc(sweeps, func(s Sweep) bool { return s.span() == mixed.span() && len(s.Levels) >= len(mixed.Levels) }) {
 		return sweeps
 	}
 	for i := range sweeps {
 		sweeps[i].Partial = true
 	}
-	return append([]Sweep{whole}, sweeps...)
+	return append([]Sweep{mixed}, sweeps...)
 }
 
 func (s Sweep) span() int { return len(s.Levels) + len(s.Short) }
 
-func sweepGroups(rows []*matrix.Row, ignore ...string) [][]*matrix.Row {
-	var groups [][]*matrix.Row
-	places := map[string]int{}
-	for _, row := range rows {
-		key := row.Key(ignore...)
-		if _, found := places[key]; !found {
-			places[key], groups = len(groups), append(groups, nil)
-		}
-		groups[places[key]] = append(groups[places[key]], row)
-	}
-	return groups
+// groupWithout groups the rows that differ only in the given columns.
+func groupWithout(rows []*matrix.Row, ignore ...string) [][]*matrix.Row {
+	return group.By(rows, func(row *matrix.Row) string { return row.Key(ignore...) })
 }
 
 func newSweep(rows []*matrix.Row, mixed bool) Sweep {
@@ -82,7 +77,7 @@ func newSweep(rows []*matrix.Row, mixed bool) Sweep {
 		return cmp.Or(cmp.Compare(a.Concurrency, b.Concurrency), cmp.Compare(b.Requests, a.Requests))
 	})
 	for _, row := range slices.CompactFunc(rows, func(a, b *matrix.Row) bool { return a.Concurrency == b.Concurrency }) {
-		if sweepScores(row) && sweepTooShort(row, mixed) {
+		if hasRate(row) && isTooShort(row, mixed) {
 			s.Short = append(s.Short, row)
 		} else {
 			s.Levels = append(s.Levels, row)
@@ -91,17 +86,17 @@ func newSweep(rows []*matrix.Row, mixed bool) Sweep {
 	return s
 }
 
-// sweepScores is also true in a table that was typed without a status column.
-func sweepScores(row *matrix.Row) bool {
-	return (row.Status == matrix.StatusOK || row.Status == "") && row.RPS.Known
+// hasRate reports whether a cell is ok and has an rps.
+func hasRate(row *matrix.Row) bool {
+	return StatusOf(row) == matrix.StatusOK && row.RPS.Known
 }
 
-// sweepTooShort takes a figure that was typed without a time at its word,
-// unless it is to stand beside cells of other lengths.
-func sweepTooShort(row *matrix.Row, mixed bool) bool {
+// isTooShort reports whether a cell ended too soon to show what the server can do. A
+// figure without elapsed_s was typed in, and is trusted unless the sweep is mixed.
+func isTooShort(row *matrix.Row, mixed bool) bool {
 	if row.Requests == 0 || !row.ElapsedS.Known && !mixed {
 		return false
 	}
-	brief := row.ElapsedS.Known && row.ElapsedS.Value/float64(max(row.Repeats.Value, 1)) < sweepLeastSeconds
-	return row.Requests < sweepLeastPerConnection*int64(row.Concurrency) || brief && row.Requests < sweepLeastRequests
+	brief := row.ElapsedS.Known && row.ElapsedS.Value/float64(max(row.Repeats.Value, 1)) < minSeconds
+	return row.Requests < minRequestsPerConnection*int64(row.Concurrency) || brief && row.Requests < minRequests
 }

@@ -152,15 +152,15 @@ func sweepCollapseRates(repeats int, noise, share float64) (found, byDefinition 
 
 func TestNoiseAloneMakesNoCollapse(t *testing.T) {
 	for _, c := range []struct {
-		repeats          int
-		noise, mostFalse float64
-		leastFound       float64
+		repeats         int
+		noise, maxFalse float64
+		minFound        float64
 	}{{5, 0.3, 0.02, 0.8}, {3, 0.15, 0.02, 0.95}, {2, 0.15, 0.02, 0.6}, {1, 0.12, 0.02, 0.95}} {
 		alarms, naive := sweepCollapseRates(c.repeats, c.noise, 1)
 		found, _ := sweepCollapseRates(c.repeats, c.noise, 0.5)
 		t.Logf("%d repeats, %.0f%% noise: %.1f%% false (%.1f%% by the 70%% rule alone), %.1f%% of halvings found",
 			c.repeats, 100*c.noise, 100*alarms, 100*naive, 100*found)
-		if alarms > c.mostFalse || found < c.leastFound {
+		if alarms > c.maxFalse || found < c.minFound {
 			t.Errorf("%+v is missed", c)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // MinRunsForChangePoint is the length of the shortest history that can have a change point.
-const MinRunsForChangePoint = 2 * fewestRuns
+const MinRunsForChangePoint = 2 * minLevelRuns
 
 // NewHistory follows the cells through runs, which has the oldest first.
 func NewHistory(runs []*matrix.Result, thresholdPct float64) *matrix.History {
@@ -29,14 +29,15 @@ func NewHistory(runs []*matrix.Result, thresholdPct float64) *matrix.History {
 			h.Cells[place].Rows[run] = row
 		}
 	}
-	for _, m := range yardsticks {
-		follow(h, m)
+	for _, m := range metricSpecs {
+		addTrends(h, m)
 	}
 	slices.SortStableFunc(h.TableWide, func(a, b matrix.TableChangePoint) int { return cmp.Compare(a.Run, b.Run) })
 	return h
 }
 
-func follow(h *matrix.History, m yardstick) {
+// addTrends gives each cell its trend of one metric, with the change points.
+func addTrends(h *matrix.History, m metricSpec) {
 	var trends []*matrix.Trend
 	for i := range h.Cells {
 		cell := &h.Cells[i]
@@ -46,29 +47,17 @@ func follow(h *matrix.History, m yardstick) {
 		}
 	}
 	if len(trends) > 0 {
-		h.TableWide = append(h.TableWide, findSteps(trends, m, h.ThresholdPct)...)
+		h.TableWide = append(h.TableWide, findChangePoints(trends, m, h.ThresholdPct)...)
 	}
 }
 
-// trendValue leaves out a failed cell, whose figures are part of its failure.
-func (m yardstick) trendValue(row *matrix.Row) float64 {
+// trendValue is a row's figure in a trend, or NaN if the cell was absent or not ok.
+func (m metricSpec) trendValue(row *matrix.Row) float64 {
 	if row == nil || StatusOf(row) != matrix.StatusOK {
 		return math.NaN()
 	}
-	if r, measured := m.of(row); measured {
+	if r, measured := m.read(row); measured {
 		return r.value
-	}
-	return math.NaN()
-}
-
-func withoutGaps(values []float64) []float64 {
-	return slices.DeleteFunc(slices.Clone(values), math.IsNaN)
-}
-
-// MedianOf returns NaN if there are only gaps.
-func MedianOf(values []float64) float64 {
-	if present := withoutGaps(values); len(present) > 0 {
-		return middle(present)
 	}
 	return math.NaN()
 }

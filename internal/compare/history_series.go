@@ -8,14 +8,14 @@ import (
 )
 
 const (
-	// leastNoise keeps tied values from making any difference a certain one.
-	leastNoise = 0.005
-	// An odd run lies beyond both of its neighbours by oddScore times the noise,
-	// and a wild one so far that normal noise cannot explain it.
-	oddScore, wildScore = 3.5, 5.5
+	// minNoise keeps tied values from making every difference significant.
+	minNoise = 0.005
+	// An outlier lies beyond both of its neighbours by outlierScore times the noise.
+	// Normal noise cannot explain one beyond extremeScore.
+	outlierScore, extremeScore = 3.5, 5.5
 )
 
-// series is logarithms over time, without gaps and odd runs, cut into levels.
+// series is logarithms over time, without gaps and outliers, cut into levels.
 type series struct {
 	// logs has an entry for each run, and values those that count.
 	logs, values []float64
@@ -23,30 +23,30 @@ type series struct {
 	runs []int
 	// noise is a first estimate of the standard deviation, which steps hardly affect.
 	noise float64
-	// wild has the runs that were dropped as such.
-	wild []int
-	// trimmed is the scatter that was lost with the other odd runs, which is noise too.
+	// extreme has the runs that were dropped as extreme outliers.
+	extreme []int
+	// trimmed is the sum of squares of the other outliers, which still counts as noise.
 	trimmed float64
 
 	// sums and squares are over the values before each index.
 	sums, squares []float64
 	// cuts has the index of the first value at each new level.
 	cuts  []int
-	rules stepRules
+	rules cutRules
 	// bonus is by index: the part of the penalty that a cut there is spared.
 	bonus map[int]float64
 }
 
 func newSeries(logs []float64) *series {
-	s := &series{logs: logs, noise: leastNoise}
+	s := &series{logs: logs, noise: minNoise}
 	for run, value := range logs {
 		if !math.IsNaN(value) {
 			s.values, s.runs = append(s.values, value), append(s.runs, run)
 		}
 	}
 	if len(s.values) > 2 {
-		s.noise = max(robustSD(differences(s.values[1:], s.values))/math.Sqrt2, leastNoise)
-		s.dropOddRuns()
+		s.noise = max(robustSD(differences(s.values[1:], s.values))/math.Sqrt2, minNoise)
+		s.dropOutliers()
 	}
 	s.sums, s.squares = make([]float64, len(s.values)+1), make([]float64, len(s.values)+1)
 	for i, value := range s.values {
@@ -55,24 +55,24 @@ func newSeries(logs []float64) *series {
 	return s
 }
 
-// dropOddRuns takes the oddest first, as it can make its neighbours look odd.
-func (s *series) dropOddRuns() {
+// dropOutliers drops the largest first, as it can make its neighbours look like outliers.
+func (s *series) dropOutliers() {
 	for len(s.values) > 2 {
-		oddest, most := -1, oddScore*s.noise
+		worst, largest := -1, outlierScore*s.noise
 		for i := range s.values {
-			if excess := s.excess(i); excess > most {
-				oddest, most = i, excess
+			if excess := s.excess(i); excess > largest {
+				worst, largest = i, excess
 			}
 		}
-		if oddest < 0 {
+		if worst < 0 {
 			return
 		}
-		if most > wildScore*s.noise {
-			s.wild = append(s.wild, s.runs[oddest])
+		if largest > extremeScore*s.noise {
+			s.extreme = append(s.extreme, s.runs[worst])
 		} else {
-			s.trimmed += most * most
+			s.trimmed += largest * largest
 		}
-		s.values, s.runs = slices.Delete(s.values, oddest, oddest+1), slices.Delete(s.runs, oddest, oddest+1)
+		s.values, s.runs = slices.Delete(s.values, worst, worst+1), slices.Delete(s.runs, worst, worst+1)
 	}
 }
 
@@ -87,30 +87,31 @@ func (s *series) excess(i int) float64 {
 	return max(s.values[i]-max(s.values[left], s.values[right]), min(s.values[left], s.values[right])-s.values[i])
 }
 
-// oddRate is the share of wild values. It leaves out the run with the most, as one bad night is no habit.
-func oddRate(all ...*series) float64 {
+// outlierRate is the share of extreme outliers. It leaves out the run that has the most,
+// since one disturbed run does not make them common.
+func outlierRate(all ...*series) float64 {
 	byRun := map[int]int{}
-	wild, most, values := 0, 0, 1
+	extreme, largest, values := 0, 0, 1
 	for _, s := range all {
-		for _, run := range s.wild {
+		for _, run := range s.extreme {
 			byRun[run]++
-			wild, most = wild+1, max(most, byRun[run])
+			extreme, largest = extreme+1, max(largest, byRun[run])
 		}
 		values += len(s.values)
 	}
-	return float64(wild-most) / float64(values+wild)
+	return float64(extreme-largest) / float64(values+extreme)
 }
 
 func (s *series) mean(from, to int) float64 { return (s.sums[to] - s.sums[from]) / float64(to-from) }
 
-// scatter is the sum of the squared distances from the mean.
-func (s *series) scatter(from, to int) float64 {
+// sumOfSquares is the sum of the squared distances from the mean.
+func (s *series) sumOfSquares(from, to int) float64 {
 	sum := s.sums[to] - s.sums[from]
 	return s.squares[to] - s.squares[from] - sum*sum/float64(to-from)
 }
 
-// around returns where the levels on both sides of a cut start and end.
-func (s *series) around(cut int) (from, at, to int) {
+// extent returns where the levels on both sides of a cut start and end.
+func (s *series) extent(cut int) (from, at, to int) {
 	to = len(s.values)
 	if cut > 0 {
 		from = s.cuts[cut-1]
@@ -121,9 +122,10 @@ func (s *series) around(cut int) (from, at, to int) {
 	return from, s.cuts[cut], to
 }
 
-// firstRun is that of a cut's new level. It may have been dropped as odd, for overshooting a little.
+// firstRun returns the run that starts a cut's new level. That may be one which overshot a
+// little and was dropped as an outlier.
 func (s *series) firstRun(cut int) int {
-	_, at, to := s.around(cut)
+	_, at, to := s.extent(cut)
 	first := s.runs[at]
 	for run := first - 1; run > s.runs[at-1]; run-- {
 		if math.Abs(s.logs[run]-s.mean(at, to)) < math.Abs(s.change(cut))/2 {
@@ -143,7 +145,7 @@ func (s *series) firstRuns() []int {
 
 // span is the range of runs that the levels on both sides of a cut cover.
 func (s *series) span(cut int) (from, to int) {
-	from, _, to = s.around(cut)
+	from, _, to = s.extent(cut)
 	return s.runs[from], s.runs[to-1] + 1
 }
 
@@ -159,30 +161,31 @@ func (s *series) residuals() []float64 {
 	return residuals
 }
 
-// allSteps describes the cuts by the values that were measured.
-func (s *series) allSteps(measured []float64) []matrix.ChangePoint {
+// allChangePoints describes each cut in terms of the measured values.
+func (s *series) allChangePoints(measured []float64) []matrix.ChangePoint {
 	level := func(from, to int) float64 {
-		return middle(mapped(s.runs[from:to], func(run int) float64 { return measured[run] }))
+		return median(mapped(s.runs[from:to], func(run int) float64 { return measured[run] }))
 	}
-	steps := make([]matrix.ChangePoint, len(s.cuts))
+	points := make([]matrix.ChangePoint, len(s.cuts))
 	for i := range s.cuts {
-		from, at, to := s.around(i)
+		from, at, to := s.extent(i)
 		first, last := s.plausibleCuts(i)
-		steps[i] = matrix.ChangePoint{
+		points[i] = matrix.ChangePoint{
 			Run: s.firstRun(i), Earliest: min(s.runs[first], s.firstRun(i)), Latest: s.runs[last],
-			Before: level(from, at), After: level(at, to), Gradual: s.slopes(i),
+			Before: level(from, at), After: level(at, to), Gradual: s.isGradual(i),
 		}
-		steps[i].Pct = 100 * (steps[i].After/steps[i].Before - 1)
+		points[i].Pct = 100 * (points[i].After/points[i].Before - 1)
 	}
-	return steps
+	return points
 }
 
-// steps keeps those that the measured values show too, and not only the steadied ones.
-func (s *series) steps(measured []float64, thresholdPct float64) []matrix.ChangePoint {
+// changePoints returns the cuts that the measured values also show, with the run effect
+// still in them.
+func (s *series) changePoints(measured []float64, thresholdPct float64) []matrix.ChangePoint {
 	var kept []matrix.ChangePoint
-	for i, step := range s.allSteps(measured) {
-		if isPastThreshold(step.Pct, thresholdPct) && step.Pct*s.change(i) > 0 {
-			kept = append(kept, step)
+	for i, point := range s.allChangePoints(measured) {
+		if isPastThreshold(point.Pct, thresholdPct) && point.Pct*s.change(i) > 0 {
+			kept = append(kept, point)
 		}
 	}
 	return kept

@@ -8,57 +8,56 @@ import (
 )
 
 const (
-	// falseStepRate is the chance that one metric of an unchanged history gets any
-	// change point in a cell. The table as a whole has as much again.
-	falseStepRate = 0.005
-	// fewestForTable cells make a table that can change as a whole.
-	fewestForTable = 3
-	// fewestForJitter cells tell a run's own luck from that of each of them.
-	fewestForJitter = 8
-	// wholeShare of the cells have to move for the table to have moved.
-	wholeShare = 0.75
+	// changePointAlpha is the chance that one metric of an unchanged history gets a change
+	// point in any cell. Table-wide change points have the same chance again.
+	changePointAlpha = 0.005
+	// minTableCells is the number of cells that a table-wide change needs.
+	minTableCells = 3
+	// minRunEffectCells is the number of cells needed to estimate the run effect.
+	minRunEffectCells = 8
+	// tableWideShare of the cells have to move for a change to be table-wide.
+	tableWideShare = 0.75
 	// borrowedRuns is the weight of the other cells' noise in that of one cell.
 	borrowedRuns = 4
 )
 
-// findSteps fills in one metric's change points, and returns those of the whole table.
-//
-// Whole runs are fast or slow together. That jitter is taken out of each cell,
-// but not the table's lasting changes: a cell that stays put while most others
+// findChangePoints fills in one metric's change points, and returns the table-wide ones.
+// The cells of a run are fast or slow together. This run effect is subtracted from each
+// cell, but the table's lasting changes are not: a cell that stays put while most others
 // move must not seem to have moved the other way.
-func findSteps(trends []*matrix.Trend, m yardstick, thresholdPct float64) []matrix.TableChangePoint {
+func findChangePoints(trends []*matrix.Trend, m metricSpec, thresholdPct float64) []matrix.TableChangePoint {
 	logs := mapped(trends, func(t *matrix.Trend) []float64 { return mapped(t.Values, logOrGap) })
 	shifts := runShifts(logs)
 	table := newSeries(shifts)
-	table.fit(stepRules{rate: falseStepRate * m.share})
+	table.fit(cutRules{alpha: changePointAlpha * m.alphaShare})
 
-	cells, jitter := make([]*series, len(trends)), table.residuals()
+	cells, runEffects := make([]*series, len(trends)), table.residuals()
 	for i := range logs {
 		cells[i] = newSeries(logs[i])
-		if len(trends) >= fewestForJitter {
-			// A cell that waits on a timer does not share the machine's luck.
-			if steadied := newSeries(differences(logs[i], jitter)); steadied.noise <= cells[i].noise {
-				cells[i] = steadied
+		if len(trends) >= minRunEffectCells {
+			// A cell that waits on a timer has no run effect to subtract.
+			if adjusted := newSeries(differences(logs[i], runEffects)); adjusted.noise <= cells[i].noise {
+				cells[i] = adjusted
 			}
 		}
 	}
-	rules := rulesFor(cells, falseStepRate*m.share)
+	rules := rulesFor(cells, changePointAlpha*m.alphaShare)
 	rules.expected = table.firstRuns()
 	rules.matters = func(change float64) bool { return isPastThreshold(100*math.Expm1(change), thresholdPct) }
 	for i, cell := range cells {
 		cell.fit(rules)
-		trends[i].ChangePoints = cell.steps(trends[i].Values, thresholdPct)
+		trends[i].ChangePoints = cell.changePoints(trends[i].Values, thresholdPct)
 	}
 
-	var whole []matrix.TableChangePoint
-	for i, step := range table.allSteps(mapped(shifts, math.Exp)) {
+	var tableWide []matrix.TableChangePoint
+	for i, point := range table.allChangePoints(mapped(shifts, math.Exp)) {
 		from, to := table.span(i)
-		if isPastThreshold(step.Pct, thresholdPct) && mostMoved(logs, from, step.Run, to, math.Log1p(step.Pct/100)) {
-			whole = append(whole, matrix.TableChangePoint{Metric: m.Metric, Run: step.Run, Pct: step.Pct, Gradual: step.Gradual})
-			markWithTable(trends, step)
+		if isPastThreshold(point.Pct, thresholdPct) && mostMoved(logs, from, point.Run, to, math.Log1p(point.Pct/100)) {
+			tableWide = append(tableWide, matrix.TableChangePoint{Metric: m.Metric, Run: point.Run, Pct: point.Pct, Gradual: point.Gradual})
+			markTableWide(trends, point)
 		}
 	}
-	return whole
+	return tableWide
 }
 
 func logOrGap(value float64) float64 {
@@ -83,8 +82,8 @@ func runShifts(logs [][]float64) []float64 {
 			for cell := range logs {
 				column[cell] = logs[cell][run] - levels[cell]
 			}
-			if present := withoutGaps(column); len(present) >= fewestForTable {
-				shifts[run] = middle(present)
+			if present := withoutGaps(column); len(present) >= minTableCells {
+				shifts[run] = median(present)
 			} else {
 				shifts[run] = math.NaN()
 			}
@@ -93,9 +92,9 @@ func runShifts(logs [][]float64) []float64 {
 	return shifts
 }
 
-// rulesFor shares the error rate among the cells, and lets each learn from the others.
-func rulesFor(cells []*series, rate float64) stepRules {
-	rules := stepRules{rate: rate / float64(len(cells)), oddRate: oddRate(cells...)}
+// rulesFor divides the error rate among the cells, and pools their noise.
+func rulesFor(cells []*series, alpha float64) cutRules {
+	rules := cutRules{alpha: alpha / float64(len(cells)), outlierRate: outlierRate(cells...)}
 	var noises []float64
 	for _, cell := range cells {
 		if len(cell.values) >= MinRunsForChangePoint {
@@ -103,7 +102,7 @@ func rulesFor(cells []*series, rate float64) stepRules {
 		}
 	}
 	if len(noises) > borrowedRuns {
-		rules.usual = variance{middle(noises), borrowedRuns}
+		rules.typical = variance{median(noises), borrowedRuns}
 	}
 	return rules
 }
@@ -118,19 +117,20 @@ func mostMoved(logs [][]float64, from, at, to int, change float64) bool {
 			}
 		}
 	}
-	return measured >= fewestForTable && float64(moved) >= wholeShare*float64(measured)
+	return measured >= minTableCells && float64(moved) >= tableWideShare*float64(measured)
 }
 
-// markWithTable leaves a cell its own news if it moved over twice as far as the table.
-func markWithTable(trends []*matrix.Trend, whole matrix.ChangePoint) {
+// markTableWide marks the cells' change points that are part of a table-wide one. One that
+// is over twice as large stays the cell's own.
+func markTableWide(trends []*matrix.Trend, tableWide matrix.ChangePoint) {
 	for _, trend := range trends {
 		// A cell that missed the run shows the change in its next one.
-		first := whole.Run + max(0, slices.IndexFunc(trend.Values[whole.Run:], func(v float64) bool { return v > 0 }))
+		first := tableWide.Run + max(0, slices.IndexFunc(trend.Values[tableWide.Run:], func(v float64) bool { return v > 0 }))
 		for i := range trend.ChangePoints {
-			step := &trend.ChangePoints[i]
-			share := math.Log1p(step.Pct/100) / math.Log1p(whole.Pct/100)
-			together := step.Run == first || step.Earliest <= whole.Run && whole.Run <= step.Latest || step.Gradual && whole.Gradual
-			step.TableWide = step.TableWide || together && share > 0 && share <= 2
+			point := &trend.ChangePoints[i]
+			share := math.Log1p(point.Pct/100) / math.Log1p(tableWide.Pct/100)
+			together := point.Run == first || point.Earliest <= tableWide.Run && tableWide.Run <= point.Latest || point.Gradual && tableWide.Gradual
+			point.TableWide = point.TableWide || together && share > 0 && share <= 2
 		}
 	}
 }

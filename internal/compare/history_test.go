@@ -95,7 +95,7 @@ func TestHistoryDatesSteps(t *testing.T) {
 		"a step while absent":       {levels(3, gap, 10, 100, 3, gap, 10, 70, 2, gap), []int{16}},
 	} {
 		for _, noise := range []float64{0, 0.01} {
-			// Alone, and among enough other cells for a night's jitter to be taken out.
+			// Alone, and among enough other cells for the run effect to be taken out.
 			for _, others := range []int{0, 11} {
 				random := rand.New(rand.NewPCG(1, 2))
 				cells := [][]float64{noisy(random, noise, c.values)}
@@ -149,12 +149,12 @@ func TestHistoryOfWholeTable(t *testing.T) {
 		whole        bool
 	}{{20, 20, true}, {20, 18, true}, {3, 3, true}, {20, 12, false}, {20, 10, false}, {20, 5, false}, {2, 2, false}} {
 		random := rand.New(rand.NewPCG(3, 4))
-		// All share the nights' luck, and one odd night.
-		luck := noisy(random, 0.02, levels(8, 1, 1, 0.5, 31, 1))
+		// All share the run effect, and one outlier.
+		runEffect := noisy(random, 0.02, levels(8, 1, 1, 0.5, 31, 1))
 		cells := make([][]float64, c.cells)
 		for i := range cells {
-			cells[i] = noisy(random, 0.02, luck)
-			for run := 25; run < len(luck) && i < c.moved; run++ {
+			cells[i] = noisy(random, 0.02, runEffect)
+			for run := 25; run < len(runEffect) && i < c.moved; run++ {
 				cells[i][run] *= 0.75
 			}
 		}
@@ -184,12 +184,12 @@ func TestHistoryOfSearchIsItsCapacity(t *testing.T) {
 
 // simulateHistory changes the world from the given night on. A share of the
 // cells' nights is odd: a busy neighbour halves their speed.
-func simulateHistory(w *world, nights, from int, oddShare float64) *matrix.History {
+func simulateHistory(w *world, nights, from int, outlierShare float64) *matrix.History {
 	runs := make([]*matrix.Result, nights)
 	for night := range runs {
 		runs[night] = w.run(night >= from)
 		for i := range runs[night].Rows {
-			if row := &runs[night].Rows[i]; w.random.Float64() < oddShare {
+			if row := &runs[night].Rows[i]; w.random.Float64() < outlierShare {
 				row.RPS.Value, row.P50MS.Value, row.P99MS.Value = row.RPS.Value/2, row.P50MS.Value*2, row.P99MS.Value*2
 			}
 		}
@@ -214,9 +214,9 @@ func TestHistorySimulation(t *testing.T) {
 		return slices.ContainsFunc(h.TableWide, func(s matrix.TableChangePoint) bool { return s.Metric == matrix.MetricRPS && s.Run == night })
 	}
 	type figure struct {
-		name        string
-		counts      func(*matrix.History, int) bool
-		least, most float64
+		name           string
+		counts         func(*matrix.History, int) bool
+		minPct, maxPct float64
 	}
 	trials, lengths := 10, []int{30}
 	if *simulatedYears > 0 {
@@ -252,8 +252,8 @@ func TestHistorySimulation(t *testing.T) {
 				var rates []string
 				for j, f := range s.figures {
 					rate := 100 * float64(hits[j]) / float64(trials)
-					if rates = append(rates, fmt.Sprintf("%s %.1f%%", f.name, rate)); rate < f.least || rate > f.most {
-						t.Errorf("%s: want %v%% to %v%%", f.name, f.least, f.most)
+					if rates = append(rates, fmt.Sprintf("%s %.1f%%", f.name, rate)); rate < f.minPct || rate > f.maxPct {
+						t.Errorf("%s: want %v%% to %v%%", f.name, f.minPct, f.maxPct)
 					}
 				}
 				t.Logf("%d nights, %s: %s of %d", nights, s.name, strings.Join(rates, ", "), trials)

@@ -1,7 +1,6 @@
 package compare
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,15 +8,12 @@ import (
 	"benchmatrix/matrix"
 )
 
-// ErrNothingInCommon is the cause of refusing results that share no cell.
-var ErrNothingInCommon = errors.New("no cell in common")
-
 // pair is a cell on both sides of a comparison.
 type pair struct {
 	before, after *matrix.Row
 	key           string
-	// nights has the cell in each run before the last: nil where it was absent.
-	nights []*matrix.Row
+	// reference has the cell in each run before the last: nil where it was absent.
+	reference []*matrix.Row
 }
 
 func (p pair) statusChange() matrix.Change {
@@ -45,6 +41,7 @@ func axesOf(results ...*matrix.Result) []string {
 	return axes
 }
 
+// ignoredColumns returns the full names of identity columns that a user typed.
 func ignoredColumns(names, axes []string) ([]string, error) {
 	var full []string
 	for _, name := range names {
@@ -80,6 +77,7 @@ func indexCells(result *matrix.Result, ignore []string) (cellIndex, error) {
 	return index, nil
 }
 
+// matchCells pairs the cells of two results. The others come back as added or removed.
 func matchCells(before, after *matrix.Result, ignore []string) (pairs []pair, unmatched []matrix.Change, err error) {
 	old, err := indexCells(before, ignore)
 	if err != nil {
@@ -101,10 +99,17 @@ func matchCells(before, after *matrix.Result, ignore []string) (pairs []pair, un
 			unmatched = append(unmatched, matrix.Change{Identity: row.Identity, Before: row, Metric: matrix.MetricStatus, Verdict: matrix.VerdictRemoved})
 		}
 	}
-	if len(pairs) == 0 {
-		return nil, nil, fmt.Errorf("%s and %s have %w%s", before.Path, after.Path, ErrNothingInCommon, mismatch(before, after, ignore))
-	}
 	return pairs, unmatched, nil
+}
+
+// CheckMatch returns an error if two results have no cell in common. It looks
+// only at the identities, without the columns whose full names are given.
+func CheckMatch(before, after *matrix.Result, ignore ...string) error {
+	pairs, _, err := matchCells(before, after, ignore)
+	if err == nil && len(pairs) == 0 {
+		return fmt.Errorf("%s and %s have no cell in common%s", before.Path, after.Path, mismatch(before, after, ignore))
+	}
+	return err
 }
 
 // mismatch names the columns that keep two results apart.
@@ -130,28 +135,24 @@ func mismatch(before, after *matrix.Result, ignore []string) string {
 		strings.Join(examples, " and "), strings.Join(slices.Concat(ignore, names), ","))
 }
 
-func attachNights(pairs []pair, nights []*matrix.Result, ignore []string) error {
-	for _, night := range nights {
-		index, err := indexCells(night, ignore)
+func attachReference(pairs []pair, reference []*matrix.Result, ignore []string) error {
+	for _, run := range reference {
+		index, err := indexCells(run, ignore)
 		if err != nil {
 			return err
 		}
 		for i := range pairs {
-			pairs[i].nights = append(pairs[i].nights, index.rows[pairs[i].key])
+			pairs[i].reference = append(pairs[i].reference, index.rows[pairs[i].key])
 		}
 	}
 	return nil
 }
 
-// Narrow keeps the cells that match the filters on either side, so that a filter
-// on an outcome, or on an axis that only one side has, does not part a pair.
-func Narrow(results []*matrix.Result, only, ignored []string) ([]*matrix.Result, error) {
+// filterRuns keeps the cells that match the filters in any of the results, so that a
+// filter on an outcome, or on an axis that only one side has, does not split a pair.
+func filterRuns(results []*matrix.Result, only, ignore []string) ([]*matrix.Result, error) {
 	if len(only) == 0 {
 		return results, nil
-	}
-	ignore, err := ignoredColumns(ignored, axesOf(results...))
-	if err != nil {
-		return nil, err
 	}
 	exact, alike, failures := map[string]bool{}, map[string]bool{}, make([]error, len(results))
 	for i, result := range results {
@@ -162,7 +163,7 @@ func Narrow(results []*matrix.Result, only, ignored []string) ([]*matrix.Result,
 			}
 		}
 	}
-	if len(exact) == 0 {
+	if !slices.Contains(failures, nil) {
 		return nil, failures[len(failures)-1]
 	}
 	narrowed := make([]*matrix.Result, len(results))
@@ -173,10 +174,4 @@ func Narrow(results []*matrix.Result, only, ignored []string) ([]*matrix.Result,
 		})
 	}
 	return narrowed, nil
-}
-
-// CheckMatch returns the error that Between would. It needs only the identities.
-func CheckMatch(before, after *matrix.Result) error {
-	_, _, err := matchCells(before, after, nil)
-	return err
 }

@@ -25,8 +25,8 @@ const (
 	runDrift         = 0.03
 )
 
-// wobble is a random effect on the logarithms of rps, p50 and p99.
-type wobble [3]float64
+// effect is a random effect on the logarithms of rps, p50 and p99.
+type effect [3]float64
 
 // world is a server with noisy cells. The first cell is the one that may change.
 type world struct {
@@ -36,19 +36,19 @@ type world struct {
 	cell, table float64
 }
 
-func newWorld(random *rand.Rand, cells int, leastNoise, mostNoise float64) *world {
+func newWorld(random *rand.Rand, cells int, minNoise, maxNoise float64) *world {
 	w := &world{random: random, cell: 1, table: 1}
 	for range cells {
-		w.noise = append(w.noise, leastNoise+(mostNoise-leastNoise)*random.Float64())
+		w.noise = append(w.noise, minNoise+(maxNoise-minNoise)*random.Float64())
 	}
 	return w
 }
 
-// wobble makes p50 a little noisier than rps and p99 twice as noisy, as measured
+// effect makes p50 a little noisier than rps and p99 twice as noisy, as measured
 // on Apache. They move against rps, with correlations of 0.9 and 0.6.
-func (w *world) wobble(size float64, on wobble) wobble {
+func (w *world) effect(size float64, on effect) effect {
 	rps := w.random.NormFloat64()
-	return wobble{
+	return effect{
 		on[0] + size*rps,
 		on[1] + size*1.1*(-0.9*rps+math.Sqrt(1-0.9*0.9)*w.random.NormFloat64()),
 		on[2] + size*2*(-0.6*rps+0.8*w.random.NormFloat64()),
@@ -56,14 +56,14 @@ func (w *world) wobble(size float64, on wobble) wobble {
 }
 
 // measure adds a repeat to a row, whose columns then differ from the means of the logarithms as real ones do.
-func (w *world) measure(row *matrix.Row, cell int, changed bool, round wobble) {
+func (w *world) measure(row *matrix.Row, cell int, changed bool, round effect) {
 	factor := 1.0
 	if changed {
 		if factor = w.table; cell == 0 {
 			factor *= w.cell
 		}
 	}
-	e := w.wobble(w.noise[cell], round)
+	e := w.effect(w.noise[cell], round)
 	row.RPSRuns = append(row.RPSRuns, 1000*factor*math.Exp(e[0]))
 	row.P50MSRuns = append(row.P50MSRuns, 10/factor*math.Exp(e[1]))
 	row.P99MSRuns = append(row.P99MSRuns, 40/factor*math.Exp(e[2]))
@@ -84,9 +84,9 @@ func (w *world) run(changed bool) *matrix.Result {
 	for cell := range w.noise {
 		result.Rows = append(result.Rows, simulatedRow(cell))
 	}
-	drift := w.wobble(runDrift, wobble{})
+	drift := w.effect(runDrift, effect{})
 	for range simulatedRepeats {
-		round := w.wobble(roundNoise, drift)
+		round := w.effect(roundNoise, drift)
 		for cell := range result.Rows {
 			w.measure(&result.Rows[cell], cell, changed, round)
 		}
@@ -97,7 +97,7 @@ func (w *world) run(changed bool) *matrix.Result {
 var defaultOptions = compare.Options{ThresholdPct: compare.DefaultThresholdPct}
 
 func (w *world) twoRuns() (*matrix.Diff, error) {
-	return compare.Between(w.run(false), w.run(true), defaultOptions)
+	return compare.Diff([]*matrix.Result{w.run(false)}, w.run(true), defaultOptions)
 }
 
 // nights diffs the given night of the change against those before it, of which ten are unchanged.
@@ -111,7 +111,7 @@ func nights(night int) func(*world) (*matrix.Diff, error) {
 	}
 }
 
-// sideBySide does what the executor does: the planned rounds, then those of the suspects.
+// sideBySide does what the executor does: the planned rounds, then the confirming ones.
 func (w *world) sideBySide() (*matrix.Diff, error) {
 	result := &matrix.Result{Axes: []string{"side"}}
 	var all []int
@@ -122,14 +122,18 @@ func (w *world) sideBySide() (*matrix.Diff, error) {
 	}
 	measure := func(rounds int, rows []int) {
 		for range rounds {
-			round := w.wobble(roundNoise, wobble{})
+			round := w.effect(roundNoise, effect{})
 			for _, i := range rows {
 				w.measure(&result.Rows[i], i/2, i%2 == 1, round)
 			}
 		}
 	}
 	measure(simulatedRepeats, all)
-	measure(compare.ConfirmingRounds, slices.Concat(compare.Candidates(result.Rows, result.Axes, "axis.side", compare.DefaultThresholdPct)...))
+	candidates := slices.Concat(compare.Candidates(result.Rows, result.Axes, "axis.side", compare.DefaultThresholdPct)...)
+	measure(compare.ConfirmingRounds, candidates)
+	for _, i := range candidates {
+		result.Rows[i].ConfirmRepeats = matrix.Known[int64](compare.ConfirmingRounds)
+	}
 	return compare.DiffBy(result, "side", defaultOptions)
 }
 
@@ -137,7 +141,7 @@ func namesFirstCell(d *matrix.Diff) bool {
 	return slices.ContainsFunc(d.Changes, func(c matrix.Change) bool { return c.Concurrency == 1 && c.Verdict == matrix.VerdictWorse })
 }
 
-func hasNews(d *matrix.Diff) bool {
+func anySignificant(d *matrix.Diff) bool {
 	return slices.ContainsFunc(d.Changes, func(c matrix.Change) bool { return c.Significant() })
 }
 
@@ -145,12 +149,12 @@ func hasNews(d *matrix.Diff) bool {
 func TestSimulation(t *testing.T) {
 	twoRuns, sideBySide, alarms := (*world).twoRuns, (*world).sideBySide, (*matrix.Diff).Regressed
 	for i, s := range []struct {
-		name        string
-		diff        func(*world) (*matrix.Diff, error)
-		cell, table float64
-		quiet       bool
-		counts      func(*matrix.Diff) bool
-		least, most float64
+		name           string
+		diff           func(*world) (*matrix.Diff, error)
+		cell, table    float64
+		quiet          bool
+		counts         func(*matrix.Diff) bool
+		minPct, maxPct float64
 		// tables is higher where the figure is close to its bound.
 		tables int
 	}{
@@ -160,7 +164,7 @@ func TestSimulation(t *testing.T) {
 		{"two runs/table -25%", twoRuns, 1, 0.75, false, alarms, 90, 100, 60},
 		{"nights/unchanged", nights(1), 1, 1, false, alarms, 0, 5, 100},
 		{"nights/cell -20%, second night", nights(2), 0.8, 1, false, namesFirstCell, 75, 100, 100},
-		{"side by side/unchanged, either side wins", sideBySide, 1, 1, false, hasNews, 0, 5, 250},
+		{"side by side/unchanged, either side wins", sideBySide, 1, 1, false, anySignificant, 0, 5, 250},
 		{"side by side/cell -20%", sideBySide, 0.8, 1, false, namesFirstCell, 85, 100, 250},
 		{"side by side/table -10%", sideBySide, 1, 0.9, false, alarms, 95, 100, 40},
 	} {
@@ -185,8 +189,8 @@ func TestSimulation(t *testing.T) {
 			}
 			rate := 100 * float64(hits) / float64(tables)
 			figure := fmt.Sprintf("%s: %.1f%% of %d tables", s.name, rate, tables)
-			if t.Log(figure); rate < s.least || rate > s.most {
-				t.Errorf("want %v%% to %v%%", s.least, s.most)
+			if t.Log(figure); rate < s.minPct || rate > s.maxPct {
+				t.Errorf("want %v%% to %v%%", s.minPct, s.maxPct)
 			}
 		})
 	}

@@ -8,10 +8,10 @@ import (
 )
 
 const (
-	// beyondDoubt is the ratio of rps that gets a verdict without a measure of the noise.
-	beyondDoubt = 3
-	// mostRepeats is the most that it is worth advising.
-	mostRepeats = 200
+	// certainRatio is the ratio of rps that gets a verdict without a measure of the noise.
+	certainRatio = 3
+	// maxAdvisedRepeats is the highest number of repeats that is worth advising.
+	maxAdvisedRepeats = 200
 )
 
 // interval bounds the logarithm of a ratio.
@@ -19,13 +19,13 @@ type interval struct{ low, high float64 }
 
 func around(centre, margin float64) interval { return interval{centre - margin, centre + margin} }
 
-// within is what two intervals both allow.
-func (i interval) within(other interval) interval {
+// intersect is what both intervals allow.
+func (i interval) intersect(other interval) interval {
 	return interval{max(i.low, other.low), min(i.high, other.high)}
 }
 
-// or is what either allows.
-func (i interval) or(other interval) interval {
+// hull is the smallest interval that holds both.
+func (i interval) hull(other interval) interval {
 	return interval{min(i.low, other.low), max(i.high, other.high)}
 }
 
@@ -40,15 +40,15 @@ type contrast struct {
 	bounds *interval
 	// noise is the part of the interval's margin that more repeats would shrink.
 	noise float64
-	// awaitsNight says that one more run like this would settle it.
-	awaitsNight bool
+	// firstSeen says that the change counts if the next run shows it too.
+	firstSeen bool
 }
 
-func contrasts(pairs []pair, m yardstick) []*contrast {
+func contrasts(pairs []pair, m metricSpec) []*contrast {
 	var cells []*contrast
 	for _, p := range pairs {
-		old, hasOld := m.of(p.before)
-		now, hasNew := m.of(p.after)
+		old, hasOld := m.read(p.before)
+		now, hasNew := m.read(p.after)
 		if hasOld && hasNew {
 			cells = append(cells, &contrast{pair: p, old: old, now: now})
 		}
@@ -59,19 +59,21 @@ func contrasts(pairs []pair, m yardstick) []*contrast {
 func (c *contrast) repeats() int { return min(len(c.old.logs), len(c.now.logs)) }
 
 // shift is the change in the mean of the repeats' logarithms.
-func (c *contrast) shift() float64 { return average(c.now.logs) - average(c.old.logs) }
+func (c *contrast) shift() float64 { return mean(c.now.logs) - mean(c.old.logs) }
 
+// repeated returns the cells that have two repeats or more on both sides.
 func repeated(cells []*contrast) []*contrast {
 	return slices.DeleteFunc(slices.Clone(cells), func(c *contrast) bool { return c.repeats() < 2 })
 }
 
-// isPinned is true if every repeat of both sides gave the same value, which leaves no room for drift.
-func (c *contrast) isPinned() bool {
+// isConstant reports whether every repeat of both sides has the same value, which rules
+// out drift.
+func (c *contrast) isConstant() bool {
 	differs := func(value float64) bool { return value != c.old.logs[0] }
 	return c.repeats() > 1 && !slices.ContainsFunc(c.old.logs, differs) && !slices.ContainsFunc(c.now.logs, differs)
 }
 
-func (c *contrast) judge(m yardstick, options Options) matrix.Change {
+func (c *contrast) judge(m metricSpec, options Options) matrix.Change {
 	change := matrix.Change{
 		Identity: c.after.Identity, Before: c.before, After: c.after, Metric: m.Metric,
 		Old: matrix.Known(c.old.value), New: matrix.Known(c.now.value), Verdict: matrix.VerdictUnsure,
@@ -88,27 +90,27 @@ func (c *contrast) judge(m yardstick, options Options) matrix.Change {
 	case c.bounds == nil:
 		c.judgeWithoutNoise(&change, options.ThresholdPct)
 	default:
-		if c.isPinned() {
-			c.bounds = new(around(0, math.Sqrt(leastVariance)))
+		if c.isConstant() {
+			c.bounds = new(around(0, math.Sqrt(minVariance)))
 		}
 		setInterval(&change, *c.bounds, options.ThresholdPct)
 		if change.Verdict == matrix.VerdictUnsure {
-			c.explainDoubt(&change, options.ThresholdPct)
+			c.explainUnsure(&change, options.ThresholdPct)
 		}
-		allowForClient(&change, c.old.limited, c.now.limited, options.ThresholdPct)
+		allowForLowerBounds(&change, c.old.lowerBound, c.now.lowerBound, options.ThresholdPct)
 	}
 	return change
 }
 
 func (c *contrast) judgeWithoutNoise(change *matrix.Change, thresholdPct float64) {
 	low, high := min(c.old.value, c.now.value), max(c.old.value, c.now.value)
-	vast := high > 0 && isPast(change, thresholdPct) &&
-		(change.Metric == matrix.MetricRPS && high >= beyondDoubt*low || change.Metric == matrix.MetricCapacity && low == 0)
+	certain := high > 0 && isPast(change, thresholdPct) &&
+		(change.Metric == matrix.MetricRPS && high >= certainRatio*low || change.Metric == matrix.MetricCapacity && low == 0)
 	verdict := direction(change)
 	switch {
-	case vast && (verdict == matrix.VerdictWorse && c.now.limited || verdict == matrix.VerdictBetter && c.old.limited):
+	case certain && (verdict == matrix.VerdictWorse && c.now.lowerBound || verdict == matrix.VerdictBetter && c.old.lowerBound):
 		change.Reason = matrix.ReasonLowerBound
-	case vast:
+	case certain:
 		change.Verdict = verdict
 	case high == 0 && change.Metric.HigherIsBetter():
 		change.Verdict = matrix.VerdictSame
@@ -119,7 +121,9 @@ func (c *contrast) judgeWithoutNoise(change *matrix.Change, thresholdPct float64
 	}
 }
 
-func (c *contrast) explainDoubt(change *matrix.Change, thresholdPct float64) {
+// explainUnsure sets the reason of an unsure verdict, and the repeats that would settle
+// it.
+func (c *contrast) explainUnsure(change *matrix.Change, thresholdPct float64) {
 	size := math.Log1p(change.Pct.Value / 100)
 	// The margin has to shrink until the interval leaves 0, or fits in the threshold.
 	room, margin := math.Abs(size), size-c.bounds.low
@@ -131,29 +135,30 @@ func (c *contrast) explainDoubt(change *matrix.Change, thresholdPct float64) {
 	}
 	room -= max(0, margin-c.noise)
 	switch {
-	case c.awaitsNight && isPast(change, thresholdPct):
+	case c.firstSeen && isPast(change, thresholdPct):
 		change.Reason = matrix.ReasonFirstSeen
 	case room <= 0:
 		change.Reason = matrix.ReasonDrift
 	default:
 		change.Reason = matrix.ReasonNoise
-		if needed := math.Ceil(float64(c.repeats()) * c.noise * c.noise / (room * room)); needed <= mostRepeats {
+		if needed := math.Ceil(float64(c.repeats()) * c.noise * c.noise / (room * room)); needed <= maxAdvisedRepeats {
 			change.RepeatsNeeded = max(int(needed), c.repeats()+1)
 		}
 	}
 }
 
-// setInterval widens the interval to hold the change shown. That comes from the
-// table's columns, which differ a little from the means of the repeats.
+// setInterval sets the interval and the verdict. It widens the interval to hold the change
+// shown, which comes from the table's columns and differs a little from the means of the
+// repeats.
 func setInterval(c *matrix.Change, bounds interval, thresholdPct float64) {
-	// Beyond this a percentage says nothing more, and would overflow in the end.
-	const widest = 20
+	// A larger logarithm says nothing more as a percentage, and could overflow.
+	const maxLog = 20
 	c.LowPct = hundredths(min(c.Pct.Value, 100*math.Expm1(bounds.low)))
-	c.HighPct = hundredths(max(c.Pct.Value, 100*math.Expm1(min(bounds.high, widest))))
+	c.HighPct = hundredths(max(c.Pct.Value, 100*math.Expm1(min(bounds.high, maxLog))))
 	c.Verdict = verdictOfInterval(c, thresholdPct)
 }
 
-// verdictOfInterval goes by the figures that are printed, so that the two cannot disagree.
+// verdictOfInterval judges the rounded figures, so that it agrees with what is printed.
 func verdictOfInterval(c *matrix.Change, thresholdPct float64) matrix.Verdict {
 	low, high := c.LowPct, c.HighPct
 	switch {
@@ -165,19 +170,19 @@ func verdictOfInterval(c *matrix.Change, thresholdPct float64) matrix.Verdict {
 	return matrix.VerdictUnsure
 }
 
-// allowForClient opens the interval toward what a saturated client may have hidden.
-func allowForClient(c *matrix.Change, oldLimited, newLimited bool, thresholdPct float64) {
+// allowForLowerBounds opens the end of the interval that a lower bound leaves unknown.
+func allowForLowerBounds(c *matrix.Change, oldBound, newBound bool, thresholdPct float64) {
 	worseEnd, betterEnd := &c.LowPct, &c.HighPct
 	if !c.Metric.HigherIsBetter() {
 		worseEnd, betterEnd = betterEnd, worseEnd
 	}
-	if oldLimited {
+	if oldBound {
 		*worseEnd = matrix.Measured[float64]{}
 	}
-	if newLimited {
+	if newBound {
 		*betterEnd = matrix.Measured[float64]{}
 	}
-	if c.Verdict = verdictOfInterval(c, thresholdPct); c.Verdict == matrix.VerdictUnsure && (oldLimited || newLimited) {
+	if c.Verdict = verdictOfInterval(c, thresholdPct); c.Verdict == matrix.VerdictUnsure && (oldBound || newBound) {
 		c.Reason, c.RepeatsNeeded = matrix.ReasonLowerBound, 0
 	}
 }
@@ -196,32 +201,32 @@ func direction(c *matrix.Change) matrix.Verdict {
 	return matrix.VerdictWorse
 }
 
-// hundredths adds 0 to be rid of a negative zero.
+// hundredths rounds a percentage. Adding 0 turns a negative zero into a positive one.
 func hundredths(pct float64) matrix.Measured[float64] {
 	return matrix.Known(math.Round(100*pct)/100 + 0)
 }
 
-// wholeChange is the change that a table's cells have in common.
-type wholeChange struct {
+// tableChange is the change that a table's cells have in common.
+type tableChange struct {
 	id     matrix.Identity
 	cells  []*contrast
 	shift  float64
 	bounds interval
 }
 
-func (w wholeChange) judge(m yardstick, thresholdPct float64) matrix.Change {
+func (w tableChange) judge(m metricSpec, thresholdPct float64) matrix.Change {
 	change := matrix.Change{Identity: w.id, Metric: m.Metric, Pct: hundredths(100 * math.Expm1(w.shift))}
 	change.Matrix = matrix.AllCells
 	setInterval(&change, w.bounds, thresholdPct)
-	var oldLimited, newLimited int
+	var oldBound, newBound int
 	for _, c := range w.cells {
-		if c.old.limited {
-			oldLimited++
+		if c.old.lowerBound {
+			oldBound++
 		}
-		if c.now.limited {
-			newLimited++
+		if c.now.lowerBound {
+			newBound++
 		}
 	}
-	allowForClient(&change, 2*oldLimited >= len(w.cells), 2*newLimited >= len(w.cells), thresholdPct)
+	allowForLowerBounds(&change, 2*oldBound >= len(w.cells), 2*newBound >= len(w.cells), thresholdPct)
 	return change
 }

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
+	"strconv"
 
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/resultcsv"
@@ -19,18 +20,14 @@ import (
 
 // Reader reads results. It never writes, and takes no lock.
 type Reader struct {
-	// Warn, if set, hears of what was left out or could not be checked.
+	// NoDetails leaves out what only the journal has.
+	NoDetails bool
+	// Warn, if set, is told what was left out or could not be checked.
 	Warn func(string)
 }
 
-// ReadTable is Reader.ReadTable without the warnings.
-func ReadTable(path string) (*matrix.Result, error) { return Reader{}.ReadTable(path) }
-
-// Read is Reader.Read without the warnings.
-func Read(path string) (*matrix.Result, error) { return Reader{}.Read(path) }
-
-// IsRun reports whether path is a run folder, finished or not, or a file, which
-// can only be meant as one result. A folder of runs is neither.
+// IsRun reports whether path stands for one result: a file, or a run folder, finished or
+// not. A folder of runs does not.
 func IsRun(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && (!info.IsDir() || isRunFolder(path))
@@ -43,14 +40,8 @@ func exists(dir, name string) bool {
 	return err == nil
 }
 
-// ReadTable reads the rows of a run folder or a CSV file, without their details.
-func (r Reader) ReadTable(path string) (*matrix.Result, error) { return r.read(path, false) }
-
-// Read is ReadTable with the details that the folder's journal has.
-func (r Reader) Read(path string) (*matrix.Result, error) { return r.read(path, true) }
-
-// mostFromPipe is room for the largest plan. A pipe's size shows only once it is in memory.
-const mostFromPipe = 100_000_000
+// maxPipeBytes is the limit for a pipe, whose size shows only once it is in memory.
+const maxPipeBytes = 100_000_000
 
 func (r Reader) warn(format string, args ...any) {
 	if r.Warn != nil {
@@ -58,7 +49,8 @@ func (r Reader) warn(format string, args ...any) {
 	}
 }
 
-func (r Reader) read(path string, details bool) (*matrix.Result, error) {
+// Read reads a run folder or a CSV file.
+func (r Reader) Read(path string) (*matrix.Result, error) {
 	info, err := os.Stat(path)
 	switch name := filepath.Base(path); {
 	case err != nil:
@@ -67,7 +59,7 @@ func (r Reader) read(path string, details bool) (*matrix.Result, error) {
 		return nil, fmt.Errorf("%s is only a part of a result: give its folder, %s", path, filepath.Dir(path))
 	case info.Mode()&fs.ModeNamedPipe != 0:
 		// As in: diff <(git show HEAD:results.csv) results.csv
-		data, err := textfile.ReadFile(path, mostFromPipe)
+		data, err := textfile.ReadFile(path, maxPipeBytes)
 		if err != nil {
 			return nil, err
 		}
@@ -81,17 +73,18 @@ func (r Reader) read(path string, details bool) (*matrix.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.readFolder(path, run, details)
+	return r.readFolder(path, run)
 }
 
-// readFolder takes a nil run for a folder without run.json.
-func (r Reader) readFolder(dir string, run *record, details bool) (*matrix.Result, error) {
+// readFolder reads a run folder, given its run.json or nil. The journal replaces a table
+// that is missing or may be behind it.
+func (r Reader) readFolder(dir string, run *record) (*matrix.Result, error) {
 	hasJournal := run != nil && exists(dir, JournalFile)
 	if run != nil && run.Finished.IsZero() {
 		r.warn("%s is unfinished: it is still running, or \"run --resume\" can continue it.", dir)
 	}
 	if run != nil && (!exists(dir, CSVFile) || hasJournal && run.Finished.IsZero()) {
-		return rebuild(dir, run, details)
+		return rebuild(dir, run, !r.NoDetails)
 	}
 	result, err := r.readCSV(filepath.Join(dir, CSVFile))
 	if err != nil {
@@ -105,15 +98,46 @@ func (r Reader) readFolder(dir string, run *record, details bool) (*matrix.Resul
 	}
 	info := run.RunInfo
 	result.Run = &info
+	countConfirmRepeats(result.Rows, &run.Plan)
 	if planned := len(run.Plan.Cells); len(result.Rows) < planned {
 		r.warn("%s has %d of the run's %d cells: it was edited or is cut off.", filepath.Join(dir, CSVFile), len(result.Rows), planned)
 	}
-	if details && hasJournal {
+	if !r.NoDetails && hasJournal {
 		r.addDetails(result, run)
 	}
 	return result, nil
 }
 
+// countConfirmRepeats takes the repeats beyond the planned ones for confirming
+// ones. Release 1 did not record those, and from its table they can only be guessed.
+func countConfirmRepeats(rows []matrix.Row, plan *Plan) {
+	repeats := make([]int64, len(plan.Settings))
+	for i, settings := range plan.Settings {
+		repeats[i], _ = strconv.ParseInt(settings["repeats"], 10, 64) // 0 stands for not known.
+	}
+	// Most runs have nothing to count, and a history reads hundreds.
+	if len(repeats) == 0 || !slices.ContainsFunc(rows, func(row matrix.Row) bool {
+		return row.ConfirmRepeats.Value > 0 || row.Repeats.Value > slices.Min(repeats)
+	}) {
+		return
+	}
+	cells, _ := plan.pendingRows() // A damaged plan has none, and leaves the table as it is.
+	planned := map[string]int64{}
+	for i := range cells {
+		planned[cells[i].Key()] = repeats[plan.Cells[i].Settings]
+	}
+	for i := range rows {
+		switch row, count := &rows[i], planned[rows[i].Key()]; {
+		case count <= 0 || !row.Repeats.Known:
+		case row.Repeats.Value > count:
+			row.ConfirmRepeats = matrix.Known(row.Repeats.Value - count)
+		case row.ConfirmRepeats.Value > 0:
+			row.ConfirmRepeats = matrix.Measured[int64]{}
+		}
+	}
+}
+
+// addDetails gives the rows of a table the details that the journal has for them.
 func (r Reader) addDetails(result *matrix.Result, run *record) {
 	journalled, err := rebuild(result.Path, run, true)
 	if err != nil {
@@ -136,7 +160,7 @@ func rebuild(dir string, run *record, details bool) (*matrix.Result, error) {
 		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, RunFile), err)
 	}
 	path := filepath.Join(dir, JournalFile)
-	file, err := openRegular(path)
+	file, err := openRegular(path, math.MaxInt64) // It is read line by line.
 	switch {
 	case err == nil:
 		defer file.Close()
@@ -151,6 +175,7 @@ func rebuild(dir string, run *record, details bool) (*matrix.Result, error) {
 	if len(result.Rows) == 0 || !run.Finished.IsZero() && result.Count(matrix.StatusPending) == len(result.Rows) {
 		return nil, fmt.Errorf("%s has lost its results: it has no %s, and no measurement in a %s", dir, CSVFile, JournalFile)
 	}
+	countConfirmRepeats(result.Rows, &run.Plan)
 	for i := 0; !details && i < len(result.Rows); i++ {
 		result.Rows[i].Detail = nil
 	}
@@ -158,12 +183,12 @@ func rebuild(dir string, run *record, details bool) (*matrix.Result, error) {
 }
 
 func (r Reader) readCSV(path string) (*matrix.Result, error) {
-	file, err := openLimited(path)
+	file, err := openRegular(path, resultcsv.MaxBytes)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return r.parseCSV(path, io.LimitReader(file, resultcsv.MaxBytes))
+	return r.parseCSV(path, file)
 }
 
 func (r Reader) parseCSV(path string, text io.Reader) (*matrix.Result, error) {
@@ -182,31 +207,32 @@ func readRegularRecord(dir string) (*record, error) {
 	if !exists(dir, RunFile) {
 		return nil, nil
 	}
-	file, err := openLimited(filepath.Join(dir, RunFile))
-	if err != nil {
+	if err := checkRegular(filepath.Join(dir, RunFile), resultcsv.MaxBytes); err != nil {
 		return nil, err
 	}
-	_ = file.Close()
 	return readRecord(dir)
 }
 
-// openRegular refuses pipes and devices, which may block or never end.
-func openRegular(path string) (*os.File, error) {
-	if info, err := os.Stat(path); err != nil {
-		return nil, pathError(path, err)
-	} else if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", path)
+func openRegular(path string, maxBytes int64) (*os.File, error) {
+	if err := checkRegular(path, maxBytes); err != nil {
+		return nil, err
 	}
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := os.Open(path)
 	return file, pathError(path, err)
 }
 
-// openLimited is for files that are read into memory at once, as a journal is not.
-func openLimited(path string) (*os.File, error) {
-	if info, err := os.Stat(path); err == nil && info.Size() > resultcsv.MaxBytes {
-		return nil, fmt.Errorf("%s has %s, and a result file may have at most %s", path, human.Bytes(info.Size()), human.Bytes(resultcsv.MaxBytes))
+// checkRegular refuses a file that is too large, and pipes and devices, which may
+// block or never end.
+func checkRegular(path string, maxBytes int64) error {
+	switch info, err := os.Stat(path); {
+	case err != nil:
+		return pathError(path, err)
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("%s is not a regular file", path)
+	case info.Size() > maxBytes:
+		return fmt.Errorf("%s has %s, and a result file may have at most %s", path, human.Bytes(info.Size()), human.Bytes(maxBytes))
 	}
-	return openRegular(path)
+	return nil
 }
 
 // pathError names the path once, and leaves out the system call.

@@ -79,7 +79,7 @@ func TestReadFolderWithFilesMissing(t *testing.T) {
 		for _, name := range c.missing {
 			succeed(t, os.Remove(filepath.Join(dir, name)))
 		}
-		for _, read := range []func(string) (*matrix.Result, error){store.ReadTable, store.Read} {
+		for _, read := range []func(string) (*matrix.Result, error){store.Reader{NoDetails: true}.Read, store.Reader{}.Read} {
 			result, err := read(dir)
 			got := fmt.Sprint(err)
 			if err == nil {
@@ -117,7 +117,7 @@ func TestReadRefusesPipesInFolder(t *testing.T) {
 		path := filepath.Join(saveRun(t, t.TempDir(), name != store.JournalFile), name)
 		succeed(t, os.Remove(path))
 		succeed(t, syscall.Mkfifo(path, 0o644))
-		if _, err := store.Read(filepath.Dir(path)); err == nil || !strings.Contains(err.Error(), path+" is not a regular file") {
+		if _, err := (store.Reader{}).Read(filepath.Dir(path)); err == nil || !strings.Contains(err.Error(), path+" is not a regular file") {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -145,7 +145,8 @@ func TestWholeRuns(t *testing.T) {
 	} {
 		succeed(t, os.RemoveAll(at("latest")))
 		succeed(t, makeLatest())
-		runs, warnings, err := store.CompleteRuns(home)
+		var warnings []string
+		runs, err := store.Reader{Warn: func(text string) { warnings = append(warnings, text) }}.WholeRuns(home)
 		succeed(t, err)
 		var names []string
 		for _, run := range runs {
@@ -204,9 +205,9 @@ func BenchmarkHistoryOfYear(b *testing.B) {
 	for _, format := range []output.Format{output.FormatTable, output.FormatHTML} {
 		b.Run(string(format), func(b *testing.B) {
 			for b.Loop() {
-				runs, warnings, err := store.CompleteRuns(home)
-				if err != nil || len(runs) != 365 || len(warnings) > 0 {
-					b.Fatal(len(runs), warnings, err)
+				runs, err := store.Reader{NoDetails: true, Warn: func(text string) { b.Error(text) }}.WholeRuns(home)
+				if err != nil || len(runs) != 365 {
+					b.Fatal(len(runs), err)
 				}
 				succeed(b, output.WriteHistory(io.Discard, compare.NewHistory(runs, compare.DefaultThresholdPct), output.Options{Format: format}))
 			}

@@ -9,35 +9,37 @@ import (
 	"reflect"
 	"runtime"
 	"slices"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"benchmatrix/internal/human"
 	"benchmatrix/matrix"
 )
 
-// CompleteRuns reads the whole runs in dir, in name order and without details.
-// A run that cannot be read is left out with a warning.
-func CompleteRuns(dir string) (runs []*matrix.Result, warnings []string, err error) {
+// WholeRuns reads the runs in dir that finished and had no filter, in the order of
+// their names. One that cannot be read is left out with a warning.
+func (r Reader) WholeRuns(dir string) ([]*matrix.Result, error) {
 	folders, err := runFolders(dir)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	results, heard := make([]*matrix.Result, len(folders)), make([][]string, len(folders))
-	workers := runtime.GOMAXPROCS(0)
-	var group sync.WaitGroup
-	for worker := range workers {
-		group.Go(func() {
-			for i := worker; i < len(folders); i += workers {
-				results[i] = Reader{Warn: func(text string) { heard[i] = append(heard[i], text) }}.readWhole(folders[i])
-			}
+	runs, warnings := make([]*matrix.Result, len(folders)), make([][]string, len(folders))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, folder := range folders {
+		group.Go(func() error {
+			runs[i] = Reader{NoDetails: r.NoDetails, Warn: func(text string) { warnings[i] = append(warnings[i], text) }}.readWhole(folder)
+			return nil
 		})
 	}
-	group.Wait()
-	runs = slices.DeleteFunc(results, func(run *matrix.Result) bool { return run == nil })
-	return withoutCopyOfLatest(runs), slices.Concat(heard...), nil
+	err = group.Wait()
+	for _, warning := range slices.Concat(warnings...) {
+		r.warn("%s", warning)
+	}
+	return withoutCopyOfLatest(slices.DeleteFunc(runs, func(run *matrix.Result) bool { return run == nil })), err
 }
 
-// readWhole returns nil for a run that is not whole.
+// readWhole reads one run, or returns nil if it is damaged or not whole.
 func (r Reader) readWhole(dir string) *matrix.Result {
 	run, err := readRegularRecord(dir)
 	if run != nil && !run.Whole() {
@@ -45,7 +47,7 @@ func (r Reader) readWhole(dir string) *matrix.Result {
 	}
 	var result *matrix.Result
 	if err == nil {
-		result, err = r.readFolder(dir, run, false)
+		result, err = r.readFolder(dir, run)
 	}
 	if err != nil {
 		r.warn("The run %s is left out: %v", filepath.Base(dir), err)
@@ -80,7 +82,7 @@ func runFolders(dir string) ([]string, error) {
 		if _, err := os.Lstat(filepath.Join(path, RunFile)); !os.IsPermission(err) && !isRunFolder(path) {
 			continue
 		}
-		if real := realPath(path); !seen[real] {
+		if real := RealPath(path); !seen[real] {
 			seen[real] = true
 			folders = append(folders, path)
 		}
@@ -89,18 +91,22 @@ func runFolders(dir string) ([]string, error) {
 	return folders, nil
 }
 
-func realPath(path string) string {
+// RealPath makes a path absolute and follows its links, as far as the path exists.
+func RealPath(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}
 	if real, err := filepath.EvalSymlinks(path); err == nil {
 		return real
 	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(RealPath(parent), filepath.Base(path))
+	}
 	return path
 }
 
-// LatestBelow returns a latest link in one of dir's folders, or "" if there is none.
-func LatestBelow(dir string) string {
+// latestBelow returns a latest link in one of dir's folders, or "" if there is none.
+func latestBelow(dir string) string {
 	entries, _ := os.ReadDir(dir) // It only serves a suggestion.
 	for _, entry := range entries {
 		if latest := filepath.Join(dir, entry.Name(), latestLink); isRunFolder(latest) {
@@ -110,6 +116,17 @@ func LatestBelow(dir string) string {
 	return ""
 }
 
+// NoRunsError says why dir has no whole run, and which folder may have been meant.
+func NoRunsError(dir string) error {
+	if IsRun(dir) {
+		return fmt.Errorf("%s is one run: give the folder that holds it, %s", dir, filepath.Join(dir, ".."))
+	}
+	if latest := latestBelow(dir); latest != "" {
+		return fmt.Errorf("%s holds folders of runs: name one of them, such as %s", dir, filepath.Dir(latest))
+	}
+	return fmt.Errorf("%s holds no whole run: a folder of one that finished and had no --only", dir)
+}
+
 // notARun says what a folder is, and which run may have been meant.
 func notARun(dir string) error {
 	folders, err := runFolders(dir)
@@ -117,7 +134,7 @@ func notARun(dir string) error {
 		return err
 	}
 	if len(folders) == 0 {
-		if latest := LatestBelow(dir); latest != "" {
+		if latest := latestBelow(dir); latest != "" {
 			return fmt.Errorf("%s holds folders of runs: name one run, such as %s", dir, latest)
 		}
 		return fmt.Errorf("%s holds no result: it has neither %s nor %s", dir, CSVFile, RunFile)

@@ -9,12 +9,12 @@ import (
 // One-sided error rates for rps. That of the cells is for all of them together.
 const (
 	cellsAlpha = 0.015
-	wholeAlpha = 0.02
+	tableAlpha = 0.02
 	driftAlpha = 0.01
 )
 
-// fewestPeers is the least number of cells whose median tells drift from one cell's change.
-const fewestPeers = 4
+// minPeers is the number of cells whose median can tell drift from one cell's change.
+const minPeers = 4
 
 // batch is cells that were measured in the same rounds, and so share their drift.
 type batch struct {
@@ -25,11 +25,12 @@ type batch struct {
 	rounds variance
 }
 
-func separateRuns(cells []*contrast, m yardstick) []wholeChange {
+// separateRuns is the rule for two runs, which allows for drift between them.
+func separateRuns(cells []*contrast, m metricSpec) []tableChange {
 	return separateRunsDrifting(cells, m, m.drift)
 }
 
-func separateRunsDrifting(cells []*contrast, m yardstick, drift float64) []wholeChange {
+func separateRunsDrifting(cells []*contrast, m metricSpec, drift float64) []tableChange {
 	if cells = repeated(cells); len(cells) == 0 {
 		return nil
 	}
@@ -38,7 +39,7 @@ func separateRunsDrifting(cells []*contrast, m yardstick, drift float64) []whole
 	for _, b := range batchesOf(cells) {
 		// Repeats minutes apart say little about runs hours apart, so the
 		// variance between rounds is not divided by their number.
-		b.bound(m.share*cellsAlpha/float64(len(cells)), b.rounds.plus(betweenRuns).margin(m.share*driftAlpha))
+		b.bound(m.alphaShare*cellsAlpha/float64(len(cells)), b.rounds.plus(betweenRuns).margin(m.alphaShare*driftAlpha))
 		rounds.value += b.rounds.value * float64(len(b.cells)) / float64(len(cells))
 		rounds.df = max(rounds.df, b.rounds.df)
 	}
@@ -46,7 +47,7 @@ func separateRunsDrifting(cells []*contrast, m yardstick, drift float64) []whole
 		return nil
 	}
 	shift := commonShift(mapped(cells, (*contrast).shift))
-	return []wholeChange{{cells: cells, shift: shift, bounds: around(shift, rounds.plus(betweenRuns).margin(m.share*wholeAlpha))}}
+	return []tableChange{{cells: cells, shift: shift, bounds: around(shift, rounds.plus(betweenRuns).margin(m.alphaShare*tableAlpha))}}
 }
 
 func batchesOf(cells []*contrast) []batch {
@@ -71,7 +72,8 @@ func batchesOf(cells []*contrast) []batch {
 	return batches
 }
 
-// splitRounds parts the variance of cells with equally many repeats into their own and the rounds'.
+// splitRounds splits the variance of cells with equally many repeats into each cell's own
+// and that of the rounds.
 func splitRounds(cells [][]float64) (own []variance, rounds variance) {
 	count := float64(len(cells))
 	means := make([]float64, len(cells[0]))
@@ -81,23 +83,24 @@ func splitRounds(cells [][]float64) (own []variance, rounds variance) {
 		}
 	}
 	return mapped(cells, func(logs []float64) variance {
-		if len(cells) < fewestPeers {
+		if len(cells) < minPeers {
 			return varianceOf(logs)
 		}
 		return varianceOf(differences(logs, means)).times(count / (count - 1))
 	}), varianceOf(means)
 }
 
+// bound sets the interval of each cell.
 func (b batch) bound(alpha, driftMargin float64) {
 	shifts := mapped(b.cells, (*contrast).shift)
-	errors := make([]variance, len(b.cells))
+	errorVars := make([]variance, len(b.cells))
 	for i, c := range b.cells {
-		errors[i] = b.noise[i].times(1/float64(len(c.old.logs)) + 1/float64(len(c.now.logs)))
+		errorVars[i] = b.noise[i].times(1/float64(len(c.old.logs)) + 1/float64(len(c.now.logs)))
 	}
-	peers := peersOf(shifts, errors)
+	peers := peersOf(shifts, errorVars)
 	for i, c := range b.cells {
-		c.noise = errors[i].margin(alpha)
-		c.bounds = new(around(shifts[i], math.Hypot(c.noise, driftMargin)).within(peers.bound(shifts[i], errors[i], alpha)))
+		c.noise = errorVars[i].margin(alpha)
+		c.bounds = new(around(shifts[i], math.Hypot(c.noise, driftMargin)).intersect(peers.bound(shifts[i], errorVars[i], alpha)))
 	}
 }
 
@@ -106,32 +109,32 @@ type peers struct {
 	enough bool
 	// shift is their median change, and uncertainty the variance of that.
 	shift, uncertainty float64
-	// excess is how much more they scatter than their repeats explain, at least 1.
+	// excess is how much more they vary than their repeats explain, at least 1.
 	excess float64
 }
 
-func peersOf(shifts []float64, errors []variance) peers {
-	if len(shifts) < fewestPeers {
+func peersOf(shifts []float64, errorVars []variance) peers {
+	if len(shifts) < minPeers {
 		return peers{}
 	}
-	p := peers{enough: true, shift: middle(shifts)}
+	p := peers{enough: true, shift: median(shifts)}
 	scores, count := make([]float64, len(shifts)), float64(len(shifts))
 	for i, shift := range shifts {
-		scores[i] = (shift - p.shift) / errors[i].sd()
-		p.uncertainty += medianPenalty * errors[i].value / (count * count)
+		scores[i] = (shift - p.shift) / errorVars[i].sd()
+		p.uncertainty += medianPenalty * errorVars[i].value / (count * count)
 	}
 	p.excess = max(1, robustSD(scores))
 	return p
 }
 
-// bound allows both for the common shift being drift and for its being real.
-// A cell must also lie further from 0 than the table does: where most cells have
-// changed, the rest stand out without having moved.
+// bound returns a cell's interval, whether the common shift is drift or a real change. A
+// cell must also lie further from 0 than the table does: where most cells have changed,
+// the rest stand out without having moved.
 func (p peers) bound(shift float64, err variance, alpha float64) interval {
 	if !p.enough {
 		return around(shift, math.Inf(1))
 	}
 	err.value = (err.value + p.uncertainty) * p.excess * p.excess
 	margin := err.margin(alpha)
-	return around(shift, margin).or(around(shift-p.shift, margin)).or(around(shift, math.Abs(p.shift)+err.sd()))
+	return around(shift, margin).hull(around(shift-p.shift, margin)).hull(around(shift, math.Abs(p.shift)+err.sd()))
 }

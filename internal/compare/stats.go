@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// leastVariance stands in for that of tied values: figures are rounded, so 0 is never the truth.
-	leastVariance = 0.002 * 0.002
+	// minVariance replaces that of tied values: figures are rounded, so 0 is never true.
+	minVariance = 0.002 * 0.002
 	// tableWeight is how many degrees of freedom a cell borrows from the others.
 	tableWeight = 4
 	// medianPenalty is the variance of a median over that of a mean.
@@ -19,14 +19,14 @@ const (
 	madToSD = 1.4826
 )
 
-// variance is an estimate of one, with the degrees of freedom behind it.
+// variance is an estimated variance with its degrees of freedom.
 type variance struct{ value, df float64 }
 
 func varianceOf(values []float64) variance {
 	if len(values) < 2 {
 		return variance{}
 	}
-	centre, squares := average(values), 0.0
+	centre, squares := mean(values), 0.0
 	for _, value := range values {
 		squares += (value - centre) * (value - centre)
 	}
@@ -56,8 +56,8 @@ func (v variance) times(factor float64) variance { return variance{v.value * fac
 
 func (v variance) sd() float64 { return math.Sqrt(v.value) }
 
-// margin is the distance that an estimate with this variance errs by, in one
-// given direction, with probability p.
+// margin is the one-sided margin of error: the distance that an estimate with this
+// variance exceeds with probability p.
 func (v variance) margin(p float64) float64 { return studentQuantile(p, v.df) * v.sd() }
 
 // assumed is a variance that is taken as known.
@@ -74,11 +74,11 @@ func moderate(cells []variance) {
 		if df := table.df - own.df; df > 0 {
 			cells[i] = own.pooled(variance{(table.value*table.df - own.value*own.df) / df, min(df, tableWeight)})
 		}
-		cells[i].value = max(cells[i].value, leastVariance)
+		cells[i].value = max(cells[i].value, minVariance)
 	}
 }
 
-// quantiles keeps the few that a table needs, as each takes an iteration to find.
+// quantiles caches studentQuantile, which iterates and is asked for few distinct values.
 var quantiles sync.Map
 
 // studentQuantile returns the t that is exceeded with probability p.
@@ -94,7 +94,7 @@ func studentQuantile(p, df float64) float64 {
 	return t
 }
 
-func average(values []float64) float64 {
+func mean(values []float64) float64 {
 	var sum float64
 	for _, value := range values {
 		sum += value
@@ -102,8 +102,7 @@ func average(values []float64) float64 {
 	return sum / float64(len(values))
 }
 
-// middle is the median.
-func middle(values []float64) float64 {
+func median(values []float64) float64 {
 	sorted := slices.Clone(values)
 	slices.Sort(sorted)
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
@@ -115,10 +114,29 @@ func commonShift(shifts []float64) float64 {
 	return max(sorted[(len(sorted)-1)/2], min(sorted[len(sorted)/2], 0))
 }
 
-// robustSD is the spread of values around 0, whatever a minority of them does.
-func robustSD(values []float64) float64 { return madToSD * middle(mapped(values, math.Abs)) }
+// robustSD is the standard deviation around 0, estimated so that outliers do not count.
+func robustSD(values []float64) float64 { return madToSD * median(mapped(values, math.Abs)) }
 
-func logarithms(values []float64) []float64 { return mapped(values, math.Log) }
+// correlation is Pearson's r.
+func correlation(x, y []float64) float64 {
+	meanX, meanY, covariance := mean(x), mean(y), 0.0
+	for i := range x {
+		covariance += (x[i] - meanX) * (y[i] - meanY) / float64(len(x)-1)
+	}
+	return covariance / (varianceOf(x).sd() * varianceOf(y).sd())
+}
+
+func withoutGaps(values []float64) []float64 {
+	return slices.DeleteFunc(slices.Clone(values), math.IsNaN)
+}
+
+// MedianOf is the median of the values that are not NaN, or NaN if there are none.
+func MedianOf(values []float64) float64 {
+	if present := withoutGaps(values); len(present) > 0 {
+		return median(present)
+	}
+	return math.NaN()
+}
 
 func mapped[T, U any](items []T, convert func(T) U) []U {
 	converted := make([]U, len(items))

@@ -1,0 +1,214 @@
+package exec
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"benchmatrix/internal/compare"
+	"benchmatrix/internal/store"
+	"benchmatrix/matrix"
+)
+
+// Baseline is the earlier results that a run is compared with.
+type Baseline struct {
+	// Path is where they were found, without links, so that it stays right when
+	// the link "latest" moves on.
+	Path string
+	// Runs has the oldest first. It is empty if there is no earlier run yet.
+	Runs []*matrix.Result
+}
+
+// Diff compares a result with the baseline. It returns nil if that has no runs.
+func (b Baseline) Diff(result *matrix.Result, options DiffOptions) (*matrix.Diff, error) {
+	rules, err := options.resolve()
+	if err != nil || len(b.Runs) == 0 {
+		return nil, err
+	}
+	return compare.Diff(b.Runs, result, rules)
+}
+
+// SelectBaseline reads the baseline for a run of the plan. Call it before [Run],
+// with the same options: a bad baseline then costs no load, and path may be the
+// link "latest" or the folder that the run goes into.
+//
+// The path is one result, or a folder of runs, of which the whole runs against the
+// plan's servers count. A folder without such a run is no error, only a warning.
+func SelectBaseline(path string, plan *matrix.Plan, options Options) (Baseline, error) {
+	runs, err := baselineRuns(path, plan, options)
+	if err != nil {
+		return Baseline{}, err
+	}
+	if len(runs) == 0 && options.Warn != nil {
+		options.Warn(path + " has no whole run against the same addresses yet, so there is nothing to compare with.")
+	}
+	b, planned := Baseline{Path: store.RealPath(path)}, &matrix.Result{Path: plan.File, Axes: plan.Axes}
+	for _, m := range plan.Matrices {
+		for _, c := range m.Cells {
+			planned.Rows = append(planned.Rows, matrix.Row{Identity: c.ID})
+		}
+	}
+	for _, run := range runs {
+		if err = compare.CheckMatch(run, planned); err != nil {
+			continue
+		}
+		if run, err = run.Filter(filtersFor(run, plan)); err == nil {
+			b.Runs = append(b.Runs, run)
+		}
+	}
+	if len(b.Runs) == 0 && err != nil {
+		return Baseline{}, err
+	}
+	return b, nil
+}
+
+// filtersFor returns the plan's filters, but for those on an axis that the run lacks.
+func filtersFor(run *matrix.Result, plan *matrix.Plan) []string {
+	return slices.DeleteFunc(slices.Clone(plan.Only), func(filter string) bool {
+		name, _, _ := strings.Cut(filter, "=")
+		column, err := matrix.FindColumn(matrix.IdentityColumns(plan.Axes), name)
+		return err == nil && column.Kind == matrix.KindAxis && !slices.Contains(run.Axes, strings.TrimPrefix(column.Name, "axis."))
+	})
+}
+
+// baselineRuns reads the results at path that a run of the plan could be compared with.
+func baselineRuns(path string, plan *matrix.Plan, options Options) ([]*matrix.Result, error) {
+	reader, home := store.Reader{NoDetails: true, Warn: options.Warn}, store.Home(plan.File)
+	if options.Out != "" {
+		home = filepath.Dir(filepath.Clean(options.Out))
+	}
+	_, err := os.Stat(path)
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case path == "":
+		return nil, errors.New("the path of the baseline is empty")
+	case missing && store.RealPath(path) == store.RealPath(home):
+		return nil, nil // The run will create it.
+	case !missing && !store.IsRun(path):
+		return runsAgainst(reader, path, plannedEndpoints(plan))
+	}
+	own := options.Out
+	if own == "" && options.Resume {
+		own, _ = store.NewestUnfinished(home) // Run reports that there is none.
+	}
+	if options.Resume && own != "" && store.RealPath(own) == folderOf(path) {
+		return nil, fmt.Errorf("%s is the run that is being resumed; name an earlier one", path)
+	}
+	// The diff names the run behind a link, which the new run may take over.
+	if info, err := os.Lstat(path); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+		if target, err := filepath.EvalSymlinks(path); err == nil {
+			path = target
+		}
+	}
+	run, err := reader.Read(path)
+	return []*matrix.Result{run}, err
+}
+
+// runsBefore reads one result, or those in a folder of runs that came before the current one.
+func runsBefore(reader store.Reader, path string, current *matrix.Result) ([]*matrix.Result, error) {
+	if _, err := os.Stat(path); err != nil || store.IsRun(path) {
+		run, err := reader.Read(path)
+		return []*matrix.Result{run}, err
+	}
+	info := cmp.Or(current.Run, &matrix.RunInfo{})
+	var endpoints []endpoint
+	for _, s := range info.Servers {
+		endpoints = append(endpoints, endpoint{ServerInfo: s})
+	}
+	runs, err := runsAgainst(reader, path, endpoints)
+	if err != nil {
+		return nil, err
+	}
+	own := folderOf(current.Path)
+	inFolder := filepath.Dir(own) == store.RealPath(path)
+	runs = slices.DeleteFunc(runs, func(run *matrix.Result) bool {
+		isCopy := !inFolder && run.Run != nil && !info.Started.IsZero() && run.Run.Started.Equal(info.Started)
+		return isCopy || folderOf(run.Path) == own || inFolder && filepath.Base(run.Path) > filepath.Base(own)
+	})
+	if len(runs) == 0 {
+		return nil, fmt.Errorf("%s has no whole run before %s against the same addresses", path, current.Path)
+	}
+	return runs, nil
+}
+
+// folderOf returns the real path of a result: for a run's results.csv, that of its folder.
+func folderOf(result string) string {
+	if result = store.RealPath(result); filepath.Base(result) == store.CSVFile {
+		return filepath.Dir(result)
+	}
+	return result
+}
+
+// runsAgainst reads the whole runs in dir that measured the endpoints. Either side
+// may have fewer, as a run records only those that it reached, and a filter drops some.
+func runsAgainst(reader store.Reader, dir string, endpoints []endpoint) ([]*matrix.Result, error) {
+	runs, err := reader.WholeRuns(dir)
+	return slices.DeleteFunc(runs, func(run *matrix.Result) bool {
+		if run.Run == nil {
+			return false
+		}
+		lacksOne := slices.ContainsFunc(endpoints, func(e endpoint) bool { return !slices.ContainsFunc(run.Run.Servers, e.is) })
+		return lacksOne && slices.ContainsFunc(run.Run.Servers, func(s matrix.ServerInfo) bool {
+			return !slices.ContainsFunc(endpoints, func(e endpoint) bool { return e.is(s) })
+		})
+	}), err
+}
+
+// endpoint is a server of the current run, to be looked for in earlier ones.
+type endpoint struct {
+	matrix.ServerInfo
+	// release1Origin is the origin as release 1 stored it, which also hid text that
+	// equals a header's value. It is known only from a plan.
+	release1Origin string
+}
+
+// is reports whether an earlier run's server is this one.
+func (e endpoint) is(earlier matrix.ServerInfo) bool {
+	if e.BuiltIn || earlier.BuiltIn {
+		return e.BuiltIn == earlier.BuiltIn
+	}
+	sameOrigin := strings.EqualFold(e.Origin, earlier.Origin) || e.release1Origin != "" && strings.EqualFold(e.release1Origin, earlier.Origin)
+	own, ownErr := netip.ParseAddrPort(e.Address)
+	other, otherErr := netip.ParseAddrPort(earlier.Address)
+	if ownErr != nil || otherErr != nil {
+		return sameOrigin
+	}
+	// Without a plan, only the address identifies a server whose name release 1 hid.
+	return own == other && (sameOrigin || e.release1Origin == "" && strings.Contains(earlier.Origin, release1Hidden))
+}
+
+// release1Hidden is what release 1 wrote in place of a hidden part of an origin.
+const release1Hidden = "(sensitive)"
+
+// plannedEndpoints returns the plan's servers. Their addresses count only where the
+// file gives an IP address, since a name may resolve differently each night.
+func plannedEndpoints(plan *matrix.Plan) []endpoint {
+	var endpoints []endpoint
+	seen := map[*matrix.Target]bool{}
+	for _, m := range plan.Matrices {
+		for _, c := range m.Cells {
+			if seen[c.Target] {
+				continue
+			}
+			seen[c.Target] = true
+			e := endpoint{ServerInfo: matrix.ServerInfo{BuiltIn: true}}
+			if u, err := url.Parse(c.Target.URLs[0]); err == nil && u.Host != "" {
+				origin := u.Scheme + "://" + u.Host
+				e = endpoint{matrix.ServerInfo{Origin: plan.RedactInput(origin)}, plan.Redact(origin)}
+				if c.Target.Proxy == "" {
+					e.Address = cmp.Or(c.Target.ConnectTo, u.Host)
+				}
+			}
+			if !slices.Contains(endpoints, e) {
+				endpoints = append(endpoints, e)
+			}
+		}
+	}
+	return endpoints
+}
