@@ -40,7 +40,7 @@ uninstall:
 
 dist: share
 	rm -rf dist
-	CGO_ENABLED=0 go run ./internal/dist -version $(VERSION) -date $(DATE) -share bin/share -out dist $(TARGETS)
+	CGO_ENABLED=0 go run ./internal/cmd/dist -version $(VERSION) -date $(DATE) -share bin/share -out dist $(TARGETS)
 
 # RACE=1 adds the race detector, which needs a C compiler. Results are never
 # cached, because go test sees neither the servers nor the binary that tests run.
@@ -53,7 +53,7 @@ lint:
 
 # For example: make bench BENCHFLAGS='-only keepalive-small -rounds 3 -seconds 1'
 bench: build bin/bombardier
-	CGO_ENABLED=0 go build -o bin/bench ./internal/bench
+	CGO_ENABLED=0 go build -o bin/bench ./internal/cmd/bench
 	bin/bench $(BENCHFLAGS)
 
 # The benchmark names a missing peer and goes on without it.
