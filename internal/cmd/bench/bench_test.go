@@ -27,32 +27,19 @@ func cpuRounds(values ...float64) []figures {
 	return rounds
 }
 
-func TestGoals(t *testing.T) {
-	r := result{rounds: map[string][]figures{
-		subject: cpuRounds(5, 0, 12, 9, 8), wrk: cpuRounds(4, 30, 40, 50, 60), ab: cpuRounds(10, 20, 20, 0, 10),
-	}}
-	for _, c := range []struct {
-		goal goal
-		want string
-	}{
-		{goal{against: []string{wrk, ab}, limit: 0.6}, "CPU ÷ ab's|met|≤ 0.6|0.6 (0.5 to 0.8)"},
-		{goal{against: []string{wrk, ab}, limit: 0.55}, "CPU ÷ ab's|MISSED|≤ 0.55|0.6 (0.5 to 0.8)"},
-		{goal{against: []string{ab}, limit: 0.6, strict: true}, "CPU ÷ ab's|MISSED|< 0.6|0.6 (0.5 to 0.8)"},
-		{goal{against: []string{h2load, ab}, limit: 1}, "CPU ÷ ab's|met, without h2load|≤ 1|0.6 (0.5 to 0.8)"},
-		{goal{against: []string{bombardier}, limit: 1}, "CPU ÷ bombardier's|not measured|≤ 1|"},
-		{goal{limit: 8}, "CPU, µs|MISSED|≤ 8|8.5 (5 to 12)"},
-	} {
-		c.goal.metric = cpuPerRequest
-		if got := strings.Join(goalRow(r, c.goal)[1:], "|"); got != c.want {
-			t.Errorf("got %q, want %q", got, c.want)
-		}
+func TestRatiosAreTakenWithinRoundsAgainstTheBestPeer(t *testing.T) {
+	r := result{
+		scenario: scenario{title: "small", compared: []ratio{{cpuPerRequest, []string{h2load, wrk, ab}}, {cpuPerRequest, []string{bombardier}}}},
+		rounds: map[string][]figures{
+			subject: cpuRounds(5, 0, 12, 9, 8), wrk: cpuRounds(4, 30, 40, 50, 60), ab: cpuRounds(10, 20, 20, 0, 10),
+		},
 	}
-}
-
-func TestLatencyThatReadsTooLowMissesToo(t *testing.T) {
-	r := result{rounds: map[string][]figures{subject: {{p99Error: -3}}}}
-	if got := r.verdict(goal{metric: p99Error, limit: 1}); got != "MISSED" {
-		t.Errorf("got %q", got)
+	const want = `| Scenario | Figure  | Peer | benchmatrix ÷ peer |
+|----------|---------|------|-------------------:|
+| small    | CPU, µs | ab   |   0.6 (0.5 to 0.8) |
+`
+	if got := render([]result{r}); got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
 	}
 }
 
@@ -92,23 +79,23 @@ func TestWithoutPauses(t *testing.T) {
 
 func inTrial(t *testing.T, body func(*trial)) {
 	t.Helper()
-	if _, err := attempt(func(run *trial) figures { body(run); return nil }); err != nil {
+	if _, err := runTrial(func(run *trial) figures { body(run); return nil }); err != nil {
 		t.Fatal(err)
 	}
 }
 
-func unpinnedRig(t *testing.T) *rig {
+func unpinnedHarness(t *testing.T) *harness {
 	t.Helper()
 	testbed.Need(t, "taskset")
 	var usable unix.CPUSet
 	if err := unix.SchedGetaffinity(0, &usable); err != nil {
 		t.Fatal(err)
 	}
-	r := &rig{ctx: t.Context(), options: options{seconds: 1}}
-	for !usable.IsSet(r.clientCore) {
-		r.clientCore++
+	h := &harness{ctx: t.Context(), options: options{seconds: 1}}
+	for !usable.IsSet(h.clientCore) {
+		h.clientCore++
 	}
-	return r
+	return h
 }
 
 func TestDelayServerTellsTheTruth(t *testing.T) {
@@ -117,14 +104,14 @@ func TestDelayServerTellsTheTruth(t *testing.T) {
 		started := time.Now()
 		for range 3 {
 			reply, err := http.Get(server.url)
-			run.must(err)
+			testbed.Must(run, err)
 			_, err = io.Copy(io.Discard, reply.Body)
-			run.must(err)
+			testbed.Must(run, err)
 			reply.Body.Close()
 		}
 		seen := time.Since(started)
 		took, err := server.stop()
-		run.must(err)
+		testbed.Must(run, err)
 		if len(took) != 3 || slices.Min(took) < replyDelay || took[0]+took[1]+took[2] > seen {
 			t.Errorf("the server took %v, and the client %s in all", took, seen)
 		}
@@ -132,10 +119,10 @@ func TestDelayServerTellsTheTruth(t *testing.T) {
 }
 
 func TestPeakMemoryIsTheChildsOwn(t *testing.T) {
-	r := unpinnedRig(t)
+	h := unpinnedHarness(t)
 	ballast := strings.Repeat("x", 64<<20)
 	inTrial(t, func(run *trial) {
-		if peak := r.execute(run, timedLimit, "sleep", "0.1").peakBytes; peak > 32<<20 {
+		if peak := h.execute(run, gracePeriod, "sleep", "0.1").peakBytes; peak > 32<<20 {
 			t.Errorf("sleep took %d bytes", peak)
 		}
 	})
@@ -143,8 +130,8 @@ func TestPeakMemoryIsTheChildsOwn(t *testing.T) {
 }
 
 func TestClientThatHangsIsEnded(t *testing.T) {
-	r := unpinnedRig(t)
-	_, err := attempt(func(run *trial) figures { r.execute(run, 10*time.Millisecond, "sleep", "60"); return nil })
+	h := unpinnedHarness(t)
+	_, err := runTrial(func(run *trial) figures { h.execute(run, 10*time.Millisecond, "sleep", "60"); return nil })
 	if err == nil || !strings.Contains(err.Error(), "not finished") {
 		t.Errorf("got %v", err)
 	}
@@ -159,16 +146,16 @@ func TestPeersCountsAgreeWithNginx(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			c.path = testbed.Need(t, c.name)
-			r := unpinnedRig(t)
+			h := unpinnedHarness(t)
 			// The rate limit keeps the test from taking a core from its neighbours.
 			nginx := testbed.StartNginx(t, testbed.NginxOptions{
 				Files: replySizes, HTTP: "limit_req_zone $server_port zone=slow:1m rate=200r/s;", Server: "limit_req zone=slow burst=100;",
 			})
 			inTrial(t, func(run *trial) {
-				_, told := r.drive(run, c, load{url: nginx.URL + "/small", connections: inFlight, keepalive: true})
-				served := len(nginx.AccessLog(t, int(told.good)))
-				if unseen := served - int(told.good); unseen < 0 || unseen > inFlight {
-					t.Errorf("it counts %d, and nginx %d", told.good, served)
+				_, reported := h.runClient(run, c, load{url: nginx.URL + "/small", connections: inFlight, keepalive: true})
+				served := len(nginx.AccessLog(t, int(reported.good)))
+				if unseen := served - int(reported.good); unseen < 0 || unseen > inFlight {
+					t.Errorf("it counts %d, and nginx %d", reported.good, served)
 				}
 			})
 		})

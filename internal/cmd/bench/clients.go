@@ -76,7 +76,7 @@ matrix "bench" {
 func runArguments(t *trial, matrixFile []byte) []string {
 	dir := testbed.Dir(t)
 	file := filepath.Join(dir, "bench.hcl")
-	t.must(os.WriteFile(file, matrixFile, 0o644))
+	testbed.Must(t, os.WriteFile(file, matrixFile, 0o644))
 	return []string{"run", file, "--out", filepath.Join(dir, "run"), "--format", "csv"}
 }
 

@@ -49,7 +49,7 @@ func startDelayServer(t *trial, delay time.Duration) *delayServer {
 		buffer: make([]byte, 4096), control: make([]byte, 64), took: make([]time.Duration, 0, 1<<20),
 	}
 	keep := func(descriptor int, err error) int {
-		t.must(err)
+		testbed.Must(t, err)
 		t.Cleanup(func() { unix.Close(descriptor) })
 		return descriptor
 	}
@@ -57,7 +57,7 @@ func startDelayServer(t *trial, delay time.Duration) *delayServer {
 	// The timeout of epoll_wait counts in whole milliseconds; a timerfd does not.
 	s.wake = keep(unix.TimerfdCreate(unix.CLOCK_REALTIME, unix.TFD_CLOEXEC))
 	s.listener = keep(unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0))
-	t.must(errors.Join(
+	testbed.Must(t, errors.Join(
 		unix.SetsockoptInt(s.listener, unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1),
 		unix.Bind(s.listener, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: port}),
 		unix.Listen(s.listener, 65535), s.watch(s.listener), s.watch(s.wake),

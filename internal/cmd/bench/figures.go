@@ -27,6 +27,8 @@ const (
 	rateError          metric = "rate − schedule, %"
 	scheduledP99       metric = "p99 from the schedule, ms"
 	coreShare          metric = "CPU, % of a core"
+	falseAlarms        metric = "pairs that diff calls worse"
+	saturatedCells     metric = "cells with a saturated client"
 	syscallsPerRequest metric = "system calls per request"
 )
 
@@ -59,50 +61,28 @@ func (r result) values(client string, m metric) (values []float64) {
 	return values
 }
 
-// goal bounds benchmatrix's figure as a share of the best of some peers'.
-// Without peers, it bounds the figure's distance from zero.
-type goal struct {
-	metric  metric
-	against []string
-	limit   float64
-	strict  bool
+// ratio compares benchmatrix's figure with that of the best of some peers.
+type ratio struct {
+	metric metric
+	peers  []string
 }
 
-// score returns the bounded value for each round, and the peer that it is a
-// share of. Shares are taken within a round, as the machine drifts between them.
-func (r result) score(g goal) (values []float64, peer string) {
+// ratios returns the ratio in each round, and the peer with the lowest median.
+// Each is taken within a round, as the machine's speed drifts between rounds.
+func (r result) ratios(of ratio) (values []float64, peer string) {
 	best := math.Inf(1)
-	for _, name := range g.against {
-		if theirs := r.values(name, g.metric); len(theirs) > 0 && median(theirs) < best {
+	for _, name := range of.peers {
+		if theirs := r.values(name, of.metric); len(theirs) > 0 && median(theirs) < best {
 			best, peer = median(theirs), name
 		}
 	}
+	theirs := r.rounds[peer]
 	for i, ours := range r.rounds[subject] {
-		switch theirs := r.rounds[peer]; {
-		case ours == nil:
-		case g.against == nil:
-			values = append(values, math.Abs(ours[g.metric]))
-		case i < len(theirs) && theirs[i] != nil:
-			values = append(values, ours[g.metric]/theirs[i][g.metric])
+		if ours != nil && i < len(theirs) && theirs[i] != nil {
+			values = append(values, ours[of.metric]/theirs[i][of.metric])
 		}
 	}
 	return values, peer
-}
-
-func (r result) verdict(g goal) string {
-	values, _ := r.score(g)
-	if len(values) == 0 {
-		return "not measured"
-	}
-	if value := median(values); value > g.limit || g.strict && value == g.limit {
-		return "MISSED"
-	}
-	for _, name := range g.against {
-		if len(r.values(name, g.metric)) == 0 {
-			return "met, without " + name
-		}
-	}
-	return "met"
 }
 
 func median(values []float64) float64 {

@@ -31,7 +31,7 @@ func main() {
 	flag.StringVar(&o.binary, "binary", "bin/benchmatrix", "the benchmatrix to measure; peers are also looked for beside it")
 	flag.StringVar(&o.matrixFile, "matrix-file", "examples/full.hcl", "the file of the matrix scenario")
 	flag.IntVar(&o.rounds, "rounds", 5, "rounds, each of which runs every client once")
-	flag.IntVar(&o.matrixRounds, "matrix-rounds", 1, "rounds of the matrix scenario, which take minutes each")
+	flag.IntVar(&o.matrixRounds, "matrix-rounds", 1, "rounds of the scenarios matrix and unchanged, which take minutes each")
 	flag.IntVar(&o.seconds, "seconds", 3, "length of one client's run")
 	flag.Parse()
 	if flag.NArg() > 0 || min(o.rounds, o.matrixRounds, o.seconds) < 1 {
@@ -52,17 +52,17 @@ func run(ctx context.Context, o options, stdout, stderr io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("-only: %w", err)
 	}
-	r, err := newRig(ctx, o)
+	h, err := newHarness(ctx, o)
 	if err != nil {
 		return err
 	}
 	var results []result
 	for _, s := range scenarios() {
 		if slices.Contains(chosen, s.name) && ctx.Err() == nil {
-			results = append(results, r.runScenario(s, stderr))
+			results = append(results, h.runScenario(s, stderr))
 		}
 	}
-	if _, err := io.WriteString(stdout, r.method()+render(results)); err != nil {
+	if _, err := io.WriteString(stdout, h.method()+render(results)); err != nil {
 		return err
 	}
 	for _, result := range results {
@@ -92,34 +92,34 @@ func choose(names []string, patterns string) ([]string, error) {
 
 // runScenario interleaves the clients, and starts each round with another one,
 // so that the machine's drift falls on all alike.
-func (r *rig) runScenario(s scenario, progress io.Writer) result {
+func (h *harness) runScenario(s scenario, progress io.Writer) result {
 	out := result{scenario: s, rounds: map[string][]figures{}}
 	if s.needs != "" && !installed(s.needs) {
 		out.notes = append(out.notes, s.needs+" is not installed")
 		return out
 	}
-	entrants := slices.DeleteFunc(slices.Clone(r.clients), func(c client) bool {
+	compared := slices.DeleteFunc(slices.Clone(h.clients), func(c client) bool {
 		return s.clients != nil && !slices.Contains(s.clients, c.name)
 	})
-	rounds := r.rounds
+	rounds := h.rounds
 	if s.long {
-		rounds = r.matrixRounds
+		rounds = h.matrixRounds
 	}
 	for round := range rounds {
-		for i := range entrants {
-			c, started := entrants[(i+round)%len(entrants)], time.Now()
-			measured, err := attempt(func(t *trial) figures { return s.measure(t, r, c) })
-			if r.ctx.Err() != nil {
+		for i := range compared {
+			c, started := compared[(i+round)%len(compared)], time.Now()
+			measured, err := runTrial(func(t *trial) figures { return s.measure(t, h, c) })
+			if h.ctx.Err() != nil {
 				return out
 			}
 			out.rounds[c.name] = append(out.rounds[c.name], measured)
-			told := measured.text(s.metrics)
+			reported := measured.text(s.metrics)
 			if err != nil {
-				told = err.Error()
+				reported = err.Error()
 				out.notes = append(out.notes, fmt.Sprintf("round %d of %s is left out: %v", round+1, c.name, err))
 				out.subjectFailed = out.subjectFailed || c.name == subject
 			}
-			fmt.Fprintf(progress, "%s %d/%d %s (%.0f s): %s\n", s.name, round+1, rounds, c.name, time.Since(started).Seconds(), told)
+			fmt.Fprintf(progress, "%s %d/%d %s (%.0f s): %s\n", s.name, round+1, rounds, c.name, time.Since(started).Seconds(), reported)
 		}
 	}
 	return out

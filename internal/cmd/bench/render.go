@@ -3,7 +3,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,19 +11,21 @@ import (
 	"benchmatrix/internal/human"
 )
 
-// render writes Markdown: the goals with their verdicts, all figures, the notes.
+// render writes Markdown: the ratios to the peers, all figures, and the notes.
 func render(results []result) string {
-	goals := [][]string{{"Scenario", "Figure", "Verdict", "Target", subject}}
+	ratios := [][]string{{"Scenario", "Figure", "Peer", subject + " ÷ peer"}}
 	all := [][]string{slices.Concat([]string{"Scenario", "Figure"}, clientNames())}
 	var notes strings.Builder
 	for _, r := range results {
-		for _, g := range r.goals {
-			goals = append(goals, goalRow(r, g))
+		for _, of := range r.compared {
+			if values, peer := r.ratios(of); len(values) > 0 {
+				ratios = append(ratios, []string{r.title, string(of.metric), peer, medianAndRange(values)})
+			}
 		}
 		for _, m := range r.metrics {
 			row := []string{r.title, string(m)}
 			for _, name := range clientNames() {
-				row = append(row, spread(r.values(name, m)))
+				row = append(row, medianAndRange(r.values(name, m)))
 			}
 			all = append(all, row)
 		}
@@ -32,23 +33,10 @@ func render(results []result) string {
 			fmt.Fprintf(&notes, "- %s: %s\n", r.title, human.OneLine(note))
 		}
 	}
-	return strings.TrimSpace(table(goals, 3)+table(all, 2)+notes.String()) + "\n"
+	return strings.TrimSpace(table(ratios, 3)+table(all, 2)+notes.String()) + "\n"
 }
 
-func goalRow(r result, g goal) []string {
-	values, peer := r.score(g)
-	figure, relation := string(g.metric), "≤ "
-	if g.against != nil {
-		name, _, _ := strings.Cut(figure, ",")
-		figure = name + " ÷ " + cmp.Or(peer, g.against[0]) + "'s"
-	}
-	if g.strict {
-		relation = "< "
-	}
-	return []string{r.title, figure, r.verdict(g), relation + human.Number(g.limit), spread(values)}
-}
-
-func spread(values []float64) string {
+func medianAndRange(values []float64) string {
 	switch len(values) {
 	case 0:
 		return ""

@@ -20,14 +20,17 @@ type scenario struct {
 	name, title string
 	// clients is nil for all of them.
 	clients []string
-	needs   string
+	// needs is a program without which the scenario is left out.
+	needs string
+	// long scenarios take minutes, and get fewer rounds.
 	long    bool
 	measure measurer
 	metrics []metric
-	goals   []goal
+	// compared lists the figures that are also given as ratios.
+	compared []ratio
 }
 
-type measurer func(*trial, *rig, client) figures
+type measurer func(*trial, *harness, client) figures
 
 const (
 	connections = 100
@@ -37,44 +40,36 @@ const (
 
 var replySizes = map[string]int64{"/small": 1500, "/medium": 140_000, "/large": 670_000}
 
-var belowBombardier = goal{metric: cpuPerRequest, against: []string{bombardier}, limit: 1, strict: true}
-
 func scenarios() []scenario {
 	return []scenario{
-		cpuScenario("small", true, 1),
-		cpuScenario("medium", true, 0.55),
-		cpuScenario("large", true, 0.25),
-		cpuScenario("small", false, 1),
-		cpuScenario("medium", false, 0.75),
-		cpuScenario("large", false, 0.40),
+		cpuScenario("small", true),
+		cpuScenario("medium", true),
+		cpuScenario("large", true),
+		cpuScenario("small", false),
+		cpuScenario("medium", false),
+		cpuScenario("large", false),
 		{
 			name: "https", title: "1.5 kB, HTTPS, keep-alive", measure: measureHTTPS,
-			metrics: []metric{cpuPerRequest},
-			goals:   []goal{{metric: cpuPerRequest, against: []string{wrk}, limit: 1.25}, belowBombardier},
+			metrics:  []metric{cpuPerRequest},
+			compared: []ratio{{cpuPerRequest, []string{wrk}}, {cpuPerRequest, []string{bombardier}}},
 		},
 		{
 			name: "connections", title: "1.5 kB, 10,000 connections", measure: measureCost("small", 10_000, true),
-			metrics: []metric{cpuPerRequest, memory},
-			goals: []goal{
-				{metric: cpuPerRequest, against: []string{wrk}, limit: 0.75},
-				{metric: memory, against: []string{wrk}, limit: 0.5},
-			},
+			metrics:  []metric{cpuPerRequest, memory},
+			compared: []ratio{{cpuPerRequest, []string{wrk}}, {memory, []string{wrk}}},
 		},
 		{
 			name: "requests", title: "1,100,000 requests", clients: []string{subject}, measure: measureGrowth,
 			metrics: []metric{memory, memoryGrowth},
-			// Two equal runs differ by a few percent, too.
-			goals: []goal{{metric: memoryGrowth, limit: 1.05}},
 		},
 		{
 			name: "matrix", title: "The 90-cell matrix", clients: []string{subject, ab}, long: true, measure: measureMatrix,
-			metrics: []metric{wallTime, failedCells},
-			goals:   []goal{{metric: wallTime, against: []string{ab}, limit: 0.6}},
+			metrics:  []metric{wallTime, failedCells},
+			compared: []ratio{{wallTime, []string{ab}}},
 		},
 		{
 			name: "latency", title: "20 ms delay, 1,000 connections", clients: []string{subject, wrk, ab, bombardier},
 			measure: measureLatency, metrics: []metric{p50Error, p99Error, trueP99},
-			goals: []goal{{metric: p50Error, limit: 1}, {metric: p99Error, limit: 1}},
 		},
 		fastRateScenario(),
 		slowRateScenario(),
@@ -82,6 +77,7 @@ func scenarios() []scenario {
 		soakScenario(),
 		syscallScenario(true),
 		syscallScenario(false),
+		unchangedScenario(),
 	}
 }
 
@@ -99,12 +95,12 @@ func mode(keepalive bool) (name, title string) {
 	return "close", "new connections"
 }
 
-func cpuScenario(reply string, keepalive bool, limit float64) scenario {
+func cpuScenario(reply string, keepalive bool) scenario {
 	name, title := mode(keepalive)
 	return scenario{
 		name: name + "-" + reply, title: human.Bytes(replySizes["/"+reply]) + ", " + title,
 		measure: measureCost(reply, connections, keepalive), metrics: []metric{cpuPerRequest},
-		goals: []goal{{metric: cpuPerRequest, against: []string{wrk, ab}, limit: limit}, belowBombardier},
+		compared: []ratio{{cpuPerRequest, []string{wrk, ab}}, {cpuPerRequest, []string{bombardier}}},
 	}
 }
 
@@ -114,75 +110,75 @@ func startNginx(t *trial, secure bool) *testbed.Nginx {
 	return testbed.StartNginx(t, testbed.NginxOptions{Files: replySizes, TLS: secure, NoH2: true, NoAccessLog: true})
 }
 
-// drive has the client, called through wrap if there is one, make the load.
-func (r *rig) drive(t *trial, c client, l load, wrap ...string) (usage, report) {
-	l.seconds = r.seconds
-	limit := time.Duration(l.seconds)*time.Second + timedLimit
+// runClient makes a load with the client, which is called through wrap if there is one.
+func (h *harness) runClient(t *trial, c client, l load, wrap ...string) (usage, report) {
+	l.seconds = h.seconds
+	timeout := time.Duration(l.seconds)*time.Second + gracePeriod
 	if l.requests > 0 {
-		limit = countedLimit
+		timeout = requestsTimeout
 	}
-	used := r.execute(t, limit, slices.Concat(wrap, []string{c.path}, c.arguments(t, l))...)
+	used := h.execute(t, timeout, slices.Concat(wrap, []string{c.path}, c.arguments(t, l))...)
 	return used, c.read(t, used)
 }
 
 func (c client) read(t *trial, used usage) report {
-	told, err := c.parse(used.stdout)
-	t.must(err)
-	t.must(told.check())
-	return told
+	reported, err := c.parse(used.stdout)
+	testbed.Must(t, err)
+	testbed.Must(t, reported.check())
+	return reported
 }
 
-func cost(used usage, told report) figures {
-	return figures{cpuPerRequest: used.cpu.Seconds() * 1e6 / float64(told.good), memory: float64(used.peakBytes) / 1e6}
+func cost(used usage, reported report) figures {
+	return figures{cpuPerRequest: used.cpu.Seconds() * 1e6 / float64(reported.good), memory: float64(used.peakBytes) / 1e6}
 }
 
 func measureCost(reply string, connections int, keepalive bool) measurer {
-	return func(t *trial, r *rig, c client) figures {
-		return cost(r.drive(t, c, load{url: startNginx(t, false).URL + "/" + reply, connections: connections, keepalive: keepalive}))
+	return func(t *trial, h *harness, c client) figures {
+		return cost(h.runClient(t, c, load{url: startNginx(t, false).URL + "/" + reply, connections: connections, keepalive: keepalive}))
 	}
 }
 
-func measureHTTPS(t *trial, r *rig, c client) figures {
+func measureHTTPS(t *trial, h *harness, c client) figures {
 	nginx := startNginx(t, true)
-	return cost(r.drive(t, c, load{url: nginx.TLSURL + "/small", caFile: nginx.Certificates.CAFile, connections: connections, keepalive: true}))
+	return cost(h.runClient(t, c, load{url: nginx.TLSURL + "/small", caFile: nginx.Certificates.CAFile, connections: connections, keepalive: true}))
 }
 
-func measureGrowth(t *trial, r *rig, c client) figures {
+func measureGrowth(t *trial, h *harness, c client) figures {
 	peak := func(requests int) float64 {
 		l := load{url: startNginx(t, false).URL + "/small", connections: connections, keepalive: true, requests: requests}
-		return cost(r.drive(t, c, l))[memory]
+		return cost(h.runClient(t, c, l))[memory]
 	}
 	few, many := peak(fewRequests), peak(10*fewRequests)
 	return figures{memory: many, memoryGrowth: many / few}
 }
 
-func measureMatrix(t *trial, r *rig, c client) figures {
+func measureMatrix(t *trial, h *harness, c client) figures {
 	url := startNginx(t, false).URL
 	if c.name == subject {
-		text, err := os.ReadFile(r.matrixFile)
-		t.must(err)
-		used := r.execute(t, countedLimit, slices.Concat([]string{c.path}, runArguments(t, withoutPauses(text)), []string{"--base-url", url})...)
+		text, err := os.ReadFile(h.matrixFile)
+		testbed.Must(t, err)
+		used := h.execute(t, requestsTimeout, slices.Concat([]string{c.path}, runArguments(t, withoutPauses(text)), []string{"--base-url", url})...)
 		c.read(t, used)
 		return figures{wallTime: used.wall.Seconds(), failedCells: 0}
 	}
-	binary, err := filepath.Abs(r.binary)
-	t.must(err)
-	cells, err := readCSV(r.execute(t, timedLimit, binary, "plan", r.matrixFile, "--base-url", url, "--format", "csv").stdout)
-	t.must(err)
+	binary, err := filepath.Abs(h.binary)
+	testbed.Must(t, err)
+	cells, err := readCSV(h.execute(t, gracePeriod, binary, "plan", h.matrixFile, "--base-url", url, "--format", "csv").stdout)
+	testbed.Must(t, err)
 	total := figures{failedCells: 0}
 	for _, cell := range cells {
 		l := load{url: url + "/" + cell["target"], keepalive: cell["keepalive"] == "true"}
 		l.requests, err = strconv.Atoi(cell["requests"])
-		t.must(err)
+		testbed.Must(t, err)
 		l.connections, err = strconv.Atoi(cell["concurrency"])
-		t.must(err)
+		testbed.Must(t, err)
 		// A shell loop goes on when ab gives up on a cell. That cell's time is left
 		// out, which can only favour ab.
-		took, err := attempt(func(t *trial) figures {
-			used, _ := r.drive(t, c, l)
+		took, err := runTrial(func(t *trial) figures {
+			used, _ := h.runClient(t, c, l)
 			return figures{wallTime: used.wall.Seconds()}
 		})
-		t.must(r.ctx.Err())
+		testbed.Must(t, h.ctx.Err())
 		if total[wallTime] += took[wallTime]; err != nil {
 			total[failedCells]++
 		}
@@ -197,18 +193,18 @@ func withoutPauses(matrixFile []byte) []byte {
 	return regexp.MustCompile(`(?m)^matrix .*\n`).ReplaceAll(matrixFile, []byte("${0}  cooldown = \"0s\"\n"))
 }
 
-func measureLatency(t *trial, r *rig, c client) figures {
+func measureLatency(t *trial, h *harness, c client) figures {
 	server := startDelayServer(t, replyDelay)
-	_, told := r.drive(t, c, load{url: server.url + "/", connections: 1000, keepalive: true, latency: true})
+	_, reported := h.runClient(t, c, load{url: server.url + "/", connections: 1000, keepalive: true, latency: true})
 	truth, err := server.stop()
-	t.must(err)
-	if told.p50 == 0 || int64(len(truth)) < told.good {
-		t.Fatalf("it reports a p50 of %s over %d replies, and the server sent %d", told.p50, told.good, len(truth))
+	testbed.Must(t, err)
+	if reported.p50 == 0 || int64(len(truth)) < reported.good {
+		t.Fatalf("it reports a p50 of %s over %d replies, and the server sent %d", reported.p50, reported.good, len(truth))
 	}
 	milliseconds := func(d time.Duration) float64 { return d.Seconds() * 1000 }
 	return figures{
-		p50Error: milliseconds(told.p50 - percentile(truth, 50)),
-		p99Error: milliseconds(told.p99 - percentile(truth, 99)),
+		p50Error: milliseconds(reported.p50 - percentile(truth, 50)),
+		p99Error: milliseconds(reported.p99 - percentile(truth, 99)),
 		trueP99:  milliseconds(percentile(truth, 99)),
 	}
 }
@@ -218,16 +214,16 @@ func syscallScenario(keepalive bool) scenario {
 	return scenario{
 		name: "syscalls-" + name, title: fmt.Sprintf("1.5 kB, %s, under strace", title),
 		needs: "strace", metrics: []metric{syscallsPerRequest},
-		measure: func(t *trial, r *rig, c client) figures {
+		measure: func(t *trial, h *harness, c client) figures {
 			nginx := startNginx(t, false)
 			file := filepath.Join(nginx.Dir, "strace.txt")
 			l := load{url: nginx.URL + "/small", connections: connections, keepalive: keepalive}
-			_, told := r.drive(t, c, l, "strace", "-f", "-c", "-U", "calls,name", "-o", file)
+			_, reported := h.runClient(t, c, l, "strace", "-f", "-c", "-U", "calls,name", "-o", file)
 			summary, err := os.ReadFile(file)
-			t.must(err)
+			testbed.Must(t, err)
 			calls, err := parseStrace(string(summary))
-			t.must(err)
-			return figures{syscallsPerRequest: float64(calls) / float64(told.good)}
+			testbed.Must(t, err)
+			return figures{syscallsPerRequest: float64(calls) / float64(reported.good)}
 		},
 	}
 }

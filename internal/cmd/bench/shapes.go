@@ -6,17 +6,19 @@ import (
 	"fmt"
 	"strconv"
 	"time"
+
+	"benchmatrix/internal/testbed"
 )
 
-// shaped is what one cell of benchmatrix took and found.
-type shaped struct {
+// cellRun is the cost and the result of one cell of benchmatrix.
+type cellRun struct {
 	usage
 	report
 	rps float64
 }
 
-// driveShape runs one cell against nginx. settings are further lines of its matrix.
-func (r *rig) driveShape(t *trial, c client, seconds int, settings string) shaped {
+// runCell runs one cell against nginx. settings are further lines of its matrix.
+func (h *harness) runCell(t *trial, c client, seconds int, settings string) cellRun {
 	text := fmt.Appendf(nil, `
 target "small" { url = %q }
 matrix "bench" {
@@ -24,13 +26,13 @@ matrix "bench" {
   %s
 }
 `, startNginx(t, false).URL+"/small", seconds, settings)
-	used := r.execute(t, time.Duration(seconds)*time.Second+timedLimit, append([]string{c.path}, runArguments(t, text)...)...)
-	told := c.read(t, used)
+	used := h.execute(t, time.Duration(seconds)*time.Second+gracePeriod, append([]string{c.path}, runArguments(t, text)...)...)
+	reported := c.read(t, used)
 	rows, err := readCSV(used.stdout)
-	t.must(err)
+	testbed.Must(t, err)
 	rps, err := strconv.ParseFloat(rows[0]["rps"], 64)
-	t.must(err)
-	return shaped{used, told, rps}
+	testbed.Must(t, err)
+	return cellRun{used, reported, rps}
 }
 
 func (u usage) percentOfCore() float64 { return 100 * u.cpu.Seconds() / u.wall.Seconds() }
@@ -41,9 +43,9 @@ func fastRateScenario() scenario {
 	const rate = 20_000
 	return scenario{
 		name: "rate-fast", title: "20,000 per second", clients: []string{subject},
-		metrics: []metric{rateError, scheduledP99, coreShare}, goals: []goal{{metric: rateError, limit: 1}},
-		measure: func(t *trial, r *rig, c client) figures {
-			s := r.driveShape(t, c, r.seconds, atRate(rate))
+		metrics: []metric{rateError, scheduledP99, coreShare},
+		measure: func(t *trial, h *harness, c client) figures {
+			s := h.runCell(t, c, h.seconds, atRate(rate))
 			return figures{rateError: 100 * (s.rps/rate - 1), scheduledP99: s.p99.Seconds() * 1000, coreShare: s.percentOfCore()}
 		},
 	}
@@ -51,14 +53,14 @@ func fastRateScenario() scenario {
 
 // The two scenarios of a client that mostly waits run longer, or the process's
 // start would be most of what they measure.
-const idleStretch = 4
+const idleFactor = 4
 
 func slowRateScenario() scenario {
 	return scenario{
 		name: "rate-slow", title: "10 per second", clients: []string{subject},
-		metrics: []metric{coreShare}, goals: []goal{{metric: coreShare, limit: 2}},
-		measure: func(t *trial, r *rig, c client) figures {
-			return figures{coreShare: r.driveShape(t, c, idleStretch*r.seconds, atRate(10)).percentOfCore()}
+		metrics: []metric{coreShare},
+		measure: func(t *trial, h *harness, c client) figures {
+			return figures{coreShare: h.runCell(t, c, idleFactor*h.seconds, atRate(10)).percentOfCore()}
 		},
 	}
 }
@@ -66,9 +68,9 @@ func slowRateScenario() scenario {
 func thinkScenario() scenario {
 	return scenario{
 		name: "think", title: "10,000 users who think for 4 s", clients: []string{subject},
-		metrics: []metric{coreShare, memory}, goals: []goal{{metric: coreShare, limit: 10, strict: true}},
-		measure: func(t *trial, r *rig, c client) figures {
-			s := r.driveShape(t, c, idleStretch*r.seconds, "concurrency = 10000\nthink = \"4s\"")
+		metrics: []metric{coreShare, memory},
+		measure: func(t *trial, h *harness, c client) figures {
+			s := h.runCell(t, c, idleFactor*h.seconds, "concurrency = 10000\nthink = \"4s\"")
 			return figures{coreShare: s.percentOfCore(), memory: float64(s.peakBytes) / 1e6}
 		},
 	}
@@ -78,12 +80,12 @@ func thinkScenario() scenario {
 func soakScenario() scenario {
 	return scenario{
 		name: "soak", title: "A soak, ten times as long", clients: []string{subject},
-		metrics: []metric{memory, memoryGrowth}, goals: []goal{{metric: memoryGrowth, limit: 1.1}},
-		measure: func(t *trial, r *rig, c client) figures {
+		metrics: []metric{memory, memoryGrowth},
+		measure: func(t *trial, h *harness, c client) figures {
 			peak := func(seconds int) float64 {
-				return float64(r.driveShape(t, c, seconds, atRate(5000)+`interval = "100ms"`).peakBytes) / 1e6
+				return float64(h.runCell(t, c, seconds, atRate(5000)+`interval = "100ms"`).peakBytes) / 1e6
 			}
-			short, long := peak(r.seconds), peak(10*r.seconds)
+			short, long := peak(h.seconds), peak(10*h.seconds)
 			return figures{memory: long, memoryGrowth: long / short}
 		},
 	}

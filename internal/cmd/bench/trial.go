@@ -18,13 +18,8 @@ func (t *trial) Cleanup(cleanup func())           { t.cleanups = append(t.cleanu
 func (*trial) Fatalf(format string, args ...any)  { panic(trialFailure{fmt.Errorf(format, args...)}) }
 func (t *trial) Skipf(format string, args ...any) { t.Fatalf(format, args...) }
 
-func (t *trial) must(err error) {
-	if err != nil {
-		panic(trialFailure{err})
-	}
-}
-
-func attempt(measure func(*trial) figures) (measured figures, err error) {
+// runTrial returns what measure found, or why it failed.
+func runTrial(measure func(*trial) figures) (measured figures, err error) {
 	defer func() {
 		switch failure := recover().(type) {
 		case nil:

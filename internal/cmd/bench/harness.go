@@ -24,16 +24,16 @@ import (
 	"benchmatrix/internal/testbed"
 )
 
-// A client that hangs is ended this long after its time is up, or after this
-// long if it has a number of requests to send.
+// A client that hangs is killed: gracePeriod after its duration, or after
+// requestsTimeout if it has a number of requests to send.
 const (
-	timedLimit   = 40 * time.Second
-	countedLimit = 15 * time.Minute
+	gracePeriod     = 40 * time.Second
+	requestsTimeout = 15 * time.Minute
 )
 
-// rig is the machine, set up: this process and its servers on one core, and
+// harness runs the scenarios, with this process and its servers on one core and
 // the clients on another.
-type rig struct {
+type harness struct {
 	options
 	ctx        context.Context
 	clientCore int
@@ -41,14 +41,14 @@ type rig struct {
 	missing    []string
 }
 
-func newRig(ctx context.Context, o options) (*rig, error) {
-	r := &rig{options: o, ctx: ctx}
+func newHarness(ctx context.Context, o options) (*harness, error) {
+	h := &harness{options: o, ctx: ctx}
 	for _, program := range []string{"nginx", "taskset"} {
 		if !installed(program) {
 			return nil, errors.New(program + " is not installed")
 		}
 	}
-	if err := r.findClients(); err != nil {
+	if err := h.findClients(); err != nil {
 		return nil, err
 	}
 	// Children inherit the raised limit only once it has been set explicitly.
@@ -60,7 +60,7 @@ func newRig(ctx context.Context, o options) (*rig, error) {
 	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
 		return nil, err
 	}
-	return r, r.divideCores()
+	return h, h.pinCores()
 }
 
 func installed(program string) bool {
@@ -68,12 +68,12 @@ func installed(program string) bool {
 	return found
 }
 
-func (r *rig) findClients() error {
-	chosen, err := choose(clientNames(), r.options.clients)
+func (h *harness) findClients() error {
+	chosen, err := choose(clientNames(), h.options.clients)
 	if err != nil {
 		return fmt.Errorf("-clients: %w", err)
 	}
-	binary, err := filepath.Abs(r.binary)
+	binary, err := filepath.Abs(h.binary)
 	if err != nil {
 		return err
 	}
@@ -89,17 +89,17 @@ func (r *rig) findClients() error {
 			c.path, _ = testbed.Find(c.name)
 		}
 		if c.path == "" {
-			r.missing = append(r.missing, c.name)
+			h.missing = append(h.missing, c.name)
 		} else {
-			r.clients = append(r.clients, c)
+			h.clients = append(h.clients, c)
 		}
 	}
 	return nil
 }
 
-// divideCores moves every thread of this process to the first usable core,
+// pinCores moves every thread of this process to the first usable core,
 // which the servers inherit, and keeps the last one for the clients.
-func (r *rig) divideCores() error {
+func (h *harness) pinCores() error {
 	var usable, ours unix.CPUSet
 	if err := unix.SchedGetaffinity(0, &usable); err != nil {
 		return err
@@ -112,7 +112,7 @@ func (r *rig) divideCores() error {
 			if seen++; seen == 1 {
 				ours.Set(core)
 			}
-			r.clientCore = core
+			h.clientCore = core
 		}
 	}
 	threads, err := procfs.AllThreads(os.Getpid())
@@ -129,17 +129,17 @@ type usage struct {
 	peakBytes uint64
 }
 
-func (r *rig) execute(t *trial, limit time.Duration, arguments ...string) usage {
-	ctx, cancel := context.WithTimeout(r.ctx, limit)
+func (h *harness) execute(t *trial, timeout time.Duration, arguments ...string) usage {
+	ctx, cancel := context.WithTimeout(h.ctx, timeout)
 	defer cancel()
-	command := exec.CommandContext(ctx, "taskset", slices.Concat([]string{"-c", strconv.Itoa(r.clientCore)}, arguments)...)
+	command := exec.CommandContext(ctx, "taskset", slices.Concat([]string{"-c", strconv.Itoa(h.clientCore)}, arguments)...)
 	var stdout, stderr bytes.Buffer
 	command.Stdout, command.Stderr, command.WaitDelay = &stdout, &stderr, time.Second
 	// Ending only strace would leave its client running.
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
 	started := time.Now()
-	t.must(command.Start())
+	testbed.Must(t, command.Start())
 	stopWatching := watchMemory(command.Process.Pid)
 	err := command.Wait()
 	used := usage{stdout: stdout.String(), wall: time.Since(started), peakBytes: stopWatching()}
@@ -192,7 +192,7 @@ func lastLine(text string) string {
 }
 
 // method says how and on what the figures were measured.
-func (r *rig) method() string {
+func (h *harness) method() string {
 	processor := runtime.GOARCH
 	if system, err := procfs.NewDefaultFS(); err == nil {
 		if cores, _ := system.CPUInfo(); len(cores) > 0 && cores[0].ModelName != "" {
@@ -205,13 +205,13 @@ func (r *rig) method() string {
 	text := fmt.Sprintf("Measured on %s (%s), Linux %s, %s. One worker of %s and the client\n"+
 		"each have a core, and talk over loopback. The clients take turns, %d s at a time, each against a\n"+
 		"fresh server. A figure is the median of %s, with the lowest and highest in brackets; the matrix\n"+
-		"gets %s. CPU is the whole process's user and system time, per good request. With new\n"+
-		"connections h2load gets a number of requests in place of a time, which it would overrun.\n\n",
+		"and the unchanged server get %s.\n\nCPU is the whole process's user and system time, per good request. With new connections\n"+
+		"h2load gets a number of requests in place of a time, which it would overrun.\n\n",
 		processor, human.Plural(runtime.NumCPU(), "core"), bytes.TrimSpace(kernel), runtime.Version(),
-		strings.TrimPrefix(lastLine(string(banner)), "nginx version: "), r.seconds,
-		human.Plural(r.rounds, "round"), human.Plural(r.matrixRounds, "round"))
-	if len(r.missing) > 0 {
-		text += "Not installed, and left out: " + strings.Join(r.missing, ", ") + ".\n\n"
+		strings.TrimPrefix(lastLine(string(banner)), "nginx version: "), h.seconds,
+		human.Plural(h.rounds, "round"), human.Plural(h.matrixRounds, "round"))
+	if len(h.missing) > 0 {
+		text += "Not installed, and left out: " + strings.Join(h.missing, ", ") + ".\n\n"
 	}
 	return text
 }
