@@ -4,13 +4,18 @@ PREFIX     ?= /usr/local
 TARGETS    ?= $(foreach system,linux darwin freebsd,$(system)/amd64 $(system)/arm64)
 LINTER     ?= golangci-lint
 FUZZTIME   ?= 10s
-BOMBARDIER := github.com/codesenberg/bombardier@v1.2.6
+PUBLIC     := matrix exec output
 STAMP      := -ldflags '-X benchmatrix/internal/version.stamp=$(VERSION)'
 
 # Not every shell expands the ~ in PREFIX=~/.local.
 override PREFIX := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 
-.PHONY: build share install uninstall dist test lint bench fuzz clean
+# Tools are built into bin/ at these versions, and stay out of go.mod.
+apidiff    := golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
+bombardier := github.com/codesenberg/bombardier@v1.2.6
+nfpm       := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+
+.PHONY: build share install uninstall dist test lint api api-release bench fuzz clean
 
 build:
 	CGO_ENABLED=0 go build $(STAMP) -o bin/benchmatrix ./cmd/benchmatrix
@@ -38,9 +43,10 @@ uninstall:
 		share/bash-completion/completions/benchmatrix share/zsh/site-functions/_benchmatrix \
 		share/fish/vendor_completions.d/benchmatrix.fish
 
-dist: share
+dist: share bin/nfpm
 	rm -rf dist
-	CGO_ENABLED=0 go run ./internal/cmd/dist -version $(VERSION) -date $(DATE) -share bin/share -out dist $(TARGETS)
+	umask 022 && CGO_ENABLED=0 go run ./internal/cmd/dist -version $(VERSION) -date $(DATE) \
+		-share bin/share -nfpm '$(CURDIR)/bin/nfpm' -out dist $(TARGETS)
 
 # RACE=1 adds the race detector, which needs a C compiler. Results are never
 # cached, because go test sees neither the servers nor the binary that tests run.
@@ -51,14 +57,29 @@ lint:
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "gofmt would change:" $$files; exit 1; }
 	CGO_ENABLED=0 $(LINTER) run --build-tags manpages ./...
 
+# api fails if a Go program that uses the last release might no longer compile.
+# apidiff exits 0 whatever it finds, so its output decides.
+api: bin/apidiff
+	@status=0; for package in $(PUBLIC); do \
+		changes=$$(CGO_ENABLED=0 bin/apidiff -incompatible .ci/api/$$package.export ./$$package) || exit 1; \
+		test -z "$$changes" || { printf 'package %s breaks its released API:\n%s\n' $$package "$$changes"; status=1; }; \
+	done; exit $$status
+
+# Run this for a release, and commit .ci/api: from then on, api also guards what was added.
+api-release: api
+	for package in $(PUBLIC); do \
+		CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath" bin/apidiff -w .ci/api/$$package.export ./$$package || exit 1; \
+	done
+
 # For example: make bench BENCHFLAGS='-only keepalive-small -rounds 3 -seconds 1'
-bench: build bin/bombardier
+# The benchmark names a missing peer and goes on without it.
+bench: build
+	-$(MAKE) bin/bombardier
 	CGO_ENABLED=0 go build -o bin/bench ./internal/cmd/bench
 	bin/bench $(BENCHFLAGS)
 
-# The benchmark names a missing peer and goes on without it.
-bin/bombardier:
-	-CGO_ENABLED=0 GOBIN='$(CURDIR)/bin' go install $(BOMBARDIER)
+bin/apidiff bin/bombardier bin/nfpm: Makefile
+	CGO_ENABLED=0 GOBIN='$(CURDIR)/bin' go install $($(@F)) && touch $@
 
 # go test fuzzes one function at a time.
 fuzz:

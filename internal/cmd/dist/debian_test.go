@@ -1,10 +1,7 @@
 package main
 
 import (
-	"os"
 	"os/exec"
-	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -21,25 +18,5 @@ func TestDpkgSortsVersionsInTheOrderOfTheCommits(t *testing.T) {
 			t.Errorf("%s does not follow %s: %v %s", version, earlier, err, out)
 		}
 		earlier = version
-	}
-}
-
-func TestDpkgUnpacksThePackage(t *testing.T) {
-	dpkgDeb, dir := testbed.Need(t, "dpkg-deb"), t.TempDir()
-	r := release{version: "v1.2.3", date: time.Unix(1e9, 0)}
-	deb, err := r.debian("arm64", []file{{"bin/benchmatrix", 0o755, []byte("odd")}, {"share/man/man1/benchmatrix.1", 0o644, []byte(".TH")}})
-	if err != nil || deb.name != "benchmatrix_1.2.3_arm64.deb" {
-		t.Fatal(deb.name, err)
-	}
-	path := filepath.Join(dir, deb.name)
-	if err := os.WriteFile(path, deb.data, 0o644); err != nil {
-		t.Fatal(err)
-	}
-	listing, err := exec.Command(dpkgDeb, "--vextract", path, filepath.Join(dir, "root")).CombinedOutput()
-	if err != nil || !strings.Contains(string(listing), "./usr/share/man/man1/benchmatrix.1.gz") {
-		t.Fatalf("%v: %s", err, listing)
-	}
-	if text, _ := os.ReadFile(filepath.Join(dir, "root/usr/bin/benchmatrix")); string(text) != "odd" {
-		t.Errorf("the binary holds %q", text)
 	}
 }

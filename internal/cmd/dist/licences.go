@@ -13,7 +13,7 @@ import (
 
 var licenceName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice)([.-].*)?$`)
 
-// licences gathers those of the modules in a binary, which have to travel with it.
+// licences gathers the licence texts of the modules in a binary, which must ship with it.
 func licences(binary []byte) ([]byte, error) {
 	info, err := buildinfo.Read(bytes.NewReader(binary))
 	if err != nil {

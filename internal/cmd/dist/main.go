@@ -23,6 +23,8 @@ type release struct {
 	date time.Time
 	// share holds the man pages, completions and docs, as they lie under a prefix.
 	share []file
+	// nfpm is the program that writes a .deb, and scratch a temporary folder.
+	nfpm, scratch string
 }
 
 type file struct {
@@ -36,6 +38,7 @@ func main() {
 	flag.StringVar(&r.version, "version", "", "the release's version")
 	seconds := flag.Int64("date", time.Now().Unix(), "its time, in seconds since 1970")
 	share := flag.String("share", "", "the folder that is installed as share/")
+	flag.StringVar(&r.nfpm, "nfpm", "nfpm", "the absolute path of nfpm, or its name on the PATH")
 	out := flag.String("out", "dist", "the folder to write to")
 	flag.Parse()
 	r.date = time.Unix(*seconds, 0).UTC()
@@ -55,6 +58,10 @@ func (r *release) pack(share, out string, targets []string) (err error) {
 	if err := os.MkdirAll(out, 0o755); err != nil {
 		return err
 	}
+	if r.scratch, err = os.MkdirTemp("", "benchmatrix-dist-"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(r.scratch)) }()
 	var checksums strings.Builder
 	for _, target := range targets {
 		packages, err := r.packages(target)
@@ -93,12 +100,7 @@ func (r *release) packages(target string) ([]file, error) {
 }
 
 func (r *release) build(system, arch string) ([]byte, error) {
-	dir, err := os.MkdirTemp("", "benchmatrix-dist-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir) //nolint:errcheck // It is only scratch.
-	path := filepath.Join(dir, "benchmatrix")
+	path := filepath.Join(r.scratch, "benchmatrix")
 	command := exec.Command("go", "build", "-trimpath", "-ldflags", "-s -w -X benchmatrix/internal/version.stamp="+r.version, "-o", path, "./cmd/benchmatrix")
 	command.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch)
 	command.Stderr = os.Stderr
