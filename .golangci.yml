@@ -10,6 +10,7 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - forbidigo
     - gocheckcompilerdirectives
     - makezero
     - misspell
@@ -26,6 +27,10 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    forbidigo:
+      forbid:
+        - pattern: '\.Skip(f|Now)?$'
+          msg: skip through testbed.Missing, which fails under CI
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -34,6 +39,9 @@ linters:
       # Where a Close can lose data, the code checks it; the rest are clean-ups.
       - linters: [errcheck]
         text: 'Error return value of `.*Close` is not checked'
+      # The reply parser skips bytes, not tests.
+      - linters: [forbidigo]
+        text: 'use of `(p|.*parser)\.Skip`'
 
 issues:
   max-issues-per-linter: 0

@@ -159,12 +159,12 @@ func TestResumeAfterAFileSizeLimit(t *testing.T) {
 
 func TestResumeAfterAFullDisk(t *testing.T) {
 	t.Parallel()
-	unshare, _ := testbed.Find("unshare")
+	unshare := testbed.Need(t, "unshare")
 	server := startRecorder(t, nil)
 	w := benchWorkspace(t, server.URL, fortyCells)
 	must(t, os.Mkdir(w.path("small"), 0o755))
 	if exec.Command(unshare, "--mount", "mount", "-t", "tmpfs", "tmpfs", w.path("small")).Run() != nil {
-		t.Skip("it needs the right to mount in a namespace of its own")
+		testbed.Missing(t, "this test needs the right to mount in a namespace of its own")
 	}
 	full := w
 	full.wrap = []string{unshare, "--mount", "/bin/sh", "-c",

@@ -3,11 +3,11 @@ package e2e
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,14 +21,14 @@ import (
 
 var smallPage = map[string]int64{"/page": 1000}
 
-// probe is a matrix of one cell.
-type probe struct {
+// oneCell is a matrix of one cell.
+type oneCell struct {
 	url string
 	// load has the matrix's attributes, target further ones of the target, and observe those of a server block.
 	load, target, observe string
 }
 
-func (p probe) text() string {
+func (p oneCell) text() string {
 	if p.observe != "" {
 		p.load += "\nserver = \"watched\""
 		p.observe = "server \"watched\" {\n" + p.observe + "\n}\n"
@@ -40,8 +40,8 @@ func lasting(duration string, concurrency int, keepalive bool) string {
 	return fmt.Sprintf("duration = %q\nconcurrency = %d\nkeepalive = %t\ntimeout = \"5s\"\n", duration, concurrency, keepalive)
 }
 
-// diagnose runs the probe, which may fail, and returns its rows.
-func (w workspace) diagnose(p probe) ([]row, outcome) {
+// diagnose runs the cell, which may fail, and returns its rows.
+func (w workspace) diagnose(p oneCell) ([]row, outcome) {
 	w.t.Helper()
 	w.write("bench.hcl", p.text())
 	result := w.run("run", "bench.hcl", "--format", "csv")
@@ -51,7 +51,7 @@ func (w workspace) diagnose(p probe) ([]row, outcome) {
 	return result.rows(), result
 }
 
-func diagnosed(t *testing.T, p probe) row {
+func diagnosed(t *testing.T, p oneCell) row {
 	t.Helper()
 	rows, _ := newWorkspace(t, nil).diagnose(p)
 	return rows[0]
@@ -66,17 +66,10 @@ func (r row) wantRoot(cause string, note ...string) row {
 	return r.wantNote(note...)
 }
 
-func needLinux(t *testing.T) {
-	t.Helper()
-	if runtime.GOOS != "linux" {
-		t.Skip("servers are watched only on Linux")
-	}
-}
-
 // slowApache also serves /slow, which takes 50 ms and no CPU, and its status at /status.
 func slowApache(t *testing.T, options testbed.ApacheOptions) *testbed.Server {
 	t.Helper()
-	needLinux(t)
+	testbed.NeedLinux(t)
 	backend := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(50 * time.Millisecond) }))
 	t.Cleanup(backend.Close)
 	options.Files, options.Modules = smallPage, []string{"proxy", "proxy_http", "status"}
@@ -86,7 +79,7 @@ func slowApache(t *testing.T, options testbed.ApacheOptions) *testbed.Server {
 
 func quietNginx(t *testing.T, options testbed.NginxOptions) *testbed.Nginx {
 	t.Helper()
-	needLinux(t)
+	testbed.NeedLinux(t)
 	options.NoAccessLog = true
 	if options.Files == nil {
 		options.Files = smallPage
@@ -96,15 +89,15 @@ func quietNginx(t *testing.T, options testbed.NginxOptions) *testbed.Nginx {
 
 func TestApacheIsShortOfWorkers(t *testing.T) {
 	apache := slowApache(t, testbed.ApacheOptions{Workers: 8})
-	diagnosed(t, probe{url: apache.URL + "/slow", load: lasting("1500ms", 100, false)}).
+	diagnosed(t, oneCell{url: apache.URL + "/slow", load: lasting("1500ms", 100, false)}).
 		wantRoot("server_workers", "of 100 connections waited", "8 workers", "MaxRequestWorkers").want("status=ok")
-	diagnosed(t, probe{url: apache.URL + "/page", load: lasting("1500ms", 50, true)}).
+	diagnosed(t, oneCell{url: apache.URL + "/page", load: lasting("1500ms", 50, true)}).
 		wantRoot("server_workers", "42 of 50 connections waited", "KeepAlive")
 }
 
 func TestTheWorkersComeBeforeTheOverflowThatTheyCause(t *testing.T) {
 	apache := slowApache(t, testbed.ApacheOptions{Workers: 4, Backlog: 16})
-	r := diagnosed(t, probe{url: apache.URL + "/slow", load: lasting("1500ms", 30, false)})
+	r := diagnosed(t, oneCell{url: apache.URL + "/slow", load: lasting("1500ms", 30, false)})
 	r.want("cause=server_workers listen_overflow").wantNote("4 workers", "queue of 16", "ListenBacklog")
 }
 
@@ -112,20 +105,20 @@ func TestHealthyServersHaveNoCause(t *testing.T) {
 	// With every worker busy and none to spare, Apache logs that it has reached MaxRequestWorkers.
 	apache := slowApache(t, testbed.ApacheOptions{Workers: 20})
 	status := fmt.Sprintf("status_url = %q", apache.URL+"/status")
-	diagnosed(t, probe{url: apache.URL + "/slow", load: lasting("1500ms", 20, true), observe: status}).wantRoot("").want("connections=20")
-	diagnosed(t, probe{url: apache.URL + "/slow", load: lasting("1200ms", 10, false)}).wantRoot("")
+	diagnosed(t, oneCell{url: apache.URL + "/slow", load: lasting("1500ms", 20, true), observe: status}).wantRoot("").want("connections=20")
+	diagnosed(t, oneCell{url: apache.URL + "/slow", load: lasting("1200ms", 10, false)}).wantRoot("")
 
 	nginx := quietNginx(t, testbed.NginxOptions{})
-	r := diagnosed(t, probe{url: nginx.URL + "/page", load: lasting("1s", 300, true) + `think = "200ms"`}).wantRoot("").want("note=")
+	r := diagnosed(t, oneCell{url: nginx.URL + "/page", load: lasting("1s", 300, true) + `think = "200ms"`}).wantRoot("").want("note=")
 	if cpu := r.number("server_cpu_pct"); cpu <= 0 || cpu > 50 {
 		t.Errorf("server_cpu_pct = %v", cpu)
 	}
-	diagnosed(t, probe{url: nginx.URL + "/page", load: "requests = 1\nconcurrency = 1"}).wantRoot("")
+	diagnosed(t, oneCell{url: nginx.URL + "/page", load: "requests = 1\nconcurrency = 1"}).wantRoot("")
 }
 
 func TestAColdPoolIsANoteAndNoCause(t *testing.T) {
 	apache := slowApache(t, testbed.ApacheOptions{Workers: 150, Directives: "StartServers 4\nMinSpareServers 4"})
-	diagnosed(t, probe{url: apache.URL + "/slow", load: lasting("2500ms", 40, false)}).wantRoot("", "pool grew from", `warmup = "auto"`)
+	diagnosed(t, oneCell{url: apache.URL + "/slow", load: lasting("2500ms", 40, false)}).wantRoot("", "pool grew from", `warmup = "auto"`)
 }
 
 // ownUser is an id that no other process has, so that only the test's own count against its limits.
@@ -145,21 +138,27 @@ func TestApacheMeetsItsProcessLimit(t *testing.T) {
 		Wrap: slices.Concat(handOver, asUser(t, ownUser()), []string{testbed.Need(t, "prlimit"), "--nproc=12"}),
 	})
 	w := newWorkspace(t, nil)
-	rows, _ := w.diagnose(probe{url: apache.URL + "/slow", load: lasting("1500ms", 60, false)})
+	rows, _ := w.diagnose(oneCell{url: apache.URL + "/slow", load: lasting("1500ms", 60, false)})
 	rows[0].want("cause=server_nproc").wantNote("11 workers", "the limit is 12", "LimitNPROC=")
 	w.run("plan", "bench.hcl").wantStatus(0).wantStderr("more workers than Apache can start", "limited to 12")
 	// The same limit does no harm to a load that fits under it.
-	diagnosed(t, probe{url: apache.URL + "/slow", load: lasting("1s", 5, true)}).wantRoot("")
+	diagnosed(t, oneCell{url: apache.URL + "/slow", load: lasting("1s", 5, true)}).wantRoot("")
 }
 
-// limitWorkerFiles lowers the limit of nginx's running workers.
-func limitWorkerFiles(t *testing.T, nginx *testbed.Nginx, limit int) {
+// nginxWorker returns the pid of nginx's first worker.
+func nginxWorker(t *testing.T, nginx *testbed.Nginx) string {
 	t.Helper()
 	_, rest, found := strings.Cut(nginx.Errors(t), "start worker process ")
 	if !found {
 		t.Fatalf("no worker in the log:\n%s", nginx.Errors(t))
 	}
-	worker := strings.Fields(rest)[0]
+	return strings.Fields(rest)[0]
+}
+
+// limitWorkerFiles lowers the limit of nginx's running worker.
+func limitWorkerFiles(t *testing.T, nginx *testbed.Nginx, limit int) {
+	t.Helper()
+	worker := nginxWorker(t, nginx)
 	// The worker sets its own limit before it takes its title.
 	eventually(t, "the worker's title", func() bool {
 		title, _ := os.ReadFile("/proc/" + worker + "/cmdline")
@@ -190,18 +189,18 @@ func TestNginxRunsOutOfFiles(t *testing.T) {
 	nginx := quietNginx(t, testbed.NginxOptions{})
 	limitWorkerFiles(t, nginx, 40)
 	w := newWorkspace(t, nil)
-	full := probe{url: nginx.URL + "/page", load: lasting("1s", 100, true)}
+	full := oneCell{url: nginx.URL + "/page", load: lasting("1s", 100, true)}
 	w.write("bench.hcl", full.text())
 	w.run("plan", "bench.hcl").wantStatus(0).wantStderr("out of open files", "is 40", "worker_rlimit_nofile")
 	// The old lines in the log are no evidence about the second cell.
 	rows, _ := w.diagnose(full)
 	rows[0].wantRoot("server_nofile", "limit is 40", "worker_rlimit_nofile")
-	diagnosed(t, probe{url: nginx.URL + "/missing", load: lasting("500ms", 5, true)}).want("cause=error_responses")
+	diagnosed(t, oneCell{url: nginx.URL + "/missing", load: lasting("500ms", 5, true)}).want("cause=error_responses")
 }
 
 func TestNginxIsShortOfWorkerConnections(t *testing.T) {
 	nginx := quietNginx(t, testbed.NginxOptions{Connections: 32, Server: "location /status { stub_status; }"})
-	full := probe{url: nginx.URL + "/page", load: lasting("1s", 100, true)}
+	full := oneCell{url: nginx.URL + "/page", load: lasting("1s", 100, true)}
 	diagnosed(t, full).wantRoot("server_workers", "32 worker_connections are not enough", "Raise worker_connections")
 
 	full.observe = fmt.Sprintf("error_log = \"no-such-log\"\nstatus_url = %q", nginx.URL+"/status")
@@ -212,22 +211,22 @@ func TestNginxIsShortOfWorkerConnections(t *testing.T) {
 
 func TestASmallBacklogOverflows(t *testing.T) {
 	nginx := quietNginx(t, testbed.NginxOptions{Backlog: 2})
-	diagnosed(t, probe{url: nginx.URL + "/page", load: "requests = 2000\nconcurrency = 200\nkeepalive = false\ntimeout = \"1500ms\""}).
+	diagnosed(t, oneCell{url: nginx.URL + "/page", load: "requests = 2000\nconcurrency = 200\nkeepalive = false\ntimeout = \"1500ms\""}).
 		wantRoot("listen_overflow", "queue of 2 overflowed", "backlog= on nginx's listen")
 
 	apache := slowApache(t, testbed.ApacheOptions{Workers: 60, Backlog: 2})
-	diagnosed(t, probe{url: apache.URL + "/page", load: "duration = \"1200ms\"\nconcurrency = 200\nkeepalive = false\ntimeout = \"1500ms\""}).
+	diagnosed(t, oneCell{url: apache.URL + "/page", load: "duration = \"1200ms\"\nconcurrency = 200\nkeepalive = false\ntimeout = \"1500ms\""}).
 		wantRoot("listen_overflow", "ListenBacklog")
 }
 
 // onCore returns a command that holds another to the first or the last core, ahead of other work where it may.
 func onCore(t *testing.T, first bool) []string {
 	t.Helper()
-	needLinux(t)
+	testbed.NeedLinux(t)
 	_, list, _ := strings.Cut(execute(t, testbed.Need(t, "taskset"), "-pc", strconv.Itoa(os.Getpid())), ": ")
 	cores := strings.FieldsFunc(list, func(r rune) bool { return r < '0' || r > '9' })
 	if len(cores) < 2 {
-		t.Skip("the client and the server need a core each")
+		testbed.Missing(t, "the client and the server need a core each")
 	}
 	if !first {
 		slices.Reverse(cores)
@@ -238,13 +237,32 @@ func onCore(t *testing.T, first bool) []string {
 	return []string{"taskset", "-c", cores[0]}
 }
 
-// wantSaturated tries again where other work took the core, and holds each try to its own figure.
-func wantSaturated(t *testing.T, w workspace, p probe, side string, note ...string) {
+// wantSaturated holds one side's CPU figure against what /proc says of the process
+// in the file "pid", and wants that side named. It tries again if other work took the core.
+func wantSaturated(t *testing.T, w workspace, p oneCell, side string, note ...string) {
 	t.Helper()
-	var cpu float64
-	for range 3 {
+	for _, hook := range []string{"before_cell", "after_cell"} {
+		p.load += fmt.Sprintf("\n%s = [\"sh\", \"-c\", \"cat /proc/$(cat pid)/stat >%[1]s\"]", hook)
+	}
+	cpuSeconds := func(file string) float64 {
+		_, stat, _ := strings.Cut(w.read(file), ") ")
+		var user, system float64
+		_, err := fmt.Sscan(strings.Join(strings.Fields(stat)[11:], " "), &user, &system)
+		must(t, err)
+		const ticksPerSecond = 100
+		return (user + system) / ticksPerSecond
+	}
+	// /proc counts in ticks, and also the work just before and after the load.
+	const tolerance = 5
+	var truth float64
+	for range 5 {
 		rows, _ := w.diagnose(p)
-		switch cpu = rows[0].number(side + "_cpu_pct"); {
+		truth = 100 * (cpuSeconds("after_cell") - cpuSeconds("before_cell")) / rows[0].number("elapsed_s")
+		cpu := rows[0].number(side + "_cpu_pct")
+		t.Logf("the %s used %.1f%% of a core by /proc, and %.1f%% by its row", side, truth, cpu)
+		switch {
+		case math.Abs(cpu-truth) > tolerance:
+			t.Fatalf("the row is wrong: %v", rows[0].values)
 		case cpu > 90.5:
 			rows[0].wantRoot(side+"_cpu", note...)
 			return
@@ -252,38 +270,42 @@ func wantSaturated(t *testing.T, w workspace, p probe, side string, note ...stri
 			t.Fatalf("saturated at %v%%: %v", cpu, rows[0].values)
 		}
 	}
-	t.Skipf("the machine is too busy to give the %s a whole core: it got %v%%", side, cpu)
+	testbed.Missing(t, fmt.Sprintf("the machine is too busy to give the %s a core: by /proc it got %.0f%%", side, truth))
 }
 
 func TestASaturatedServerIsNamed(t *testing.T) {
 	nginx := quietNginx(t, testbed.NginxOptions{
 		Files: map[string]int64{"/page": 1_000_000}, Wrap: onCore(t, true), Server: "gzip on; gzip_types *; gzip_comp_level 9;",
 	})
-	p := probe{url: nginx.URL + "/page", load: lasting("1s", 8, true), target: `headers = { Accept-Encoding = "gzip" }`}
-	wantSaturated(t, newWorkspace(t, nil), p, "server", "of its one core")
+	p := oneCell{url: nginx.URL + "/page", load: lasting("2s", 8, true), target: `headers = { Accept-Encoding = "gzip" }`}
+	wantSaturated(t, newWorkspace(t, files{"pid": nginxWorker(t, nginx)}), p, "server", "of its one core")
 }
 
 func TestASaturatedClientIsNamed(t *testing.T) {
-	nginx := quietNginx(t, testbed.NginxOptions{Files: map[string]int64{"/page": 1_000_000}, Wrap: onCore(t, true), H2C: true})
-	w := newWorkspace(t, nil)
-	w.wrap = onCore(t, false)
-	wantSaturated(t, w, probe{url: nginx.H2CURL + "/page", load: lasting("1s", 16, true) + `protocol = "h2"`}, "client", "lower bound")
+	// Without the processor's AES instructions the client is many times slower than nginx, and never waits for it.
+	nginx := quietNginx(t, testbed.NginxOptions{
+		Files: map[string]int64{"/page": 1_000_000}, Wrap: onCore(t, true), TLS: true, HTTP: "ssl_conf_command Ciphersuites TLS_AES_256_GCM_SHA384;",
+	})
+	w := newWorkspace(t, nil).withEnv("GODEBUG=cpu.aes=off")
+	w.wrap = append(onCore(t, false), "/bin/sh", "-c", `echo $$ >pid && exec "$@"`, "sh")
+	p := oneCell{url: nginx.TLSURL + "/page", load: lasting("2s", 4, true), target: "tls { insecure = true }"}
+	wantSaturated(t, w, p, "client", "lower bound")
 }
 
 func TestConcurrencyThatCapsARateIsANote(t *testing.T) {
 	apache := slowApache(t, testbed.ApacheOptions{})
-	diagnosed(t, probe{url: apache.URL + "/slow", load: lasting("500ms", 2, true) + "rate = 100"}).wantRoot("", "all of 2 connections", "Raise concurrency")
+	diagnosed(t, oneCell{url: apache.URL + "/slow", load: lasting("500ms", 2, true) + "rate = 100"}).wantRoot("", "all of 2 connections", "Raise concurrency")
 }
 
 func TestTheClientRunsOutOfFiles(t *testing.T) {
 	nginx := quietNginx(t, testbed.NginxOptions{})
-	rows, _ := newWorkspace(t, nil).withLimit("-n 64").diagnose(probe{url: nginx.URL + "/page", load: lasting("1s", 100, true) + `on_limit = "try"`})
+	rows, _ := newWorkspace(t, nil).withLimit("-n 64").diagnose(oneCell{url: nginx.URL + "/page", load: lasting("1s", 100, true) + `on_limit = "try"`})
 	rows[0].wantRoot("client_nofile", "the hard limit is 64")
 }
 
 func TestASocketFileIsWatchedToo(t *testing.T) {
 	nginx := quietNginx(t, testbed.NginxOptions{Unix: true, Connections: 32})
-	diagnosed(t, probe{url: "http://localhost/page", target: fmt.Sprintf("connect_to = %q", "unix:"+nginx.Socket), load: lasting("600ms", 100, true)}).
+	diagnosed(t, oneCell{url: "http://localhost/page", target: fmt.Sprintf("connect_to = %q", "unix:"+nginx.Socket), load: lasting("600ms", 100, true)}).
 		wantRoot("server_workers", "worker_connections").number("server_cpu_pct")
 }
 
@@ -292,7 +314,7 @@ func TestAnOrdinaryUserIsToldWhatCannotBeRead(t *testing.T) {
 	w.wrap = asUser(t, "65533")
 	must(t, os.Chmod(w.dir, 0o777))
 	apache := slowApache(t, testbed.ApacheOptions{Workers: 8})
-	p := probe{url: apache.URL + "/page", load: lasting("1200ms", 50, true) + "repeats = 2"}
+	p := oneCell{url: apache.URL + "/page", load: lasting("1200ms", 50, true) + "repeats = 2"}
 	rows, result := w.diagnose(p)
 	rows[0].wantRoot("", "42 of 50 connections waited", "could not be read").want("server_cpu_pct=")
 	if n := strings.Count(result.stderr, "Set pid_file"); n != 1 {
@@ -351,7 +373,7 @@ func TestTheClientRunsOutOfPorts(t *testing.T) {
 	n := newNetwork(t)
 	n.set("ipv4/ip_local_port_range", "40000 40019")
 	nginx := quietNginx(t, testbed.NginxOptions{Wrap: n.enter()})
-	rows, _ := n.workspace().diagnose(probe{url: nginx.URL + "/page", load: lasting("1s", 50, true) + `on_limit = "try"`})
+	rows, _ := n.workspace().diagnose(oneCell{url: nginx.URL + "/page", load: lasting("1s", 50, true) + `on_limit = "try"`})
 	rows[0].wantRoot("client_ports", "it has 20", "ip_local_port_range")
 }
 
@@ -359,7 +381,7 @@ func TestABacklogThatTheKernelCutsIsSaid(t *testing.T) {
 	n := newNetwork(t)
 	n.set("core/somaxconn", "2")
 	nginx := quietNginx(t, testbed.NginxOptions{Wrap: n.enter(), Backlog: 8192})
-	rows, result := n.workspace().diagnose(probe{url: nginx.URL + "/page", load: "requests = 2000\nconcurrency = 200\nkeepalive = false\ntimeout = \"1500ms\""})
+	rows, result := n.workspace().diagnose(oneCell{url: nginx.URL + "/page", load: "requests = 2000\nconcurrency = 200\nkeepalive = false\ntimeout = \"1500ms\""})
 	rows[0].wantRoot("listen_overflow", "silently cuts any larger backlog to 2", "net.core.somaxconn")
 	result.wantStderr("may overflow", "silently cuts")
 }
@@ -370,11 +392,11 @@ func TestAFullTrackingTableIsNamed(t *testing.T) {
 	n.run(testbed.Need(t, "nft"), "add table ip t; add chain ip t c { type filter hook output priority 0; }; add rule ip t c ct state new counter")
 	size, err := strconv.Atoi(strings.TrimSpace(n.run("cat", "/proc/sys/net/netfilter/nf_conntrack_max")))
 	if err != nil || size == 0 || size > 1<<18 {
-		t.Skipf("the table's size is the whole machine's, and %d entries are too many to fill", size)
+		testbed.Missing(t, fmt.Sprintf("this test fills the connection tracking table, and cannot with nf_conntrack_max = %d", size))
 	}
 	n.track(size - 20)
 	nginx := quietNginx(t, testbed.NginxOptions{Wrap: n.enter()})
-	rows, _ := n.workspace().diagnose(probe{url: nginx.URL + "/page", load: "duration = \"500ms\"\nconcurrency = 100\ntimeout = \"1s\""})
+	rows, _ := n.workspace().diagnose(oneCell{url: nginx.URL + "/page", load: "duration = \"500ms\"\nconcurrency = 100\ntimeout = \"1s\""})
 	rows[0].wantRoot("conntrack", "was full", "nf_conntrack_max")
 }
 

@@ -96,15 +96,15 @@ func TestDiffOfTypedTables(t *testing.T) {
 	w.run("diff", "sides.csv", "--by", "gzip", "--format", "csv").rows()[0].want("target=a", "axis.gzip=on", "verdict=worse")
 }
 
-// moodyServer answers at once, slowly, or with an error page for /b.
-type moodyServer struct {
+// switchableServer answers at once, slowly, or with an error page for /b.
+type switchableServer struct {
 	url          string
 	slow, broken atomic.Bool
 	requests     atomic.Int64
 }
 
-func startMoodyServer(t *testing.T) *moodyServer {
-	s := &moodyServer{}
+func startSwitchableServer(t *testing.T) *switchableServer {
+	s := &switchableServer{}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if s.requests.Add(1); s.slow.Load() {
 			time.Sleep(500 * time.Millisecond)
@@ -137,7 +137,7 @@ var statusOnly = []string{"--threshold", "100"}
 
 func TestQuietRunMailsACommandThatWorks(t *testing.T) {
 	t.Parallel()
-	server := startMoodyServer(t)
+	server := startSwitchableServer(t)
 	w := newWorkspace(t, files{"it's.hcl": baselineMatrix}).withEnv("BENCHMATRIX_VAR_NOTE=a 'b' $c")
 	args := append([]string{"run", "it's.hcl", "--quiet", "--baseline", "results/it's", "--var", "token=zq9",
 		"--base-url", strings.Replace(server.url, "//", "//me:hunter2@", 1)}, statusOnly...)
@@ -167,12 +167,12 @@ func TestQuietRunMailsACommandThatWorks(t *testing.T) {
 
 func TestRunAgainstABaseline(t *testing.T) {
 	t.Parallel()
-	server, other := startMoodyServer(t), startMoodyServer(t)
+	server, other := startSwitchableServer(t), startSwitchableServer(t)
 	w := newWorkspace(t, files{
 		"b.hcl": baselineMatrix, "unrelated.csv": "matrix,target,rps\nx,y,1\n",
 		"fast.csv": "matrix,target,requests,concurrency,rps\nm,a,2,1,1000\nm,b,2,1,1000\n",
 	})
-	run := func(s *moodyServer, args ...string) outcome {
+	run := func(s *switchableServer, args ...string) outcome {
 		return w.run(append([]string{"run", "b.hcl", "--base-url", s.url}, args...)...)
 	}
 	run(server, "--baseline", "unrelated.csv").wantStatus(2).wantStderr("no cell in common")
@@ -218,42 +218,5 @@ func TestNightlyExampleIsQuiet(t *testing.T) {
 		"--var", "duration=20ms", "--var", "cooldown=0s", "--only", "concurrency=100", "--only", "target=small").wantStatus(0)
 	if o.stdout+o.stderr != "" {
 		t.Errorf("not quiet: %s", o)
-	}
-}
-
-// TestUnchangedNginx gives a figure of docs/comparing.md.
-func TestUnchangedNginx(t *testing.T) {
-	if os.Getenv("BENCHMATRIX_QUIET_MACHINE") == "" {
-		t.Skip("set BENCHMATRIX_QUIET_MACHINE=1 on a machine that does nothing else for two minutes")
-	}
-	const runs = 10
-	nginx := testbed.StartNginx(t, testbed.NginxOptions{Files: map[string]int64{"/small": 1500, "/medium": 140_000}})
-	w := newWorkspace(t, files{"b.hcl": `
-target "small" { size = "1.5kB" }
-target "medium" { size = "140kB" }
-matrix "m" {
-  requests    = 2000
-  concurrency = [1, 10, 50]
-  keepalive   = [false, true]
-  cooldown    = "50ms"
-  repeats     = 5
-}`})
-	pairs, alarms, limited := 0, 0, 0
-	for run := range runs {
-		folder := fmt.Sprint("runs/", run)
-		w.run("run", "b.hcl", "--base-url", nginx.URL, "--out", folder, "--quiet").wantStatus(0)
-		nginx.ClearAccessLog(t)
-		limited += strings.Count(w.read(folder+"/results.csv"), ",client_cpu,")
-		for earlier := range run {
-			pairs++
-			if o := w.run("diff", fmt.Sprint("runs/", earlier), folder); o.status != 0 {
-				alarms++
-				t.Log(o.wantStatus(1))
-			}
-		}
-	}
-	t.Logf("%d of %d pairs alarm; the client was saturated in %d cells of all runs", alarms, pairs, limited)
-	if alarms > pairs/20 {
-		t.Error("that is more than 5%")
 	}
 }

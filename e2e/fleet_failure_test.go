@@ -6,7 +6,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 
@@ -14,7 +13,7 @@ import (
 )
 
 const (
-	endlessLoad = `duration = "1m"; concurrency = 6; rate = 60`
+	endlessLoad = `duration = "5m"; concurrency = 6; rate = 60`
 	endlessURI  = "/page?endless"
 )
 
@@ -51,7 +50,7 @@ func TestAKilledControllersLoadStops(t *testing.T) {
 	t.Parallel()
 	s, workers := startSite(t, 2, tagged+matrixOf("endless", endlessLoad)+matrixOf("short", `requests = 2; concurrency = 2`))
 	s.underLoad(endlessURI).signal(syscall.SIGKILL).wait()
-	s.wantStopped(time.Now(), endlessURI, workers...)
+	s.wantStopped(workers...)
 	s.control("run", "--only", "matrix=short").wait().wantStatus(0)
 }
 
@@ -60,7 +59,7 @@ func TestAKilledHubsLoadStops(t *testing.T) {
 	s, workers := startSite(t, 2, tagged+matrixOf("endless", endlessLoad)+matrixOf("short", `requests = 2; concurrency = 2`))
 	run := s.underLoad(endlessURI)
 	s.hub.signal(syscall.SIGKILL).wait()
-	s.wantStopped(time.Now(), endlessURI, workers...)
+	s.wantStopped(workers...)
 	run.wait().wantStatus(3).wantStderr("is gone", "--resume")
 	wantLost(s.results("out")[0], "the hub is gone")
 	s.startHub()
@@ -73,21 +72,16 @@ func TestAPartitionFailsTheCell(t *testing.T) {
 	s, workers := startSite(t, 2, tagged+matrixOf("endless", endlessLoad)+matrixOf("short", `requests = 2; concurrency = 2`))
 	run, ip := s.underLoad(endlessURI), testbed.Need(t, "ip")
 	s.machines[1].run(ip, "route", "add", "blackhole", hubAddress)
-	cut := time.Now()
 	workers[1].untilStderr("Free of")
 	run.untilStderr("worker_lost")
-	lost := time.Now()
+	logged := len(s.hits().to(endlessURI))
 	s.machines[1].run(ip, "route", "delete", "blackhole", hubAddress)
 	run.wait().wantStatus(1)
 	rows := s.results("out")
 	wantLost(rows[0], "b has not answered")
 	s.wantShares(rows[1], "/page?short", "a=1 b=1", "")
-	for name, limit := range map[string]time.Time{"a": lost, "b": cut.Add(5 * time.Second)} {
-		log := s.hits().to(endlessURI).byWorker()[name]
-		if late := log[len(log)-1].at.Sub(limit); late > 0 {
-			t.Errorf("worker %s sent load %v too long", name, late)
-		}
-	}
+	wantText(t, "the worker's log", workers[1].stderr.String(), "for 4 s")
+	s.wantOnlyInFlightSince(logged)
 }
 
 func TestAStandInIsNamed(t *testing.T) {

@@ -58,7 +58,7 @@ func newSite(t *testing.T, machines int, matrices string) *site {
 	}
 	testbed.StartNginx(t, testbed.NginxOptions{
 		Files: map[string]int64{"/page": 100, "/asset": 10}, Wrap: s.core.enter(), Connections: 2048,
-		HTTP:   `log_format fleet '$msec $remote_addr $connection $request_uri';`,
+		HTTP:   `log_format fleet '$remote_addr $connection $request_uri';`,
 		Server: fmt.Sprintf("listen %s:80 backlog=4096; listen %[1]s:81 http2; access_log %s fleet;", webAddress, s.path("nginx.log")),
 	})
 	return s
@@ -112,7 +112,6 @@ func (s *site) underLoad(uri string) *process {
 
 // hit is one line of nginx's log.
 type hit struct {
-	at                      time.Time
 	worker, connection, uri string
 }
 
@@ -122,13 +121,11 @@ func (s *site) hits() (log hits) {
 	s.t.Helper()
 	for line := range strings.Lines(s.read("nginx.log")) {
 		if fields := strings.Fields(line); strings.HasSuffix(line, "\n") {
-			milliseconds, err := strconv.ParseInt(strings.Replace(fields[0], ".", "", 1), 10, 64)
-			must(s.t, err)
-			worker := fields[1]
+			worker := fields[0]
 			if i := slices.IndexFunc(s.machines, func(m machine) bool { return m.address == worker }); i >= 0 {
 				worker = s.machines[i].name
 			}
-			log = append(log, hit{time.UnixMilli(milliseconds), worker, fields[2], fields[3]})
+			log = append(log, hit{worker, fields[1], fields[2]})
 		}
 	}
 	return log
@@ -147,6 +144,8 @@ func (h hits) byWorker() map[string]hits {
 	}
 	return groups
 }
+
+func (h hits) requests() int { return len(h) }
 
 func (h hits) connections() int {
 	seen := map[string]bool{}
@@ -176,7 +175,7 @@ func (s *site) wantShares(r row, uri, requests, connections string) {
 	if len(log) != r.count("sent") {
 		s.t.Errorf("nginx logged %d requests for %s, and the row is %v", len(log), uri, r.values)
 	}
-	if got := log.shares(func(h hits) int { return len(h) }); requests != "" && got != requests {
+	if got := log.shares(hits.requests); requests != "" && got != requests {
 		s.t.Errorf("requests for %s: %s, want %s", uri, got, requests)
 	}
 	if got := log.shares(hits.connections); connections != "" && got != connections {
@@ -184,16 +183,24 @@ func (s *site) wantShares(r row, uri, requests, connections string) {
 	}
 }
 
-// wantStopped checks that the workers gave the run up, and sent nothing later than 5 s after the event.
-func (s *site) wantStopped(event time.Time, uri string, workers ...*process) {
+// wantStopped checks that the workers give an endless load up when their lease ends, and send no more.
+func (s *site) wantStopped(workers ...*process) {
 	s.t.Helper()
 	for _, worker := range workers {
 		worker.untilStderr("Free of")
+		wantText(s.t, "the worker's log", worker.stderr.String(), "for 4 s")
 	}
-	// A worker that still sent would be in the log after this.
-	time.Sleep(time.Until(event.Add(5500 * time.Millisecond)))
-	log := s.hits().to(uri)
-	if last := log[len(log)-1]; last.at.Sub(event) > 5*time.Second {
-		s.t.Errorf("worker %s sent load %v later", last.worker, last.at.Sub(event))
+	logged := len(s.hits().to(endlessURI))
+	// A worker that went on would send 30 requests in this time.
+	time.Sleep(time.Second)
+	s.wantOnlyInFlightSince(logged)
+}
+
+// wantOnlyInFlightSince allows for the requests that were under way when the log had this many of an endless load.
+func (s *site) wantOnlyInFlightSince(logged int) {
+	s.t.Helper()
+	const concurrency = 6
+	if late := s.hits().to(endlessURI)[logged:]; len(late) > concurrency {
+		s.t.Errorf("requests after the load was given up: %s", late.shares(hits.requests))
 	}
 }

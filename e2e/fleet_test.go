@@ -3,11 +3,9 @@ package e2e
 import (
 	"fmt"
 	"os/exec"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"benchmatrix/internal/testbed"
 )
@@ -88,33 +86,29 @@ func TestThreeWorkersShareEveryLoadShape(t *testing.T) {
 	}
 }
 
-// The figure is BenchmarkStartSpread's. A busy machine may delay any one start, so the best of several counts.
+// The workers' clocks are minutes apart, so their loads overlap only if each
+// converts the start to its own clock. BenchmarkStartSpread says how closely.
 func TestWorkersStartTogetherWhateverTheirClocks(t *testing.T) {
 	t.Parallel()
-	const starts = 8
-	var matrices []string
-	for i := range starts {
-		matrices = append(matrices, matrixOf(fmt.Sprint("m", i), `requests = 3; concurrency = 3`))
-	}
-	s := newSite(t, 3, tagged+strings.Join(matrices, ""))
+	const clockOffset = 420 // seconds
+	s := newSite(t, 3, tagged+matrixOf("m", `duration = "3s"; concurrency = 3; rate = 30`))
 	unshare := testbed.Need(t, "unshare")
 	if exec.Command(unshare, "--time", "true").Run() != nil {
-		t.Skip("this kernel has no time namespaces")
+		testbed.Missing(t, "this kernel has no time namespaces")
 	}
 	s.startHub()
 	for i := range s.machines {
-		worker := s.startWorker(i, unshare, "--time", "--fork", "--kill-child", fmt.Sprint("--monotonic=", 420*i))
+		worker := s.startWorker(i, unshare, "--time", "--fork", "--kill-child", fmt.Sprint("--monotonic=", clockOffset*i))
 		defer worker.signal(syscall.SIGKILL) // unshare ignores SIGTERM.
 	}
-	s.control("run").wait().wantStatus(0)
-	eventually(t, "nginx's log", func() bool { return len(s.hits()) == 3*starts })
-	var spreads []time.Duration
-	for i := range starts {
-		log := s.hits().to(fmt.Sprint("/page?m", i))
-		spreads = append(spreads, log[2].at.Sub(log[0].at))
+	s.control("run", "--out", "out").wait().wantStatus(0)
+	r := s.results("out")[0]
+	s.wantShares(r, "/page?m", "a=30 b=30 c=30", "")
+	if firstHalf := s.hits()[:45]; len(firstHalf.byWorker()) != 3 {
+		t.Errorf("the first half of the log has the requests %s", firstHalf.shares(hits.requests))
 	}
-	if t.Log(spreads); slices.Min(spreads) > 30*time.Millisecond {
-		t.Errorf("the first requests were %v apart", spreads)
+	if r.number("elapsed_s") >= clockOffset {
+		t.Errorf("the clocks' offsets count as time: %v", r.values)
 	}
 }
 

@@ -53,9 +53,7 @@ func loopbackAddress(t *testing.T) string { return "127.0.0.1:" + strconv.Itoa(t
 func newManaging(t *testing.T, text string) managing {
 	t.Helper()
 	t.Parallel()
-	if _, err := os.Stat("/proc/self/stat"); err != nil {
-		t.Skip("these tests follow processes in /proc")
-	}
+	testbed.NeedLinux(t)
 	m := managing{newWorkspace(t, nil), loopbackAddress(t)}
 	m.workspace = m.withEnv("TMPDIR=" + m.dir)
 	m.write("bench.hcl", strings.NewReplacer("ADDRESS", m.address, "HERE", m.dir).Replace("base_url = \"http://ADDRESS\"\n"+text))
@@ -419,6 +417,7 @@ server "apache" {
       MaxSpareServers 30
       MaxRequestWorkers 30
       KeepAlive Off
+      CustomLog HERE/workers.log "%P" "expr=%%{HTTP_USER_AGENT} !~ /internal dummy connection/"
       # A reply takes 200 ms and no CPU.
       SetOutputFilter RATE_LIMIT
       SetEnv rate-limit 5
@@ -427,20 +426,19 @@ server "apache" {
   command = ["apache2", "-f", "${server.dir}/httpd.conf", "-DFOREGROUND"]
 }
 matrix "m" {
-  axis "warm" { values = [false, true] }
   server      = "apache"
   duration    = "1s"
   concurrency = 16
   keepalive   = false
   cooldown    = "0s"
-  warmup      = axis.warm ? "auto" : null
+  warmup      = "auto"
 }`)
-	measure := func(warm string) float64 {
-		return m.run("run", "bench.hcl", "--only", "warm="+warm, "--format", "csv").wantStatus(0).rows()[0].number("rps")
-	}
-	// The whole pool gives 80 a second, and a cold one has up to 7 workers in the first 3 s.
-	if cold, warm := measure("false"), measure("true"); warm < 50 || cold > 0.7*warm {
-		t.Errorf("%.0f requests a second cold, and %.0f after the warm-up", cold, warm)
+	measured := m.run("run", "bench.hcl", "--format", "csv").wantStatus(0).rows()[0].count("sent")
+	// The pool starts with one worker, and has at most 8 for the first 3 s.
+	pids := strings.Fields(m.read("workers.log"))
+	warmup := slices.Sorted(slices.Values(pids[:len(pids)-measured]))
+	if workers := len(slices.Compact(warmup)); workers < 16 {
+		t.Errorf("the warm-up ended when %d workers had answered its 16 connections", workers)
 	}
 	m.wantNothingLeft()
 }

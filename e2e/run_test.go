@@ -19,8 +19,7 @@ import (
 	"benchmatrix/internal/testbed"
 )
 
-// patience is for busy machines. Nothing that works waits this long.
-const patience = 2 * time.Minute
+var must, eventually = testbed.Must, testbed.Eventually
 
 // workspace is a working directory, and the way to start benchmatrix in it.
 type workspace struct {
@@ -158,8 +157,8 @@ func (p *process) wait() outcome {
 	p.t.Helper()
 	select {
 	case <-p.exited:
-	case <-time.After(patience):
-		p.t.Fatalf("benchmatrix %q still runs after %s:\n%s", p.args, patience, p.stderr.String())
+	case <-time.After(testbed.Timeout):
+		p.t.Fatalf("benchmatrix %q still runs after %s:\n%s", p.args, testbed.Timeout, p.stderr.String())
 	}
 	return outcome{p.t, p.args, p.command.ProcessState.ExitCode(), p.stdout.String(), p.stderr.String()}
 }
@@ -302,22 +301,6 @@ func repositoryFile(t *testing.T, name string) string {
 	path, err := filepath.Abs(filepath.Join("..", name))
 	must(t, err)
 	return path
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for start := time.Now(); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Since(start) > patience {
-			t.Fatalf("waited %s for %s", patience, what)
-		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // sharedBuffer can be read while a process writes to it.

@@ -4,11 +4,12 @@ import (
 	"fmt"
 	"math"
 	"net/http"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"benchmatrix/internal/testbed"
 )
 
 func TestRoundsKeepTheirOrderAndTheirCooldown(t *testing.T) {
@@ -69,9 +70,7 @@ func TestWarmupIsSentAndNotCounted(t *testing.T) {
 
 func TestSettle(t *testing.T) {
 	t.Parallel()
-	if runtime.GOOS != "linux" {
-		t.Skip("only Linux counts the sockets in TIME_WAIT")
-	}
+	testbed.NeedLinux(t)
 	const file = `
 		variable "below" { default = 1 }
 		variable "timeout" { default = "600ms" }

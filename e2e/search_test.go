@@ -123,8 +123,8 @@ func TestSearchStopsAtTheClientsLimit(t *testing.T) {
 
 func TestKilledSearchGoesOnFromItsProbes(t *testing.T) {
 	t.Parallel()
-	whole := startSeatedServer(t)
-	seatedWorkspace(t, whole, "[17]", 1).measure(0)
+	uninterrupted := startSeatedServer(t)
+	seatedWorkspace(t, uninterrupted, "[17]", 1).measure(0)
 
 	// The fourth probe waits for the kill.
 	server := startSeatedServer(t)
@@ -133,7 +133,7 @@ func TestKilledSearchGoesOnFromItsProbes(t *testing.T) {
 	w.write("bench.hcl", strings.Replace(w.read("bench.hcl"), "before_cell = [", hook, 1))
 	w.start("run", "bench.hcl", "--out", "out").until("the fourth probe", func() bool { return w.exists("waiting") }).signal(syscall.SIGKILL).wait()
 	w.measure(0, "--resume")[0].wantCapacity(17)
-	if got, want := server.count("/a"), whole.count("/a"); got != want {
+	if got, want := server.count("/a"), uninterrupted.count("/a"); got != want {
 		t.Errorf("the search sent %d requests, and one that was not killed %d", got, want)
 	}
 }

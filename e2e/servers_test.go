@@ -215,9 +215,7 @@ func TestBuiltInServerHoldsTenThousandConnections(t *testing.T) {
 
 func TestBuiltInServerNeverOutlivesTheRun(t *testing.T) {
 	t.Parallel()
-	if runtime.GOOS != "linux" {
-		t.Skip("it finds the server in /proc")
-	}
+	testbed.NeedLinux(t)
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
 		w := newWorkspace(t, files{"bench.hcl": `
 			target "small" { size = 10 }

@@ -12,10 +12,10 @@ import (
 	"benchmatrix/internal/testbed"
 )
 
-func (r row) wantAtLeast(column string, least float64) row {
+func (r row) wantAtLeast(column string, minimum float64) row {
 	r.t.Helper()
-	if r.number(column) < least {
-		r.t.Errorf("want %s of at least %v in %v", column, least, r.values)
+	if r.number(column) < minimum {
+		r.t.Errorf("want %s of at least %v in %v", column, minimum, r.values)
 	}
 	return r
 }
@@ -51,13 +51,10 @@ matrix "m" {
   duration    = "500ms"
   rate        = 10000000
   concurrency = 1
-  timeout     = "1s"
+  timeout     = "3s"
 }`)
-	r := w.measure(1)[0].want("status=failed").wantAtLeast("p50_ms", 990)
-	// A machine that freezes for two timeouts ends the cell early.
-	if !strings.Contains(r.text("note"), "stopped") {
-		r.want("sent=5000000")
-	}
+	// Two timeouts without a reply would end the cell early. It is over after little more than one.
+	r := w.measure(1)[0].want("status=failed", "sent=5000000").wantAtLeast("p50_ms", 2990)
 	if served := server.count("/a"); r.count("ok") > served || r.count("timeouts") != r.count("sent")-r.count("ok") {
 		t.Errorf("the server saw %d of %v", served, r.values)
 	}
@@ -216,8 +213,13 @@ func TestShapeExamplesRun(t *testing.T) {
 		"soak":     {"--var", "interval=100ms", "--var", "rate=50"},
 	} {
 		w := newWorkspace(t, nil)
-		// A busy machine may fail an example's own check of latency.
-		w.run(append([]string{"run", repositoryFile(t, "examples/"+example+".hcl"), "--out", "out", "--var", "duration=200ms"}, variables...)...)
-		w.results("out")[0].want("bad_status=0", "bad_body=0", "conn_errors=0").wantAtLeast("ok", 10)
+		run := w.run(append([]string{"run", repositoryFile(t, "examples/"+example+".hcl"), "--out", "out", "--var", "duration=200ms"}, variables...)...)
+		r := w.results("out")[0].want("bad_status=0", "bad_body=0", "conn_errors=0").wantAtLeast("ok", 10)
+		// The rate example checks its own latency, which a busy machine may fail.
+		if example == "rate" && r.number("p99_ms") >= 500 {
+			run.wantStatus(1)
+		} else {
+			run.wantStatus(0)
+		}
 	}
 }

@@ -30,7 +30,7 @@ func wantWindowsAddUp(t *testing.T, windows []row, cell row) {
 
 func TestWindowsAddUpPast4GB(t *testing.T) {
 	t.Parallel()
-	needLinux(t)
+	testbed.NeedLinux(t)
 	nginx := testbed.StartNginx(t, testbed.NginxOptions{Files: map[string]int64{"/large": 10_000_000}})
 	w := benchWorkspace(t, nginx.URL, fmt.Sprintf(`
 target "large" { size = "10MB" }

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"benchmatrix/internal/testbed"
+
 	"github.com/creack/pty"
 )
 
@@ -80,7 +82,7 @@ func TestAFailedWriteIsAnError(t *testing.T) {
 	t.Parallel()
 	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
 	if err != nil {
-		t.Skip(err)
+		testbed.Missing(t, err.Error())
 	}
 	defer full.Close()
 	w := benchWorkspace(t, startRecorder(t, nil).URL, threeCells)

@@ -64,7 +64,7 @@ func (s *Server) AccessLog(t T, expected int) Log {
 	}
 	var log Log
 	for line := range strings.Lines(string(text)) {
-		if line, whole := strings.CutSuffix(line, "\n"); whole {
+		if line, complete := strings.CutSuffix(line, "\n"); complete {
 			request, err := parseRequest(line)
 			Must(t, err)
 			log = append(log, request)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"sync"
 	"syscall"
@@ -51,7 +52,25 @@ func Missing(t T, reason string) {
 	if os.Getenv("CI") != "" {
 		t.Fatalf("%s, and CI must run every test", reason)
 	} else {
-		t.Skipf("%s", reason)
+		t.Skipf("%s", reason) //nolint:forbidigo // This is the one place that skips.
+	}
+}
+
+// NeedLinux is Need for Linux, whose /proc tells about processes and sockets.
+func NeedLinux(t T) {
+	t.Helper()
+	if runtime.GOOS != "linux" {
+		Missing(t, "this test needs Linux")
+	}
+}
+
+// NeedIPv6 is Need for the address ::1.
+func NeedIPv6(t T) {
+	t.Helper()
+	if listener, err := net.Listen("tcp6", "[::1]:0"); err != nil {
+		Missing(t, "this machine has no IPv6 loopback: "+err.Error())
+	} else {
+		listener.Close()
 	}
 }
 
@@ -90,7 +109,7 @@ func fileLimit(t T) int {
 	return int(min(limit.Max, 1<<20))
 }
 
-var portsGiven sync.Map
+var usedPorts sync.Map
 
 // FreePort returns a loopback port on which nothing listens, never the same one
 // twice. It lies below the ephemeral range, where load could take it first.
@@ -99,7 +118,7 @@ func FreePort(t T) int {
 	var err error
 	for range 100 {
 		port := 10000 + rand.IntN(22000)
-		if _, given := portsGiven.LoadOrStore(port, true); given {
+		if _, used := usedPorts.LoadOrStore(port, true); used {
 			continue
 		}
 		if err = probePort(port); err == nil {
@@ -127,14 +146,9 @@ func freeAddress(t T) string {
 	return net.JoinHostPort("127.0.0.1", strconv.Itoa(FreePort(t)))
 }
 
-// freeIPv6Address skips even in CI: nothing that can be installed gives IPv6.
 func freeIPv6Address(t T) string {
 	t.Helper()
-	listener, err := net.Listen("tcp6", "[::1]:0")
-	if err != nil {
-		t.Skipf("this machine has no IPv6 loopback: %v", err)
-	}
-	listener.Close()
+	NeedIPv6(t)
 	return net.JoinHostPort("::1", strconv.Itoa(FreePort(t)))
 }
 

@@ -136,18 +136,18 @@ func listening(address string) bool {
 	return err == nil
 }
 
-type verdict struct {
+type fakeT struct {
 	T
 	text string
 }
 
-func (v *verdict) Fatalf(string, ...any) { v.text = "fail" }
-func (v *verdict) Skipf(string, ...any)  { v.text = "skip" }
+func (v *fakeT) Fatalf(string, ...any) { v.text = "fail" }
+func (v *fakeT) Skipf(string, ...any)  { v.text = "skip" }
 
 func TestMissingProgramSkipsButFailsInCI(t *testing.T) {
 	for ci, want := range map[string]string{"": "skip", "true": "fail"} {
 		t.Setenv("CI", ci)
-		got := &verdict{T: t}
+		got := &fakeT{T: t}
 		if Need(got, "no-such-program"); got.text != want {
 			t.Errorf("CI=%s: got %q, want %q", ci, got.text, want)
 		}
