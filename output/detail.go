@@ -8,7 +8,6 @@ import (
 
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 )
 
@@ -19,10 +18,10 @@ var (
 	statNames     = []string{"min", "mean", "sd", "median", "max"}
 )
 
-func detailView(result *matrix.Result) present.Content {
-	return present.Content{
-		Data: func() doc.Table { return detailData(result) },
-		Document: func() doc.Document {
+func detailView(result *matrix.Result) content {
+	return content{
+		data: func() doc.Data { return detailData(result) },
+		document: func() doc.Document {
 			const lacking = "the status codes, the reasons for errors, and most phase times and percentiles are not known"
 			var servers doc.Document
 			if result.Run != nil {
@@ -46,11 +45,11 @@ func detailData(result *matrix.Result) doc.Table {
 	for _, p := range abPercentiles {
 		further = append(further, fmt.Sprintf("total_p%d_ms", p))
 	}
-	t := doc.Table{Columns: present.DataColumns(columns, append(further, "status_codes", "error_reasons", "failed_urls", "probes")...)}
+	t := doc.Table{Columns: dataColumns(columns, append(further, "status_codes", "error_reasons", "failed_urls", "probes")...)}
 	for i := range result.Rows {
 		row := &result.Rows[i]
 		each, all := timesPerRequest(row)
-		cells := append(present.DataCells(columns, row), boolCell(row.Detail != nil), each, all)
+		cells := append(dataCells(columns, row), boolCell(row.Detail != nil), each, all)
 		cells = append(cells, slices.Concat(phaseTimes(row)...)...)
 		for _, p := range abPercentiles {
 			cells = append(cells, percentileCell(row, p))
@@ -78,37 +77,37 @@ func detailSection(row *matrix.Row) doc.Document {
 func detailFacts(row *matrix.Row) doc.List {
 	var list doc.List
 	fact := func(label string, parts ...string) {
-		if text := present.JoinKnown(", ", parts...); text != "" {
+		if text := joinKnown(", ", parts...); text != "" {
 			list.Items = append(list.Items, doc.Item{Text: label + ": " + text})
 		}
 	}
-	metric := func(name, unit string) string {
-		return withUnit(present.MetricCell(present.OutcomeColumn(name), row), unit)
+	metric := func(column matrix.Column, unit string) string {
+		return withUnit(metricCell(column, row), unit)
 	}
-	ifAny := func(name, unit string) string {
-		if value, _ := present.OutcomeColumn(name).Number(row); value == 0 {
+	ifAny := func(column matrix.Column, unit string) string {
+		if value, _ := column.Number(row); value == 0 {
 			return ""
 		}
-		return metric(name, unit)
+		return metric(column, unit)
 	}
 	each, all := timesPerRequest(row)
 	codes, reasons := tallies(row, func(what string, n int64) string { return what + " (" + human.Count(n) + ")" })
 
-	fact("Capacity", metric("capacity", ""))
-	fact("Time taken", metric("elapsed_s", " s"))
-	fact("Requests", metric("sent", " sent"), metric("ok", " ok"), withUnit(errorsCell(row), " failed"), ifAny("retries", " retried"))
-	fact("Failed", ifAny("bad_status", " by status"), ifAny("bad_body", " by body"),
-		ifAny("timeouts", " by timeout"), ifAny("conn_errors", " by connection error"))
+	fact("Capacity", metric(colCapacity, ""))
+	fact("Time taken", metric(colElapsed, " s"))
+	fact("Requests", metric(colSent, " sent"), metric(colOK, " ok"), withUnit(errorsCell(row), " failed"), ifAny(colRetries, " retried"))
+	fact("Failed", ifAny(colBadStatus, " by status"), ifAny(colBadBody, " by body"),
+		ifAny(colTimeouts, " by timeout"), ifAny(colConnErrors, " by connection error"))
 	fact("Reasons", reasons...)
 	fact("Status codes", codes...)
-	fact("Connections", metric("connections", " established"), metric("in_flight", " requests in flight on average"))
-	fact("Requests per second", metric("rps", ""))
+	fact("Connections", metric(colConnections, " established"), metric(colInFlight, " requests in flight on average"))
+	fact("Requests per second", metric(colRPS, ""))
 	if len(row.RPSRuns) > 1 {
 		fact("In each repeat", figureList(row.RPSRuns))
 	}
 	fact("Time per request", withUnit(each, " ms (mean)"), withUnit(all, " ms (across all connections)"))
-	fact("Bodies", metric("bytes", " bytes"), withUnit(bodySize(row), " bytes each"), metric("mb_per_s", " MB/s"))
-	fact("CPU", metric("client_cpu_pct", "% client"), metric("server_cpu_pct", "% server"))
+	fact("Bodies", metric(colBytes, " bytes"), withUnit(bodySize(row), " bytes each"), metric(colMBPerS, " MB/s"))
+	fact("CPU", metric(colClientCPU, "% client"), metric(colServerCPU, "% server"))
 	return list
 }
 
@@ -122,52 +121,52 @@ func withUnit(cell doc.Cell, unit string) string {
 func figureList(values []float64) string {
 	words := make([]string, len(values))
 	for i, value := range values {
-		words[i] = present.Figure(value)
+		words[i] = human.Figure(value)
 	}
 	return strings.Join(words, "; ")
 }
 
 func bodySize(row *matrix.Row) doc.Cell {
 	if !row.Bytes.Known || row.OK.Value == 0 {
-		return present.Unmeasured
+		return unmeasured
 	}
-	return present.CountCell((row.Bytes.Value + row.OK.Value/2) / row.OK.Value)
+	return countCell((row.Bytes.Value + row.OK.Value/2) / row.OK.Value)
 }
 
 // timesPerRequest returns ab's two figures: concurrency / rps, and 1 / rps. The
-// first is no time of a request where connections idle between requests.
+// first has no meaning where connections idle between requests.
 func timesPerRequest(row *matrix.Row) (each, all doc.Cell) {
 	if row.RPS.Value <= 0 {
-		return present.Unmeasured, present.Unmeasured
+		return unmeasured, unmeasured
 	}
 	ms := 1000 / row.RPS.Value
 	if row.Concurrency == 0 || row.Rate > 0 || row.Think > 0 {
-		return present.Unmeasured, present.FigureCell(ms)
+		return unmeasured, figureCell(ms)
 	}
-	return present.FigureCell(ms * float64(row.Concurrency)), present.FigureCell(ms)
+	return figureCell(ms * float64(row.Concurrency)), figureCell(ms)
 }
 
 // phaseTimes has a row for each of phaseNames, and a cell for each of statNames.
 func phaseTimes(row *matrix.Row) [][]doc.Cell {
-	none := slices.Repeat([]doc.Cell{present.Unmeasured}, len(statNames))
+	none := slices.Repeat([]doc.Cell{unmeasured}, len(statNames))
 	if d := row.Detail; d != nil {
 		var rows [][]doc.Cell
 		for _, s := range []matrix.Spread{d.Connect, d.Processing, d.Waiting, d.Total} {
 			cells := none
 			if s.Count > 0 {
-				ms := present.MillisecondsCell
+				ms := millisecondsCell
 				cells = []doc.Cell{ms(s.Min), ms(s.Mean), ms(s.SD), ms(s.Median), ms(s.Max)}
 			}
 			rows = append(rows, cells)
 		}
 		return rows
 	}
-	ms := func(name string) doc.Cell { return present.MetricCell(present.OutcomeColumn(name), row) }
-	meanOnly := func(name string) []doc.Cell {
-		return []doc.Cell{present.Unmeasured, ms(name), present.Unmeasured, present.Unmeasured, present.Unmeasured}
+	ms := func(column matrix.Column) doc.Cell { return metricCell(column, row) }
+	meanOnly := func(column matrix.Column) []doc.Cell {
+		return []doc.Cell{unmeasured, ms(column), unmeasured, unmeasured, unmeasured}
 	}
-	total := []doc.Cell{ms("min_ms"), ms("mean_ms"), ms("sd_ms"), ms("p50_ms"), ms("max_ms")}
-	return [][]doc.Cell{meanOnly("connect_ms"), none, meanOnly("wait_ms"), total}
+	total := []doc.Cell{ms(colMin), ms(colMean), ms(colSD), ms(colP50), ms(colMax)}
+	return [][]doc.Cell{meanOnly(colConnect), none, meanOnly(colWait), total}
 }
 
 func tallies(row *matrix.Row, word func(what string, n int64) string) (codes, reasons []string) {

@@ -7,7 +7,6 @@ import (
 
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 )
 
@@ -24,7 +23,7 @@ func failedURLs(row *matrix.Row) doc.Document {
 		list.Items = append(list.Items, doc.Item{Text: url.What + " (" + human.Count(url.Count) + ")"})
 	}
 	if more := len(urls) - maxFailedURLs; more > 0 {
-		list.Items = append(list.Items, doc.Item{Text: human.Count(more) + " more, which --format csv lists", Tone: doc.Muted})
+		list.Items = append(list.Items, doc.Item{Text: human.Count(more) + " more, which --format csv lists", Style: doc.Muted})
 	}
 	return doc.Document{doc.Heading{Level: 3, Text: "URLs that failed"}, list}
 }
@@ -55,15 +54,15 @@ func probes(row *matrix.Row) doc.Document {
 	all := row.Detail.Probes
 	for i, probe := range all {
 		measured := &matrix.Row{Outcome: probe.Outcome}
-		repeat, value := doc.Cell{}, present.FigureCell(probe.Value)
+		repeat, value := doc.Cell{}, figureCell(probe.Value)
 		if value.Display = human.Number(probe.Value); all[0].Repeat != all[len(all)-1].Repeat {
-			repeat = present.CountCell(int64(probe.Repeat))
+			repeat = countCell(int64(probe.Repeat))
 		}
-		cells := []doc.Cell{present.CountCell(int64(i + 1)), repeat, value, goalCell(probe)}
-		for _, column := range present.OutcomeColumns("rps", "p50_ms", "p99_ms") {
-			cells = append(cells, present.MetricCell(column, measured))
+		cells := []doc.Cell{countCell(int64(i + 1)), repeat, value, goalCell(probe)}
+		for _, column := range []matrix.Column{colRPS, colP50, colP99} {
+			cells = append(cells, metricCell(column, measured))
 		}
-		t.Rows = append(t.Rows, append(cells, errorsCell(measured), causeField().Cell(measured)))
+		t.Rows = append(t.Rows, append(cells, errorsCell(measured), causeField().cell(measured)))
 	}
 	return doc.Document{doc.Heading{Level: 3, Text: "Probes"}, t.WithoutBlankColumns()}
 }
@@ -71,11 +70,11 @@ func probes(row *matrix.Row) doc.Document {
 func goalCell(probe matrix.Probe) doc.Cell {
 	switch {
 	case probe.Held:
-		return doc.Cell{Kind: doc.Text, Value: "held", Tone: doc.Good}
+		return doc.Cell{Kind: doc.Text, Value: "held", Style: doc.Good}
 	case probe.Status == matrix.StatusSkipped:
-		return doc.Cell{Kind: doc.Text, Value: "skipped", Tone: doc.Warning}
+		return doc.Cell{Kind: doc.Text, Value: "skipped", Style: doc.Warning}
 	default:
-		return doc.Cell{Kind: doc.Text, Value: "missed", Tone: doc.Bad}
+		return doc.Cell{Kind: doc.Text, Value: "missed", Style: doc.Bad}
 	}
 }
 

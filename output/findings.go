@@ -4,140 +4,139 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"benchmatrix/internal/compare"
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 )
 
-// maxFindings of each sort stand at the top of a report.
+// maxFindings of each kind stand at the top of a report.
 const maxFindings = 5
 
-// finding is one row of the findings' CSV.
-type finding struct {
-	name       string
-	value      doc.Cell
-	lowerBound bool
-	cause      matrix.Cause
+// findingRecord is a line of the findings' CSV, after the identity columns.
+type findingRecord struct {
+	Finding    doc.Cell `csv:"finding" json:"finding"`
+	Value      doc.Cell `csv:"value" json:"value"`
+	LowerBound doc.Cell `csv:"lower_bound" json:"lower_bound"`
+	Cause      doc.Cell `csv:"cause" json:"cause"`
+	Note       doc.Cell `csv:"note" json:"note"`
 }
 
-// story is all that there is to say of one sweep or search.
-type story struct {
-	about    matrix.Identity
-	text     string
-	tone     doc.Tone
-	findings []finding
-	// minor stories are left to the findings view.
+// summary is the findings of one sweep or search, as text and as records.
+type summary struct {
+	id      matrix.Identity
+	text    string
+	style   doc.Style
+	records []findingRecord
+	// minor summaries are left to the findings view.
 	minor bool
 }
 
-func findingsView(result *matrix.Result) present.Content {
-	return present.Content{
-		Data: func() doc.Table { return findingsData(result) },
-		Document: func() doc.Document {
-			names := present.NewNaming(result.Axes, result.Rows)
-			items := append(storyItems(slices.Concat(searchStories(result.Rows), sweepStories(result.Rows)), names),
-				soakItems(soaksOf(result.Rows), names)...)
+// record adds a record with the summary's text as its note, so the text must be complete.
+func (s *summary) record(name string, value doc.Cell, lowerBound bool, cause matrix.Cause) {
+	s.records = append(s.records, findingRecord{doc.TextCell(name), value, boolCell(lowerBound), doc.TextCell(string(cause)), doc.TextCell(s.text)})
+}
+
+func findingsView(result *matrix.Result) content {
+	return content{
+		data: func() doc.Data { return findingsData(result) },
+		document: func() doc.Document {
+			names := newNaming(result.Axes, result.Rows)
+			items := append(summaryItems(slices.Concat(searchSummaries(result.Rows), sweepSummaries(result.Rows)), names),
+				soakItems(compare.Soaks(result.Rows), names)...)
 			if len(items) == 0 {
 				return slices.Concat(doc.Document{doc.Paragraph{Text: "No findings. They need a search, intervals, or " +
 					"measured cells with no rate that differ only in their concurrency."}}, closing(result))
 			}
-			return slices.Concat(names.Preface(), listSection("Findings", items), closing(result))
+			return slices.Concat(names.preface(), listSection(2, "Findings", items), closing(result))
 		},
 	}
 }
 
-func findingsData(result *matrix.Result) doc.Table {
+func findingsData(result *matrix.Result) doc.Data {
 	columns := matrix.IdentityColumns(result.Axes)
-	t := doc.Table{Columns: present.DataColumns(columns, "finding", "value", "lower_bound", "cause", "note")}
-	for _, s := range slices.Concat(searchStories(result.Rows), sweepStories(result.Rows)) {
-		for _, f := range s.findings {
-			t.Rows = append(t.Rows, append(present.DataCells(columns, &matrix.Row{Identity: s.about}),
-				doc.TextCell(f.name), f.value, boolCell(f.lowerBound), doc.TextCell(string(f.cause)), doc.TextCell(s.text)))
+	data := doc.NewRecords[findingRecord](dataColumns(columns))
+	for _, s := range slices.Concat(searchSummaries(result.Rows), sweepSummaries(result.Rows)) {
+		for _, record := range s.records {
+			data.Add(dataCells(columns, &matrix.Row{Identity: s.id}), record)
 		}
 	}
-	return t
+	return data
 }
 
-func boolCell(value bool) doc.Cell {
-	return doc.Cell{Kind: doc.Bool, Value: strconv.FormatBool(value)}
-}
-
-// headlines are the findings for the top of a report: a few of each sort, the worst first.
-func headlines(result *matrix.Result, names present.Naming) []doc.Item {
-	sweeps := slices.DeleteFunc(sweepStories(result.Rows), func(s story) bool { return s.minor })
+// headlines are the findings for the top of a report: a few of each kind, the worst first.
+func headlines(result *matrix.Result, names naming) []doc.Item {
+	sweeps := slices.DeleteFunc(sweepSummaries(result.Rows), func(s summary) bool { return s.minor })
 	return slices.Concat(
-		worstItems(storyItems(searchStories(result.Rows), names), "searches"),
-		worstItems(storyItems(sweeps, names), "sweeps"),
-		worstItems(soakItems(soaksOf(result.Rows), names), "soaks"),
+		worstItems(summaryItems(searchSummaries(result.Rows), names), "searches"),
+		worstItems(summaryItems(sweeps, names), "sweeps"),
+		worstItems(soakItems(compare.Soaks(result.Rows), names), "soaks"),
 	)
 }
 
-func worstItems(items []doc.Item, sort string) []doc.Item {
+func worstItems(items []doc.Item, kind string) []doc.Item {
 	if len(items) <= maxFindings {
 		return items
 	}
-	urgency := map[doc.Tone]int{doc.Bad: 2, doc.Warning: 1}
-	slices.SortStableFunc(items, func(a, b doc.Item) int { return cmp.Compare(urgency[b.Tone], urgency[a.Tone]) })
+	urgency := map[doc.Style]int{doc.Bad: 2, doc.Warning: 1}
+	slices.SortStableFunc(items, func(a, b doc.Item) int { return cmp.Compare(urgency[b.Style], urgency[a.Style]) })
 	rest := items[maxFindings-1:]
-	text := human.Count(len(rest)) + " more " + sort
-	if sound := slices.DeleteFunc(slices.Clone(rest), func(item doc.Item) bool { return item.Tone == doc.Bad }); len(sound) < len(rest) {
-		text += fmt.Sprintf(", %s of them with a failure or a collapse", human.Count(len(rest)-len(sound)))
+	text := human.Count(len(rest)) + " more " + kind
+	if good := slices.DeleteFunc(slices.Clone(rest), func(item doc.Item) bool { return item.Style == doc.Bad }); len(good) < len(rest) {
+		text += fmt.Sprintf(", %s of them with a failure or a collapse", human.Count(len(rest)-len(good)))
 	}
-	return append(items[:maxFindings-1], doc.Item{Text: text + ": report --view findings has them all.", Tone: doc.Muted})
+	return append(items[:maxFindings-1], doc.Item{Text: text + ": report --view findings has them all.", Style: doc.Muted})
 }
 
-func storyItems(stories []story, names present.Naming) []doc.Item {
-	items := make([]doc.Item, len(stories))
-	for i, s := range stories {
-		items[i] = doc.Item{Text: subject(names, s.about) + ": " + s.text, Tone: s.tone}
+func summaryItems(summaries []summary, names naming) []doc.Item {
+	items := make([]doc.Item, len(summaries))
+	for i, s := range summaries {
+		items[i] = doc.Item{Text: subject(names, s.id) + ": " + s.text, Style: s.style}
 	}
 	return items
 }
 
 // subject names a cell or a sweep, by its target if nothing sets it apart.
-func subject(names present.Naming, id matrix.Identity) string {
-	return cmp.Or(names.Name(&matrix.Row{Identity: id}), id.Target, "the cells")
+func subject(names naming, id matrix.Identity) string {
+	return cmp.Or(names.name(&matrix.Row{Identity: id}), id.Target, "the cells")
 }
 
-func searchStories(rows []matrix.Row) []story {
-	var stories []story
+func searchSummaries(rows []matrix.Row) []summary {
+	var summaries []summary
 	for i := range rows {
 		if row := &rows[i]; row.Capacity.Known || slices.Contains(row.Causes, matrix.CauseGoalMissed) {
-			stories = append(stories, searchStory(row))
+			summaries = append(summaries, searchSummary(row))
 		}
 	}
-	return stories
+	return summaries
 }
 
-func searchStory(row *matrix.Row) story {
-	s, f := story{about: row.Identity}, finding{name: "capacity", cause: causeOf(row)}
-	column := present.OutcomeColumn("capacity")
+func searchSummary(row *matrix.Row) summary {
+	s, cause, value, lowerBound := summary{id: row.Identity}, causeOf(row), doc.Cell{}, false
 	switch {
 	case slices.Contains(row.Causes, matrix.CauseGoalMissed):
 		others := slices.DeleteFunc(slices.Clone(row.Causes), func(c matrix.Cause) bool { return c == matrix.CauseGoalMissed })
-		s.text, s.tone = "no capacity was found, as the goal fails where the search starts", doc.Bad
+		s.text, s.style = "no capacity was found, as the goal fails where the search starts", doc.Bad
 		if len(others) > 0 {
 			s.text += because(others[0])
 		}
-	case !scores(row):
-		s.text, s.tone = "the search has no answer to trust, as its status is "+string(row.Status)+because(f.cause), doc.Bad
+	case !isOK(row):
+		s.text, s.style = "the search has no answer to trust, as its status is "+string(row.Status)+because(cause), doc.Bad
 	default:
-		f.value, f.lowerBound = present.DataCell(column, row), present.IsLowerBound(column, row)
+		value, lowerBound = dataCell(colCapacity, row), isLowerBound(colCapacity, row)
 		amount := searchAmount(row, row.Capacity.Value)
-		if s.text = "the capacity is " + amount; f.lowerBound {
-			s.text, s.tone = "the capacity is at least "+amount, doc.Warning
+		if s.text = "the capacity is " + amount; lowerBound {
+			s.text, s.style = "the capacity is at least "+amount, doc.Warning
 		}
-		if f.lowerBound && f.cause == "" {
+		if lowerBound && cause == "" {
 			s.text += ", as the search ended before its goal failed"
 		} else {
-			s.text += because(f.cause)
+			s.text += because(cause)
 		}
 	}
-	s.text, s.findings = s.text+".", []finding{f}
+	s.text += "."
+	s.record("capacity", value, lowerBound, cause)
 	return s
 }
 
@@ -153,12 +152,12 @@ func searchAmount(row *matrix.Row, value float64) string {
 	}
 }
 
-func sweepStories(rows []matrix.Row) []story {
-	var stories []story
+func sweepSummaries(rows []matrix.Row) []summary {
+	var summaries []summary
 	for _, sweep := range compare.Sweeps(rows) {
 		if sweep.Judged() || sweep.Rate == 0 && !sweep.Partial {
-			stories = append(stories, sweepStory(sweep))
+			summaries = append(summaries, sweepSummary(sweep))
 		}
 	}
-	return stories
+	return summaries
 }

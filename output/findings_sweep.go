@@ -1,14 +1,13 @@
 package output
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"benchmatrix/internal/compare"
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 )
 
@@ -31,7 +30,7 @@ var causeWords = map[matrix.Cause]string{
 	matrix.CauseCheckFailed:    "a check failed",
 }
 
-// because is the end of a clause, and empty if the cause is not known.
+// because returns the end of a clause that names the cause, or "" if there is none.
 func because(cause matrix.Cause) string {
 	if words, found := causeWords[cause]; found {
 		return fmt.Sprintf("; %s (%s)", words, cause)
@@ -42,40 +41,38 @@ func because(cause matrix.Cause) string {
 	return " (" + string(cause) + ")"
 }
 
-func sweepStory(sweep compare.Sweep) story {
-	s, shape := story{about: sweep.Identity, minor: sweep.Partial}, sweep.Shape()
+func sweepSummary(sweep compare.Sweep) summary {
+	s, shape := summary{id: sweep.Identity, minor: sweep.Partial}, sweep.Shape()
 	switch {
 	case !sweep.Judged():
 		s.text, s.minor = "too few cells are long enough to show a knee. Give each level 1,000 requests or more, and 5 per connection.", true
 		return s
 	case shape.Peak == nil:
-		s.text, s.tone = "no level has a good rate.", doc.Bad
+		s.text, s.style = "no level has a good rate.", doc.Bad
 		if len(shape.Failed) == len(sweep.Levels) {
 			s.text = "every level failed" + because(causeOf(shape.Failed[0])) + "."
 		}
 		return s
 	}
 	bound := shape.Rising || shape.Ceiling == matrix.CauseClientCPU
-	s.findings = []finding{{"knee", levelCell(shape.Knee), bound, shape.Ceiling}}
+	s.text = joinKnown(" ", kneeSentence(sweep, shape), collapseSentence(shape), failedSentence(shape.Failed), shortSentence(sweep))
+	s.record("knee", countCell(int64(shape.Knee.Concurrency)), bound, shape.Ceiling)
 	if bound || shape.Dip != nil {
-		s.tone = doc.Warning
+		s.style = doc.Warning
 	}
 	if shape.Collapse != nil {
-		s.findings = append(s.findings, finding{"collapse", levelCell(shape.Collapse), false, shape.CollapseCause})
+		s.record("collapse", countCell(int64(shape.Collapse.Concurrency)), false, shape.CollapseCause)
 	}
 	if shape.Collapse != nil || len(shape.Failed) > 0 {
-		s.tone = doc.Bad
+		s.style = doc.Bad
 	}
-	s.text = present.JoinKnown(" ", kneeSentence(sweep, shape), collapseSentence(shape), failedSentence(shape.Failed), shortSentence(sweep))
 	return s
 }
-
-func levelCell(row *matrix.Row) doc.Cell { return present.CountCell(int64(row.Concurrency)) }
 
 func connections(row *matrix.Row) string { return human.Plural(row.Concurrency, "connection") }
 
 func kneeSentence(sweep compare.Sweep, shape compare.Shape) string {
-	peak := present.MetricCell(present.OutcomeColumn("rps"), shape.Peak).Shown() + " rps"
+	peak := metricCell(colRPS, shape.Peak).Shown() + " rps"
 	var text string
 	switch {
 	case shape.Rising:
@@ -91,7 +88,7 @@ func kneeSentence(sweep compare.Sweep, shape compare.Shape) string {
 func collapseSentence(shape compare.Shape) string {
 	share := func(row *matrix.Row) string {
 		// Rounded down, so that what is under 70% never reads as 70%.
-		return present.PercentCell(float64(int(row.RPS.Value/shape.Peak.RPS.Value*100+1e-9))).Shown() + " of the peak"
+		return percentCell(float64(int(row.RPS.Value/shape.Peak.RPS.Value*100+1e-9))).Shown() + " of the peak"
 	}
 	switch row := shape.Collapse; {
 	case shape.Dip != nil:
@@ -113,7 +110,7 @@ func failedSentence(failed []*matrix.Row) string {
 	return fmt.Sprintf("It failed at %s, but not at every higher level%s.", levelList(failed), because(causeOf(failed[0])))
 }
 
-// shortSentence is silent on short levels that lie between others, where they leave no doubt about the ends.
+// shortSentence names the levels that were too short to count, if they lie at an end of the sweep.
 func shortSentence(sweep compare.Sweep) string {
 	lowest, highest := sweep.Levels[0].Concurrency, sweep.Levels[len(sweep.Levels)-1].Concurrency
 	outside := slices.DeleteFunc(slices.Clone(sweep.Short), func(row *matrix.Row) bool {
@@ -126,21 +123,17 @@ func shortSentence(sweep compare.Sweep) string {
 }
 
 func levelList(rows []*matrix.Row) string {
-	const mostNamed = 3
+	const maxNamed = 3
 	last := connections(rows[len(rows)-1])
-	if len(rows) > mostNamed {
+	if len(rows) > maxNamed {
 		return fmt.Sprintf("%s from %s to %s", human.Plural(len(rows), "level"), human.Count(rows[0].Concurrency), last)
 	}
 	var others []string
 	for _, row := range rows[:len(rows)-1] {
 		others = append(others, human.Count(row.Concurrency))
 	}
-	return present.JoinKnown(" and ", strings.Join(others, ", "), last)
+	return andList(append(others, last))
 }
 
-func causeOf(row *matrix.Row) matrix.Cause {
-	if causes := firstCause(row); len(causes) > 0 {
-		return causes[0]
-	}
-	return ""
-}
+// causeOf returns the row's main cause, or "".
+func causeOf(row *matrix.Row) matrix.Cause { return cmp.Or(row.Causes...) }

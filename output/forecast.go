@@ -7,22 +7,21 @@ import (
 
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 )
 
-func forecastOf(forecast *matrix.Forecast) present.Content {
+func forecastView(forecast *matrix.Forecast, _ settings) content {
 	rows := forecast.Rows
-	return present.Content{
-		Data: func() doc.Table {
-			return present.DataTable(append(matrix.IdentityColumns(forecast.Axes), present.OutcomeColumns("status", "cause", "note")...), rows)
+	return content{
+		data: func() doc.Data {
+			return dataTable(append(matrix.IdentityColumns(forecast.Axes), colStatus, colCause, colNote), rows)
 		},
-		Document: func() doc.Document {
-			names, notes := present.NewNaming(forecast.Axes, rows), groupNotes(rows)
-			fields := append(names.KeyFields(rows), present.Field{Column: doc.Column{Name: "verdict"}, Cell: verdictCell}, causeField(), notes.field())
+		document: func() doc.Document {
+			names, notes := newNaming(forecast.Axes, rows), groupNotes(rows)
+			fields := append(names.keyFields(rows), field{Column: doc.Column{Name: "verdict"}, cell: verdictCell}, causeField(), notes.field())
 			return slices.Concat(
-				names.Preface(),
-				doc.Document{present.FieldTable(fields, rows), notes.list(names)},
+				names.preface(),
+				doc.Document{fieldTable(fields, rows), notes.list(names)},
 				workerList(forecast.Workers),
 				forecastRemarks(forecast),
 				doc.Document{forecastSummary(forecast)},
@@ -32,17 +31,17 @@ func forecastOf(forecast *matrix.Forecast) present.Content {
 }
 
 func verdictCell(row *matrix.Row) doc.Cell {
-	cell := present.StatusCell(row)
+	cell := statusCell(row)
 	if row.Status == matrix.StatusPending {
-		cell.Display, cell.Tone = "will run", doc.Good
+		cell.Display, cell.Style = "will run", doc.Good
 	}
 	return cell
 }
 
 func forecastRemarks(forecast *matrix.Forecast) doc.Document {
 	var document doc.Document
-	say := func(tone doc.Tone, format string, values ...any) {
-		document = append(document, doc.Paragraph{Text: fmt.Sprintf(format, values...), Tone: tone})
+	say := func(style doc.Style, format string, values ...any) {
+		document = append(document, doc.Paragraph{Text: fmt.Sprintf(format, values...), Style: style})
 	}
 	if forecast.Dropped > 0 {
 		say(doc.Plain, "Dropped %s with more concurrency than requests.", human.Plural(forecast.Dropped, "cell"))
@@ -58,11 +57,11 @@ func forecastRemarks(forecast *matrix.Forecast) doc.Document {
 }
 
 func forecastSummary(forecast *matrix.Forecast) doc.Paragraph {
-	cells, tone := human.Plural(len(forecast.Rows), "cell"), doc.Strong
+	cells, style := human.Plural(len(forecast.Rows), "cell"), doc.Strong
 	skipped := forecast.Count(matrix.StatusSkipped)
 	if skipped > 0 {
 		cells += fmt.Sprintf(" (%s to run, %s skipped)", human.Count(len(forecast.Rows)-skipped), human.Count(skipped))
-		tone = doc.Warning
+		style = doc.Warning
 	}
 	var requests, estimate string
 	switch {
@@ -77,7 +76,7 @@ func forecastSummary(forecast *matrix.Forecast) doc.Paragraph {
 			estimate += " with " + roughly(forecast.Pauses) + " of pauses"
 		}
 	}
-	return doc.Paragraph{Text: present.JoinKnown(", ", cells, requests, estimate) + ".", Tone: tone}
+	return doc.Paragraph{Text: joinKnown(", ", cells, requests, estimate) + ".", Style: style}
 }
 
 func roughly(d time.Duration) string { return human.Duration(max(d.Round(time.Second), time.Second)) }

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"benchmatrix/internal/doc"
+	"benchmatrix/internal/group"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 )
 
@@ -17,11 +17,11 @@ import (
 const gridReserve = 7
 
 var metricTitles = map[string]string{
-	"rps":      "Requests per second",
-	"mb_per_s": "MB per second",
-	"p50_ms":   "Median latency (p50) in ms",
-	"p99_ms":   "Tail latency (p99) in ms",
-	"capacity": "Capacity",
+	colRPS.Name:      "Requests per second",
+	colMBPerS.Name:   "MB per second",
+	colP50.Name:      "Median latency (p50) in ms",
+	colP99.Name:      "Tail latency (p99) in ms",
+	colCapacity.Name: "Capacity",
 }
 
 // gridLine is one row of a grid: cells that differ only in their concurrency.
@@ -33,24 +33,24 @@ type gridLine struct {
 	cells map[int]*matrix.Row
 }
 
-func gridView(result *matrix.Result, metric matrix.Column, format Format) present.Content {
-	return present.Content{
-		Data: func() doc.Table { return gridData(result, metric) },
-		Document: func() doc.Document {
-			names := present.NewNaming(result.Axes, result.Rows)
+func gridView(result *matrix.Result, metric matrix.Column, format Format) content {
+	return content{
+		data: func() doc.Data { return gridData(result, metric) },
+		document: func() doc.Document {
+			names := newNaming(result.Axes, result.Rows)
 			grids := gridSection(result.Rows, names, metric)
 			if format == FormatHTML {
 				grids = shaded(grids)
 			}
-			return slices.Concat(names.Preface(), grids, closing(result))
+			return slices.Concat(names.preface(), grids, closing(result))
 		},
 	}
 }
 
 func gridData(result *matrix.Result, metric matrix.Column) doc.Table {
-	keys := slices.DeleteFunc(matrix.IdentityColumns(result.Axes), isConcurrency)
+	keys := without(matrix.IdentityColumns(result.Axes), colConcurrency)
 	levels := concurrencyLevels(result.Rows)
-	t := doc.Table{Columns: present.DataColumns(keys)}
+	t := doc.Table{Columns: dataColumns(keys)}
 	for _, level := range levels {
 		name := strconv.Itoa(level)
 		if level == 0 {
@@ -59,43 +59,35 @@ func gridData(result *matrix.Result, metric matrix.Column) doc.Table {
 		t.Columns = append(t.Columns, doc.Column{Name: name})
 	}
 	for _, line := range gridLines(result.Rows, nil) {
-		t.Rows = append(t.Rows, append(present.DataCells(keys, line.first), line.values(levels, metric)...))
+		t.Rows = append(t.Rows, append(dataCells(keys, line.first), line.values(levels, metric)...))
 	}
 	return t
 }
 
 // gridSection has a grid for each matrix, since each has levels of its own.
-func gridSection(rows []matrix.Row, names present.Naming, metric matrix.Column) doc.Document {
+func gridSection(rows []matrix.Row, names naming, metric matrix.Column) doc.Document {
 	title := cmp.Or(metricTitles[metric.Name], metric.Name)
 	document := doc.Document{doc.Heading{Level: 2, Text: title + ", by concurrency"}}
-	matrices := present.GroupRows(rows, func(*matrix.Row) bool { return true }, func(row *matrix.Row) string { return row.Matrix })
-	for _, group := range matrices {
-		own := make([]matrix.Row, len(group))
-		for i, row := range group {
-			own[i] = *row
-		}
-		ownNames := names.Within(own)
-		if len(ownNames.Common) > 0 {
-			document = append(document, doc.Heading{Level: 3, Text: strings.Join(ownNames.Common, ", ")})
+	for _, own := range group.By(rows, func(row matrix.Row) string { return row.Matrix }) {
+		ownNames := names.within(own)
+		if len(ownNames.common) > 0 {
+			document = append(document, doc.Heading{Level: 3, Text: strings.Join(ownNames.common, ", ")})
 		}
 		document = append(document, gridTable(own, ownNames, metric))
 	}
-	shown := slices.DeleteFunc(slices.Clone(rows), func(row matrix.Row) bool { return !scores(&row) })
+	shown := slices.DeleteFunc(slices.Clone(rows), func(row matrix.Row) bool { return !isOK(&row) })
 	return append(document, lowerBoundLegend(shown, metric)...)
 }
 
-func gridTable(rows []matrix.Row, names present.Naming, metric matrix.Column) doc.Table {
+func gridTable(rows []matrix.Row, names naming, metric matrix.Column) doc.Table {
 	lines := gridLines(rows, nil)
 	if swept := gridLines(rows, perConnection(rows)); 2*len(swept) <= len(lines) {
 		lines = sortSweeps(swept)
 	}
-	names.Varying = slices.DeleteFunc(slices.Clone(names.Varying), isConcurrency)
-	keys, levels := names.KeyFields(rows), concurrencyLevels(rows)
+	names.varying = without(names.varying, colConcurrency)
+	keys, levels := names.keyFields(rows), concurrencyLevels(rows)
 
-	var t doc.Table
-	for _, key := range keys {
-		t.Columns = append(t.Columns, key.Column)
-	}
+	t := doc.Table{Columns: fieldColumns(keys)}
 	for _, level := range levels {
 		t.Columns = append(t.Columns, doc.Column{
 			Name: levelName(level, rows), Align: doc.Right, Role: doc.Series, Reserve: gridReserve,
@@ -104,7 +96,7 @@ func gridTable(rows []matrix.Row, names present.Naming, metric matrix.Column) do
 	for _, line := range lines {
 		cells := make([]doc.Cell, len(keys))
 		for i, key := range keys {
-			if cells[i] = key.Cell(line.first); key.Name == "requests" && line.each > 0 {
+			if cells[i] = key.cell(line.first); key.Name == colRequests.Name && line.each > 0 {
 				cells[i] = doc.TextCell(human.Count(line.each) + " per connection")
 			}
 		}
@@ -117,14 +109,12 @@ func levelName(level int, rows []matrix.Row) string {
 	switch {
 	case level > 0:
 		return human.Count(level)
-	case present.AnyRow(rows, func(row *matrix.Row) bool { return row.Concurrency == 0 && row.Capacity.Known }):
+	case anyRow(rows, func(row *matrix.Row) bool { return row.Concurrency == 0 && row.Capacity.Known }):
 		return "at capacity"
 	default:
 		return "unset"
 	}
 }
-
-func isConcurrency(column matrix.Column) bool { return column.Name == "concurrency" }
 
 func concurrencyLevels(rows []matrix.Row) []int {
 	levels := map[int]bool{}
@@ -168,9 +158,9 @@ func gridLines(rows []matrix.Row, each map[size]int64) []gridLine {
 	for i := range rows {
 		row := &rows[i]
 		n := each[sizeOf(row)]
-		key := row.Key("concurrency")
+		key := row.Key(colConcurrency.Name)
 		if n > 0 {
-			key = strconv.FormatInt(n, 10) + row.Key("concurrency", "requests")
+			key = strconv.FormatInt(n, 10) + row.Key(colConcurrency.Name, colRequests.Name)
 		}
 		place, found := places[key]
 		// A second row with the same identity gets a line too, and hides nothing.
@@ -186,23 +176,17 @@ func gridLines(rows []matrix.Row, each map[size]int64) []gridLine {
 // sortSweeps keeps the lines of one target and setting together: first those by
 // requests per connection, then those by total.
 func sortSweeps(lines []gridLine) []gridLine {
-	ranks, order := map[*matrix.Row]int{}, map[string]int{}
-	for _, line := range lines {
-		key := line.first.Key("concurrency", "requests")
-		if _, found := order[key]; !found {
-			order[key] = len(order)
-		}
-		ranks[line.first] = order[key]
+	groups := group.By(lines, func(line gridLine) string { return line.first.Key(colConcurrency.Name, colRequests.Name) })
+	for _, lines := range groups {
+		slices.SortStableFunc(lines, func(a, b gridLine) int {
+			return cmp.Or(
+				cmp.Compare(min(b.each, 1), min(a.each, 1)),
+				cmp.Compare(a.each, b.each),
+				cmp.Compare(a.first.Requests, b.first.Requests),
+			)
+		})
 	}
-	slices.SortStableFunc(lines, func(a, b gridLine) int {
-		return cmp.Or(
-			cmp.Compare(ranks[a.first], ranks[b.first]),
-			cmp.Compare(min(b.each, 1), min(a.each, 1)),
-			cmp.Compare(a.each, b.each),
-			cmp.Compare(a.first.Requests, b.first.Requests),
-		)
-	})
-	return lines
+	return slices.Concat(groups...)
 }
 
 func (l gridLine) values(levels []int, metric matrix.Column) []doc.Cell {
@@ -215,20 +199,17 @@ func (l gridLine) values(levels []int, metric matrix.Column) []doc.Cell {
 	return cells
 }
 
-// gridCell has no status column beside it, so a cell that is not ok shows its
-// status in place of a figure. Error counts flatter nobody, and stay.
+// gridCell returns the figure, or the status of a cell that is not ok, since a grid
+// has no status column. Error counts stay: they cannot make a failed cell look good.
 func gridCell(row *matrix.Row, metric matrix.Column) doc.Cell {
-	cell := present.MetricCell(metric, row)
+	cell := metricCell(metric, row)
 	switch {
-	case scores(row):
+	case isOK(row):
 		return cell
-	case cell.Kind != doc.Null && slices.Contains(present.ErrorColumns, metric.Name):
-		cell.Tone = present.StatusTones[row.Status]
+	case cell.Kind != doc.Null && slices.ContainsFunc(errorColumns, sameColumn(metric)):
+		cell.Style = statusStyles[row.Status]
 		return cell
 	default:
-		return doc.Cell{Display: string(row.Status), Tone: present.StatusTones[row.Status]}
+		return doc.Cell{Display: string(row.Status), Style: statusStyles[row.Status]}
 	}
 }
-
-// scores is also true in a table that was typed without a status column.
-func scores(row *matrix.Row) bool { return row.Status == matrix.StatusOK || row.Status == "" }

@@ -5,32 +5,31 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
+	"benchmatrix/internal/compare"
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 )
 
 // maxWindowRows of one repeat fit on a screen.
 const maxWindowRows = 24
 
-func intervalsView(result *matrix.Result) present.Content {
-	return present.Content{
-		Data: func() doc.Table { return intervalsData(result) },
-		Document: func() doc.Document {
-			names, soaks := present.NewNaming(result.Axes, result.Rows), soaksOf(result.Rows)
-			document := names.Preface()
+func intervalsView(result *matrix.Result) content {
+	return content{
+		data: func() doc.Data { return intervalsData(result) },
+		document: func() doc.Document {
+			names, soaks := newNaming(result.Axes, result.Rows), compare.Soaks(result.Rows)
+			document := names.preface()
 			if len(soaks) == 0 {
-				document = doc.Document{doc.Paragraph{Tone: doc.Warning, Text: "No intervals. They come from a matrix " +
+				document = doc.Document{doc.Paragraph{Style: doc.Warning, Text: "No intervals. They come from a matrix " +
 					"that sets interval, and are kept in the journal.jsonl of a run folder, not in results.csv."}}
 			}
 			for _, s := range soaks {
 				document = slices.Concat(document, doc.Document{
-					doc.Heading{Level: 2, Text: present.JoinKnown(": ", subject(names, s.Identity), verdict(s.Row))},
-					doc.List{Items: []doc.Item{s.item()}},
+					doc.Heading{Level: 2, Text: joinKnown(": ", subject(names, s.Identity), statusText(s.Row))},
+					doc.List{Items: []doc.Item{soakItem(s, "About")}},
 				}, soakPlots(s), windowTables(s))
 			}
 			return append(document, closing(result)...)
@@ -40,16 +39,16 @@ func intervalsView(result *matrix.Result) present.Content {
 
 func intervalsData(result *matrix.Result) doc.Table {
 	identity := matrix.IdentityColumns(result.Axes)
-	outcome := present.OutcomeColumns("sent", "ok", "bad_status", "bad_body", "timeouts", "conn_errors", "connections", "retries",
-		"bytes", "elapsed_s", "rps", "mb_per_s", "mean_ms", "sd_ms", "min_ms", "p50_ms", "p90_ms", "p95_ms", "p99_ms", "p999_ms", "max_ms")
-	t := doc.Table{Columns: append(present.DataColumns(identity, "repeat", "start_s"),
-		present.DataColumns(outcome, "server_memory_bytes", "server_files")...)}
-	for _, s := range soaksOf(result.Rows) {
-		lead := present.DataCells(identity, s.Row)
+	outcome := []matrix.Column{colSent, colOK, colBadStatus, colBadBody, colTimeouts, colConnErrors, colConnections, colRetries,
+		colBytes, colElapsed, colRPS, colMBPerS, colMean, colSD, colMin, colP50, colP90, colP95, colP99, colP999, colMax}
+	t := doc.Table{Columns: append(dataColumns(identity, "repeat", "start_s"),
+		dataColumns(outcome, "server_memory_bytes", "server_files")...)}
+	for _, s := range compare.Soaks(result.Rows) {
+		lead := dataCells(identity, s.Row)
 		for _, w := range s.Detail.Intervals {
 			t.Rows = append(t.Rows, slices.Concat(
-				lead, []doc.Cell{present.CountCell(int64(w.Repeat)), timeCell(w.Start)},
-				present.DataCells(outcome, &matrix.Row{Outcome: w.Outcome}),
+				lead, []doc.Cell{countCell(int64(w.Repeat)), timeCell(w.Start)},
+				dataCells(outcome, &matrix.Row{Outcome: w.Outcome}),
 				[]doc.Cell{knownCount(w.ServerMemory), knownCount(w.ServerFiles)},
 			))
 		}
@@ -58,33 +57,32 @@ func intervalsData(result *matrix.Result) doc.Table {
 }
 
 func timeCell(d time.Duration) doc.Cell {
-	return doc.Cell{Kind: doc.Number, Value: strconv.FormatFloat(float64(d)/1e9, 'f', -1, 64), Display: present.ExactDuration(d)}
+	return doc.Cell{Kind: doc.Number, Value: strconv.FormatFloat(float64(d)/1e9, 'f', -1, 64), Display: exactDuration(d)}
 }
 
 func knownCount(count matrix.Measured[int64]) doc.Cell {
 	if !count.Known {
-		return present.Unmeasured
+		return unmeasured
 	}
-	return present.CountCell(count.Value)
+	return countCell(count.Value)
 }
 
 func knownFigure(value float64) doc.Cell {
 	if math.IsNaN(value) {
-		return present.Unmeasured
+		return unmeasured
 	}
-	return present.FigureCell(value)
+	return figureCell(value)
 }
 
 // windowTables has a table for each repeat. Percentiles do not add up, so a row
 // of several windows shows the highest.
-func windowTables(s soak) doc.Document {
+func windowTables(s compare.Soak) doc.Document {
 	var document doc.Document
-	for _, windows := range s.repeats {
-		if len(s.repeats) > 1 {
-			name := repeatName(windows)
-			document = append(document, doc.Heading{Level: 3, Text: strings.ToUpper(name[:1]) + name[1:]})
+	for _, windows := range s.Attempts {
+		if len(s.Attempts) > 1 {
+			document = append(document, doc.Heading{Level: 3, Text: attemptName(windows, "Repeat", "The attempt")})
 		}
-		each := windowsPerRow(len(s.whole(windows)), windows[0].Length)
+		each := windowsPerRow(len(s.FullWindows(windows)), windows[0].Length)
 		document = append(document, windowTable(s, windows, each))
 		if each > 1 {
 			document = append(document, doc.Paragraph{Text: fmt.Sprintf(
@@ -97,22 +95,22 @@ func windowTables(s soak) doc.Document {
 
 // windowsPerRow prefers rows that start at round times.
 func windowsPerRow(windows int, length time.Duration) int {
-	least := max((windows+maxWindowRows-1)/maxWindowRows, 1)
-	if least == 1 || length <= 0 {
-		return least
+	minimum := max((windows+maxWindowRows-1)/maxWindowRows, 1)
+	if minimum == 1 || length <= 0 {
+		return minimum
 	}
 	for _, unit := range []time.Duration{time.Second, time.Minute, time.Hour} {
 		for _, n := range []int{1, 2, 5, 10, 15, 30} {
 			row := time.Duration(n) * unit
-			if each := int(row / length); row%length == 0 && each >= least && each <= 3*least {
+			if each := int(row / length); row%length == 0 && each >= minimum && each <= 3*minimum {
 				return each
 			}
 		}
 	}
-	return least
+	return minimum
 }
 
-func windowTable(s soak, windows []matrix.Interval, each int) doc.Table {
+func windowTable(s compare.Soak, windows []matrix.Interval, each int) doc.Table {
 	figure := func(name string, role doc.Role) doc.Column {
 		return doc.Column{Name: name, Align: doc.Right, Role: role}
 	}
@@ -122,44 +120,40 @@ func windowTable(s soak, windows []matrix.Interval, each int) doc.Table {
 		figure("p50 ms", doc.Essential), figure("p99 ms", doc.Essential),
 		figure("server MB", doc.Essential), figure("descriptors", doc.Essential),
 	}}
-	whole := len(s.whole(windows))
-	// The tail gets a row of its own, so that it spoils no lowest rate.
-	for _, group := range slices.Concat(slices.Collect(slices.Chunk(windows[:whole], each)), [][]matrix.Interval{windows[whole:]}) {
+	full := len(s.FullWindows(windows))
+	// The windows after the last full one get a row of their own, so that they do not count as a lowest rate.
+	for _, group := range slices.Concat(slices.Collect(slices.Chunk(windows[:full], each)), [][]matrix.Interval{windows[full:]}) {
 		if len(group) > 0 {
-			t.Rows = append(t.Rows, windowCells(group, group[0].Start < windows[0].Length*time.Duration(whole), each > 1))
+			t.Rows = append(t.Rows, windowCells(group, group[0].Start < windows[0].Length*time.Duration(full), each > 1))
 		}
 	}
 	return t.WithoutBlankColumns()
 }
 
-// windowCells gives no rates for the tail, where a few replies would make any rate at all.
-func windowCells(group []matrix.Interval, whole, merged bool) []doc.Cell {
+// windowCells makes one row of some windows. Only full windows get rates, since
+// a few late replies could make any rate at all.
+func windowCells(group []matrix.Interval, full, merged bool) []doc.Cell {
 	extreme := func(m windowMetric, pick func([]float64) float64) doc.Cell {
-		var values []float64
-		for _, w := range group {
-			if value := m.value(w); !math.IsNaN(value) {
-				values = append(values, value)
-			}
-		}
+		values := slices.DeleteFunc(m.values(group), math.IsNaN)
 		if len(values) == 0 {
-			return present.Unmeasured
+			return unmeasured
 		}
-		return present.FigureCell(pick(values))
+		return figureCell(pick(values))
 	}
 	sum, last := spanOf(group), group[len(group)-1]
-	length, errors := timeCell(sum.length), present.CountCell(sum.errors)
+	length, errors := timeCell(sum.length), countCell(sum.errors)
 	if length.Display = human.Duration(sum.length); sum.errors > 0 {
-		errors.Tone = doc.Bad
+		errors.Style = doc.Bad
 	}
-	rate, lowest, bandwidth := present.Unmeasured, present.Unmeasured, present.Unmeasured
-	if whole {
-		rate, bandwidth = present.FigureCell(sum.per(time.Second, sum.ok)), present.FigureCell(sum.per(time.Second, sum.bytes)/1e6)
+	rate, lowest, bandwidth := unmeasured, unmeasured, unmeasured
+	if full {
+		rate, bandwidth = figureCell(sum.per(time.Second, sum.ok)), figureCell(sum.per(time.Second, sum.bytes)/1e6)
 	}
-	if whole && merged {
+	if full && merged {
 		lowest = extreme(windowRate, slices.Min)
 	}
 	return []doc.Cell{
-		timeCell(group[0].Start), length, present.CountCell(sum.ok), rate, lowest, bandwidth, errors,
+		timeCell(group[0].Start), length, countCell(sum.ok), rate, lowest, bandwidth, errors,
 		extreme(windowP50, slices.Max), extreme(windowP99, slices.Max), knownFigure(windowMemory.value(last)), knownCount(last.ServerFiles),
 	}
 }

@@ -2,74 +2,73 @@ package output
 
 import (
 	"cmp"
-	"fmt"
-	"regexp"
 	"slices"
-	"strings"
-	"unicode"
 
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 )
 
-// maxNotes is as many as leave the table's end on the screen.
+// maxNotes keeps the list short enough to leave the table's end on the screen.
 const maxNotes = 8
 
-// notes are the rows that have something to say, in groups that say the same.
+// notes are the rows with a note or a cause, in groups that are listed once.
 type notes [][]*matrix.Row
 
-// A status code is no quantity: 404 and 503 are different news.
-var quantity = regexp.MustCompile(`(?i)(?:status|HTTP) \d{3}\b|\d[\d,.]*(?: (?:[kMGT]i?B|B|ms|s|min)\b)?`)
-
-func withoutQuantities(note string) string {
-	return quantity.ReplaceAllStringFunc(note, func(match string) string {
-		if unicode.IsDigit(rune(match[0])) {
-			return "0"
-		}
-		return match
-	})
+// noteFacts is what rows have in common if one note can stand for them all.
+type noteFacts struct {
+	status matrix.Status
+	causes string
+	// failure is the most frequent reason for errors, such as a status code.
+	failure string
+	// note is set where the other facts do not say what happened.
+	note string
 }
 
-// groupNotes takes notes that differ only in their numbers as alike. If that
-// leaves too many groups, the status and the first cause alone decide.
-func groupNotes(rows []matrix.Row) notes {
-	groups := present.GroupRows(rows, hasNote, func(row *matrix.Row) string {
-		return verdict(row) + "\n" + withoutQuantities(row.Note)
-	})
-	if len(groups) <= maxNotes {
-		return groups
+func factsOf(row *matrix.Row) noteFacts {
+	facts := noteFacts{status: row.Status, causes: human.Codes(row.Causes)}
+	if row.Detail != nil && len(row.Detail.Errors) > 0 {
+		facts.failure = row.Detail.Errors[0].What
 	}
-	return present.GroupRows(rows, hasNote, func(row *matrix.Row) string {
-		return fmt.Sprint(row.Status, firstCause(row))
-	})
+	// A limit says what happened, and its note adds only the figures. These causes do not.
+	vague := len(row.Causes) == 0 || slices.Contains(row.Causes, matrix.CauseErrorResponses)
+	if vague && facts.failure == "" || slices.Contains(row.Causes, matrix.CauseCheckFailed) {
+		facts.note = row.Note
+	}
+	return facts
 }
 
-func firstCause(row *matrix.Row) []matrix.Cause { return row.Causes[:min(len(row.Causes), 1)] }
+// groupNotes groups the rows by their facts. While that makes too many groups,
+// it goes by fewer facts.
+func groupNotes(rows []matrix.Row) notes {
+	groups := groupRows(rows, hasNote, factsOf)
+	if len(groups) > maxNotes {
+		groups = groupRows(rows, hasNote, func(row *matrix.Row) noteFacts {
+			facts := factsOf(row)
+			facts.note = ""
+			return facts
+		})
+	}
+	if len(groups) > maxNotes {
+		groups = groupRows(rows, hasNote, func(row *matrix.Row) noteFacts { return noteFacts{status: row.Status, causes: string(causeOf(row))} })
+	}
+	return groups
+}
 
 func hasNote(row *matrix.Row) bool { return row.Note != "" || len(row.Causes) > 0 }
 
-// verdict is a row's status with its causes: "failed (server_workers, listen_overflow)".
-func verdict(row *matrix.Row) string {
-	if len(row.Causes) == 0 {
-		return string(row.Status)
-	}
-	return strings.TrimSpace(fmt.Sprintf("%s (%s)", row.Status, present.CausesText(row)))
-}
-
 // field refers each row to its note by number.
-func (n notes) field() present.Field {
+func (n notes) field() field {
 	numbers := map[*matrix.Row]doc.Cell{}
 	for i, group := range n {
 		for _, row := range group {
-			numbers[row] = present.CountCell(int64(i + 1))
+			numbers[row] = countCell(int64(i + 1))
 		}
 	}
-	return present.Field{Column: doc.Column{Name: "note", Align: doc.Right}, Cell: func(row *matrix.Row) doc.Cell { return numbers[row] }}
+	return field{Column: doc.Column{Name: "note", Align: doc.Right}, cell: func(row *matrix.Row) doc.Cell { return numbers[row] }}
 }
 
-func (n notes) list(names present.Naming) doc.List {
+func (n notes) list(names naming) doc.List {
 	list := doc.List{Numbered: true}
 	for _, group := range n {
 		list.Items = append(list.Items, noteItem(group, names))
@@ -77,7 +76,7 @@ func (n notes) list(names present.Naming) doc.List {
 	return list
 }
 
-func noteItem(group []*matrix.Row, names present.Naming) doc.Item {
+func noteItem(group []*matrix.Row, names naming) doc.Item {
 	// The largest cell's note has the fix that covers the others too.
 	sample := slices.MaxFunc(group, func(a, b *matrix.Row) int {
 		return cmp.Or(
@@ -88,14 +87,14 @@ func noteItem(group []*matrix.Row, names present.Naming) doc.Item {
 	})
 	shared := *sample
 	if slices.ContainsFunc(group, func(row *matrix.Row) bool { return !slices.Equal(row.Causes, sample.Causes) }) {
-		shared.Causes = firstCause(sample)
+		shared.Causes = sample.Causes[:min(len(sample.Causes), 1)]
 	}
-	item := doc.Item{Text: present.JoinKnown(": ", verdict(&shared), human.Plural(len(group), "cell"))}
+	item := doc.Item{Text: joinKnown(": ", statusText(&shared), human.Plural(len(group), "cell"))}
 	if sample.Status != matrix.StatusOK {
-		item.Tone = present.StatusTones[sample.Status]
+		item.Style = statusStyles[sample.Status]
 	}
 	if slices.ContainsFunc(group, func(row *matrix.Row) bool { return row.Note != sample.Note }) {
-		item.Text += ", such as " + names.Name(sample)
+		item.Text += ", such as " + names.name(sample)
 	}
 	if sample.Note != "" {
 		item.Details = []string{sample.Note}

@@ -1,10 +1,13 @@
 package output
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
-	"benchmatrix/internal/present"
+	"benchmatrix/internal/doc"
 	"benchmatrix/matrix"
 )
 
@@ -61,24 +64,53 @@ func (o Options) Validate() error {
 	return err
 }
 
-// resolve returns the options with their defaults, and each name in its one spelling.
-func (o Options) resolve() (Options, error) {
-	var viewErr, metricErr error
-	format, formatErr := present.ParseFormat(string(o.Format))
-	o.Format = Format(format)
-	o.View, viewErr = present.Choose("view", o.View, ViewCells, views, func(v View) View { return v })
-	o.Metric, metricErr = present.Choose("metric", o.Metric, "rps", metricNames(), func(name string) string {
-		return strings.TrimSuffix(name, "_ms")
+// ParseFormat reads a format's name as a user types it. No name means FormatTable.
+func ParseFormat(name string) (Format, error) {
+	formats := []Format{FormatTable, FormatMarkdown, FormatCSV, FormatJSON, FormatHTML}
+	return choose("format", name, FormatTable, formats, func(f Format) []string {
+		if f == FormatMarkdown {
+			return []string{string(f), "md"}
+		}
+		return []string{string(f)}
 	})
-	return o, errors.Join(formatErr, viewErr, metricErr)
 }
 
-func metricNames() []string {
-	var names []string
-	for _, column := range matrix.Columns(nil) {
-		if !column.IsIdentity() && (column.Kind == matrix.KindInteger || column.Kind == matrix.KindNumber) {
-			names = append(names, column.Name)
-		}
+const defaultWidth = 100
+
+// settings are Options that have been checked and given their defaults.
+type settings struct {
+	format   Format
+	view     View
+	metric   matrix.Column
+	terminal doc.Terminal
+}
+
+func (o Options) resolve() (settings, error) {
+	metrics := slices.DeleteFunc(slices.Clone(fixedColumns), func(c matrix.Column) bool {
+		return c.IsIdentity() || c.Kind != matrix.KindInteger && c.Kind != matrix.KindNumber
+	})
+	format, formatErr := ParseFormat(string(o.Format))
+	view, viewErr := choose("view", string(o.View), ViewCells, views, func(v View) []string { return []string{string(v)} })
+	metric, metricErr := choose("metric", o.Metric, colRPS, metrics, func(c matrix.Column) []string {
+		return []string{c.Name, strings.TrimSuffix(c.Name, "_ms")}
+	})
+	terminal := doc.Terminal{Width: cmp.Or(max(o.Width, 0), defaultWidth), Color: o.Color}
+	return settings{format, view, metric, terminal}, errors.Join(formatErr, viewErr, metricErr)
+}
+
+// choose finds what was typed among the choices, in any letter case. names returns
+// the name of a choice, and then its aliases.
+func choose[T any](what, typed string, fallback T, choices []T, names func(T) []string) (none T, _ error) {
+	name := strings.ToLower(strings.TrimSpace(typed))
+	if name == "" {
+		return fallback, nil
 	}
-	return names
+	var known []string
+	for _, choice := range choices {
+		if slices.Contains(names(choice), name) {
+			return choice, nil
+		}
+		known = append(known, names(choice)[0])
+	}
+	return none, fmt.Errorf("there is no %s %q; choose from %s", what, typed, strings.Join(known, ", "))
 }

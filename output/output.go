@@ -1,50 +1,80 @@
-// Package output writes results and forecasts: for a terminal or as Markdown or
-// HTML for people, and as CSV or JSON for programs.
+// Package output writes results, forecasts, diffs and histories: for a terminal or
+// as Markdown or HTML for people, and as CSV or JSON for programs.
 //
 // Each function renders in memory and then writes once. A write that fails or
 // falls short is an error.
 package output
 
 import (
+	"bytes"
 	"io"
 
-	"benchmatrix/internal/present"
+	"benchmatrix/internal/doc"
 	"benchmatrix/matrix"
 )
 
 // Write writes one view of a result. As HTML, ViewCells is the whole report.
 func Write(w io.Writer, result *matrix.Result, options Options) error {
-	options, err := options.resolve()
-	if err != nil {
-		return err
-	}
-	return viewOf(result, options).Write(w, present.Format(options.Format), options.Width, options.Color)
+	return write(w, result, options, resultView)
 }
 
 // WriteReport writes all that a reader needs of a run; as Markdown it is
 // results.md, and as HTML report.html. CSV and JSON hold one table only, and get the cells.
 func WriteReport(w io.Writer, result *matrix.Result, format Format) error {
-	options, err := Options{Format: format}.resolve()
-	if err != nil {
-		return err
-	}
-	return reportOf(result, options.Format).Write(w, present.Format(options.Format), options.Width, options.Color)
+	return write(w, result, Options{Format: format}, reportView)
 }
 
-// WriteForecast writes what a plan would do, without its warnings. It has one
-// view only, so View and Metric have no effect.
+// WriteForecast writes what a plan would do, without its warnings. View and Metric have no effect.
 func WriteForecast(w io.Writer, forecast *matrix.Forecast, options Options) error {
-	options, err := options.resolve()
+	return write(w, forecast, options, forecastView)
+}
+
+// WriteDiff writes what changed between results. View and Metric have no effect.
+func WriteDiff(w io.Writer, diff *matrix.Diff, options Options) error {
+	return write(w, diff, options, diffContent)
+}
+
+// WriteHistory writes the trends and change points of a series of runs. View and Metric have no effect.
+func WriteHistory(w io.Writer, history *matrix.History, options Options) error {
+	return write(w, history, options, historyContent)
+}
+
+// content is a view in its two forms. Only the one that the format needs is built.
+type content struct {
+	// document is for people: rounded, explained, and without empty parts.
+	document func() doc.Document
+	// data is for programs: one exact table, whose columns do not depend on the values.
+	data func() doc.Data
+}
+
+func write[T any](w io.Writer, subject T, options Options, view func(T, settings) content) error {
+	s, err := options.resolve()
 	if err != nil {
 		return err
 	}
-	return forecastOf(forecast).Write(w, present.Format(options.Format), options.Width, options.Color)
+	var out bytes.Buffer
+	switch c := view(subject, s); s.format {
+	case FormatCSV:
+		err = c.data().WriteCSV(&out)
+	case FormatJSON:
+		err = c.data().WriteJSON(&out)
+	case FormatMarkdown:
+		err = doc.WriteMarkdown(&out, c.document())
+	case FormatHTML:
+		err = doc.WriteHTML(&out, c.document())
+	default:
+		err = s.terminal.Write(&out, c.document())
+	}
+	if err == nil {
+		_, err = out.WriteTo(w)
+	}
+	return err
 }
 
-func viewOf(result *matrix.Result, options Options) present.Content {
-	switch options.View {
+func resultView(result *matrix.Result, s settings) content {
+	switch s.view {
 	case ViewGrid:
-		return gridView(result, present.OutcomeColumn(options.Metric), options.Format)
+		return gridView(result, s.metric, s.format)
 	case ViewDetail:
 		return detailView(result)
 	case ViewPercentiles:
@@ -54,8 +84,8 @@ func viewOf(result *matrix.Result, options Options) present.Content {
 	case ViewIntervals:
 		return intervalsView(result)
 	default:
-		if options.Format == FormatHTML {
-			return reportOf(result, FormatHTML)
+		if s.format == FormatHTML {
+			return reportView(result, s)
 		}
 		return cellsView(result)
 	}

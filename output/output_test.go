@@ -46,8 +46,10 @@ func readCSV(t *testing.T, text string) [][]string {
 
 func contains(t *testing.T, text string, wanted ...string) {
 	t.Helper()
+	// html/template escapes a plus sign.
+	flat := strings.ReplaceAll(strings.Join(strings.Fields(text), " "), "&#43;", "+")
 	for _, want := range wanted {
-		if !strings.Contains(strings.Join(strings.Fields(text), " "), want) {
+		if !strings.Contains(flat, want) {
 			t.Errorf("%q is missing from:\n%s", want, text)
 		}
 	}
@@ -110,7 +112,7 @@ func checkFormat(t *testing.T, format output.Format, text string) {
 		if !strings.HasSuffix(text, "\n") || strings.Contains(text, "\x1b") || strings.Contains(text, " \n") {
 			t.Errorf("not clean lines: %q", text)
 		}
-		if markup := regexp.MustCompile("[^\\\\](<b>|`|\\[x)|@name").FindString(text); format == "markdown" && markup != "" {
+		if markup := regexp.MustCompile("[^\\\\](<b>|`|\\[x)|@name").FindString(strings.ReplaceAll(text, "`@name`", "")); format == "markdown" && markup != "" {
 			t.Errorf("%q is markup in:\n%s", markup, text)
 		}
 	}
@@ -224,18 +226,32 @@ func TestGridOfErrorsKeepsFailedCells(t *testing.T) {
 }
 
 func TestNotesAreGrouped(t *testing.T) {
-	notes := func(texts ...string) string {
+	notes := func(cause matrix.Cause, texts ...string) *matrix.Result {
 		result := &matrix.Result{}
 		for i, text := range texts {
 			row := skipped(identity("small", 10000, 5000+i))
-			row.Note = text
+			row.Note, row.Causes = text, []matrix.Cause{cause}
 			result.Rows = append(result.Rows, row)
 		}
-		return render(t, view(result, output.Options{}))
+		return result
 	}
-	contains(t, notes("needs 900 MB", "needs 1.2 GB"), "1. skipped (client_nofile): 2 cells, such as 5,001 connections needs 1.2 GB")
-	contains(t, notes("12 got status 404", "12 got status 503"), "12 got status 404 2. skipped", "12 got status 503")
-	contains(t, notes(strings.Split("abcdefghijklmnopqrstuvwxyz", "")...), "26 cells, such as 5,025 connections z 26 cells: 26 skipped.")
+	table := func(result *matrix.Result) string { return render(t, view(result, output.Options{})) }
+	contains(t, table(notes(matrix.CauseClientMemory, "needs 900 MB", "braucht 1,2 GB")),
+		"1. skipped (client_memory): 2 cells, such as 5,001 connections braucht 1,2 GB")
+	contains(t, table(notes(matrix.CauseCheckFailed, "p99 is over 10 ms", "p99 is over 20 ms")), "over 10 ms 2. skipped", "over 20 ms")
+	contains(t, table(notes(matrix.CauseCheckFailed, strings.Split("abcdefghijklmnopqrstuvwxyz", "")...)),
+		"26 cells, such as 5,025 connections z 26 cells: 26 skipped.")
+
+	errors := notes(matrix.CauseErrorResponses, "11 got 404", "12 got 404", "12 got 503")
+	contains(t, table(errors), "11 got 404 2. skipped", "12 got 404 3. skipped", "12 got 503")
+	for i, reason := range []string{"status 404", "status 404", "status 503"} {
+		errors.Rows[i].Detail = &matrix.Detail{Errors: []matrix.ErrorCount{{What: reason, Count: 12}}}
+	}
+	contains(t, table(errors), "2 cells, such as 5,001 connections 12 got 404 2. skipped", "12 got 503")
+
+	uncaused := notes("", "did not settle", "filled the cores")
+	uncaused.Rows[0].Causes, uncaused.Rows[1].Causes = nil, nil
+	contains(t, table(uncaused), "did not settle 2. skipped", "filled the cores")
 }
 
 func TestOnlyTheReportHasWarnings(t *testing.T) {

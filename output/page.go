@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"slices"
 
+	"benchmatrix/internal/compare"
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 )
 
 // pageDocument is report.html.
 func pageDocument(result *matrix.Result) doc.Document {
-	names := present.NewNaming(result.Axes, result.Rows)
+	names := newNaming(result.Axes, result.Rows)
 	plots := slices.Concat(concurrencyPlots(result, names), ratePlots(result, names), soakSections(result, names))
 	if len(plots) == 0 {
 		plots = percentilePlot(result, names)
@@ -29,33 +29,33 @@ func pageDocument(result *matrix.Result) doc.Document {
 }
 
 // hiddenNotes has every note, if the table's own list shows only a sample of them.
-func hiddenNotes(result *matrix.Result, names present.Naming) doc.Document {
+func hiddenNotes(result *matrix.Result, names naming) doc.Document {
 	for _, group := range groupNotes(result.Rows) {
 		if slices.ContainsFunc(group, func(row *matrix.Row) bool { return row.Note != group[0].Note }) {
-			return troubleSections(result, names)
+			return noteSections(result, names)
 		}
 	}
 	return nil
 }
 
-func soakSections(result *matrix.Result, names present.Naming) doc.Document {
+func soakSections(result *matrix.Result, names naming) doc.Document {
 	var document doc.Document
-	soaks := soaksOf(result.Rows)
+	soaks := compare.Soaks(result.Rows)
 	for _, s := range soaks[:min(len(soaks), maxPlotRows)] {
 		document = append(document, doc.Heading{Level: 2, Text: "Over time: " + subject(names, s.Identity)})
 		document = append(document, soakPlots(s)...)
 	}
 	if len(soaks) > maxPlotRows {
-		document = append(document, doc.Paragraph{Tone: doc.Warning, Text: fmt.Sprintf(
+		document = append(document, doc.Paragraph{Style: doc.Warning, Text: fmt.Sprintf(
 			"These are %d of %s. report --view intervals has them all.", maxPlotRows, human.Plural(len(soaks), "soak"))})
 	}
 	return document
 }
 
-func heatMaps(result *matrix.Result, names present.Naming) doc.Document {
+func heatMaps(result *matrix.Result, names naming) doc.Document {
 	var document doc.Document
-	for _, metric := range present.OutcomeColumns("capacity", "rps", "p99_ms") {
-		if rows := rowsFor(metric, result.Rows); len(rows) > 1 && present.AnyKnown(rows, metric) {
+	for _, metric := range []matrix.Column{colCapacity, colRPS, colP99} {
+		if rows := rowsFor(metric, result.Rows); len(rows) > 1 && anyKnown(rows, metric) {
 			document = append(document, shaded(gridSection(rows, names, metric))...)
 		}
 	}

@@ -1,51 +1,54 @@
 package output
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 )
 
 const lastPercentile = 100
 
 // percentileColumns are the percentiles that results.csv has too.
-var percentileColumns = map[int]string{0: "min_ms", 50: "p50_ms", 90: "p90_ms", 95: "p95_ms", 99: "p99_ms", 100: "max_ms"}
+var percentileColumns = map[int]matrix.Column{0: colMin, 50: colP50, 90: colP90, 95: colP95, 99: colP99, 100: colMax}
 
 func percentileCell(row *matrix.Row, p int) doc.Cell {
 	if row.Detail != nil && p < len(row.Detail.Percentiles) {
-		return present.MillisecondsCell(row.Detail.Percentiles[p])
+		return millisecondsCell(row.Detail.Percentiles[p])
 	}
-	if name, found := percentileColumns[p]; found {
-		return present.MetricCell(present.OutcomeColumn(name), row)
+	if column, found := percentileColumns[p]; found {
+		return metricCell(column, row)
 	}
-	return present.Unmeasured
+	return unmeasured
 }
 
-func percentilesView(result *matrix.Result) present.Content {
-	return present.Content{
-		Data: func() doc.Table { return percentilesData(result) },
-		Document: func() doc.Document {
-			return append(percentilePlot(result, present.NewNaming(result.Axes, result.Rows)),
+func percentilesView(result *matrix.Result) content {
+	return content{
+		data: func() doc.Data { return percentilesData(result) },
+		document: func() doc.Document {
+			return append(percentilePlot(result, newNaming(result.Axes, result.Rows)),
 				perCell(result, "only the percentiles 0, 50, 90, 95, 99 and 100 are known", percentilesSection)...)
 		},
 	}
 }
 
-func percentilesData(result *matrix.Result) doc.Table {
-	columns := append(matrix.IdentityColumns(result.Axes), present.OutcomeColumn("status"))
-	t := doc.Table{Columns: present.DataColumns(columns, "percentile", "latency_ms")}
+// percentileRecord is a line of the CSV, after the identity columns and the status.
+type percentileRecord struct {
+	Percentile doc.Cell `csv:"percentile" json:"percentile"`
+	Latency    doc.Cell `csv:"latency_ms" json:"latency_ms"`
+}
+
+func percentilesData(result *matrix.Result) doc.Data {
+	columns := append(matrix.IdentityColumns(result.Axes), colStatus)
+	t := doc.NewRecords[percentileRecord](dataColumns(columns))
 	for i := range result.Rows {
 		row := &result.Rows[i]
-		lead := present.DataCells(columns, row)
+		lead := dataCells(columns, row)
 		for p := range lastPercentile + 1 {
 			if cell := percentileCell(row, p); cell.Kind != doc.Null {
-				t.Rows = append(t.Rows, slices.Concat(lead, []doc.Cell{present.CountCell(int64(p)), cell}))
+				t.Add(lead, percentileRecord{countCell(int64(p)), cell})
 			}
 		}
 	}
@@ -93,13 +96,13 @@ func percentileLine(row *matrix.Row, percentiles ...int) doc.Document {
 // perCell is a document with a section for each cell. It says what is lacking
 // when the journal is not at hand.
 func perCell(result *matrix.Result, lacking string, section func(*matrix.Row) doc.Document) doc.Document {
-	names := present.NewNaming(result.Axes, result.Rows)
-	document := names.Preface()
+	names := newNaming(result.Axes, result.Rows)
+	document := names.preface()
 	bare := 0
 	for i := range result.Rows {
 		row := &result.Rows[i]
-		title := cmp.Or(names.Name(row), row.String())
-		if outcome := verdict(row); outcome != "" {
+		title := names.title(row.Identity)
+		if outcome := statusText(row); outcome != "" {
 			title += ": " + outcome
 		}
 		document = append(document, doc.Heading{Level: 2, Text: title})
@@ -112,7 +115,7 @@ func perCell(result *matrix.Result, lacking string, section func(*matrix.Row) do
 		}
 	}
 	if bare > 0 {
-		document = append(document, doc.Paragraph{Tone: doc.Warning, Text: fmt.Sprintf(
+		document = append(document, doc.Paragraph{Style: doc.Warning, Text: fmt.Sprintf(
 			"For %s %s. A results.csv alone has no more: the rest comes from the journal.jsonl of a run folder.",
 			human.Plural(bare, "cell"), lacking)})
 	}

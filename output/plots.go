@@ -6,12 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"benchmatrix/internal/chart"
 	"benchmatrix/internal/compare"
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/group"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 )
 
@@ -20,14 +18,14 @@ const maxPlotRows = 8
 
 // curve is the cells of one line, in the order of the X axis.
 type curve struct {
-	about matrix.Identity
-	rows  []*matrix.Row
-	knee  *matrix.Row
-	// troubled curves are drawn first when not all can be.
-	troubled bool
+	id   matrix.Identity
+	rows []*matrix.Row
+	knee *matrix.Row
+	// broken curves are drawn first when not all can be.
+	broken bool
 }
 
-func concurrencyPlots(result *matrix.Result, names present.Naming) doc.Document {
+func concurrencyPlots(result *matrix.Result, names naming) doc.Document {
 	var curves []curve
 	var short, unsure, mixed bool
 	for _, sweep := range compare.Sweeps(result.Rows) {
@@ -35,7 +33,7 @@ func concurrencyPlots(result *matrix.Result, names present.Naming) doc.Document 
 			continue
 		}
 		shape := sweep.Shape()
-		c := curve{about: sweep.Identity, rows: sweep.Levels, troubled: shape.Collapse != nil || len(shape.Failed) > 0}
+		c := curve{id: sweep.Identity, rows: sweep.Levels, broken: shape.Collapse != nil || len(shape.Failed) > 0}
 		if !shape.Rising {
 			c.knee = shape.Knee
 		}
@@ -47,7 +45,7 @@ func concurrencyPlots(result *matrix.Result, names present.Naming) doc.Document 
 		}
 		curves, mixed = append(curves, c), mixed || sweep.Mixed
 	}
-	document := curvePlots(curves, names, "concurrency", doc.Axis{Label: "connections", Log: true})
+	document := curvePlots(curves, names, colConcurrency, doc.Axis{Label: "connections", Log: true})
 	var remarks []string
 	if mixed {
 		remarks = append(remarks, "Where the number of requests changes with the concurrency, each level's longest cell is drawn.")
@@ -59,49 +57,49 @@ func concurrencyPlots(result *matrix.Result, names present.Naming) doc.Document 
 		remarks = append(remarks, "At least one line rests on cells that are too short to trust, and has no knee.")
 	}
 	if len(remarks) > 0 {
-		document = append(document, doc.Paragraph{Text: present.JoinKnown(" ", remarks...), Tone: doc.Muted})
+		document = append(document, doc.Paragraph{Text: joinKnown(" ", remarks...), Style: doc.Muted})
 	}
 	return document
 }
 
-func ratePlots(result *matrix.Result, names present.Naming) doc.Document {
+func ratePlots(result *matrix.Result, names naming) doc.Document {
 	paced := func(row *matrix.Row) bool {
-		return row.Rate > 0 && !row.Capacity.Known && (scores(row) || row.Status == matrix.StatusFailed)
+		return row.Rate > 0 && !row.Capacity.Known && (isOK(row) || row.Status == matrix.StatusFailed)
 	}
 	var curves []curve
-	for _, rows := range present.GroupRows(result.Rows, paced, func(row *matrix.Row) string { return row.Key("rate") }) {
+	for _, rows := range groupRows(result.Rows, paced, func(row *matrix.Row) string { return row.Key(colRate.Name) }) {
 		slices.SortStableFunc(rows, func(a, b *matrix.Row) int { return cmp.Compare(a.Rate, b.Rate) })
-		c := curve{about: rows[0].Identity, rows: rows, troubled: !scores(rows[len(rows)-1])}
-		if c.about.Rate = 0; len(rows) > 1 {
+		c := curve{id: rows[0].Identity, rows: rows, broken: !isOK(rows[len(rows)-1])}
+		if c.id.Rate = 0; len(rows) > 1 {
 			curves = append(curves, c)
 		}
 	}
-	return curvePlots(curves, names, "rate", doc.Axis{Label: "scheduled requests per second", Log: true})
+	return curvePlots(curves, names, colRate, doc.Axis{Label: "scheduled requests per second", Log: true})
 }
 
 // curvePlots has a row of plots for each few curves, against an identity column.
-func curvePlots(curves []curve, names present.Naming, across string, x doc.Axis) doc.Document {
+func curvePlots(curves []curve, names naming, across matrix.Column, x doc.Axis) doc.Document {
 	if len(curves) == 0 {
 		return nil
 	}
-	document := doc.Document{doc.Heading{Level: 2, Text: "Throughput and latency against " + across}}
+	document := doc.Document{doc.Heading{Level: 2, Text: "Throughput and latency against " + across.Name}}
 	groups, drawn := plotGroups(curves), 0
 	for _, group := range groups {
 		identities := make([]matrix.Row, len(group))
 		for i, c := range group {
-			identities[i].Identity = c.about
+			identities[i].Identity = c.id
 		}
-		own := names.Within(identities)
-		if len(groups) > 1 && len(own.Common) > 0 {
-			document = append(document, doc.Heading{Level: 3, Text: present.JoinKnown(", ", own.Common...)})
+		own := names.within(identities)
+		if len(groups) > 1 && len(own.common) > 0 {
+			document = append(document, doc.Heading{Level: 3, Text: joinKnown(", ", own.common...)})
 		}
-		for _, metric := range present.OutcomeColumns("rps", "p50_ms", "p99_ms") {
-			document = append(document, curvePlot(group, own, metric, present.OutcomeColumn(across), x))
+		for _, metric := range []matrix.Column{colRPS, colP50, colP99} {
+			document = append(document, curvePlot(group, own, metric, across, x))
 		}
 		drawn += len(group)
 	}
 	if drawn < len(curves) {
-		document = append(document, doc.Paragraph{Tone: doc.Warning, Text: fmt.Sprintf(
+		document = append(document, doc.Paragraph{Style: doc.Warning, Text: fmt.Sprintf(
 			"These are %d of %s sweeps, those that break first. --only picks others.", drawn, human.Count(len(curves)))})
 	}
 	return document
@@ -109,32 +107,32 @@ func curvePlots(curves []curve, names present.Naming, across string, x doc.Axis)
 
 // plotGroups keeps matrices apart, and targets too where one plot cannot hold them all.
 func plotGroups(curves []curve) [][]curve {
-	if most := maxPlotRows * chart.Colors; len(curves) > most {
-		troubled := slices.DeleteFunc(slices.Clone(curves), func(c curve) bool { return !c.troubled })
-		curves = append(troubled, slices.DeleteFunc(slices.Clone(curves), func(c curve) bool { return c.troubled })...)[:most]
+	if maxCurves := maxPlotRows * doc.Colors; len(curves) > maxCurves {
+		broken := slices.DeleteFunc(slices.Clone(curves), func(c curve) bool { return !c.broken })
+		curves = append(broken, slices.DeleteFunc(slices.Clone(curves), func(c curve) bool { return c.broken })...)[:maxCurves]
 	}
 	var groups [][]curve
-	for _, ofMatrix := range group.By(curves, func(c curve) string { return c.about.Matrix }) {
-		parts := group.By(ofMatrix, func(c curve) string { return c.about.Target })
-		if len(ofMatrix) <= chart.Colors || 2*len(parts) > len(ofMatrix) || len(parts) > maxPlotRows {
+	for _, ofMatrix := range group.By(curves, func(c curve) string { return c.id.Matrix }) {
+		parts := group.By(ofMatrix, func(c curve) string { return c.id.Target })
+		if len(ofMatrix) <= doc.Colors || 2*len(parts) > len(ofMatrix) || len(parts) > maxPlotRows {
 			parts = [][]curve{ofMatrix}
 		}
 		for _, part := range parts {
-			plots := (len(part) + chart.Colors - 1) / chart.Colors
+			plots := (len(part) + doc.Colors - 1) / doc.Colors
 			groups = slices.AppendSeq(groups, slices.Chunk(part, (len(part)+plots-1)/plots))
 		}
 	}
 	return groups
 }
 
-func curvePlot(curves []curve, names present.Naming, metric, across matrix.Column, x doc.Axis) doc.LineChart {
-	plot := doc.LineChart{Title: metricTitles[metric.Name], X: x, Y: doc.Axis{Log: metric.Name != "rps"}}
+func curvePlot(curves []curve, names naming, metric, across matrix.Column, x doc.Axis) doc.LineChart {
+	plot := doc.LineChart{Title: metricTitles[metric.Name], X: x, Y: doc.Axis{Log: metric.Name != colRPS.Name}}
 	marks, measured := map[doc.Mark]bool{}, false
 	for _, c := range curves {
-		line := doc.Line{Name: names.Name(&matrix.Row{Identity: c.about})}
+		line := doc.Line{Name: names.name(&matrix.Row{Identity: c.id})}
 		for _, row := range c.rows {
 			point := rowPoint(row, metric, across)
-			if row == c.knee && metric.Name == "rps" && point.Mark == doc.Unmarked {
+			if row == c.knee && metric.Name == colRPS.Name && point.Mark == doc.Unmarked {
 				point.Mark = doc.Notable
 			}
 			_, known := metric.Number(row)
@@ -147,7 +145,7 @@ func curvePlot(curves []curve, names present.Naming, metric, across matrix.Colum
 	}
 	for mark, words := range []string{doc.Notable: "○ knee", doc.LowerBound: "△ lower bound (client CPU)", doc.Broken: "× failed"} {
 		if marks[doc.Mark(mark)] {
-			plot.Caption = present.JoinKnown(" · ", plot.Caption, words)
+			plot.Caption = joinKnown(" · ", plot.Caption, words)
 		}
 	}
 	return plot
@@ -157,45 +155,45 @@ func rowPoint(row *matrix.Row, metric, across matrix.Column) doc.Point {
 	x, _ := across.Number(row)
 	y, known := metric.Number(row)
 	point := doc.Point{X: x, Y: orNaN(matrix.Measured[float64]{Value: y, Known: known})}
-	point.Hint = row.String() + ": " + present.MetricCell(metric, row).Shown()
-	if !scores(row) {
-		point.Mark, point.Hint = doc.Broken, row.String()+": "+verdict(row)
-	} else if present.IsLowerBound(metric, row) {
+	point.Hint = row.String() + ": " + metricCell(metric, row).Shown()
+	if !isOK(row) {
+		point.Mark, point.Hint = doc.Broken, row.String()+": "+statusText(row)
+	} else if isLowerBound(metric, row) {
 		point.Mark = doc.LowerBound
 	}
 	return point
 }
 
 // percentilePlot is for a result of a few cells.
-func percentilePlot(result *matrix.Result, names present.Naming) doc.Document {
+func percentilePlot(result *matrix.Result, names naming) doc.Document {
 	plot := doc.LineChart{Title: "Latency in ms", X: doc.Axis{Label: "percentile"}, Y: doc.Axis{Log: true}}
 	for i := range result.Rows {
-		if row := &result.Rows[i]; scores(row) && row.Detail != nil && len(row.Detail.Percentiles) > 0 {
-			line := doc.Line{Name: names.Name(row)}
+		if row := &result.Rows[i]; isOK(row) && row.Detail != nil && len(row.Detail.Percentiles) > 0 {
+			line := doc.Line{Name: names.name(row)}
 			for p, latency := range row.Detail.Percentiles {
 				line.Points = append(line.Points, doc.Point{X: float64(p), Y: latency.Seconds() * 1000})
 			}
 			plot.Lines = append(plot.Lines, line)
 		}
 	}
-	if len(plot.Lines) == 0 || len(plot.Lines) > chart.Colors {
+	if len(plot.Lines) == 0 || len(plot.Lines) > doc.Colors {
 		return nil
 	}
 	return doc.Document{plot}
 }
 
-func soakPlots(s soak) doc.Document {
+func soakPlots(s compare.Soak) doc.Document {
 	var document doc.Document
 	x, unit := timeAxis(s)
-	add := func(title string, wholeOnly bool, metrics ...windowMetric) {
+	add := func(title string, fullOnly bool, metrics ...windowMetric) {
 		plot := doc.LineChart{Title: title, X: x}
-		for _, windows := range s.repeats {
+		for _, windows := range s.Attempts {
 			repeat := ""
-			if len(s.repeats) > 1 {
-				repeat = repeatName(windows)
+			if len(s.Attempts) > 1 {
+				repeat = attemptName(windows, "repeat", "the attempt")
 			}
-			if wholeOnly {
-				windows = s.whole(windows)
+			if fullOnly {
+				windows = s.FullWindows(windows)
 			}
 			for _, m := range metrics {
 				line := windowLine(windows, m, unit)
@@ -207,22 +205,22 @@ func soakPlots(s soak) doc.Document {
 		}
 		document = append(document, plot)
 	}
-	add(metricTitles["rps"], true, windowRate)
-	add(metricTitles["mb_per_s"], true, windowBytes)
+	add(metricTitles[colRPS.Name], true, windowRate)
+	add(metricTitles[colMBPerS.Name], true, windowBytes)
 	add("Errors in each window", false, windowFailed)
-	if len(s.repeats) == 1 {
+	if len(s.Attempts) == 1 {
 		add("Latency in ms", false, windowP50, windowP99)
 	} else {
-		add(metricTitles["p50_ms"], false, windowP50)
-		add(metricTitles["p99_ms"], false, windowP99)
+		add(metricTitles[colP50.Name], false, windowP50)
+		add(metricTitles[colP99.Name], false, windowP99)
 	}
 	add("Server memory in MB", true, windowMemory)
 	add("Server descriptors", true, windowFiles)
 	return document
 }
 
-func timeAxis(s soak) (doc.Axis, time.Duration) {
-	switch length := spanOf(s.repeats[0]).length; {
+func timeAxis(s compare.Soak) (doc.Axis, time.Duration) {
+	switch length := spanOf(s.Attempts[0]).length; {
 	case length >= 3*time.Hour:
 		return doc.Axis{Label: "hours"}, time.Hour
 	case length >= 5*time.Minute:
@@ -237,7 +235,7 @@ func windowLine(windows []matrix.Interval, m windowMetric, unit time.Duration) d
 	var line doc.Line
 	for _, w := range windows {
 		point := doc.Point{X: float64(w.Start+w.Length) / float64(unit), Y: m.value(w)}
-		point.Hint = fmt.Sprintf("from %s: %s %s", present.ExactDuration(w.Start), m.name, m.text(point.Y))
+		point.Hint = fmt.Sprintf("from %s: %s %s", exactDuration(w.Start), m.name, m.text(point.Y))
 		line.Points = append(line.Points, point)
 	}
 	return line

@@ -1,7 +1,6 @@
 package output
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -9,56 +8,55 @@ import (
 
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 )
 
-func reportOf(result *matrix.Result, format Format) present.Content {
-	return present.Content{Data: cellsView(result).Data, Document: func() doc.Document {
-		if format == FormatHTML {
+func reportView(result *matrix.Result, s settings) content {
+	return content{data: cellsView(result).data, document: func() doc.Document {
+		if s.format == FormatHTML {
 			return pageDocument(result)
 		}
 		return reportDocument(result)
 	}}
 }
 
-// reportDocument keeps what changes with each run, such as the time, at its end.
+// reportDocument is results.md. What changes with each run, such as the time, comes last.
 func reportDocument(result *matrix.Result) doc.Document {
-	names := present.NewNaming(result.Axes, result.Rows)
+	names := newNaming(result.Axes, result.Rows)
 	document := reportHead(result, names)
-	for _, metric := range present.OutcomeColumns("capacity", "rps", "p50_ms", "p99_ms") {
-		if present.AnyKnown(result.Rows, metric) {
+	for _, metric := range []matrix.Column{colCapacity, colRPS, colP50, colP99} {
+		if anyKnown(result.Rows, metric) {
 			document = append(document, gridSection(rowsFor(metric, result.Rows), names, metric)...)
 		}
 	}
-	return slices.Concat(document, troubleSections(result, names), runSections(result.Run))
+	return slices.Concat(document, noteSections(result, names), runSections(result.Run))
 }
 
-func reportHead(result *matrix.Result, names present.Naming) doc.Document {
+func reportHead(result *matrix.Result, names naming) doc.Document {
 	return slices.Concat(
-		doc.Document{doc.Heading{Level: 1, Text: reportTitle(result.Run)}, summary(result)},
+		doc.Document{doc.Heading{Level: 1, Text: reportTitle(result.Run)}, countsLine(result)},
 		caveats(result),
-		names.Preface(),
-		listSection("Findings", headlines(result, names)),
+		names.preface(),
+		listSection(2, "Findings", headlines(result, names)),
 	)
 }
 
-func troubleSections(result *matrix.Result, names present.Naming) doc.Document {
-	troubled := func(row *matrix.Row) bool {
+func noteSections(result *matrix.Result, names naming) doc.Document {
+	failedOrSkipped := func(row *matrix.Row) bool {
 		return row.Status == matrix.StatusFailed || row.Status == matrix.StatusSkipped
 	}
 	remarkable := func(row *matrix.Row) bool {
-		return !troubled(row) && (hasNote(row) || present.ErrorCount(row).Value > 0)
+		return !failedOrSkipped(row) && (hasNote(row) || errorCount(row).Value > 0)
 	}
 	return slices.Concat(
-		listSection("Failed and skipped cells", cellNotes(result.Rows, names, troubled)),
-		listSection("Notes on other cells", cellNotes(result.Rows, names, remarkable)),
+		listSection(2, "Failed and skipped cells", cellNotes(result.Rows, names, failedOrSkipped)),
+		listSection(2, "Notes on other cells", cellNotes(result.Rows, names, remarkable)),
 	)
 }
 
 // rowsFor keeps matrices without a search out of the capacity grid.
 func rowsFor(metric matrix.Column, rows []matrix.Row) []matrix.Row {
-	if metric.Name != "capacity" {
+	if metric.Name != colCapacity.Name {
 		return rows
 	}
 	searches := map[string]bool{}
@@ -76,22 +74,23 @@ func reportTitle(run *matrix.RunInfo) string {
 	return title
 }
 
-func listSection(title string, items []doc.Item) doc.Document {
+// listSection is a list under a heading, or nothing if it is empty.
+func listSection(level int, title string, items []doc.Item) doc.Document {
 	if len(items) == 0 {
 		return nil
 	}
-	return doc.Document{doc.Heading{Level: 2, Text: title}, doc.List{Items: items}}
+	return doc.Document{doc.Heading{Level: level, Text: title}, doc.List{Items: items}}
 }
 
 // cellNotes has every note once, with the cells that it is about.
-func cellNotes(rows []matrix.Row, names present.Naming, want func(*matrix.Row) bool) []doc.Item {
-	text := func(row *matrix.Row) string { return present.JoinKnown(": ", verdict(row), row.Note) }
+func cellNotes(rows []matrix.Row, names naming, want func(*matrix.Row) bool) []doc.Item {
+	text := func(row *matrix.Row) string { return joinKnown(": ", statusText(row), row.Note) }
 	var items []doc.Item
-	for _, group := range present.GroupRows(rows, want, text) {
+	for _, group := range groupRows(rows, want, text) {
 		item := doc.Item{Text: text(group[0])}
 		for _, row := range group {
-			name := cmp.Or(names.Name(row), row.String())
-			if errors := present.ErrorCount(row).Value; errors > 0 {
+			name := names.title(row.Identity)
+			if errors := errorCount(row).Value; errors > 0 {
 				name += ": " + human.Plural(errors, "error")
 			}
 			item.Details = append(item.Details, name)
@@ -107,9 +106,9 @@ func runSections(run *matrix.RunInfo) doc.Document {
 	}
 	var warnings []doc.Item
 	for _, warning := range run.Warnings {
-		warnings = append(warnings, doc.Item{Text: warning, Tone: doc.Warning})
+		warnings = append(warnings, doc.Item{Text: warning, Style: doc.Warning})
 	}
-	return append(listSection("Warnings", warnings), listSection("Setting", settingItems(run))...)
+	return append(listSection(2, "Warnings", warnings), listSection(2, "Setting", settingItems(run))...)
 }
 
 func settingItems(run *matrix.RunInfo) []doc.Item {
@@ -156,7 +155,7 @@ func serverItems(run *matrix.RunInfo) []doc.Item {
 			if server.Address != "" && !strings.HasSuffix(server.Origin, "/"+server.Address) {
 				address = "at " + server.Address
 			}
-			text = present.JoinKnown(", ", server.Origin, address, server.Software)
+			text = joinKnown(", ", server.Origin, address, server.Software)
 		}
 		items = append(items, doc.Item{Text: "Server: " + text})
 	}
@@ -171,7 +170,7 @@ func machineText(m matrix.Machine) string {
 	if m.MemoryBytes > 0 {
 		memory = human.Bytes(m.MemoryBytes) + " of memory"
 	}
-	return present.JoinKnown(", ", m.Hostname, present.JoinKnown(" ", m.OS, m.Kernel, m.Arch), m.CPU, cores, memory)
+	return joinKnown(", ", m.Hostname, joinKnown(" ", m.OS, m.Kernel, m.Arch), m.CPU, cores, memory)
 }
 
 func timeText(t time.Time) string {

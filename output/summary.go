@@ -6,13 +6,12 @@ import (
 
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 )
 
-// closing ends each view: what was measured, and the summary.
+// closing ends each view: what was measured, and the counts.
 func closing(result *matrix.Result) doc.Document {
-	return append(caveats(result), summary(result))
+	return append(caveats(result), countsLine(result))
 }
 
 // caveats says what a reader must know before trusting the figures.
@@ -22,7 +21,7 @@ func caveats(result *matrix.Result) doc.Document {
 		return nil
 	}
 	var document doc.Document
-	say := func(text string) { document = append(document, doc.Paragraph{Text: text, Tone: doc.Warning}) }
+	say := func(text string) { document = append(document, doc.Paragraph{Text: text, Style: doc.Warning}) }
 	if slices.ContainsFunc(run.Servers, func(server matrix.ServerInfo) bool { return server.BuiltIn }) {
 		if slices.ContainsFunc(run.Servers, func(server matrix.ServerInfo) bool { return !server.BuiltIn }) {
 			say("Targets with no address of their own measured benchmatrix's built-in server.")
@@ -39,22 +38,22 @@ func caveats(result *matrix.Result) doc.Document {
 	return document
 }
 
-// summary is one line: "90 cells: 87 ok, 3 failed. 996,357 requests, 12 errors."
-func summary(result *matrix.Result) doc.Paragraph {
-	text, tone := human.Plural(len(result.Rows), "cell"), doc.Plain
+// countsLine sums a result up: "90 cells: 87 ok, 3 failed. 996,357 requests, 12 errors."
+func countsLine(result *matrix.Result) doc.Paragraph {
+	text, style := human.Plural(len(result.Rows), "cell"), doc.Plain
 	var counts []string
 	for _, status := range []matrix.Status{matrix.StatusOK, matrix.StatusFailed, matrix.StatusSkipped, matrix.StatusPending} {
 		if n := result.Count(status); n > 0 {
 			counts = append(counts, human.Count(n)+" "+string(status))
-			if tone != doc.Bad {
-				tone = present.StatusTones[status]
+			if style != doc.Bad {
+				style = statusStyles[status]
 			}
 		}
 	}
 	if len(counts) > 0 {
 		text += ": " + strings.Join(counts, ", ")
 	}
-	return doc.Paragraph{Text: text + "." + totals(result.Rows), Tone: tone}
+	return doc.Paragraph{Text: text + "." + totals(result.Rows), Style: style}
 }
 
 // totals is empty unless every measured row has its count.
@@ -65,7 +64,7 @@ func totals(rows []matrix.Row) string {
 			return ""
 		}
 		sent += rows[i].Sent.Value
-		errors += present.ErrorCount(&rows[i]).Value
+		errors += errorCount(&rows[i]).Value
 	}
 	switch {
 	case sent == 0:
@@ -77,13 +76,14 @@ func totals(rows []matrix.Row) string {
 	}
 }
 
+// lowerBoundLegend explains the mark, if any of the rows has it in one of the metrics.
 func lowerBoundLegend(rows []matrix.Row, metrics ...matrix.Column) doc.Document {
 	var client, search string
 	for i := range rows {
 		for _, metric := range metrics {
 			switch row := &rows[i]; {
-			case !present.IsLowerBound(metric, row):
-			case slices.Contains(row.Causes, matrix.CauseClientCPU):
+			case !isLowerBound(metric, row):
+			case isLowerBound(colRPS, row) || slices.Contains(row.Causes, matrix.CauseClientCPU):
 				client = "the client ran out of CPU, so the server may be faster"
 			default:
 				search = "the search ended before its goal failed"
@@ -93,5 +93,5 @@ func lowerBoundLegend(rows []matrix.Row, metrics ...matrix.Column) doc.Document 
 	if client == "" && search == "" {
 		return nil
 	}
-	return doc.Document{doc.Paragraph{Text: present.AtLeast + " marks a lower bound: " + present.JoinKnown(", or ", client, search) + "."}}
+	return doc.Document{doc.Paragraph{Text: atLeast + " marks a lower bound: " + joinKnown(", or ", client, search) + "."}}
 }

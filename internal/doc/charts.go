@@ -66,16 +66,12 @@ type IntervalChart struct {
 type Interval struct {
 	Name             string
 	Value, Low, High float64
-	Tone             Tone
+	Style            Style
 }
 
 // HeatMap is a table in which the numbers of the Series columns are shaded by
 // their size. A cell that holds no number gets no shade.
-type HeatMap struct {
-	Title   string
-	Caption string
-	Table   Table
-}
+type HeatMap struct{ Table Table }
 
 func (LineChart) isBlock()     {}
 func (IntervalChart) isBlock() {}

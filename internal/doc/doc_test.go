@@ -24,6 +24,7 @@ var awkward = []string{
 	"@name", "a@example.com", "#12", "# x", "x #", "- x", "+ x", "1. x", "1) x", "> x", "---", "===", "&amp;", "$x$", ":smile:",
 	"http://127.0.0.1/x", "www.example.com", "a\nb", "a\tb", "\x1b[31mx", "    x", "日本語", "e\u0301", "👍", "\xff",
 	"=1+1", " =1+1", "-x", "'", "''", "'=1", "'tis", `"x", y`,
+	"@a@b#1", "`@a`", `\@a|#1`, "_@a_", "1.@a", "GH-1", "a:b:c:",
 }
 
 func written(t *testing.T, write func(io.Writer) error) string {
@@ -45,10 +46,11 @@ func FuzzMarkdownKeepsText(f *testing.F) {
 	addAwkward(f)
 	parser := goldmark.New(goldmark.WithExtensions(extension.GFM, extension.Footnote))
 	tags := regexp.MustCompile(`<(/?\w+|!)[^>]*>`)
+	code := regexp.MustCompile(`<code>.*?</code>`)
 	f.Fuzz(func(t *testing.T, text string) {
-		want := strings.ReplaceAll(Clean(text), "\u200b", "")
-		if strings.TrimSpace(want) == "" {
-			t.Skip("nothing to keep")
+		want := Clean(text)
+		if want == "" {
+			return
 		}
 		source := written(t, func(w io.Writer) error {
 			return WriteMarkdown(w, Document{
@@ -58,13 +60,13 @@ func FuzzMarkdownKeepsText(f *testing.F) {
 		})
 		page := written(t, func(w io.Writer) error { return parser.Convert([]byte(source), w) })
 		got := tags.ReplaceAllString(strings.ReplaceAll(page, "\n", ""), "<$1>")
-		got = html.UnescapeString(strings.ReplaceAll(got, "\u200b", ""))
+		got = html.UnescapeString(strings.NewReplacer("<code>", "", "</code>", "").Replace(got))
 		const shape = "<h2>%</h2><p>%</p><ul><li>%<ul><li>%</li></ul></li></ul>" +
 			"<table><thead><tr><th>%</th><th>n</th></tr></thead><tbody><tr><td>%</td><td>%</td></tr></tbody></table>"
 		if got != strings.ReplaceAll(shape, "%", want) {
 			t.Errorf("%q\nbecame\n%s\nand then\n%s", text, source, got)
 		}
-		if live := regexp.MustCompile(`@\w|#\d|:smile:`).FindString(page); live != "" && !strings.Contains(page, "&#") {
+		if live := regexp.MustCompile(`@\w|#\d|:smile:`).FindString(html.UnescapeString(code.ReplaceAllString(page, " "))); live != "" {
 			t.Errorf("GitHub would act on %q", live)
 		}
 	})
@@ -90,14 +92,14 @@ func FuzzCSVAndJSONKeepText(f *testing.F) {
 			t.Errorf("%q came back as %q", text, got)
 		}
 		data := Table{Columns: []Column{{Name: text}, {Name: text + "n"}}, Rows: [][]Cell{{TextCell(text), {Kind: Number, Value: "-1.5"}}}}
-		records, err := csv.NewReader(strings.NewReader(written(t, func(w io.Writer) error { return WriteCSV(w, data) }))).ReadAll()
+		records, err := csv.NewReader(strings.NewReader(written(t, data.WriteCSV))).ReadAll()
 		// The reader drops the CR of a CRLF, also inside quotes.
 		field := strings.ReplaceAll(resultcsv.Guard(text), "\r\n", "\n")
 		if err != nil || len(records) != 2 || records[0][0] != field || !slices.Equal(records[1], []string{field, "-1.5"}) {
 			t.Errorf("%q came back as %q, %v", text, records, err)
 		}
 		var objects []map[string]any
-		err = json.Unmarshal([]byte(written(t, func(w io.Writer) error { return WriteJSON(w, data) })), &objects)
+		err = json.Unmarshal([]byte(written(t, data.WriteJSON)), &objects)
 		if valid := string([]rune(text)); err != nil || objects[0][valid] != valid || objects[0][valid+"n"] != -1.5 {
 			t.Errorf("%q came back as %v, %v", text, objects, err)
 		}
@@ -118,14 +120,12 @@ func TestGuard(t *testing.T) {
 }
 
 func TestJSONTypes(t *testing.T) {
-	got := written(t, func(w io.Writer) error {
-		return WriteJSON(w, Table{
-			Columns: []Column{{Name: "z"}, {Name: "y"}, {Name: "x"}, {Name: "w"}, {Name: "v"}},
-			Rows: [][]Cell{{
-				{Display: "-"}, {Kind: Bool, Value: "true"}, {Kind: Numbers, Value: "1 2.5"}, {Kind: Number, Value: "NaN"}, TextCell("7"),
-			}},
-		})
-	})
+	got := written(t, Table{
+		Columns: []Column{{Name: "z"}, {Name: "y"}, {Name: "x"}, {Name: "w"}, {Name: "v"}},
+		Rows: [][]Cell{{
+			{Display: "-"}, {Kind: Bool, Value: "true"}, {Kind: Numbers, Value: "1 2.5"}, {Kind: Number, Value: "NaN"}, TextCell("7"),
+		}},
+	}.WriteJSON)
 	if want := "[\n" + `  {"z": null, "y": true, "x": [1, 2.5], "w": null, "v": "7"}` + "\n]\n"; got != want {
 		t.Errorf("got %s", got)
 	}
@@ -141,7 +141,7 @@ func TestTerminalGivesWayInOrder(t *testing.T) {
 		return []Cell{TextCell(name), TextCell("111"), TextCell("222"), TextCell("333"), TextCell("444")}
 	}
 	data := Table{
-		Columns: []Column{{Name: "key", Role: Key}, {Name: "a"}, {Name: "b", Role: Optional}, {Name: "c", Role: Optional, Worth: 1}, {Name: "d"}},
+		Columns: []Column{{Name: "key", Role: Key}, {Name: "a"}, {Name: "b", Role: Optional}, {Name: "c", Role: Optional, Priority: 1}, {Name: "d"}},
 		Rows:    [][]Cell{row("日本語")},
 	}
 	for width, want := range map[int]string{
@@ -190,6 +190,27 @@ func TestTerminalWrapsText(t *testing.T) {
 	got := onTerminal(t, 12, Heading{Level: 1, Text: "Title"}, Table{}, List{},
 		List{Numbered: true, Items: []Item{{Text: "one\ntwo \x1b[1m three", Details: []string{"abcdefghij"}}}})
 	if diff := cmp.Diff("Title\n=====\n\n1. one two\n   [1m three\n     abcdefg\n     hij\n", got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestRecordsFollowTheColumnsThatVary(t *testing.T) {
+	type record struct {
+		Name  Cell `csv:"name" json:"name"`
+		Value Cell `csv:"value" json:"value"`
+	}
+	data := NewRecords[record]([]Column{{Name: "a,b"}})
+	if got := written(t, data.WriteCSV) + written(t, data.WriteJSON); got != "\"a,b\",name,value\n[]\n" {
+		t.Errorf("with no rows: %q", got)
+	}
+	data.Add([]Cell{TextCell(",\n\t}")}, record{TextCell("=1"), Cell{Kind: Number, Value: "-1", Display: "less"}})
+	data.Add([]Cell{{}}, record{})
+	want := "\"a,b\",name,value\n\",\n\t}\",'=1,-1\n,,\n" + `[
+  {"a,b": ",\n\t}", "name": "=1", "value": -1},
+  {"a,b": null, "name": null, "value": null}
+]
+`
+	if diff := cmp.Diff(want, written(t, data.WriteCSV)+written(t, data.WriteJSON)); diff != "" {
 		t.Error(diff)
 	}
 }

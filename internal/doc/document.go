@@ -1,10 +1,9 @@
-// Package doc is a small model of a document with tables, and its renderers.
-// All text in the model is plain: each renderer escapes it for its own format.
+// Package doc is a small model of a document with tables and charts, and a renderer
+// for each format. All text in the model is plain: each renderer escapes it.
 package doc
 
 import (
 	"cmp"
-	"io"
 	"slices"
 )
 
@@ -14,13 +13,13 @@ type Document []Block
 // Block is a Heading, a Paragraph, a List, a Table or one of the charts.
 type Block interface{ isBlock() }
 
-// Tone says how a text should strike the reader. It never carries meaning
-// alone, because most formats cannot show it.
-type Tone int
+// Style is the colour or weight of a text. Most formats cannot show it, so it
+// must not be the only sign of a fact.
+type Style int
 
-// The tones.
+// The styles.
 const (
-	Plain Tone = iota
+	Plain Style = iota
 	Good
 	Warning
 	Bad
@@ -28,7 +27,7 @@ const (
 	Strong
 )
 
-// Heading starts a section. Level 1 is the document's title.
+// Heading starts a section. Level is from 1, the document's title, to 3.
 type Heading struct {
 	Level int
 	Text  string
@@ -36,8 +35,8 @@ type Heading struct {
 
 // Paragraph is running text.
 type Paragraph struct {
-	Text string
-	Tone Tone
+	Text  string
+	Style Style
 }
 
 // List is a list with bullets, or with numbers from 1.
@@ -49,12 +48,12 @@ type List struct {
 // Item is one entry of a list, with the lines that belong under it.
 type Item struct {
 	Text    string
-	Tone    Tone
+	Style   Style
 	Details []string
 }
 
 // Table has one cell in each row for each column. In a document, a table or a
-// list with nothing in it leaves no trace.
+// list with nothing in it is left out.
 type Table struct {
 	Columns []Column
 	Rows    [][]Cell
@@ -83,7 +82,7 @@ const (
 	Essential Role = iota
 	// Key columns tell the rows apart. One may move into captions between the rows.
 	Key
-	// Optional columns are left out, the lowest Worth first.
+	// Optional columns are left out, the lowest Priority first.
 	Optional
 	// Series columns continue in a further table below.
 	Series
@@ -91,11 +90,11 @@ const (
 
 // Column describes one column of a table.
 type Column struct {
-	Name  string
-	Align Align
-	Role  Role
-	Worth int
-	// Reserve is the least width in Markdown source, so that a value which gains
+	Name     string
+	Align    Align
+	Role     Role
+	Priority int
+	// Reserve is the minimum width in Markdown source, so that a value which gains
 	// a digit changes one line of a diff, not all of them.
 	Reserve int
 }
@@ -121,7 +120,7 @@ type Cell struct {
 	Value string
 	// Display is for people. If it is empty they see Value.
 	Display string
-	Tone    Tone
+	Style   Style
 }
 
 // TextCell returns a cell that holds text.
@@ -178,14 +177,4 @@ func elements[T any](all []T, indexes []int) []T {
 		some[i] = all[index]
 	}
 	return some
-}
-
-// WriteAll does not trust w to report a short write: a table that lost its end
-// would still look whole.
-func WriteAll(w io.Writer, data []byte) error {
-	n, err := w.Write(data)
-	if err == nil && n < len(data) {
-		return io.ErrShortWrite
-	}
-	return err
 }

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"benchmatrix/internal/group"
 )
 
-// seriesInView is how many columns of a series are worth moving a key for.
+// seriesInView is how many columns of a series must fit. Keys move into captions until they do.
 const seriesInView = 4
 
 // panel is a part of a table that fits the terminal.
@@ -84,7 +86,7 @@ func (f fitter) chooseKeys() (keys, lifted []int) {
 
 func (f fitter) addOptional(keys, values []int) []int {
 	optional := f.having(Optional)
-	slices.SortStableFunc(optional, func(a, b int) int { return cmp.Compare(f.Columns[b].Worth, f.Columns[a].Worth) })
+	slices.SortStableFunc(optional, func(a, b int) int { return cmp.Compare(f.Columns[b].Priority, f.Columns[a].Priority) })
 	for _, i := range optional {
 		if f.fits(keys, values, []int{i}) {
 			values = append(values, i)
@@ -96,10 +98,10 @@ func (f fitter) addOptional(keys, values []int) []int {
 
 // bands splits the values into as few runs as fit beside the keys, of like length.
 func (f fitter) bands(keys, values []int) [][]int {
-	split := func(longest int) [][]int {
+	split := func(maxColumns int) [][]int {
 		bands := [][]int{nil}
 		for _, i := range values {
-			if last := bands[len(bands)-1]; len(last) > 0 && (len(last) == longest || !f.fits(keys, last, []int{i})) {
+			if last := bands[len(bands)-1]; len(last) > 0 && (len(last) == maxColumns || !f.fits(keys, last, []int{i})) {
 				bands = append(bands, nil)
 			}
 			bands[len(bands)-1] = append(bands[len(bands)-1], i)
@@ -120,22 +122,11 @@ func (f fitter) panel(keys, lifted, band []int) panel {
 		return !slices.ContainsFunc(columns, func(i int) bool { return row[i].Shown() != "" })
 	}
 	values := f.having(Essential, Series)
-	var order []string
-	groups := map[string][][]Cell{}
-	for _, row := range f.Rows {
-		if blank(row, band) && !blank(row, values) {
-			continue
-		}
-		caption := f.caption(row, lifted)
-		if groups[caption] == nil {
-			order = append(order, caption)
-		}
-		groups[caption] = append(groups[caption], row)
-	}
+	rows := slices.DeleteFunc(slices.Clone(f.Rows), func(row []Cell) bool { return blank(row, band) && !blank(row, values) })
+	caption := func(row []Cell) string { return f.caption(row, lifted) }
 	p := panel{Table: Table{Columns: f.Columns}}
-	for _, caption := range order {
-		p.Rows = append(p.Rows, groups[caption]...)
-		p.captions = append(p.captions, slices.Repeat([]string{caption}, len(groups[caption]))...)
+	for _, row := range slices.Concat(group.By(rows, caption)...) {
+		p.Rows, p.captions = append(p.Rows, row), append(p.captions, caption(row))
 	}
 	p.Table = p.pick(slices.Sorted(slices.Values(slices.Concat(keys, band))))
 	return p

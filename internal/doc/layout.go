@@ -69,7 +69,8 @@ func writeBlocks(w io.Writer, document Document, render func(Block) ([]string, e
 			out = append(append(out, strings.TrimRight(line, " ")...), '\n')
 		}
 	}
-	return WriteAll(w, out)
+	_, err := w.Write(out)
+	return err
 }
 
 func (l List) marker(index int) string {

@@ -17,7 +17,7 @@ func WriteMarkdown(w io.Writer, document Document) error {
 	return writeBlocks(w, document, func(block Block) ([]string, error) {
 		switch block := block.(type) {
 		case Heading:
-			return []string{strings.Repeat("#", min(max(block.Level, 1), 6)) + " " + escapeInline(block.Text)}, nil
+			return []string{strings.Repeat("#", max(block.Level, 1)) + " " + escapeInline(block.Text)}, nil
 		case Paragraph:
 			return []string{escapeLine(block.Text)}, nil
 		case List:
@@ -57,13 +57,11 @@ func markdownTable(t Table) ([]string, error) {
 	return layOut(t.Columns, header, rows, tablewriter.WithRenderer(renderer.NewMarkdown()))
 }
 
-// GitHub finds mentions, issue numbers, emoji and mail addresses after it has
-// resolved backslashes, so only an invisible character keeps those text.
-const invisible = "&#8203;"
-
 var (
 	blockStart = regexp.MustCompile(`^(\d*)([-+=>]|[.)](?: |$))`)
-	emojiName  = regexp.MustCompile(`^(?:[\w+-]*[a-zA-Z][\w+-]*|[+-]1|100|1234):`)
+	// reference matches mentions, mail addresses, issue numbers and emoji names. GitHub
+	// acts on them even after a backslash, but not in a code span.
+	reference = regexp.MustCompile(`(?:[\w.+-]*@[\w./-]*\w|(?:#|\b(?i:GH)-)\d+|:(?:[\w+-]*[a-zA-Z][\w+-]*|[+-]1|100|1234):)+`)
 )
 
 // escapeLine is for text at the start of a line, where more characters are markup.
@@ -71,18 +69,24 @@ func escapeLine(text string) string {
 	return blockStart.ReplaceAllString(escapeInline(text), `$1\$2`)
 }
 
+// escapeInline keeps text from becoming markup. It adds no character to what a reader sees or copies.
 func escapeInline(text string) string {
 	text = Clean(text)
+	out, done := "", 0
+	for _, match := range reference.FindAllStringIndex(text, -1) {
+		out += backslashed(text[done:match[0]]) + "`" + text[match[0]:match[1]] + "`"
+		done = match[1]
+	}
+	return out + backslashed(text[done:])
+}
+
+func backslashed(text string) string {
 	var out strings.Builder
 	for i, r := range text {
-		before, after := text[:i], text[i+utf8.RuneLen(r):]
-		if isMarkup(before, r, after) {
+		if isMarkup(text[:i], r, text[i+utf8.RuneLen(r):]) {
 			out.WriteByte('\\')
 		}
 		out.WriteRune(r)
-		if (r == '@' || r == '#') && after != "" && after[0] != ' ' || r == ':' && emojiName.MatchString(after) {
-			out.WriteString(invisible)
-		}
 	}
 	return out.String()
 }

@@ -14,7 +14,7 @@ const gap = "  "
 
 // Terminal renders documents as plain text.
 type Terminal struct {
-	// Width is the longest line. Only a single value that is longer exceeds it.
+	// Width is the maximum length of a line. Only a single longer value exceeds it.
 	Width int
 	Color bool
 }
@@ -26,7 +26,7 @@ func (t Terminal) Write(w io.Writer, document Document) error {
 		case Heading:
 			return t.heading(block), nil
 		case Paragraph:
-			return t.text("", block.Text, block.Tone), nil
+			return t.text("", block.Text, block.Style), nil
 		case List:
 			return t.list(block), nil
 		case Table:
@@ -36,17 +36,17 @@ func (t Terminal) Write(w io.Writer, document Document) error {
 	})
 }
 
-func (t Terminal) paint(text string, tone Tone) string {
+func (t Terminal) paint(text string, style Style) string {
 	if !t.Color {
 		return text
 	}
-	return tone.Paint(text)
+	return style.Paint(text)
 }
 
-func (t Terminal) text(marker, text string, tone Tone) []string {
+func (t Terminal) text(marker, text string, style Style) []string {
 	lines := wrap(marker, text, t.Width)
 	for i, line := range lines {
-		lines[i] = t.paint(line, tone)
+		lines[i] = t.paint(line, style)
 	}
 	return lines
 }
@@ -64,7 +64,7 @@ func (t Terminal) list(list List) []string {
 	var lines []string
 	for i, item := range list.Items {
 		marker := list.marker(i)
-		lines = append(lines, t.text(marker, item.Text, item.Tone)...)
+		lines = append(lines, t.text(marker, item.Text, item.Style)...)
 		for _, detail := range item.Details {
 			lines = append(lines, t.text(strings.Repeat(" ", len(marker)+2), detail, Plain)...)
 		}
@@ -72,9 +72,9 @@ func (t Terminal) list(list List) []string {
 	return lines
 }
 
-func (t Terminal) table(whole Table) ([]string, error) {
+func (t Terminal) table(table Table) ([]string, error) {
 	var lines []string
-	for i, part := range fit(whole, t.Width) {
+	for i, part := range fit(table, t.Width) {
 		partLines, err := t.panel(part)
 		if err != nil {
 			return nil, err
@@ -93,7 +93,7 @@ func (t Terminal) panel(p panel) ([]string, error) {
 		header[i] = t.paint(Clean(header[i]), Strong)
 		rule[i] = t.paint(strings.Repeat("-", width), Muted)
 	}
-	rows := p.texts(func(cell Cell) string { return t.paint(Clean(cell.Shown()), cell.Tone) })
+	rows := p.texts(func(cell Cell) string { return t.paint(Clean(cell.Shown()), cell.Style) })
 	aligned, err := layOut(p.Columns, header, append([][]string{rule}, rows...), borderless()...)
 	if err != nil {
 		return nil, err

@@ -9,19 +9,19 @@ import (
 	"benchmatrix/internal/human"
 )
 
-var colors = map[Tone]string{Good: "32", Warning: "33", Bad: "31", Muted: "2", Strong: "1"}
+var colors = map[Style]string{Good: "32", Warning: "33", Bad: "31", Muted: "2", Strong: "1"}
 
-// String is the tone's name in lower case.
-func (t Tone) String() string {
-	return [...]string{"plain", "good", "warning", "bad", "muted", "strong"}[t]
+// Class is the style's class in page.css.
+func (s Style) Class() string {
+	return [...]string{"", "good", "warning", "bad", "muted", "strong"}[s]
 }
 
-// Paint returns text with the terminal's escape codes for the tone.
-func (t Tone) Paint(text string) string {
-	if t == Plain || text == "" {
+// Paint returns text with the terminal's escape codes for the style.
+func (s Style) Paint(text string) string {
+	if s == Plain || text == "" {
 		return text
 	}
-	return "\x1b[" + colors[t] + "m" + text + "\x1b[0m"
+	return "\x1b[" + colors[s] + "m" + text + "\x1b[0m"
 }
 
 // Width returns the number of terminal columns that text takes.
@@ -39,9 +39,6 @@ func Cut(text string, width int) (head, rest string) {
 	}
 	return text, ""
 }
-
-// Wrap breaks text into lines of at most width columns.
-func Wrap(text string, width int) []string { return wrap("", text, width) }
 
 // wrap breaks text into lines of at most width columns. The first starts with
 // marker, and the others are indented as far. Only a word that is longer than a

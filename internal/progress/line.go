@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"benchmatrix/internal/compare"
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/matrix"
@@ -15,7 +16,7 @@ import (
 const (
 	separator = "  "
 	ellipsis  = "..."
-	// The bar gives way to the cell's name, and the name to the figures.
+	// A narrow terminal loses the bar first, then the cell's name, then the figures.
 	barWidth, minWidthForBar = 12, 70
 	minNameWidth             = 8
 	// activityWidth keeps the name still while the rate gains and loses digits.
@@ -40,7 +41,7 @@ func barLine(p matrix.Progress, width int) string {
 		}
 	}
 	if room := width - doc.Width(line+separator); room >= minNameWidth {
-		line += separator + shorten(cellName(p), room)
+		line += separator + shortName(cellName(p), room)
 	}
 	line, _ = doc.Cut(line, width)
 	return line
@@ -89,8 +90,8 @@ func cellName(p matrix.Progress) string {
 	return name
 }
 
-// shorten ends a name after a whole part where it can, because "1,0..." misleads.
-func shorten(name string, width int) string {
+// shortName ends a name after a whole part where it can, because "1,0..." misleads.
+func shortName(name string, width int) string {
 	if doc.Width(name) <= width {
 		return name
 	}
@@ -106,22 +107,24 @@ func shorten(name string, width int) string {
 //	[31/90] large, 5,000 requests, 500 connections: ok, 12,345 rps, p99 61.2 ms
 func logLine(p matrix.Progress) string {
 	row := p.Row
-	line := fmt.Sprintf("[%s] %s: %s%s", counter(p), cellName(p), row.Status, causes(row))
+	line := fmt.Sprintf("[%s] %s: %s", counter(p), cellName(p), human.WithCodes(row.Status, row.Causes))
 	if row.Status != matrix.StatusOK {
 		if row.Note != "" {
 			line += ": " + doc.Clean(row.Note)
 		}
 		return line
 	}
-	bound := ""
-	if slices.Contains(row.Causes, matrix.CauseClientCPU) {
-		bound = "at least "
+	figure := func(metric matrix.Metric, value float64) string {
+		if compare.IsLowerBound(metric, row) {
+			return "at least " + human.Number(value)
+		}
+		return human.Number(value)
 	}
 	if row.Capacity.Known {
-		line += ", capacity " + bound + human.Number(row.Capacity.Value)
+		line += ", capacity " + figure(matrix.MetricCapacity, row.Capacity.Value)
 	}
 	if row.RPS.Known {
-		line += ", " + bound + human.Number(row.RPS.Value) + " rps"
+		line += ", " + figure(matrix.MetricRPS, row.RPS.Value) + " rps"
 	}
 	if row.P99MS.Known {
 		line += ", p99 " + human.Number(row.P99MS.Value) + " ms"
@@ -130,15 +133,4 @@ func logLine(p matrix.Progress) string {
 		line += ", " + human.Plural(errors, "error")
 	}
 	return line
-}
-
-func causes(row *matrix.Row) string {
-	if len(row.Causes) == 0 {
-		return ""
-	}
-	names := make([]string, len(row.Causes))
-	for i, cause := range row.Causes {
-		names[i] = string(cause)
-	}
-	return " (" + strings.Join(names, ", ") + ")"
 }

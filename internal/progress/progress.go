@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"benchmatrix/internal/doc"
+	"benchmatrix/internal/human"
 	"benchmatrix/matrix"
 )
 
@@ -33,7 +34,7 @@ type Display struct {
 	latest *matrix.Progress
 	// drawn is the bar as it stands on the screen, or "".
 	drawn string
-	// explained holds the verdicts whose note the terminal has shown.
+	// explained holds each status with causes whose note the terminal has shown.
 	explained map[string]bool
 	closed    bool
 }
@@ -73,24 +74,24 @@ func (d *Display) Close() {
 	d.show("")
 }
 
-// finished returns the lines that stay of a step.
+// finished returns the lines to print for a step that has ended.
 func (d *Display) finished(p matrix.Progress) string {
 	row := p.Row
 	if !d.options.Terminal {
 		return logLine(p) + "\n"
 	}
-	tone := doc.Bad
+	style := doc.Bad
 	switch row.Status {
 	case matrix.StatusFailed:
 	case matrix.StatusSkipped:
-		tone = doc.Warning
+		style = doc.Warning
 	default:
 		return ""
 	}
-	lines := d.paint(string(row.Status), tone) + " " + cellName(p) + causes(row) + "\n"
-	// Forty cells that hit one limit need its fix once.
-	if verdict := string(row.Status) + causes(row); row.Note != "" && (len(row.Causes) == 0 || !d.explained[verdict]) {
-		d.explained[verdict] = true
+	lines := d.paint(string(row.Status), style) + " " + human.WithCodes(cellName(p), row.Causes) + "\n"
+	// Many cells may hit one limit, and its fix is shown once.
+	if key := human.WithCodes(row.Status, row.Causes); row.Note != "" && (len(row.Causes) == 0 || !d.explained[key]) {
+		d.explained[key] = true
 		lines += "  " + doc.Clean(row.Note) + "\n"
 	}
 	return lines
@@ -122,9 +123,9 @@ func (d *Display) width() int {
 	return defaultWidth
 }
 
-func (d *Display) paint(text string, tone doc.Tone) string {
+func (d *Display) paint(text string, style doc.Style) string {
 	if !d.options.Terminal || !d.options.Color {
 		return text
 	}
-	return tone.Paint(text)
+	return style.Paint(text)
 }

@@ -134,3 +134,11 @@ func TestConcurrentUseLosesNoLine(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestASearchThatEndedEarlyIsALowerBound(t *testing.T) {
+	p := done(1, matrix.StatusOK, "")
+	p.Row.Capacity, p.Row.LowerBound = matrix.Known(200.0), true
+	if got := logLine(p); !strings.Contains(got, "ok, capacity at least 200, 9,877 rps") {
+		t.Errorf("got %q", got)
+	}
+}

@@ -1,10 +1,8 @@
-// Package changeview shows what changed between results, in each format.
-package changeview
+package output
 
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"math"
 	"regexp"
 	"slices"
@@ -13,30 +11,32 @@ import (
 	"benchmatrix/internal/compare"
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 )
 
 // How much the terminal and Markdown show. With these a diff fits in a pull-request comment.
 const (
-	// smallDiff is the most rows that are shown whatever their verdicts.
-	smallDiff   = 24
-	mostNews    = 60
-	mostUnsure  = 5
-	mostNamed   = 50
-	mostNotes   = 5
-	mostPlotted = 12
+	// A diff of up to maxUnfiltered rows shows all, whatever their verdicts.
+	maxUnfiltered = 24
+	maxChanges    = 60
+	maxUnsure     = 5
+	maxNamed      = 50
+	maxDetails    = 5
+	maxBars       = 12
 )
 
-var verdictTones = map[matrix.Verdict]doc.Tone{
+var verdictStyles = map[matrix.Verdict]doc.Style{
 	matrix.VerdictBroke: doc.Bad, matrix.VerdictWorse: doc.Bad, matrix.VerdictRemoved: doc.Warning,
 	matrix.VerdictFixed: doc.Good, matrix.VerdictBetter: doc.Good, matrix.VerdictSame: doc.Muted,
 }
 
+// figureMetrics are the metrics with a number, in the order in which they are shown.
+var figureMetrics = []matrix.Metric{matrix.MetricRPS, matrix.MetricCapacity, matrix.MetricP50, matrix.MetricP99}
+
 // diffView is a diff with the names of its cells.
 type diffView struct {
 	*matrix.Diff
-	naming present.Naming
+	naming naming
 	// rows has the identity of each change but those of the whole table.
 	rows []matrix.Row
 	// complete is for a page that can be sorted and searched, and so leaves nothing out.
@@ -57,59 +57,73 @@ func newDiffView(d *matrix.Diff) diffView {
 			}
 		}
 	}
-	v.naming = present.NewNaming(d.Axes, v.rows)
+	v.naming = newNaming(d.Axes, v.rows)
 	return v
 }
 
-// WriteDiff writes a diff. Width and color apply to the terminal's format.
-func WriteDiff(w io.Writer, d *matrix.Diff, format present.Format, width int, color bool) error {
+func diffContent(d *matrix.Diff, s settings) content {
 	v := newDiffView(d)
-	v.complete = format == present.HTML
-	return present.Content{Document: v.document, Data: v.data}.Write(w, format, width, color)
+	v.complete = s.format == FormatHTML
+	return content{document: v.document, data: v.data}
 }
 
-func (v diffView) data() doc.Table {
+// changeRecord is a line of a diff's CSV, after the identity columns.
+type changeRecord struct {
+	Metric  doc.Cell `csv:"metric" json:"metric"`
+	Old     doc.Cell `csv:"old" json:"old"`
+	New     doc.Cell `csv:"new" json:"new"`
+	Change  doc.Cell `csv:"change_pct" json:"change_pct"`
+	Low     doc.Cell `csv:"low_pct" json:"low_pct"`
+	High    doc.Cell `csv:"high_pct" json:"high_pct"`
+	Verdict doc.Cell `csv:"verdict" json:"verdict"`
+}
+
+func (v diffView) data() doc.Data {
 	columns := matrix.IdentityColumns(v.Axes)
-	t := doc.Table{Columns: present.DataColumns(columns, "metric", "old", "new", "change_pct", "low_pct", "high_pct", "verdict")}
+	data := doc.NewRecords[changeRecord](dataColumns(columns))
 	for i := range v.Changes {
 		c := &v.Changes[i]
-		cells := present.DataCells(columns, &matrix.Row{Identity: c.Identity})
+		cells := dataCells(columns, &matrix.Row{Identity: c.Identity})
 		for j, column := range columns {
-			if c.IsTableWide() && column.Name != "matrix" && column.Name != v.By.Name {
+			if c.IsTableWide() && column.Name != colMatrix.Name && column.Name != v.By.Name {
 				cells[j] = doc.Cell{}
 			}
 		}
-		t.Rows = append(t.Rows, append(cells, doc.TextCell(string(c.Metric)), sideCell(c, c.Before, c.Old), sideCell(c, c.After, c.New),
-			changeCell(c.Pct), changeCell(c.LowPct), changeCell(c.HighPct), doc.TextCell(string(c.Verdict))))
+		data.Add(cells, changeRecord{
+			Metric: doc.TextCell(string(c.Metric)), Old: sideCell(c.Metric, c.Before, c.Old.Value), New: sideCell(c.Metric, c.After, c.New.Value),
+			Change: changeCell(c.Pct), Low: changeCell(c.LowPct), High: changeCell(c.HighPct), Verdict: doc.TextCell(string(c.Verdict)),
+		})
 	}
-	return t
+	return data
 }
 
-func sideCell(c *matrix.Change, row *matrix.Row, value matrix.Measured[float64]) doc.Cell {
+// sideCell is the value before or after a change. It is blank if that side has no row.
+func sideCell(metric matrix.Metric, row *matrix.Row, value float64) doc.Cell {
 	switch {
 	case row == nil:
 		return doc.Cell{}
-	case c.Metric == matrix.MetricStatus:
+	case metric == matrix.MetricStatus:
 		return doc.TextCell(string(compare.StatusOf(row)))
 	}
-	cell := present.FigureCell(value.Value)
-	if c.Metric == matrix.MetricCapacity {
-		cell.Display = human.Number(value.Value)
-	}
-	if c.Metric.HigherIsBetter() && slices.Contains(row.Causes, matrix.CauseClientCPU) {
-		cell.Display, cell.Tone = present.AtLeast+cell.Display, doc.Warning
+	return markBound(valueCell(metric, value), compare.IsLowerBound(metric, row))
+}
+
+func valueCell(metric matrix.Metric, value float64) doc.Cell {
+	cell := figureCell(value)
+	if metric == matrix.MetricCapacity {
+		cell.Display = human.Number(value)
 	}
 	return cell
 }
 
 func changeCell(pct matrix.Measured[float64]) doc.Cell {
 	if !pct.Known {
-		return present.Unmeasured
+		return unmeasured
 	}
 	return doc.Cell{Kind: doc.Number, Value: strconv.FormatFloat(pct.Value, 'f', -1, 64), Display: signedPct(pct.Value)}
 }
 
-// signedPct never rounds to 0, as that is the line which a verdict turns on.
+// signedPct writes a change with its sign, even if it rounds to 0, since a verdict depends on the sign.
 func signedPct(pct float64) string {
 	switch size := math.Abs(pct); {
 	case size == 0:
@@ -132,7 +146,7 @@ func intervalCell(c *matrix.Change) doc.Cell {
 	case c.HighPct.Known:
 		return doc.TextCell(high + " or less")
 	}
-	return present.Unmeasured
+	return unmeasured
 }
 
 func (v diffView) document() doc.Document {
@@ -140,16 +154,16 @@ func (v diffView) document() doc.Document {
 	if v.complete {
 		document = append(document, doc.Heading{Level: 1, Text: v.sides()})
 	}
-	summary := doc.Paragraph{Text: v.summary(), Tone: doc.Strong}
+	summary := doc.Paragraph{Text: v.summary(), Style: doc.Strong}
 	if v.Regressed() {
-		summary.Tone = doc.Bad
+		summary.Style = doc.Bad
 	}
 	shown, omitted := v.shownChanges()
 	return slices.Concat(document, doc.Document{summary}, v.winners(),
-		v.statusList("Broke", matrix.VerdictBroke), v.chart(), v.tables(shown), omitted,
+		v.statusList("Broke", matrix.VerdictBroke), v.charts(), v.tables(shown), omitted,
 		v.statusList("Removed", matrix.VerdictRemoved), v.statusList("Added", matrix.VerdictAdded), v.statusList("Fixed", matrix.VerdictFixed),
 		v.statusList("Not ok on either side", matrix.VerdictUnsure, matrix.VerdictSame),
-		v.advice(), v.settings(), doc.Document{doc.Paragraph{Text: v.method(), Tone: doc.Muted}}, v.naming.Preface())
+		v.advice(), v.settings(), doc.Document{doc.Paragraph{Text: v.method(), Style: doc.Muted}}, v.naming.preface())
 }
 
 func (v diffView) pick(want func(*matrix.Change) bool) []*matrix.Change {
@@ -164,16 +178,16 @@ func (v diffView) pick(want func(*matrix.Change) bool) []*matrix.Change {
 
 func isFigure(c *matrix.Change) bool { return c.Metric != matrix.MetricStatus }
 
-// shownChanges keeps a large table's news in view, with only the largest of the unsure changes.
+// shownChanges picks the rows of a large diff: the significant changes, and the largest of the unsure ones.
 func (v diffView) shownChanges() (shown []*matrix.Change, omitted doc.Document) {
 	all := v.pick(isFigure)
-	if v.complete || len(all) <= smallDiff {
+	if v.complete || len(all) <= maxUnfiltered {
 		return all, nil
 	}
 	unsure := v.pick(func(c *matrix.Change) bool {
 		return isFigure(c) && c.Verdict == matrix.VerdictUnsure && math.Abs(c.Pct.Value) >= v.ThresholdPct
 	})
-	// The tail is the noisiest figure, and would take every place.
+	// p99 is the noisiest figure, and would otherwise fill the list.
 	prominence := func(c *matrix.Change) float64 {
 		size := math.Abs(math.Log1p(c.Pct.Value / 100))
 		if c.Metric == matrix.MetricP99 {
@@ -182,10 +196,10 @@ func (v diffView) shownChanges() (shown []*matrix.Change, omitted doc.Document) 
 		return size
 	}
 	slices.SortStableFunc(unsure, func(a, b *matrix.Change) int { return cmp.Compare(prominence(b), prominence(a)) })
-	unsure = unsure[:min(len(unsure), mostUnsure)]
+	unsure = unsure[:min(len(unsure), maxUnsure)]
 	seen, left := map[matrix.Verdict]int{}, map[matrix.Verdict]int{}
 	for _, c := range all {
-		if seen[c.Verdict]++; c.Significant() && seen[c.Verdict] <= mostNews || slices.Contains(unsure, c) {
+		if seen[c.Verdict]++; c.Significant() && seen[c.Verdict] <= maxChanges || slices.Contains(unsure, c) {
 			shown = append(shown, c)
 		} else {
 			left[c.Verdict]++
@@ -200,27 +214,24 @@ func (v diffView) shownChanges() (shown []*matrix.Change, omitted doc.Document) 
 	if len(counts) == 0 {
 		return shown, nil
 	}
-	return shown, doc.Document{doc.Paragraph{Text: "Figures not shown: " + andList(counts) + ". diff --format csv has all.", Tone: doc.Muted}}
+	return shown, doc.Document{doc.Paragraph{Text: "Figures not shown: " + andList(counts) + ". diff --format csv has all.", Style: doc.Muted}}
 }
 
-// tables sets the news apart, so that a narrow terminal, which regroups rows, cannot mix them with the rest.
+// tables puts the significant changes in a table of their own, because a narrow terminal regroups the rows of a table.
 func (v diffView) tables(changes []*matrix.Change) doc.Document {
-	news := slices.IndexFunc(changes, func(c *matrix.Change) bool { return !c.Significant() })
-	if news <= 0 {
+	significant := slices.IndexFunc(changes, func(c *matrix.Change) bool { return !c.Significant() })
+	if significant <= 0 {
 		return doc.Document{v.figures(changes)}
 	}
-	return doc.Document{v.figures(changes[:news]), doc.Paragraph{Text: "No clear change:"}, v.figures(changes[news:])}
+	return doc.Document{v.figures(changes[:significant]), doc.Paragraph{Text: "No clear change:"}, v.figures(changes[significant:])}
 }
 
 func (v diffView) figures(changes []*matrix.Change) doc.Table {
-	keys := v.naming.KeyFields(v.rows)
+	keys := v.naming.keyFields(v.rows)
 	if len(keys) == 0 && slices.ContainsFunc(changes, (*matrix.Change).IsTableWide) {
-		keys = present.Naming{Varying: matrix.IdentityColumns(nil)[:1]}.KeyFields(v.rows)
+		keys = naming{varying: []matrix.Column{colMatrix}}.keyFields(v.rows)
 	}
-	var t doc.Table
-	for _, key := range keys {
-		t.Columns = append(t.Columns, key.Column)
-	}
+	t := doc.Table{Columns: fieldColumns(keys)}
 	oldName, newName := "old", "new"
 	if v.By.Name != "" {
 		oldName, newName = "first", "this"
@@ -235,19 +246,19 @@ func (v diffView) figures(changes []*matrix.Change) doc.Table {
 	for _, c := range changes {
 		var cells []doc.Cell
 		for i, key := range keys {
-			if c.IsTableWide() && (v.By.Name == "" || i >= len(v.naming.Varying) || v.naming.Varying[i].Name != v.By.Name) {
+			if c.IsTableWide() && (v.By.Name == "" || i >= len(v.naming.varying) || v.naming.varying[i].Name != v.By.Name) {
 				cells = append(cells, doc.TextCell("(all)"))
 			} else {
-				cells = append(cells, key.Cell(&matrix.Row{Identity: c.Identity}))
+				cells = append(cells, key.cell(&matrix.Row{Identity: c.Identity}))
 			}
 		}
-		verdict := doc.Cell{Kind: doc.Text, Value: string(c.Verdict), Tone: verdictTones[c.Verdict]}
+		verdict := doc.Cell{Kind: doc.Text, Value: string(c.Verdict), Style: verdictStyles[c.Verdict]}
 		cells = append(cells, doc.TextCell(string(c.Metric)),
-			sideCell(c, c.Before, c.Old), sideCell(c, c.After, c.New), changeCell(c.Pct), intervalCell(c), verdict)
+			sideCell(c.Metric, c.Before, c.Old.Value), sideCell(c.Metric, c.After, c.New.Value), changeCell(c.Pct), intervalCell(c), verdict)
 		if c.RepeatsNeeded > 0 {
-			cells = append(cells, present.CountCell(int64(c.RepeatsNeeded)))
+			cells = append(cells, countCell(int64(c.RepeatsNeeded)))
 		} else if advises {
-			cells = append(cells, present.Unmeasured)
+			cells = append(cells, unmeasured)
 		}
 		t.Rows = append(t.Rows, cells)
 	}
@@ -258,67 +269,58 @@ func (v diffView) name(c *matrix.Change) string {
 	if c.IsTableWide() {
 		return "the table as a whole"
 	}
-	return cmp.Or(v.naming.Name(&matrix.Row{Identity: c.Identity}), c.String())
+	return v.naming.title(c.Identity)
 }
 
 func (v diffView) statusList(title string, verdicts ...matrix.Verdict) doc.Document {
 	changes := v.pick(func(c *matrix.Change) bool { return !isFigure(c) && slices.Contains(verdicts, c.Verdict) })
-	if len(changes) == 0 {
-		return nil
-	}
 	var list doc.List
 	for i, c := range changes {
-		if i == mostNamed && !v.complete {
+		if i == maxNamed && !v.complete {
 			list.Items = append(list.Items, doc.Item{Text: "and " + human.Count(len(changes)-i) + " more"})
 			break
 		}
-		item := doc.Item{Text: v.name(c), Tone: verdictTones[c.Verdict]}
+		item := doc.Item{Text: v.name(c), Style: verdictStyles[c.Verdict]}
 		if c.Before != nil && c.After != nil {
-			item.Text += fmt.Sprintf(": %s → %s", statusWithCause(c.Before), statusWithCause(c.After))
-		} else if c.After != nil && compare.StatusOf(c.After) != matrix.StatusOK {
-			item.Text += ": " + statusWithCause(c.After)
+			item.Text += fmt.Sprintf(": %s → %s", sideStatus(c.Before), sideStatus(c.After))
+		} else if c.After != nil && !isOK(c.After) {
+			item.Text += ": " + sideStatus(c.After)
 		}
-		if c.Verdict == matrix.VerdictBroke && c.After.Note != "" && (i < mostNotes || v.complete) {
+		if c.Verdict == matrix.VerdictBroke && c.After.Note != "" && (i < maxDetails || v.complete) {
 			item.Details = []string{c.After.Note}
 		}
 		list.Items = append(list.Items, item)
 	}
-	return doc.Document{doc.Heading{Level: 3, Text: title}, list}
+	return listSection(3, title, list.Items)
 }
 
-func statusWithCause(row *matrix.Row) string {
-	status := compare.StatusOf(row)
+// sideStatus is the status before or after a change, with the causes of one that is not ok.
+func sideStatus(row *matrix.Row) string {
 	switch {
-	case status == matrix.StatusPending:
+	case isOK(row):
+		return string(matrix.StatusOK)
+	case row.Status == matrix.StatusPending:
 		return "pending (not reached)"
-	case status != matrix.StatusOK && len(row.Causes) > 0:
-		return fmt.Sprintf("%s (%s)", status, present.CausesText(row))
 	}
-	return string(status)
+	return statusText(row)
 }
 
-// chart has a plot for each metric, with its news and then its largest changes.
-func (v diffView) chart() (charts doc.Document) {
+// charts has a plot for each metric, with the worst changes first.
+func (v diffView) charts() (charts doc.Document) {
 	if !v.complete {
 		return nil
 	}
-	bound := func(end matrix.Measured[float64]) float64 {
-		if !end.Known {
-			return math.NaN()
-		}
-		return end.Value
-	}
-	for _, metric := range []matrix.Metric{matrix.MetricRPS, matrix.MetricCapacity, matrix.MetricP50, matrix.MetricP99} {
+	for _, metric := range figureMetrics {
 		changes := v.pick(func(c *matrix.Change) bool { return c.Metric == metric && c.Pct.Known })
 		chart := doc.IntervalChart{
 			Title: "Change in " + string(metric), Label: "change, %", Band: v.ThresholdPct,
 			Caption: "Each line is the interval of a change, and the band is the threshold.",
 		}
-		if len(changes) > mostPlotted {
-			chart.Caption += fmt.Sprintf(" The first %d of %s rows are drawn.", mostPlotted, human.Count(len(changes)))
+		if len(changes) > maxBars {
+			chart.Caption += fmt.Sprintf(" The first %d of %s rows are drawn.", maxBars, human.Count(len(changes)))
 		}
-		for _, c := range changes[:min(len(changes), mostPlotted)] {
-			chart.Values = append(chart.Values, doc.Interval{Name: v.name(c), Value: c.Pct.Value, Low: bound(c.LowPct), High: bound(c.HighPct), Tone: verdictTones[c.Verdict]})
+		for _, c := range changes[:min(len(changes), maxBars)] {
+			chart.Values = append(chart.Values, doc.Interval{Name: v.name(c), Value: c.Pct.Value, Low: orNaN(c.LowPct), High: orNaN(c.HighPct), Style: verdictStyles[c.Verdict]})
 		}
 		if len(changes) > 0 {
 			charts = append(charts, chart)
@@ -329,25 +331,27 @@ func (v diffView) chart() (charts doc.Document) {
 
 var longHash = regexp.MustCompile(`\b([0-9a-f]{12})[0-9a-f]{28,}\b`)
 
-func differenceText(d compare.Difference) string {
-	const longest = 120
+// settingChanges lists what two runs recorded differently, with arrow between the values.
+func settingChanges(before, after *matrix.Result, arrow string) []string {
+	const maxWidth = 120
 	short := func(value string) string {
-		head, rest := doc.Cut(longHash.ReplaceAllString(value, "$1"), longest)
+		head, rest := doc.Cut(longHash.ReplaceAllString(value, "$1"), maxWidth)
 		if rest != "" {
 			head += "…"
 		}
 		return cmp.Or(head, "not set")
 	}
-	return fmt.Sprintf("%s: %s → %s", d.What, short(d.Old), short(d.New))
+	var texts []string
+	for _, d := range compare.Differences(before.Run, after.Run) {
+		texts = append(texts, fmt.Sprintf("%s: %s %s %s", d.What, short(d.Old), arrow, short(d.New)))
+	}
+	return texts
 }
 
 func (v diffView) settings() doc.Document {
-	var list doc.List
-	for _, difference := range compare.Differences(v.Old.Run, v.New.Run) {
-		list.Items = append(list.Items, doc.Item{Text: differenceText(difference)})
+	var items []doc.Item
+	for _, text := range settingChanges(v.Old, v.New, "→") {
+		items = append(items, doc.Item{Text: text})
 	}
-	if len(list.Items) == 0 {
-		return nil
-	}
-	return doc.Document{doc.Heading{Level: 3, Text: "What else differs"}, list}
+	return listSection(3, "What else differs", items)
 }

@@ -1,33 +1,33 @@
-package chart
+package doc
 
 import (
 	"math"
 	"slices"
 	"strconv"
 
-	"github.com/go-analyze/charts/chartdraw"
-
-	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 )
 
 const (
 	// margin is the share of an axis that keeps the outermost points off its ends.
-	margin    = 0.04
-	mostTicks = 6
+	margin   = 0.04
+	maxTicks = 6
 	// nameRoom is the number of characters that fit along an axis.
 	nameRoom = 48
 )
 
-// scale is an axis with round ticks. The library sees logarithms where log is set.
+// scale maps values to places on an axis, and has round ticks.
 type scale struct {
-	chartdraw.ContinuousRange
-	log   bool
-	ticks []chartdraw.Tick
+	// min and max are logarithms if log is set.
+	min, max float64
+	log      bool
+	ticks    []tick
 }
 
-// GetTicks makes the scale a chartdraw.TicksProvider.
-func (s *scale) GetTicks(chartdraw.ValueFormatter) []chartdraw.Tick { return s.ticks }
+type tick struct {
+	value float64
+	label string
+}
 
 func (s *scale) position(value float64) float64 {
 	if s.log {
@@ -36,13 +36,19 @@ func (s *scale) position(value float64) float64 {
 	return value
 }
 
-func (s *scale) pixel(value float64) int { return s.Translate(s.position(value)) }
+// share returns how far along the axis a value lies, from 0 to 1.
+func (s *scale) share(value float64) float64 {
+	if s.max == s.min {
+		return 0
+	}
+	return min(max((s.position(value)-s.min)/(s.max-s.min), 0), 1)
+}
 
 // drawable rules out NaN, and sizes whose differences would overflow.
 func drawable(value float64) bool { return math.Abs(value) < 1e100 }
 
 // newScale covers the values, and 0 too if fromZero is set and the axis is linear.
-func newScale(axis doc.Axis, values []float64, fromZero bool) *scale {
+func newScale(axis Axis, values []float64, fromZero bool) *scale {
 	values = slices.DeleteFunc(slices.Clone(values), func(value float64) bool { return !drawable(value) })
 	if len(values) == 0 {
 		values = []float64{0}
@@ -57,9 +63,9 @@ func newScale(axis doc.Axis, values []float64, fromZero bool) *scale {
 		high = low + max(math.Abs(low), 1)
 	}
 	room := (s.position(high) - s.position(low)) * margin
-	s.Min, s.Max = s.position(low)-room, s.position(high)+room
+	s.min, s.max = s.position(low)-room, s.position(high)+room
 	if fromZero && low == 0 {
-		s.Min = 0
+		s.min = 0
 	}
 	switch {
 	case len(axis.Names) > 0:
@@ -73,31 +79,31 @@ func newScale(axis doc.Axis, values []float64, fromZero bool) *scale {
 }
 
 func (s *scale) addTick(value float64, label string) {
-	if position := s.position(value); position >= s.Min && position <= s.Max {
-		s.ticks = append(s.ticks, chartdraw.Tick{Value: position, Label: label})
+	if position := s.position(value); position >= s.min && position <= s.max {
+		s.ticks = append(s.ticks, tick{value, label})
 	}
 }
 
 func (s *scale) linearTicks() {
-	least := s.GetDelta() / mostTicks
-	unit := math.Pow(10, math.Floor(math.Log10(least)))
+	minStep := (s.max - s.min) / maxTicks
+	unit := math.Pow(10, math.Floor(math.Log10(minStep)))
 	factors := []float64{1, 2, 2.5, 5, 10, 20}
-	step := unit * factors[slices.IndexFunc(factors, func(factor float64) bool { return unit*factor >= least })]
-	first := math.Ceil(s.Min / step)
-	for i := range mostTicks + 1 {
+	step := unit * factors[slices.IndexFunc(factors, func(factor float64) bool { return unit*factor >= minStep })]
+	first := math.Ceil(s.min / step)
+	for i := range maxTicks + 1 {
 		value := (first + float64(i)) * step
 		s.addTick(value, tickLabel(value))
 	}
 }
 
 func (s *scale) logTicks() {
-	factors := []float64{1}
-	if s.GetDelta() < 2.2 {
+	factors, decades := []float64{1}, s.max-s.min
+	if decades < 2.2 {
 		factors = []float64{1, 2, 5}
-	} else if s.GetDelta() < 3 {
+	} else if decades < 3 {
 		factors = []float64{1, 3}
 	}
-	for power := math.Floor(s.Min); power <= s.Max; power += math.Ceil(s.GetDelta() / mostTicks) {
+	for power := math.Floor(s.min); power <= s.max; power += math.Ceil(decades / maxTicks) {
 		for _, factor := range factors {
 			value := factor * math.Pow(10, power)
 			s.addTick(value, tickLabel(value))
@@ -106,15 +112,15 @@ func (s *scale) logTicks() {
 }
 
 func (s *scale) nameTicks(names []string) {
-	labels, longest := make([]string, len(names)), 0
+	labels, maxWidth := make([]string, len(names)), 0
 	for i, name := range names {
 		var rest string
-		if labels[i], rest = doc.Cut(doc.Clean(name), nameRoom/2-3); rest != "" {
+		if labels[i], rest = Cut(Clean(name), nameRoom/2-3); rest != "" {
 			labels[i] += "…"
 		}
-		longest = max(longest, doc.Width(labels[i]))
+		maxWidth = max(maxWidth, Width(labels[i]))
 	}
-	fitting := min(nameRoom/(longest+2), mostTicks)
+	fitting := min(nameRoom/(maxWidth+2), maxTicks)
 	step := len(names)
 	if fitting > 1 {
 		step = max((len(names)+fitting-3)/(fitting-1), 1)

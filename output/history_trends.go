@@ -1,4 +1,4 @@
-package changeview
+package output
 
 import (
 	"cmp"
@@ -11,20 +11,19 @@ import (
 	"benchmatrix/internal/compare"
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 )
 
 const (
 	sparkWidth = 31
-	// sparkSpan is the least ratio from the lowest bar to the highest, so that noise looks flat.
-	sparkSpan = 1.5
+	// minSparkRatio is the minimum ratio from the lowest bar to the highest, so that noise looks flat.
+	minSparkRatio = 1.5
 	// The marks of runs in which a cell has no figure.
 	sparkNotOK, sparkAbsent = '×', '·'
 
-	// mostCharted cells keep a page small enough to open.
-	mostCharted = 100
-	// fewCells get a chart of their latencies even if those did not change.
+	// maxPlottedCells keeps a page small enough to open.
+	maxPlottedCells = 100
+	// Up to fewCells, each latency gets a plot even if it did not change.
 	fewCells = 12
 )
 
@@ -37,26 +36,26 @@ func trendOf(cell *matrix.CellHistory, metric matrix.Metric) *matrix.Trend {
 	return nil
 }
 
-func isNotOK(row *matrix.Row) bool { return row != nil && compare.StatusOf(row) != matrix.StatusOK }
+func isNotOK(row *matrix.Row) bool { return row != nil && !isOK(row) }
 
 // trends has a row for each cell, with the trend of its first metric.
 func (v historyView) trends() doc.Document {
 	var metrics []matrix.Metric
 	columns := []doc.Column{{Name: "trend"}}
-	for _, metric := range []matrix.Metric{matrix.MetricRPS, matrix.MetricCapacity, matrix.MetricP50, matrix.MetricP99} {
+	for _, metric := range figureMetrics {
 		if slices.ContainsFunc(v.Cells, func(cell matrix.CellHistory) bool { return trendOf(&cell, metric) != nil }) {
 			metrics = append(metrics, metric)
 			columns = append(columns, doc.Column{Name: strings.ReplaceAll(string(metric), "_", " "), Align: doc.Right})
 		}
 	}
-	troubled := slices.ContainsFunc(v.Cells, func(cell matrix.CellHistory) bool { return slices.ContainsFunc(cell.Rows, isNotOK) })
-	if troubled {
+	anyNotOK := slices.ContainsFunc(v.Cells, func(cell matrix.CellHistory) bool { return slices.ContainsFunc(cell.Rows, isNotOK) })
+	if anyNotOK {
 		columns = append(columns, doc.Column{Name: "not ok"})
 	}
-	t, last := v.keyTable(columns...), len(v.Runs)-1
+	t, last := doc.Table{Columns: fieldColumns(v.keys, columns...)}, len(v.Runs)-1
 	for i := range v.Cells {
 		cell := &v.Cells[i]
-		row := v.keyCells(cell, doc.TextCell(sparkline(cell)))
+		row := fieldCells(v.keys, cell.Newest, doc.TextCell(sparkline(cell)))
 		for _, metric := range metrics {
 			value := math.NaN()
 			if trend := trendOf(cell, metric); trend != nil {
@@ -64,12 +63,12 @@ func (v historyView) trends() doc.Document {
 			}
 			row = append(row, levelCell(metric, value, cell.Rows[last]))
 		}
-		if troubled {
+		if anyNotOK {
 			row = append(row, notOKCell(cell))
 		}
 		t.Rows = append(t.Rows, row)
 	}
-	return doc.Document{doc.Heading{Level: 2, Text: "Trends"}, t, doc.Paragraph{Text: v.legend(metrics), Tone: doc.Muted}}
+	return doc.Document{doc.Heading{Level: 2, Text: "Trends"}, t, doc.Paragraph{Text: v.legend(metrics), Style: doc.Muted}}
 }
 
 func (v historyView) legend(metrics []matrix.Metric) string {
@@ -96,7 +95,7 @@ func notOKCell(cell *matrix.CellHistory) doc.Cell {
 	case count == 0:
 		return doc.Cell{}
 	case isNotOK(newest):
-		return doc.Cell{Kind: doc.Text, Value: human.Plural(count, "run") + ", now " + string(newest.Status), Tone: doc.Bad}
+		return doc.Cell{Kind: doc.Text, Value: human.Plural(count, "run") + ", now " + string(newest.Status), Style: doc.Bad}
 	}
 	return doc.TextCell(human.Plural(count, "run"))
 }
@@ -132,7 +131,7 @@ func drawBars(bars []rune, heights []float64) {
 	}
 	low, high, usual := slices.Min(known), slices.Max(known), compare.MedianOf(known)
 	top := float64(len(sparkBars) - 1)
-	scale := top / max(high-low, math.Log(sparkSpan))
+	scale := top / max(high-low, math.Log(minSparkRatio))
 	// The usual level lies in the middle of a bar's range, or noise would flicker between two.
 	usualBar := math.Round(top/2 + scale*(usual-(low+high)/2))
 	for i, height := range heights {
@@ -142,7 +141,7 @@ func drawBars(bars []rune, heights []float64) {
 	}
 }
 
-// charts has the cells that changed by themselves first.
+// charts plots the trends, first those of cells with a change point of their own.
 func (v historyView) charts() doc.Document {
 	if !v.complete {
 		return nil
@@ -155,16 +154,16 @@ func (v historyView) charts() doc.Document {
 	}
 	cells := slices.SortedStableFunc(slices.Values(v.Cells), func(a, b matrix.CellHistory) int { return cmp.Compare(rank(a), rank(b)) })
 	note := "Dashed lines are the levels, rings the change points, crosses the runs that were not ok, and triangles lower bounds."
-	if len(cells) > mostCharted {
-		note += fmt.Sprintf(" Of %s, %d are plotted: choose others with --only.", human.Plural(len(cells), "cell"), mostCharted)
+	if len(cells) > maxPlottedCells {
+		note += fmt.Sprintf(" Of %s, %d are plotted: choose others with --only.", human.Plural(len(cells), "cell"), maxPlottedCells)
 	}
-	document := doc.Document{doc.Heading{Level: 2, Text: "Plots"}, doc.Paragraph{Text: note, Tone: doc.Muted}}
+	document := doc.Document{doc.Heading{Level: 2, Text: "Plots"}, doc.Paragraph{Text: note, Style: doc.Muted}}
 	names := v.tickNames()
-	for _, cell := range cells[:min(len(cells), mostCharted)] {
+	for _, cell := range cells[:min(len(cells), maxPlottedCells)] {
 		for i, trend := range cell.Trends {
 			if i == 0 || hasOwnStep(trend) || len(cells) <= fewCells {
 				document = append(document, doc.LineChart{
-					Title: cmp.Or(v.naming.Name(cell.Newest), cell.Newest.String()),
+					Title: v.naming.title(cell.Newest.Identity),
 					X:     doc.Axis{Label: "run", Names: names}, Y: doc.Axis{Label: string(trend.Metric)},
 					Lines: []doc.Line{v.trendLine(&cell, trend), levelLine(trend)},
 				})
@@ -195,14 +194,13 @@ func hasOwnStep(trend matrix.Trend) bool {
 }
 
 func (v historyView) trendLine(cell *matrix.CellHistory, trend matrix.Trend) doc.Line {
-	column := present.OutcomeColumn(string(trend.Metric))
 	points := make([]doc.Point, len(trend.Values))
 	for run, value := range trend.Values {
 		points[run] = doc.Point{X: float64(run), Y: value}
 		switch row := cell.Rows[run]; {
 		case isNotOK(row):
-			points[run].Mark, points[run].Hint = doc.Broken, present.JoinKnown(": ", v.folder(run), string(row.Status), present.CausesText(row))
-		case row != nil && present.IsLowerBound(column, row):
+			points[run].Mark, points[run].Hint = doc.Broken, joinKnown(": ", v.folder(run), string(row.Status), human.Codes(row.Causes))
+		case row != nil && compare.IsLowerBound(trend.Metric, row):
 			points[run].Mark = doc.LowerBound
 		}
 	}

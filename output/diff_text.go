@@ -1,4 +1,4 @@
-package changeview
+package output
 
 import (
 	"cmp"
@@ -9,19 +9,11 @@ import (
 	"benchmatrix/internal/compare"
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 )
 
-func andList(parts []string) string {
-	if len(parts) < 2 {
-		return strings.Join(parts, "")
-	}
-	return strings.Join(parts[:len(parts)-1], ", ") + " and " + parts[len(parts)-1]
-}
-
-// oneEach keeps one change of each cell: that of its throughput, if there is one.
-func oneEach(changes []*matrix.Change) []*matrix.Change {
+// onePerCell keeps one change of each cell: that of its throughput, if there is one.
+func onePerCell(changes []*matrix.Change) []*matrix.Change {
 	var kept []*matrix.Change
 	places := map[*matrix.Row]int{}
 	for _, c := range changes {
@@ -36,24 +28,24 @@ func oneEach(changes []*matrix.Change) []*matrix.Change {
 }
 
 func (v diffView) cellsWith(verdict matrix.Verdict) []*matrix.Change {
-	return oneEach(v.pick(func(c *matrix.Change) bool { return c.Verdict == verdict && !c.IsTableWide() }))
+	return onePerCell(v.pick(func(c *matrix.Change) bool { return c.Verdict == verdict && !c.IsTableWide() }))
 }
 
 func amount(c *matrix.Change) string {
 	if !c.Pct.Known {
-		return fmt.Sprintf("%s from 0 to %s", c.Metric, present.Figure(c.New.Value))
+		return fmt.Sprintf("%s from 0 to %s", c.Metric, human.Figure(c.New.Value))
 	}
 	return string(c.Metric) + " " + signedPct(c.Pct.Value)
 }
 
-// summary is one sentence.
+// summary says in one sentence what changed.
 func (v diffView) summary() string {
 	if v.By.Name != "" {
-		return v.summaryAlong()
+		return v.summaryBy()
 	}
 	var parts []string
 	for _, verdict := range []matrix.Verdict{matrix.VerdictBroke, matrix.VerdictWorse, matrix.VerdictFixed, matrix.VerdictBetter} {
-		for _, c := range oneEach(v.pick(func(c *matrix.Change) bool { return c.IsTableWide() && c.Verdict == verdict })) {
+		for _, c := range onePerCell(v.pick(func(c *matrix.Change) bool { return c.IsTableWide() && c.Verdict == verdict })) {
 			parts = append(parts, fmt.Sprintf("the table as a whole got %s (%s)", verdict, amount(c)))
 		}
 		switch cells := v.cellsWith(verdict); {
@@ -68,7 +60,7 @@ func (v diffView) summary() string {
 			parts = append(parts, fmt.Sprintf("%s got %s (up to %s)", human.Count(len(cells)), verdict, amount(cells[0])))
 		}
 	}
-	clauses := []string{fmt.Sprintf("Of %s compared, %s", human.Plural(v.Matched, "cell"), cmp.Or(andList(parts), v.noNews()))}
+	clauses := []string{fmt.Sprintf("Of %s compared, %s", human.Plural(v.Matched, "cell"), cmp.Or(andList(parts), v.noChange()))}
 	for _, verdict := range []matrix.Verdict{matrix.VerdictAdded, matrix.VerdictRemoved} {
 		if n := len(v.cellsWith(verdict)); n > 0 {
 			clauses = append(clauses, human.Count(n)+" "+string(verdict))
@@ -77,7 +69,7 @@ func (v diffView) summary() string {
 	return strings.Join(clauses, "; ") + "."
 }
 
-func (v diffView) noNews() string {
+func (v diffView) noChange() string {
 	unsure := v.pick(func(c *matrix.Change) bool { return isFigure(c) && c.Verdict == matrix.VerdictUnsure })
 	switch {
 	case len(v.pick(isFigure)) == 0:
@@ -90,34 +82,34 @@ func (v diffView) noNews() string {
 	return "none shows a clear change"
 }
 
-// contest is how one later value of the column fared against the first.
-type contest struct {
+// matchup is how one later value of the column fared against the first.
+type matchup struct {
 	first, later string
 	wins, losses []*matrix.Change
-	whole        *matrix.Change
+	tableWide    *matrix.Change
 }
 
 func (v diffView) valueName(row *matrix.Row) string {
-	return present.IdentityHeader(v.By) + "=" + cmp.Or(v.By.Text(row), "(not set)")
+	return identityHeader(v.By) + "=" + cmp.Or(v.By.Text(row), "(not set)")
 }
 
-func (v diffView) contests() []*contest {
-	var contests []*contest
+func (v diffView) matchups() []*matchup {
+	var matchups []*matchup
 	for _, c := range v.pick((*matrix.Change).Significant) {
-		first, later := present.IdentityHeader(v.By)+"="+cmp.Or(v.First, "(not set)"), v.valueName(&matrix.Row{Identity: c.Identity})
+		first, later := identityHeader(v.By)+"="+cmp.Or(v.First, "(not set)"), v.valueName(&matrix.Row{Identity: c.Identity})
 		if c.Before != nil {
 			first = v.valueName(c.Before)
-		} else if v.By.Name == "matrix" {
+		} else if v.By.Name == colMatrix.Name {
 			later = "the other matrices"
 		}
-		at := slices.IndexFunc(contests, func(k *contest) bool { return k.first == first && k.later == later })
+		at := slices.IndexFunc(matchups, func(k *matchup) bool { return k.first == first && k.later == later })
 		if at < 0 {
-			at, contests = len(contests), append(contests, &contest{first: first, later: later})
+			at, matchups = len(matchups), append(matchups, &matchup{first: first, later: later})
 		}
-		switch k := contests[at]; {
+		switch k := matchups[at]; {
 		case c.IsTableWide():
-			if k.whole == nil || c.Metric.HigherIsBetter() {
-				k.whole = c
+			if k.tableWide == nil || c.Metric.HigherIsBetter() {
+				k.tableWide = c
 			}
 		case c.Verdict == matrix.VerdictBetter || c.Verdict == matrix.VerdictFixed:
 			k.wins = append(k.wins, c)
@@ -125,31 +117,30 @@ func (v diffView) contests() []*contest {
 			k.losses = append(k.losses, c)
 		}
 	}
-	for _, k := range contests {
-		k.wins, k.losses = oneEach(k.wins), oneEach(k.losses)
+	for _, k := range matchups {
+		k.wins, k.losses = onePerCell(k.wins), onePerCell(k.losses)
 	}
-	return contests
+	return matchups
 }
 
 // place names a cell without the column that is compared.
 func (v diffView) place(c *matrix.Change) string {
-	others := slices.DeleteFunc(slices.Clone(v.naming.Varying), func(column matrix.Column) bool { return column.Name == v.By.Name })
-	return present.Naming{Varying: others}.Name(c.After)
+	return naming{varying: without(v.naming.varying, v.By)}.name(c.After)
 }
 
-func (v diffView) summaryAlong() string {
+func (v diffView) summaryBy() string {
 	var parts []string
-	for _, k := range v.contests() {
+	for _, k := range v.matchups() {
 		var outcomes []string
-		if k.whole != nil {
-			verb := map[matrix.Verdict]string{matrix.VerdictBetter: "wins", matrix.VerdictWorse: "loses"}[k.whole.Verdict]
-			outcomes = append(outcomes, fmt.Sprintf("%s as a whole (%s)", verb, amount(k.whole)))
+		if k.tableWide != nil {
+			verb := map[matrix.Verdict]string{matrix.VerdictBetter: "wins", matrix.VerdictWorse: "loses"}[k.tableWide.Verdict]
+			outcomes = append(outcomes, fmt.Sprintf("%s as a whole (%s)", verb, amount(k.tableWide)))
 		}
 		for i, cells := range [][]*matrix.Change{k.wins, k.losses} {
 			switch verb := []string{"wins", "loses"}[i]; len(cells) {
 			case 0:
 			case 1:
-				outcomes = append(outcomes, fmt.Sprintf("%s (%s)", present.JoinKnown(" at ", verb, v.place(cells[0])), edge(cells[0])))
+				outcomes = append(outcomes, fmt.Sprintf("%s (%s)", joinKnown(" at ", verb, v.place(cells[0])), margin(cells[0])))
 			default:
 				outcomes = append(outcomes, verb+" in "+human.Plural(len(cells), "cell"))
 			}
@@ -157,60 +148,54 @@ func (v diffView) summaryAlong() string {
 		parts = append(parts, fmt.Sprintf("against %s, %s %s", k.first, k.later, andList(outcomes)))
 	}
 	if len(parts) == 0 {
-		return fmt.Sprintf("No value of %s wins: of %s compared, %s.", present.IdentityHeader(v.By), human.Plural(v.Matched, "pair"), v.noNews())
+		return fmt.Sprintf("No value of %s wins: of %s compared, %s.", identityHeader(v.By), human.Plural(v.Matched, "pair"), v.noChange())
 	}
-	return "A" + strings.Join(parts, "; ")[1:] + "."
+	return human.Sentence(strings.Join(parts, "; "))
 }
 
-func edge(c *matrix.Change) string {
+func margin(c *matrix.Change) string {
 	if isFigure(c) {
 		return amount(c)
 	}
 	return fmt.Sprintf("%s against %s", compare.StatusOf(c.After), compare.StatusOf(c.Before))
 }
 
-// winners says where, if that did not fit in the summary.
+// winners lists the cells in which a value wins, where the summary only counts them.
 func (v diffView) winners() doc.Document {
-	const mostPlaces = 6
+	const maxPlaces = 6
 	if v.By.Name == "" {
 		return nil
 	}
 	var list doc.List
-	for _, k := range v.contests() {
+	for _, k := range v.matchups() {
 		for i, cells := range [][]*matrix.Change{k.wins, k.losses} {
 			if len(cells) < 2 {
 				continue
 			}
 			var places []string
-			for _, c := range cells[:min(len(cells), mostPlaces)] {
+			for _, c := range cells {
 				places = append(places, v.place(c))
 			}
-			if len(cells) > mostPlaces {
-				places = append(places, "and "+human.Count(len(cells)-mostPlaces)+" more")
-			}
 			sides := []string{k.later, k.first}
-			list.Items = append(list.Items, doc.Item{Text: fmt.Sprintf("%s wins over %s at: %s", sides[i], sides[1-i], strings.Join(places, "; "))})
+			list.Items = append(list.Items, doc.Item{Text: fmt.Sprintf("%s wins over %s at: %s", sides[i], sides[1-i], strings.Join(truncate(places, maxPlaces), "; "))})
 		}
 	}
 	return doc.Document{list}
 }
 
-// advice says how to get an answer where there is none.
+// advice says why verdicts are unsure, and how to settle them.
 func (v diffView) advice() doc.Document {
 	var list doc.List
-	for _, doubt := range []matrix.Reason{matrix.ReasonFirstSeen, matrix.ReasonOneRepeat, matrix.ReasonNoise, matrix.ReasonDrift, matrix.ReasonLowerBound, matrix.ReasonZero} {
-		if changes := v.pick(func(c *matrix.Change) bool { return c.Verdict == matrix.VerdictUnsure && c.Reason == doubt }); len(changes) > 0 {
-			list.Items = append(list.Items, doc.Item{Text: human.Plural(len(changes), "figure") + ": " + v.remedy(doubt, changes)})
+	for _, reason := range []matrix.Reason{matrix.ReasonFirstSeen, matrix.ReasonOneRepeat, matrix.ReasonNoise, matrix.ReasonDrift, matrix.ReasonLowerBound, matrix.ReasonZero} {
+		if changes := v.pick(func(c *matrix.Change) bool { return c.Verdict == matrix.VerdictUnsure && c.Reason == reason }); len(changes) > 0 {
+			list.Items = append(list.Items, doc.Item{Text: human.Plural(len(changes), "figure") + ": " + v.remedy(reason, changes)})
 		}
 	}
-	if len(list.Items) == 0 {
-		return nil
-	}
-	return doc.Document{doc.Heading{Level: 3, Text: "Why unsure"}, list}
+	return listSection(3, "Why unsure", list.Items)
 }
 
-func (v diffView) remedy(doubt matrix.Reason, changes []*matrix.Change) string {
-	switch doubt {
+func (v diffView) remedy(reason matrix.Reason, changes []*matrix.Change) string {
+	switch reason {
 	case matrix.ReasonFirstSeen:
 		return "unusual for the first time. That counts if the next run shows it too."
 	case matrix.ReasonOneRepeat:
@@ -252,7 +237,7 @@ func runName(result *matrix.Result) string {
 func (v diffView) sides() string {
 	switch {
 	case v.By.Name != "":
-		return fmt.Sprintf("%s by %s, each value against %s", runName(v.New), present.IdentityHeader(v.By), cmp.Or(v.First, "the first"))
+		return fmt.Sprintf("%s by %s, each value against %s", runName(v.New), identityHeader(v.By), cmp.Or(v.First, "the first"))
 	case v.EarlierRuns > 0:
 		return fmt.Sprintf("%s against %s up to %s", runName(v.New), human.Plural(v.EarlierRuns, "earlier run"), runName(v.Old))
 	}

@@ -1,4 +1,4 @@
-package changeview
+package output
 
 import (
 	"cmp"
@@ -10,46 +10,53 @@ import (
 	"benchmatrix/internal/compare"
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/present"
 	"benchmatrix/matrix"
 )
 
-// mostMailed is the most items of each kind that a mail spells out.
-const mostMailed = 4
+// maxMailed is the maximum number of items of each kind in a mail.
+const maxMailed = 4
 
-// Mail is the short text of a quiet run that was not well.
+// Mail is a short report in plain text on a run that had failures or regressions.
+// It is what run --quiet prints, for cron to send.
 type Mail struct {
+	// Result is the run. It is the only field that must be set.
 	Result *matrix.Result
-	// matrix.Diff is nil without a baseline.
-	Diff     *matrix.Diff
+	// Diff compares Result with a baseline.
+	Diff *matrix.Diff
+	// Warnings are listed after the cells.
 	Warnings []string
-	// Rerun returns the shell command that measures a cell again, or all for nil.
+	// Rerun returns the shell command that measures a cell again, or all cells for nil.
 	Rerun func(*matrix.Identity) string
-	// Details is the shell command that shows the rest.
+	// Details is the shell command that shows the full result.
 	Details string
 }
 
-// trouble is one paragraph of a mail.
-type trouble struct {
+// problem is one paragraph of a mail.
+type problem struct {
 	// cell is nil for the table as a whole.
 	cell        *matrix.Identity
 	what, cause string
 }
 
-// Write wraps no line, so that each command can be pasted.
+// Write writes the mail. It wraps no line, so that each command can be pasted.
 func (m Mail) Write(w io.Writer) error {
 	lines := []string{doc.Clean(m.headline())}
-	for _, troubles := range [][]trouble{m.failures(), m.regressions()} {
-		for _, t := range troubles[:min(len(troubles), mostMailed)] {
-			lines = append(lines, "", doc.Clean(t.what), "  Likely cause: "+doc.Clean(t.cause), "  Rerun: "+m.Rerun(t.cell))
+	for _, problems := range [][]problem{m.failures(), m.regressions()} {
+		for _, t := range problems[:min(len(problems), maxMailed)] {
+			lines = append(lines, "", doc.Clean(t.what), "  Likely cause: "+doc.Clean(t.cause))
+			if m.Rerun != nil {
+				lines = append(lines, "  Rerun: "+m.Rerun(t.cell))
+			}
 		}
-		if len(troubles) > mostMailed {
-			lines = append(lines, "", "And "+human.Count(len(troubles)-mostMailed)+" more like these.")
+		if len(problems) > maxMailed {
+			lines = append(lines, "", "And "+human.Count(len(problems)-maxMailed)+" more like these.")
 		}
 	}
 	lines = slices.Concat(lines, mailSection("Changed since the baseline:", m.differences()), mailSection("Warnings:", m.Warnings))
-	lines = append(lines, "", "Details: "+m.Details, "")
-	_, err := io.WriteString(w, strings.Join(lines, "\n"))
+	if m.Details != "" {
+		lines = append(lines, "", "Details: "+m.Details)
+	}
+	_, err := strings.NewReader(strings.Join(lines, "\n") + "\n").WriteTo(w)
 	return err
 }
 
@@ -58,11 +65,8 @@ func mailSection(title string, items []string) []string {
 		return nil
 	}
 	lines := []string{"", title}
-	for _, item := range items[:min(len(items), mostMailed)] {
+	for _, item := range truncate(items, maxMailed) {
 		lines = append(lines, "  "+doc.Clean(item))
-	}
-	if len(items) > mostMailed {
-		lines = append(lines, "  and "+human.Count(len(items)-mostMailed)+" more")
 	}
 	return lines
 }
@@ -80,33 +84,33 @@ func (m Mail) headline() string {
 	if m.Diff != nil && m.Diff.Regressed() {
 		sentences = append(sentences, newDiffView(m.Diff).summary())
 	}
-	return m.Result.Path + ": " + strings.Join(sentences, " ")
+	return joinKnown(": ", m.Result.Path, strings.Join(sentences, " "))
 }
 
 // cellName has the matrix only where there are several.
 func (m Mail) cellName(id matrix.Identity) string {
-	if present.AnyRow(m.Result.Rows, func(row *matrix.Row) bool { return row.Matrix != id.Matrix }) {
+	if anyRow(m.Result.Rows, func(row *matrix.Row) bool { return row.Matrix != id.Matrix }) {
 		return id.Matrix + ": " + id.String()
 	}
 	return id.String()
 }
 
 // failures puts the cells that were ok in the baseline first.
-func (m Mail) failures() []trouble {
+func (m Mail) failures() []problem {
 	broke := map[*matrix.Row]bool{}
 	if m.Diff != nil {
 		for _, c := range m.Diff.Changes {
 			broke[c.After] = broke[c.After] || c.Verdict == matrix.VerdictBroke
 		}
 	}
-	var fresh, known []trouble
+	var fresh, known []problem
 	for i := range m.Result.Rows {
 		row := &m.Result.Rows[i]
-		if row.Status == matrix.StatusOK {
+		if isOK(row) {
 			continue
 		}
-		t := trouble{&row.Identity, string(row.Status) + ": " + m.cellName(row.Identity), cmp.Or(evidence(row), "none was found.")}
-		if errors := present.ErrorCount(row); errors.Value > 0 {
+		t := problem{&row.Identity, string(row.Status) + ": " + m.cellName(row.Identity), cmp.Or(evidence(row), "none was found.")}
+		if errors := errorCount(row); errors.Value > 0 {
 			t.what += fmt.Sprintf(": %s of %s failed", human.Count(errors.Value), human.Plural(row.Sent.Value, "request"))
 		}
 		if broke[row] {
@@ -120,10 +124,10 @@ func (m Mail) failures() []trouble {
 }
 
 func evidence(row *matrix.Row) string {
-	return present.JoinKnown(": ", present.CausesText(row), row.Note)
+	return joinKnown(": ", human.Codes(row.Causes), row.Note)
 }
 
-func (m Mail) regressions() []trouble {
+func (m Mail) regressions() []problem {
 	if m.Diff == nil {
 		return nil
 	}
@@ -135,38 +139,41 @@ func (m Mail) regressions() []trouble {
 	case m.Diff.Old.Run == nil:
 		unknown = "no limit was seen."
 	}
-	var troubles []trouble
-	for _, c := range oneEach(worse) {
-		t := trouble{what: "worse: the table as a whole", cause: "something that all cells share: the server, its machine or other work on it."}
+	var problems []problem
+	for _, c := range onePerCell(worse) {
+		t := problem{what: "worse: the table as a whole", cause: "something that all cells share: the server, its machine or other work on it."}
 		if !c.IsTableWide() {
-			t = trouble{&c.Identity, "worse: " + m.cellName(c.Identity), cmp.Or(evidence(c.After), unknown)}
+			t = problem{&c.Identity, "worse: " + m.cellName(c.Identity), cmp.Or(evidence(c.After), unknown)}
 		}
 		var amounts []string
 		for _, other := range worse {
-			if other.After == c.After && len(troubles) < mostMailed {
+			if other.After == c.After && len(problems) < maxMailed {
 				amounts = append(amounts, amountWithFigures(other))
 			}
 		}
 		t.what += ": " + strings.Join(amounts, ", ")
-		troubles = append(troubles, t)
+		problems = append(problems, t)
 	}
-	return troubles
+	return problems
 }
 
+// amountWithFigures and differences avoid symbols, as cron's mail often declares no character set.
 func amountWithFigures(c *matrix.Change) string {
 	if c.IsTableWide() || !c.Pct.Known {
 		return amount(c)
 	}
-	return fmt.Sprintf("%s (%s to %s)", amount(c), sideCell(c, c.Before, c.Old).Shown(), sideCell(c, c.After, c.New).Shown())
+	side := func(row *matrix.Row, value float64) string {
+		if compare.IsLowerBound(c.Metric, row) {
+			return "at least " + valueCell(c.Metric, value).Shown()
+		}
+		return valueCell(c.Metric, value).Shown()
+	}
+	return fmt.Sprintf("%s (%s to %s)", amount(c), side(c.Before, c.Old.Value), side(c.After, c.New.Value))
 }
 
-func (m Mail) differences() (texts []string) {
+func (m Mail) differences() []string {
 	if m.Diff == nil {
 		return nil
 	}
-	for _, difference := range compare.Differences(m.Diff.Old.Run, m.Result.Run) {
-		// Cron's mail often declares no character set.
-		texts = append(texts, strings.Replace(differenceText(difference), " → ", " -> ", 1))
-	}
-	return texts
+	return settingChanges(m.Diff.Old, m.Result, "->")
 }

@@ -1,0 +1,116 @@
+package doc
+
+import (
+	"cmp"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"html/template"
+	"io"
+	"slices"
+	"sync"
+
+	"benchmatrix/internal/human"
+)
+
+var (
+	//go:embed page.tmpl
+	pageSource string
+	//go:embed page.css
+	styleSheet string
+	//go:embed sort.js
+	sortScript string
+
+	pageTemplate = sync.OnceValue(func() *template.Template {
+		return template.Must(template.New("page").Funcs(template.FuncMap{"clean": Clean, "count": human.Count[int]}).Parse(pageSource))
+	})
+)
+
+// htmlPage is what page.tmpl renders.
+type htmlPage struct {
+	Title, ScriptHash string
+	StyleSheet        template.CSS
+	Script            template.JS
+	Blocks            []htmlBlock
+}
+
+// htmlBlock has one field set, because a template cannot switch on a type.
+type htmlBlock struct {
+	Heading   *Heading
+	Paragraph *Paragraph
+	List      *List
+	Table     *htmlTable
+	Figure    *htmlFigure
+	// Plots stand side by side.
+	Plots []htmlFigure
+}
+
+// htmlFigure is a plot or a heat map, with the text around it.
+type htmlFigure struct {
+	Class, Title, Unit, Caption string
+	Plot                        *plot
+	Legend                      []legendEntry
+	Table                       *htmlTable
+	Shades                      *shadeScale
+}
+
+type legendEntry struct{ Class, Text string }
+
+// WriteHTML writes the document as one page that makes no request.
+func WriteHTML(w io.Writer, document Document) error {
+	hash := sha256.Sum256([]byte(sortScript))
+	page := htmlPage{
+		ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
+		StyleSheet: template.CSS(styleSheet), Script: template.JS(sortScript),
+	}
+	for _, block := range document {
+		page.add(block)
+	}
+	page.Title = cmp.Or(page.Title, "benchmatrix")
+	return pageTemplate().Execute(w, page)
+}
+
+// add leaves out a block that has nothing to show.
+func (p *htmlPage) add(block Block) {
+	keep := func(shown bool, block htmlBlock) {
+		if shown {
+			p.Blocks = append(p.Blocks, block)
+		}
+	}
+	switch block := block.(type) {
+	case Heading:
+		if block.Level <= 1 {
+			p.Title = cmp.Or(p.Title, block.Text)
+		}
+		keep(true, htmlBlock{Heading: &block})
+	case Paragraph:
+		keep(true, htmlBlock{Paragraph: &block})
+	case List:
+		keep(len(block.Items) > 0, htmlBlock{List: &block})
+	case Table:
+		keep(!block.empty(), htmlBlock{Table: newHTMLTable(block, nil)})
+	case HeatMap:
+		shades := newShadeScale(block.Table)
+		keep(!block.Table.empty(), htmlBlock{Figure: &htmlFigure{Class: "heat", Table: newHTMLTable(block.Table, shades), Shades: shades}})
+	case IntervalChart:
+		figure := htmlFigure{Class: "bars", Title: block.Title, Caption: block.Caption, Plot: block.plot()}
+		keep(figure.Plot != nil, htmlBlock{Figure: &figure})
+	case LineChart:
+		figure := htmlFigure{Class: "plot", Title: block.Title, Unit: block.Y.Label, Caption: block.Caption, Plot: block.plot(), Legend: block.legend()}
+		if last := len(p.Blocks) - 1; figure.Plot != nil && last >= 0 && p.Blocks[last].Plots != nil {
+			p.Blocks[last].Plots = append(p.Blocks[last].Plots, figure)
+		} else {
+			keep(figure.Plot != nil, htmlBlock{Plots: []htmlFigure{figure}})
+		}
+	}
+}
+
+func (c LineChart) legend() []legendEntry {
+	var entries []legendEntry
+	for i, line := range c.Lines {
+		if entry := (legendEntry{line.class(i), Clean(line.Name)}); line.Name != "" && !slices.Contains(entries, entry) {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}

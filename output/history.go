@@ -1,0 +1,183 @@
+package output
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"benchmatrix/internal/compare"
+	"benchmatrix/internal/doc"
+	"benchmatrix/internal/group"
+	"benchmatrix/internal/human"
+	"benchmatrix/matrix"
+)
+
+// historyView is a history with the names of its cells.
+type historyView struct {
+	*matrix.History
+	naming naming
+	keys   []field
+	// points has the oldest first.
+	points []changePoint
+	// complete is for a page, which leaves out no change point.
+	complete bool
+}
+
+type changePoint struct {
+	matrix.ChangePoint
+	cell   *matrix.CellHistory
+	metric matrix.Metric
+}
+
+func historyContent(h *matrix.History, s settings) content {
+	rows := h.Newest().Rows
+	v := historyView{History: h, naming: newNaming(h.Axes, rows), complete: s.format == FormatHTML}
+	v.keys = v.naming.keyFields(rows)
+	for i := range h.Cells {
+		for _, trend := range h.Cells[i].Trends {
+			for _, step := range trend.ChangePoints {
+				v.points = append(v.points, changePoint{step, &h.Cells[i], trend.Metric})
+			}
+		}
+	}
+	slices.SortStableFunc(v.points, func(a, b changePoint) int { return cmp.Compare(a.Run, b.Run) })
+	return content{document: v.document, data: v.data}
+}
+
+func (v historyView) folder(run int) string { return filepath.Base(v.Runs[run].Path) }
+
+// changePointRecord is a line of a history's CSV, after the identity columns.
+type changePointRecord struct {
+	Metric doc.Cell `csv:"metric" json:"metric"`
+	Run    doc.Cell `csv:"run" json:"run"`
+	Before doc.Cell `csv:"before" json:"before"`
+	After  doc.Cell `csv:"after" json:"after"`
+	Change doc.Cell `csv:"change_pct" json:"change_pct"`
+}
+
+func (v historyView) data() doc.Data {
+	columns := matrix.IdentityColumns(v.Axes)
+	data := doc.NewRecords[changePointRecord](dataColumns(columns))
+	for _, p := range v.points {
+		data.Add(dataCells(columns, p.cell.Newest), changePointRecord{
+			Metric: doc.TextCell(string(p.metric)), Run: doc.TextCell(v.folder(p.Run)),
+			Before: figureCell(p.Before), After: figureCell(p.After), Change: stepCell(p.metric, p.Pct),
+		})
+	}
+	return data
+}
+
+func stepCell(metric matrix.Metric, pct float64) doc.Cell {
+	cell := changeCell(matrix.Known(math.Round(100*pct) / 100))
+	if cell.Style = doc.Bad; pct > 0 == metric.HigherIsBetter() {
+		cell.Style = doc.Good
+	}
+	return cell
+}
+
+func (v historyView) document() doc.Document {
+	var document doc.Document
+	if v.complete {
+		document = append(document, doc.Heading{Level: 1, Text: "History of " + filepath.Dir(v.Runs[0].Path)})
+	}
+	return slices.Concat(document, doc.Document{doc.Paragraph{Text: v.summary(), Style: doc.Strong}, v.tableWideChanges()},
+		v.changePoints(), v.trends(), v.charts(), v.naming.preface())
+}
+
+// ownPoints leaves out those that a change of the whole table accounts for.
+func (v historyView) ownPoints() []changePoint {
+	return slices.DeleteFunc(slices.Clone(v.points), func(p changePoint) bool { return p.TableWide })
+}
+
+func (v historyView) summary() string {
+	span := v.folder(0)
+	if len(v.Runs) > 1 {
+		span += " to " + v.folder(len(v.Runs)-1)
+	}
+	cells := map[*matrix.CellHistory]bool{}
+	for _, p := range v.ownPoints() {
+		cells[p.cell] = true
+	}
+	outcome := fmt.Sprintf("%s of %s changed level", human.Count(len(cells)), human.Plural(len(v.Cells), "cell"))
+	switch {
+	case len(v.Runs) < compare.MinRunsForChangePoint:
+		outcome = fmt.Sprintf("it takes %d to show a change of level. Until then, use diff", compare.MinRunsForChangePoint)
+	case len(v.TableWide) > 0 && len(cells) > 0:
+		outcome = "the table changed as a whole, and " + outcome + " apart from that"
+	case len(v.TableWide) > 0:
+		outcome = "the table changed as a whole"
+	case len(cells) == 0:
+		outcome = fmt.Sprintf("no change of level stands out from the noise in %s (threshold %v%%)", human.Plural(len(v.Cells), "cell"), v.ThresholdPct)
+	}
+	return fmt.Sprintf("%s, %s: %s.", human.Plural(len(v.Runs), "run"), span, outcome)
+}
+
+func (v historyView) tableWideChanges() doc.List {
+	var list doc.List
+	for _, points := range group.By(v.TableWide, func(p matrix.TableChangePoint) int { return p.Run }) {
+		first := points[0]
+		var amounts []string
+		for _, p := range points {
+			amounts = append(amounts, string(p.Metric)+" "+signedPct(p.Pct))
+		}
+		when := "From "
+		if first.Gradual {
+			when = "Gradually, around "
+		}
+		list.Items = append(list.Items, doc.Item{
+			Text:  when + v.folder(first.Run) + ", the whole table: " + strings.Join(amounts, ", "),
+			Style: stepCell(first.Metric, first.Pct).Style, Details: v.settingsChangedOn(first.Run),
+		})
+	}
+	return list
+}
+
+// settingsChangedOn lists what a run recorded differently from the one before.
+func (v historyView) settingsChangedOn(run int) []string {
+	return truncate(settingChanges(v.Runs[run-1], v.Runs[run], "→"), maxDetails)
+}
+
+func (v historyView) changePoints() doc.Document {
+	points := v.ownPoints()
+	if len(points) == 0 {
+		return nil
+	}
+	document := doc.Document{doc.Heading{Level: 2, Text: "Change points"}}
+	if earlier := len(points) - maxChanges; earlier > 0 && !v.complete {
+		points = points[earlier:]
+		document = append(document, doc.Paragraph{Text: "The oldest " + human.Count(earlier) + " are not shown. history --format csv has all.", Style: doc.Muted})
+	}
+	t := doc.Table{Columns: fieldColumns(v.keys, doc.Column{Name: "metric"}, doc.Column{Name: "first run"}, doc.Column{Name: "before", Align: doc.Right},
+		doc.Column{Name: "after", Align: doc.Right}, doc.Column{Name: "change", Align: doc.Right})}
+	var settings doc.List
+	for i, p := range points {
+		t.Rows = append(t.Rows, fieldCells(v.keys, p.cell.Newest, doc.TextCell(string(p.metric)), doc.TextCell(v.folder(p.Run)+p.uncertainty()),
+			levelCell(p.metric, p.Before, p.cell.Rows[p.Run-1]), levelCell(p.metric, p.After, p.cell.Rows[p.Run]), stepCell(p.metric, p.Pct)))
+		if changed := v.settingsChangedOn(p.Run); len(changed) > 0 && (i == 0 || points[i-1].Run != p.Run) {
+			settings.Items = append(settings.Items, doc.Item{Text: "Also changed in " + v.folder(p.Run) + ":", Details: changed})
+		}
+	}
+	return append(document, t, settings)
+}
+
+// uncertainty says how far the run of a change point can be trusted.
+func (p changePoint) uncertainty() string {
+	switch reach := max(p.Run-p.Earliest, p.Latest-p.Run); {
+	case p.Gradual:
+		return " (gradual)"
+	case reach > 0:
+		return " (±" + human.Plural(reach, "run") + ")"
+	}
+	return ""
+}
+
+// levelCell shows a value of a trend. The row, which may be nil, says whether it is a lower bound.
+func levelCell(metric matrix.Metric, value float64, row *matrix.Row) doc.Cell {
+	if math.IsNaN(value) {
+		return unmeasured
+	}
+	return sideCell(metric, cmp.Or(row, &matrix.Row{}), value)
+}
