@@ -97,10 +97,7 @@ func spreadCell(row *matrix.Row) doc.Cell {
 
 func errorsCell(row *matrix.Row) doc.Cell {
 	errors := errorCount(row)
-	if !errors.Known {
-		return unmeasured
-	}
-	cell := countCell(errors.Value)
+	cell := knownCount(errors)
 	if errors.Value > 0 {
 		cell.Style = doc.Bad
 	}

@@ -16,17 +16,11 @@ type field struct {
 
 // fieldTable makes a table of the rows. It leaves out the fields that no row has a value for.
 func fieldTable(fields []field, rows []matrix.Row) doc.Table {
-	t := doc.Table{Rows: make([][]doc.Cell, len(rows))}
-	for _, f := range fields {
-		if !anyRow(rows, func(row *matrix.Row) bool { return f.cell(row).Kind != doc.Null }) {
-			continue
-		}
-		t.Columns = append(t.Columns, f.Column)
-		for i := range rows {
-			t.Rows[i] = append(t.Rows[i], f.cell(&rows[i]))
-		}
+	t := doc.Table{Columns: fieldColumns(fields)}
+	for i := range rows {
+		t.Rows = append(t.Rows, fieldCells(fields, &rows[i]))
 	}
-	return t
+	return t.WithoutBlankColumns()
 }
 
 func (f field) optional(priority int) field {

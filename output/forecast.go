@@ -21,8 +21,7 @@ func forecastView(forecast *matrix.Forecast, _ settings) content {
 			fields := append(names.keyFields(rows), field{Column: doc.Column{Name: "verdict"}, cell: verdictCell}, causeField(), notes.field())
 			return slices.Concat(
 				names.preface(),
-				doc.Document{fieldTable(fields, rows), notes.list(names)},
-				workerList(forecast.Workers),
+				doc.Document{fieldTable(fields, rows), notes.list(names), doc.List{Items: workerItems(forecast.Workers)}},
 				forecastRemarks(forecast),
 				doc.Document{forecastSummary(forecast)},
 			)

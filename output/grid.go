@@ -94,13 +94,13 @@ func gridTable(rows []matrix.Row, names naming, metric matrix.Column) doc.Table 
 		})
 	}
 	for _, line := range lines {
-		cells := make([]doc.Cell, len(keys))
+		cells := fieldCells(keys, line.first, line.values(levels, metric)...)
 		for i, key := range keys {
-			if cells[i] = key.cell(line.first); key.Name == colRequests.Name && line.each > 0 {
+			if key.Name == colRequests.Name && line.each > 0 {
 				cells[i] = doc.TextCell(human.Count(line.each) + " per connection")
 			}
 		}
-		t.Rows = append(t.Rows, slices.Concat(cells, line.values(levels, metric)))
+		t.Rows = append(t.Rows, cells)
 	}
 	return t
 }

@@ -72,13 +72,8 @@ func mailSection(title string, items []string) []string {
 }
 
 func (m Mail) headline() string {
-	var counts, sentences []string
-	for _, status := range []matrix.Status{matrix.StatusFailed, matrix.StatusSkipped, matrix.StatusPending} {
-		if n := m.Result.Count(status); n > 0 {
-			counts = append(counts, human.Count(n)+" "+string(status))
-		}
-	}
-	if len(counts) > 0 {
+	var sentences []string
+	if counts, _ := statusCounts(m.Result, matrix.StatusFailed, matrix.StatusSkipped, matrix.StatusPending); len(counts) > 0 {
 		sentences = append(sentences, fmt.Sprintf("%s of %s.", andList(counts), human.Plural(len(m.Result.Rows), "cell")))
 	}
 	if m.Diff != nil && m.Diff.Regressed() {

@@ -40,9 +40,14 @@ func caveats(result *matrix.Result) doc.Document {
 
 // countsLine sums a result up: "90 cells: 87 ok, 3 failed. 996,357 requests, 12 errors."
 func countsLine(result *matrix.Result) doc.Paragraph {
-	text, style := human.Plural(len(result.Rows), "cell"), doc.Plain
-	var counts []string
-	for _, status := range []matrix.Status{matrix.StatusOK, matrix.StatusFailed, matrix.StatusSkipped, matrix.StatusPending} {
+	counts, style := statusCounts(result, matrix.StatusOK, matrix.StatusFailed, matrix.StatusSkipped, matrix.StatusPending)
+	text := joinKnown(": ", human.Plural(len(result.Rows), "cell"), strings.Join(counts, ", "))
+	return doc.Paragraph{Text: text + "." + totals(result.Rows), Style: style}
+}
+
+// statusCounts counts the statuses that occur. The style is that of a failure, or else of the last.
+func statusCounts(result *matrix.Result, statuses ...matrix.Status) (counts []string, style doc.Style) {
+	for _, status := range statuses {
 		if n := result.Count(status); n > 0 {
 			counts = append(counts, human.Count(n)+" "+string(status))
 			if style != doc.Bad {
@@ -50,10 +55,7 @@ func countsLine(result *matrix.Result) doc.Paragraph {
 			}
 		}
 	}
-	if len(counts) > 0 {
-		text += ": " + strings.Join(counts, ", ")
-	}
-	return doc.Paragraph{Text: text + "." + totals(result.Rows), Style: style}
+	return counts, style
 }
 
 // totals is empty unless every measured row has its count.

@@ -17,10 +17,3 @@ func workerItems(workers []matrix.WorkerInfo) []doc.Item {
 	}
 	return []doc.Item{item}
 }
-
-func workerList(workers []matrix.WorkerInfo) doc.Document {
-	if len(workers) == 0 {
-		return nil
-	}
-	return doc.Document{doc.List{Items: workerItems(workers)}}
-}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"encoding/json"
+	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -81,10 +82,10 @@ func (r *Records[T]) WriteJSON(w io.Writer) error {
 
 // WriteJSON implements Data.
 func (t Table) WriteJSON(w io.Writer) error {
-	return t.writeJSON(w, func(int) ([]byte, error) { return []byte("{}"), nil })
+	return t.writeJSON(w, func(int) ([]byte, error) { return nil, nil })
 }
 
-// writeJSON ends each row's object with the members of the object that rest returns.
+// writeJSON ends each row's object with the members of any object that rest returns.
 func (t Table) writeJSON(w io.Writer, rest func(row int) ([]byte, error)) error {
 	rows := make([]orderedObject, len(t.Rows))
 	for i, cells := range t.Rows {
@@ -109,19 +110,24 @@ var rowPerLine = strings.NewReplacer(",\n\t\t\t", ", ", "\n\t\t\t", "", ",\n\t\t
 type orderedObject struct {
 	columns []Column
 	cells   []Cell
-	tail    []byte
+	// tail is an object whose members follow those of the cells.
+	tail []byte
 }
 
 func (o orderedObject) MarshalJSON() ([]byte, error) {
-	var members []byte
+	out := []byte("{")
 	for i, cell := range o.cells {
-		member, err := json.Marshal(map[string]Cell{o.columns[i].Name: cell})
-		if err != nil {
+		key, keyErr := json.Marshal(o.columns[i].Name)
+		value, valueErr := cell.MarshalJSON()
+		if err := errors.Join(keyErr, valueErr); err != nil {
 			return nil, err
 		}
-		members = append(append(members, member[1:len(member)-1]...), ',')
+		out = append(append(append(append(out, key...), ':'), value...), ',')
 	}
-	return slices.Concat([]byte("{"), bytes.TrimSuffix(append(members, o.tail[1:len(o.tail)-1]...), []byte(",")), []byte("}")), nil
+	if len(o.tail) > 0 {
+		return append(out, o.tail[1:]...), nil
+	}
+	return append(bytes.TrimSuffix(out, []byte(",")), '}'), nil
 }
 
 // MarshalJSON writes the value by its kind. NaN and the infinities, which JSON lacks, become null.
@@ -136,7 +142,7 @@ func (c Cell) MarshalJSON() ([]byte, error) {
 		}
 		return json.Marshal(numbers)
 	case c.Kind == Null || !json.Valid([]byte(c.Value)):
-		return json.Marshal(nil)
+		return []byte("null"), nil
 	}
 	return []byte(c.Value), nil
 }
