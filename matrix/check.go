@@ -16,9 +16,9 @@ import (
 
 // rules are the expressions of a matrix that wait for a result.
 type rules struct {
-	loader *loader
-	checks []*block
-	search *block
+	decoder *decoder
+	checks  []*block
+	search  *block
 	// axisValues keeps the type that an axis's value loses in an Identity.
 	axisValues map[AxisValue]cty.Value
 }
@@ -66,9 +66,9 @@ func (r *rules) open(c *Cell, row Row) (s *scope, done func()) {
 		row.Concurrency = cmp.Or(probed.Concurrency, int(row.Capacity.Value))
 	}
 	row.Status = cmp.Or(row.Status, StatusOK)
-	r.loader.mutex.Lock()
-	r.loader.evaluator.Renew()
-	return r.loader.newScope(r).forRow(&row), r.loader.mutex.Unlock
+	r.decoder.mutex.Lock()
+	r.decoder.evaluator.Renew()
+	return r.decoder.newScope(r).forRow(&row), r.decoder.mutex.Unlock
 }
 
 func (s *scope) printable(text string) string { return human.OneLine(s.secrets.hideValues(text)) }
@@ -92,7 +92,7 @@ func (s *scope) runCheck(check *block) string {
 	var seen []string
 	for _, name := range condition.columns {
 		if text := s.columns[name].Text(s.row); text != "" {
-			seen = append(seen, name+" = "+shorten(text, 100))
+			seen = append(seen, name+" = "+human.Shorten(text, 100))
 		}
 	}
 	if len(seen) == 0 {
@@ -109,12 +109,12 @@ func (s *scope) message(check *block) string {
 			return hiddenText
 		}
 		if !diags.HasErrors() && result.IsKnown() && !result.IsNull() && result.Type().IsPrimitiveType() {
-			return shorten(strings.TrimSpace(primitiveText(result)), 1000)
+			return human.Shorten(strings.TrimSpace(primitiveText(result)), 1000)
 		}
 	}
 	at := check.attributes["condition"].syntax.Range()
 	written := s.problems.sources[0].text[at.Start.Byte:at.End.Byte]
-	return shorten(strings.Join(strings.Fields(written), " "), 200) + " is false"
+	return human.Shorten(strings.Join(strings.Fields(written), " "), 200) + " is false"
 }
 
 func (s *scope) decide(e *expression) (bool, error) {
@@ -136,13 +136,13 @@ func (s *scope) decide(e *expression) (bool, error) {
 	return verdict.True(), nil
 }
 
-func (l *loader) newRules(b *block) *rules {
-	r := &rules{loader: l, checks: b.children["check"], search: b.child("search"), axisValues: map[AxisValue]cty.Value{}}
+func (d *decoder) newRules(b *block) *rules {
+	r := &rules{decoder: d, checks: b.children["check"], search: b.child("search"), axisValues: map[AxisValue]cty.Value{}}
 	searchable := []string{"concurrency", "rate"}
 	if searches := b.children["search"]; len(searches) > 1 {
-		l.fail(searches[1].at, "More than one search", "A matrix searches along one attribute. Give the other search a matrix of its own.")
+		d.fail(searches[1].at, "More than one search", "A matrix searches along one attribute. Give the other search a matrix of its own.")
 	} else if r.search != nil && !slices.Contains(searchable, r.search.label) {
-		l.fail(r.search.at, "Invalid search", "A search cannot vary %q.%s", r.search.label, hclsafe.Suggest(r.search.label, searchable))
+		d.fail(r.search.at, "Invalid search", "A search cannot vary %q.%s", r.search.label, hclsafe.Suggest(r.search.label, searchable))
 		r.search = nil
 	}
 	return r
@@ -156,10 +156,10 @@ func (r *rules) expressions() []*expression {
 	return all
 }
 
-// rehearse evaluates the rules on a result that is not known yet, which shows
+// dryRun evaluates the rules on a result that is not known yet, which shows
 // their mistakes before any load is sent. It reports whether there is none.
-func (r *rules) rehearse(id Identity) bool {
-	s := r.loader.newScope(r).forRow(&Row{Identity: id, Outcome: Outcome{Status: StatusPending}})
+func (r *rules) dryRun(id Identity) bool {
+	s := r.decoder.newScope(r).forRow(&Row{Identity: id, Outcome: Outcome{Status: StatusPending}})
 	if r.search != nil {
 		s.get(r.search, "goal").mayHold()
 	}

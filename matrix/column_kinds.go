@@ -18,8 +18,8 @@ type (
 	numeric  interface{ int | int64 | float64 }
 )
 
-// figureDigits keeps rps = ok / elapsed_s true to the eye and a git diff short.
-const figureDigits = 6
+// significantDigits keeps rps = ok / elapsed_s true to the eye and a git diff short.
+const significantDigits = 6
 
 func asIdentity(columns ...Column) []Column {
 	for i := range columns {
@@ -145,7 +145,7 @@ func measuredColumn[T int64 | float64](name string, field func(*Row) *Measured[T
 			case kind == KindInteger:
 				return strconv.FormatInt(int64(value.Value), 10)
 			default:
-				return figureText(float64(value.Value))
+				return roundedText(float64(value.Value))
 			}
 		},
 		set: func(r *Row, text string) error {
@@ -163,7 +163,7 @@ func runsColumn(name string, field func(*Row) *[]float64) Column {
 		text: func(r *Row) string {
 			words := make([]string, len(*field(r)))
 			for i, value := range *field(r) {
-				words[i] = figureText(value)
+				words[i] = roundedText(value)
 			}
 			return strings.Join(words, " ")
 		},
@@ -235,8 +235,8 @@ func parseColumnNumber[T numeric](text string) (T, error) {
 	if text == "" {
 		return 0, nil
 	}
-	if whole, err := strconv.ParseInt(text, 10, 64); err == nil && whole >= 0 {
-		return T(whole), nil
+	if integer, err := strconv.ParseInt(text, 10, 64); err == nil && integer >= 0 {
+		return T(integer), nil
 	}
 	value, err := strconv.ParseFloat(text, 64)
 	switch {
@@ -254,4 +254,4 @@ func parseColumnNumber[T numeric](text string) (T, error) {
 
 func exactText(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
 
-func figureText(value float64) string { return exactText(human.Round(value, figureDigits)) }
+func roundedText(value float64) string { return exactText(human.Round(value, significantDigits)) }

@@ -106,7 +106,7 @@ func (s *secrets) hidePasswords(text string) string {
 	return hide(text, s.passwords)
 }
 
-// hideValues is for the loader's own messages, which never quote what is sent.
+// hideValues is for the decoder's own messages, which never quote what is sent.
 func (s *secrets) hideValues(text string) string { return hide(text, s.passwords, s.values) }
 
 func hide(text string, sets ...textSet) string {
@@ -139,9 +139,9 @@ func hidePasswords(text string) string {
 func isSecretAttribute(name string) bool { return name == "headers" || name == "body" || name == "env" }
 
 // traceSecrets marks the locals and variables that go where nothing is printed.
-func (l *loader) traceSecrets() {
+func (d *decoder) traceSecrets() {
 	var pending []*expression
-	for _, b := range slices.Concat(l.file.children["target"], l.file.children["server"]) {
+	for _, b := range slices.Concat(d.file.children["target"], d.file.children["server"]) {
 		for _, e := range b.ordered {
 			if isSecretAttribute(e.name) {
 				pending = append(pending, e)
@@ -155,11 +155,11 @@ func (l *loader) traceSecrets() {
 		}
 		e.secret = true
 		for _, r := range e.references {
-			if v := l.variables[r.name]; r.root == "var" && v != nil {
+			if v := d.variables[r.name]; r.root == "var" && v != nil {
 				v.secret = true
 				pending = append(pending, v.attributes["default"])
 			} else if r.root == "local" {
-				pending = append(pending, l.locals[r.name])
+				pending = append(pending, d.locals[r.name])
 			}
 		}
 	}

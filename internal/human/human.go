@@ -14,7 +14,7 @@ import (
 type Integer interface{ ~int | ~int64 | ~uint64 }
 
 // Count writes a whole number with thousands separators: "10,000".
-func Count[T Integer](n T) string { return group(fmt.Sprintf("%d", n)) }
+func Count[T Integer](n T) string { return groupDigits(fmt.Sprintf("%d", n)) }
 
 // Plural writes a count with its noun: "1 cell", "1,025 cells".
 func Plural[T Integer](n T, noun string) string {
@@ -35,7 +35,7 @@ func Round(value float64, digits int) float64 {
 
 // Number writes three significant digits, and all before the point: "0.125", "12,346".
 func Number(value float64) string {
-	return group(strconv.FormatFloat(Round(value, 3), 'f', -1, 64))
+	return groupDigits(strconv.FormatFloat(Round(value, 3), 'f', -1, 64))
 }
 
 // Bytes writes a size in powers of 1000: "1.5 kB".
@@ -79,7 +79,15 @@ func OneLine(text string) string {
 	}, text)
 }
 
-func group(number string) string {
+// Shorten cuts the middle out of a text of more than maxBytes, to quote it in a message.
+func Shorten(text string, maxBytes int) string {
+	if len(text) <= maxBytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxBytes/2]+"…"+text[len(text)-maxBytes/2:], "")
+}
+
+func groupDigits(number string) string {
 	end := strings.IndexByte(number+".", '.')
 	start := strings.IndexFunc(number, unicode.IsDigit)
 	for i := end - 3; start >= 0 && i > start; i -= 3 {

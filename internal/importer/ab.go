@@ -16,14 +16,14 @@ import (
 var (
 	_            = newField(ab, 0, "apachebench", `this is apachebench,? version`)
 	abStart      = newField(ab, 1, "be patient", `benchmarking .*\(be patient\)`)
-	abDone       = newField(ab, inside, "..done", `\.\.done`)
-	abProgress   = newField(ab, inside, "completed", `completed N requests`)
-	abFinished   = newField(ab, inside, "finished", `finished N requests`)
-	abAbort      = newField(ab, inside, "apr_", `\bapr_\w+(?:\(\))?(?: for \S+)?: ([\w ,-]{1,80}\w)`)
-	abGaveUp     = newField(ab, inside, "test aborted", `(test aborted after \d+ failures)`)
-	abNoSocket   = newField(ab, inside, "socket:", `\bsocket: ([\w ,-]{1,80}\w)`)
+	abDone       = newField(ab, anyStage, "..done", `\.\.done`)
+	abProgress   = newField(ab, anyStage, "completed", `completed N requests`)
+	abFinished   = newField(ab, anyStage, "finished", `finished N requests`)
+	abAbort      = newField(ab, anyStage, "apr_", `\bapr_\w+(?:\(\))?(?: for \S+)?: ([\w ,-]{1,80}\w)`)
+	abGaveUp     = newField(ab, anyStage, "test aborted", `(test aborted after \d+ failures)`)
+	abNoSocket   = newField(ab, anyStage, "socket:", `\bsocket: ([\w ,-]{1,80}\w)`)
 	abAbortedAt  = newField(ab, 2, "total of", `total of N requests completed`)
-	abHandshakes = newField(ab, inside, "ssl", `ssl (?:handshake|read|write) failed`)
+	abHandshakes = newField(ab, anyStage, "ssl", `ssl (?:handshake|read|write) failed`)
 
 	abSoftware = labelled(ab, 2, "server software", `([!-~]+)`)
 	abHost     = labelled(ab, 2, "server hostname", `([\w.:\[\]-]+)(?: |$)`)
@@ -35,26 +35,26 @@ var (
 	abElapsed     = labelled(ab, 3, "time taken for tests", `N ?s`)
 	abComplete    = labelled(ab, 3, "complete requests", `N`)
 	abFailed      = labelled(ab, 3, "failed requests", `N`)
-	abFailures    = newField(ab, inside, "exceptions", `\(connect: ?N,(?: receive: ?N,)? length: ?N, exceptions: ?N\)`)
+	abFailures    = newField(ab, anyStage, "exceptions", `\(connect: ?N,(?: receive: ?N,)? length: ?N, exceptions: ?N\)`)
 	abWriteErrors = newField(ab, 3, " errors", `(?:write|broken pipe) errors ?: ?N`)
 	abNon2xx      = labelled(ab, 3, "non-2xx responses", `N`)
 	abKeptAlive   = labelled(ab, 3, "keep-alive requests", `N`)
 	abTransferred = labelled(ab, 3, "total transferred", `N ?bytes`)
 	abBodies      = labelled(ab, 3, "html transferred", `N ?bytes`)
-	abRate        = labelled(ab, 4, "requests per second", wholeRate)
+	abRate        = labelled(ab, 4, "requests per second", completeRate)
 
 	// With -S, -w and in early versions the rows are only min, mean and max.
-	abConnect     = labelled(ab, inside, "connect", abTimes)
-	abWaiting     = labelled(ab, inside, "waiting", abTimes)
-	abTotal       = labelled(ab, inside, "total", abTimes)
-	abShortRows   = newField(ab, inside, "avg", `min avg max`)
-	abPercentiles = newField(ab, inside, "percentage of", `percentage of the requests`)
-	abPercentile  = newField(ab, inside, "%", `(?:^|[^\d.])(\d+)% (\d+)(?: |$)`)
+	abConnect     = labelled(ab, anyStage, "connect", abTimes)
+	abWaiting     = labelled(ab, anyStage, "waiting", abTimes)
+	abTotal       = labelled(ab, anyStage, "total", abTimes)
+	abShortRows   = newField(ab, anyStage, "avg", `min avg max`)
+	abPercentiles = newField(ab, anyStage, "percentage of", `percentage of the requests`)
+	abPercentile  = newField(ab, anyStage, "%", `(?:^|[^\d.])(\d+)% (\d+)(?: |$)`)
 )
 
 const abTimes = `N N N(?: N N)?(?: |$)`
 
-func (p *printed) readAB() (*run, error) {
+func (p *runOutput) readAB() (*run, error) {
 	r := &run{id: ABCommand{}.Identity(), path: TargetName(p.text(abPath)), software: p.text(abSoftware), elapsed: p.figure(abElapsed)}
 	r.id.Concurrency, r.id.Keepalive = int(p.count(abConcurrency).Value), p.has(abKeptAlive)
 	r.statesConcurrency = r.id.Concurrency > 0
@@ -91,32 +91,32 @@ func (p *printed) readAB() (*run, error) {
 }
 
 // abortedAB makes a failed repeat of a run that printed an error and no summary.
-func (p *printed) abortedAB(r *run) (*run, error) {
-	story := "ab gave up"
+func (p *runOutput) abortedAB(r *run) (*run, error) {
+	summary := "ab gave up"
 	if p.has(abAbortedAt) {
-		story += " after " + human.Plural(p.count(abAbortedAt).Value, "request")
+		summary += " after " + human.Plural(p.count(abAbortedAt).Value, "request")
 	}
 	if reason := p.abortReason(); reason != "" {
-		story += " (" + reason + ")"
+		summary += " (" + reason + ")"
 	}
 	if p.command == nil {
-		return nil, fmt.Errorf("%s, and no command line above it says which cell that was", story)
+		return nil, fmt.Errorf("%s, and no command line above it says which cell that was", summary)
 	}
-	p.command.supply(r)
+	p.command.applyTo(r)
 	r.aborted = true
-	r.failWith("%s.", story)
+	r.failWith("%s.", summary)
 	return r, nil
 }
 
 // identifyAB finds what was asked for: ab prints only what it reached.
-func (p *printed) identifyAB(r *run, complete int64) {
+func (p *runOutput) identifyAB(r *run, complete int64) {
 	r.id.Requests = complete
 	elapsed, ended := r.elapsed.Value, p.has(abFinished) || p.has(abDone)
 	if c := p.command; c != nil && c.agreesWith(r) && complete <= c.ab.Requests+int64(c.ab.Concurrency) {
 		capped, limit := complete >= c.ab.Requests, c.ab.Limit.Seconds()
 		timedOut := limit > 0 && (elapsed >= limit-0.001 || !r.elapsed.Known)
 		if interrupted := !capped && !timedOut; !interrupted || !ended {
-			c.supply(r)
+			c.applyTo(r)
 			switch {
 			case interrupted:
 				r.failWith("ab was stopped after %s.", human.Plural(complete, "request"))
@@ -129,34 +129,34 @@ func (p *printed) identifyAB(r *run, complete int64) {
 		}
 	}
 	p.noteStrayCommand(r)
-	whole := math.Floor(elapsed)
-	if whole < 1 || whole > 1e6 || elapsed-whole > 0.1 || complete%50 == 0 {
+	limit := math.Floor(elapsed)
+	if limit < 1 || limit > 1e6 || elapsed-limit > 0.1 || complete%50 == 0 {
 		return
 	}
 	// Progress comes at each tenth of the request limit, so its step gives -t away.
 	if step := p.count(abProgress).Value; p.has(abFinished) && p.has(abStart) && complete < ABTimedRequests &&
 		(step == ABTimedRequests/10 || step == 0 && complete < ABTimedRequests/10) {
-		r.id.Requests, r.id.Duration = 0, time.Duration(whole)*time.Second
-	} else if elapsed-whole < 0.01 {
-		r.note("If this was ab -t %.0f, put the command line above the output to make it a cell of that duration.", whole)
+		r.id.Requests, r.id.Duration = 0, time.Duration(limit)*time.Second
+	} else if elapsed-limit < 0.01 {
+		r.note("If this was ab -t %.0f, put the command line above the output to make it a cell of that duration.", limit)
 	}
 }
 
-func (p *printed) countAB(r *run, complete int64, rate float64) {
+func (p *runOutput) countAB(r *run, complete int64, rate float64) {
 	var connect, receive, length, exceptions int64
 	if v := p.values(abFailures); v != nil {
 		connect, receive, length, exceptions = p.parseCount(v[0]), p.parseCount(cmp.Or(v[1], "0")), p.parseCount(v[2]), p.parseCount(v[3])
 	}
 	// Old versions count an error page for each packet of it.
-	pages := min(p.count(abNon2xx).Value, complete)
+	badStatus := min(p.count(abNon2xx).Value, complete)
 	// One reset can count as each of these, and as a complete request too.
-	lost := min(max(receive, exceptions, p.count(abWriteErrors).Value), complete-pages)
+	lost := min(max(receive, exceptions, p.count(abWriteErrors).Value), complete-badStatus)
 	if p.count(abTransferred) == matrix.Known[int64](0) && complete > 0 {
-		lost = complete - pages
+		lost = complete - badStatus
 		r.note("ab received no byte, though it calls the requests complete.")
 	}
-	good := complete - pages - lost
-	r.ok, r.badStatus, r.connErrors = matrix.Known(good), matrix.Known(pages), matrix.Known(lost+connect)
+	good := complete - badStatus - lost
+	r.ok, r.badStatus, r.connErrors = matrix.Known(good), matrix.Known(badStatus), matrix.Known(lost+connect)
 	r.setRate(rate, complete, good)
 	if r.timed = complete; good == complete {
 		r.bytes = p.count(abBodies)
@@ -176,23 +176,23 @@ func (p *printed) countAB(r *run, complete int64, rate float64) {
 	}
 }
 
-func (p *printed) timeAB(r *run) {
-	row := func(f *field) (least, mean, sd, median, most figure) {
+func (p *runOutput) timeAB(r *run) {
+	row := func(f *field) (minMS, mean, sd, median, maxMS figure) {
 		ms := func(i int) figure { return matrix.Known(p.parseFigure(p.values(f)[i])) }
 		switch {
 		case !p.has(f):
 		case p.values(f)[3] != "":
-			least, mean, sd, median, most = ms(0), ms(1), ms(2), ms(3), ms(4)
+			minMS, mean, sd, median, maxMS = ms(0), ms(1), ms(2), ms(3), ms(4)
 		case p.has(abShortRows):
-			least, mean, most = ms(0), ms(1), ms(2)
+			minMS, mean, maxMS = ms(0), ms(1), ms(2)
 		}
-		if most.Value < max(mean.Value, median.Value) {
-			most = figure{} // Its last digits were cut off.
+		if maxMS.Value < max(mean.Value, median.Value) {
+			maxMS = figure{} // Its last digits were cut off.
 		}
-		return least, mean, sd, median, most
+		return minMS, mean, sd, median, maxMS
 	}
 	var median figure
-	r.least, r.mean, r.sd, median, r.most = row(abTotal)
+	r.min, r.mean, r.sd, median, r.max = row(abTotal)
 	_, r.wait, _, _, _ = row(abWaiting)
 	// With keep-alive, ab averages in a 0 for each request that needed no connection.
 	if !r.id.Keepalive {
@@ -201,13 +201,13 @@ func (p *printed) timeAB(r *run) {
 	last := 0.0
 	for _, m := range p.after(abPercentile, abPercentiles) {
 		percent, ms := p.parseFigure(m.values[0]), p.parseFigure(m.values[1])
-		if ms < last || ms < r.least.Value {
+		if ms < last || ms < r.min.Value {
 			break
 		}
 		last = ms
 		r.addPercentile(percent, ms)
 		if percent == 100 {
-			r.most = cmp.Or(r.most, matrix.Known(ms))
+			r.max = cmp.Or(r.max, matrix.Known(ms))
 			break
 		}
 	}
@@ -219,6 +219,6 @@ func (p *printed) timeAB(r *run) {
 	}
 }
 
-func (p *printed) abortReason() string {
+func (p *runOutput) abortReason() string {
 	return cmp.Or(p.text(abAbort), p.text(abNoSocket), p.text(abGaveUp))
 }

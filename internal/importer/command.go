@@ -76,7 +76,7 @@ func parseCommand(line string) *command {
 	if c.origin, c.id.Target = splitURL(url); strings.Contains(url, "$") {
 		c.origin, c.id.Target = "", ""
 	}
-	c.unusable = err != nil || c.id.Concurrency < 1 || c.id.Requests <= 0 && c.id.Duration <= 0 || !(c.id.Rate >= 0 && c.id.Rate < largest)
+	c.unusable = err != nil || c.id.Concurrency < 1 || c.id.Requests <= 0 && c.id.Duration <= 0 || !(c.id.Rate >= 0 && c.id.Rate < maxValue)
 	return c
 }
 
@@ -87,11 +87,11 @@ func (c *command) agreesWith(r *run) bool {
 		(c.tool != ab || c.id.Keepalive || !r.id.Keepalive)
 }
 
-func (c *command) supply(r *run) {
+func (c *command) applyTo(r *run) {
 	r.id, r.path, r.origin = c.id, cmp.Or(r.path, c.id.Target), cmp.Or(r.origin, c.origin)
 }
 
-func (p *printed) noteStrayCommand(r *run) {
+func (p *runOutput) noteStrayCommand(r *run) {
 	if p.command != nil {
 		r.note("The command line above the output does not fit it, and was not used.")
 	}

@@ -10,38 +10,38 @@ import (
 	"benchmatrix/matrix"
 )
 
-// heyKept is the number of replies past which hey keeps no status or time.
-const heyKept = 1_000_000
+// heyMaxReplies is the number of replies past which hey keeps no status or time.
+const heyMaxReplies = 1_000_000
 
 var (
 	heyElapsed    = labelled(hey, 0, "total", `N secs`)
 	heySlowest    = labelled(hey, 0, "slowest", `N secs`)
 	heyFastest    = labelled(hey, 0, "fastest", `N secs`)
 	heyAverage    = labelled(hey, 0, "average", `N secs`)
-	heyBodies     = labelled(hey, inside, "total data", `N bytes`)
-	heyPercentile = newField(hey, inside, "% in", `N%+ in N secs`)
-	heyConnect    = labelled(hey, inside, "dns+dialup", `N secs`)
-	heyWait       = labelled(hey, inside, "resp wait", `N secs`)
+	heyBodies     = labelled(hey, anyStage, "total data", `N bytes`)
+	heyPercentile = newField(hey, anyStage, "% in", `N%+ in N secs`)
+	heyConnect    = labelled(hey, anyStage, "dns+dialup", `N secs`)
+	heyWait       = labelled(hey, anyStage, "resp wait", `N secs`)
 	heyStatuses   = labelled(hey, 1, "status code distribution", ``)
-	heyStatus     = newField(hey, inside, "responses", `\[(\d{3})\] N responses`)
+	heyStatus     = newField(hey, anyStage, "responses", `\[(\d{3})\] N responses`)
 	heyErrors     = labelled(hey, 2, "error distribution", ``)
-	heyError      = newField(hey, inside, "]", `\[(\d+)\] ((?-i:[A-Z][a-z]+) "?https?://.*|(?:dial|read|write|net/http|unexpected|context)\b.*)`)
+	heyError      = newField(hey, anyStage, "]", `\[(\d+)\] ((?-i:[A-Z][a-z]+) "?https?://.*|(?:dial|read|write|net/http|unexpected|context)\b.*)`)
 
 	timedOut = regexp.MustCompile(`(?i)timeout|timed out|deadline exceeded`)
 )
 
 // heyCounts are hey's two distributions, summed up.
 type heyCounts struct {
-	good, pages, timeouts, broken int64
-	statuses                      []string
+	good, badStatus, timeouts, connErrors int64
+	statuses                              []string
 }
 
-func (p *printed) countHey() (c heyCounts) {
+func (p *runOutput) countHey() (c heyCounts) {
 	for _, m := range p.matches[heyStatus] {
 		if code, n := m.values[0], p.parseCount(m.values[1]); code[0] == '2' {
 			c.good += n
 		} else {
-			c.pages, c.statuses = c.pages+n, append(c.statuses, fmt.Sprintf("%s (%s)", code, human.Count(n)))
+			c.badStatus, c.statuses = c.badStatus+n, append(c.statuses, fmt.Sprintf("%s (%s)", code, human.Count(n)))
 		}
 	}
 	for _, m := range p.after(heyError, heyErrors) {
@@ -50,16 +50,16 @@ func (p *printed) countHey() (c heyCounts) {
 		if n := p.parseCount(m.values[0]); timedOut.MatchString(text[strings.Index(text, ": ")+1:]) {
 			c.timeouts += n
 		} else {
-			c.broken += n
+			c.connErrors += n
 		}
 	}
 	return c
 }
 
-func (p *printed) readHey() (*run, error) {
+func (p *runOutput) readHey() (*run, error) {
 	r := &run{id: matrix.Identity{Matrix: string(hey), Keepalive: true, Protocol: matrix.HTTP11}, elapsed: p.figure(heyElapsed)}
 	c, rate := p.countHey(), p.rate(ratePerSec)
-	replies, errs := c.good+c.pages, c.timeouts+c.broken
+	replies, errs := c.good+c.badStatus, c.timeouts+c.connErrors
 	sent, expected := replies+errs, rate.Value*r.elapsed.Value
 	// The total has four decimals.
 	missing := expected - float64(sent) - (rate.Value*0.0001 + 0.5)
@@ -68,28 +68,28 @@ func (p *printed) readHey() (*run, error) {
 		return nil, errors.New(`it has no line "Requests/sec"`)
 	case !p.has(heyStatuses) && sent == 0:
 		return nil, errors.New(`it has no "Status code distribution", and hey's rate counts errors too`)
-	case missing > 0 && replies != heyKept:
+	case missing > 0 && replies != heyMaxReplies:
 		return nil, fmt.Errorf("its status codes and errors account for %s of about %s", human.Count(sent), human.Plural(int64(expected+0.5), "request"))
 	}
-	r.setCounts(c.good, c.pages, c.timeouts, c.broken)
+	r.setCounts(c.good, c.badStatus, c.timeouts, c.connErrors)
 	r.setRate(rate.Value, sent, c.good)
-	if r.timed = replies; c.pages == 0 {
+	if r.timed = replies; c.badStatus == 0 {
 		r.bytes = p.count(heyBodies)
 	} else {
 		r.note("Status %s.", strings.Join(c.statuses, ", "))
 	}
 	if missing > 0 {
-		sent = int64(min(expected+0.5, largest))
-		r.setRate(rate.Value, sent, int64(float64(sent-errs)*float64(c.good)/heyKept))
+		sent = int64(min(expected+0.5, maxValue))
+		r.setRate(rate.Value, sent, int64(float64(sent-errs)*float64(c.good)/heyMaxReplies))
 		r.ok, r.bytes = count{}, count{}
-		r.note("hey keeps the statuses and times of the first %s replies only.", human.Count(heyKept))
+		r.note("hey keeps the statuses and times of the first %s replies only.", human.Count(heyMaxReplies))
 	}
 	p.identifyHey(r, sent, missing > 0)
 	p.timeHey(r)
 	return r, nil
 }
 
-func (p *printed) identifyHey(r *run, sent int64, roughly bool) {
+func (p *runOutput) identifyHey(r *run, sent int64, roughly bool) {
 	r.id.Requests = sent
 	c := p.command
 	if c == nil {
@@ -100,20 +100,20 @@ func (p *printed) identifyHey(r *run, sent int64, roughly bool) {
 	switch limit := c.id.Duration.Seconds(); {
 	case limit > 0 && (r.elapsed.Value >= limit-0.01 || !r.elapsed.Known),
 		limit == 0 && (sent == planned || sent == c.id.Requests || roughly && near(float64(sent), float64(planned), 1000)):
-		c.supply(r)
+		c.applyTo(r)
 	default:
 		p.noteStrayCommand(r)
 	}
 }
 
-func (p *printed) timeHey(r *run) {
+func (p *runOutput) timeHey(r *run) {
 	ms := func(f *field) figure {
 		if !p.has(f) {
 			return figure{}
 		}
 		return p.milliseconds(p.text(f), "secs")
 	}
-	r.mean, r.least, r.most, r.wait = ms(heyAverage), ms(heyFastest), ms(heySlowest), ms(heyWait)
+	r.mean, r.min, r.max, r.wait = ms(heyAverage), ms(heyFastest), ms(heySlowest), ms(heyWait)
 	if !r.id.Keepalive {
 		r.connect = ms(heyConnect)
 	}

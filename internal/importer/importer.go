@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"benchmatrix/internal/group"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/textfile"
 	"benchmatrix/matrix"
@@ -56,7 +57,7 @@ func Import(files []File, options Options) (*Result, error) {
 	result.Runs = len(runs)
 	result.identify(runs, options)
 	result.separateServers(runs, options)
-	for _, repeats := range byCell(runs) {
+	for _, repeats := range group.By(runs, func(r *run) string { return r.id.Key() }) {
 		result.Rows = append(result.Rows, matrix.Row{Identity: repeats[0].id, Outcome: merge(repeats)})
 	}
 	for _, r := range runs {
@@ -84,8 +85,8 @@ func readFile(file File) (runs []*run, problems []string, err error) {
 	case len(runs) > 0:
 		return runs, problems, nil
 	case len(problems) > 0:
-		const listed = 10
-		return nil, nil, fmt.Errorf("%s has no run that can be read:\n  %s", file.Name, strings.Join(problems[:min(len(problems), listed)], "\n  "))
+		const maxListed = 10
+		return nil, nil, fmt.Errorf("%s has no run that can be read:\n  %s", file.Name, strings.Join(problems[:min(len(problems), maxListed)], "\n  "))
 	case strings.TrimSpace(text) == "":
 		return nil, nil, errors.New(file.Name + " is empty")
 	}
@@ -104,13 +105,13 @@ func (result *Result) identify(runs []*run, options Options) {
 		delete(unused, cmp.Or(r.path, unknownTarget))
 	}
 	// One path that no run names can only mean the runs that name none.
-	spare := unknownTarget
+	defaultPath := unknownTarget
 	if paths := slices.Collect(maps.Keys(unused)); len(paths) == 1 && options.Targets[unknownTarget] == "" {
-		spare = paths[0]
+		defaultPath = paths[0]
 	}
 	lacking := 0
 	for _, r := range runs {
-		r.path = cmp.Or(r.path, spare)
+		r.path = cmp.Or(r.path, defaultPath)
 		delete(unused, r.path)
 		r.id.Matrix, r.id.Target = cmp.Or(options.Matrix, r.id.Matrix), cmp.Or(options.Targets[r.path], r.path)
 		if !r.statesConcurrency {
@@ -150,16 +151,4 @@ func (result *Result) separateServers(runs []*run, options Options) {
 
 func (result *Result) warn(format string, args ...any) {
 	result.Warnings = append(result.Warnings, fmt.Sprintf(format, args...))
-}
-
-func byCell(runs []*run) (cells [][]*run) {
-	indices := map[string]int{}
-	for _, r := range runs {
-		key := r.id.Key()
-		if _, known := indices[key]; !known {
-			indices[key], cells = len(cells), append(cells, nil)
-		}
-		cells[indices[key]] = append(cells[indices[key]], r)
-	}
-	return cells
 }

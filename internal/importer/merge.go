@@ -17,7 +17,7 @@ func merge(repeats []*run) matrix.Outcome {
 	var notes []string
 	if measured := slices.DeleteFunc(slices.Clone(repeats), func(r *run) bool { return r.aborted }); len(measured) > 0 {
 		addCounts(&o, measured)
-		notes = slices.Concat(judge(&o, measured), addTimes(&o, measured))
+		notes = slices.Concat(setStatus(&o, measured), addTimes(&o, measured))
 	}
 	if slices.ContainsFunc(repeats, func(r *run) bool { return r.failed }) {
 		o.Status = matrix.StatusFailed
@@ -61,10 +61,10 @@ func addCounts(o *matrix.Outcome, runs []*run) {
 	}
 }
 
-func judge(o *matrix.Outcome, runs []*run) (notes []string) {
-	var pages, timeouts, broken int64
+func setStatus(o *matrix.Outcome, runs []*run) (notes []string) {
+	var badStatus, timeouts, connErrors int64
 	for _, r := range runs {
-		pages, timeouts, broken = pages+r.badStatus.Value, timeouts+r.timeouts.Value, broken+r.connErrors.Value
+		badStatus, timeouts, connErrors = badStatus+r.badStatus.Value, timeouts+r.timeouts.Value, connErrors+r.connErrors.Value
 	}
 	var errors []string
 	add := func(n int64, noun string) {
@@ -72,10 +72,10 @@ func judge(o *matrix.Outcome, runs []*run) (notes []string) {
 			errors = append(errors, human.Plural(n, noun))
 		}
 	}
-	add(pages, "error page")
+	add(badStatus, "error page")
 	add(timeouts, "timeout")
-	add(broken, "connection error")
-	if pages > 0 {
+	add(connErrors, "connection error")
+	if badStatus > 0 {
 		o.Causes = []matrix.Cause{matrix.CauseErrorResponses}
 	}
 	switch {
@@ -98,8 +98,8 @@ func addTimes(o *matrix.Outcome, all []*run) (notes []string) {
 	o.MeanMS = mean(runs, func(r *run) figure { return r.mean })
 	o.ConnectMS = mean(runs, func(r *run) figure { return r.connect })
 	o.WaitMS = mean(runs, func(r *run) figure { return r.wait })
-	o.MinMS, _ = bounds(runs, func(r *run) figure { return r.least })
-	_, o.MaxMS = bounds(runs, func(r *run) figure { return r.most })
+	o.MinMS, _ = bounds(runs, func(r *run) figure { return r.min })
+	_, o.MaxMS = bounds(runs, func(r *run) figure { return r.max })
 	o.SDMS = mean(runs, func(r *run) figure {
 		offset := r.mean.Value - o.MeanMS.Value
 		return figure{Value: r.sd.Value*r.sd.Value + offset*offset, Known: r.sd.Known && o.MeanMS.Known}
@@ -157,7 +157,7 @@ func bounds(runs []*run, of func(*run) figure) (low, high figure) {
 
 // notesOf has each note once, with its repeat unless several share it.
 func notesOf(repeats []*run) (notes []string) {
-	const listed = 8
+	const maxListed = 8
 	times := map[string]int{}
 	for _, r := range repeats {
 		for _, note := range r.notes {
@@ -174,8 +174,8 @@ func notesOf(repeats []*run) (notes []string) {
 			delete(times, note)
 		}
 	}
-	if len(notes) > listed {
-		return append(notes[:listed:listed], "And "+human.Plural(len(notes)-listed, "more note")+".")
+	if len(notes) > maxListed {
+		return append(notes[:maxListed:maxListed], "And "+human.Plural(len(notes)-maxListed, "more note")+".")
 	}
 	return notes
 }

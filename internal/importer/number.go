@@ -15,8 +15,8 @@ type (
 	figure = matrix.Measured[float64]
 )
 
-// largest is beyond any real figure, and keeps sums from overflowing.
-const largest = 1e13
+// maxValue is beyond any real figure, and keeps sums from overflowing.
+const maxValue = 1e13
 
 var (
 	// The tools print neither of these, but people who tidy their notes do.
@@ -26,50 +26,50 @@ var (
 
 // parseFigure takes one comma for a decimal point, since the tools print
 // decimals wherever they print a figure.
-func (p *printed) parseFigure(text string) float64 {
+func (p *runOutput) parseFigure(text string) float64 {
 	if decimalComma.MatchString(text) {
 		text = strings.Replace(text, ",", ".", 1)
 	}
 	return p.parse(text)
 }
 
-func (p *printed) parseCount(text string) int64 {
+func (p *runOutput) parseCount(text string) int64 {
 	if strings.Contains(text, ".") {
 		p.fail("%.20q is not a count", text)
 	}
 	return int64(p.parse(text))
 }
 
-func (p *printed) parse(text string) float64 {
+func (p *runOutput) parse(text string) float64 {
 	if grouped.MatchString(text) {
 		text = strings.ReplaceAll(text, ",", "")
 	}
 	value, err := strconv.ParseFloat(text, 64)
-	if err != nil || value > largest || value > 0 && value < 1/largest {
+	if err != nil || value > maxValue || value > 0 && value < 1/maxValue {
 		p.fail("%.20q is not a number that %s prints", text, p.tool)
 		return 0
 	}
 	return value
 }
 
-func (p *printed) count(f *field) count {
+func (p *runOutput) count(f *field) count {
 	if !p.has(f) {
 		return count{}
 	}
 	return matrix.Known(p.parseCount(p.text(f)))
 }
 
-func (p *printed) figure(f *field) figure {
+func (p *runOutput) figure(f *field) figure {
 	if !p.has(f) {
 		return figure{}
 	}
 	return matrix.Known(p.parseFigure(p.text(f)))
 }
 
-// wholeRate needs the decimals or the unit, which a file that was cut off lacks.
-const wholeRate = `(\d[\d,]*[.,]\d\d+|\d[\d.,]* \[)`
+// completeRate needs the decimals or the unit, which a file that was cut off lacks.
+const completeRate = `(\d[\d,]*[.,]\d\d+|\d[\d.,]* \[)`
 
-func (p *printed) rate(f *field) figure {
+func (p *runOutput) rate(f *field) figure {
 	if !p.has(f) {
 		return figure{}
 	}
@@ -78,7 +78,7 @@ func (p *printed) rate(f *field) figure {
 
 var millisecondsIn = map[string]float64{"us": 1e-3, "ms": 1, "s": 1e3, "secs": 1e3, "m": 60e3, "h": 3600e3}
 
-func (p *printed) milliseconds(number, unit string) figure {
+func (p *runOutput) milliseconds(number, unit string) figure {
 	return matrix.Known(p.parseFigure(number) * millisecondsIn[strings.ToLower(unit)])
 }
 

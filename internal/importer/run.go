@@ -28,9 +28,9 @@ type run struct {
 	span float64
 
 	// timed is the number of requests behind the times, which are in ms.
-	timed                                int64
-	mean, sd, least, most, connect, wait figure
-	percentiles                          map[float64]float64
+	timed                             int64
+	mean, sd, min, max, connect, wait figure
+	percentiles                       map[float64]float64
 }
 
 func (r *run) note(format string, args ...any) {

@@ -25,20 +25,20 @@ type field struct {
 	// stage orders the parts of a tool's output: a field of an earlier stage, or
 	// the same field again, starts the next run.
 	stage int
-	// cue is lower-case text that each such line has. It saves trying the pattern.
-	cue     string
+	// keyword is lower-case text that each such line has. It saves trying the pattern.
+	keyword string
 	pattern func() *regexp.Regexp
 }
 
-// inside is the stage of the fields that are too common in prose to start a run.
-const inside = -1
+// anyStage is the stage of the fields that are too common in prose to start a run.
+const anyStage = -1
 
 var fields []*field
 
 // newField takes a pattern in which N captures a number.
-func newField(t tool, stage int, cue, pattern string) *field {
+func newField(t tool, stage int, keyword, pattern string) *field {
 	// Every command would else pay for compiling them all.
-	f := &field{t, stage, cue, sync.OnceValue(func() *regexp.Regexp {
+	f := &field{t, stage, keyword, sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)` + strings.ReplaceAll(pattern, "N", `(\d(?:[\d.,]*\d)?)`))
 	})}
 	fields = append(fields, f)
@@ -56,8 +56,8 @@ type match struct {
 	values []string
 }
 
-// printed is what a file has of one run.
-type printed struct {
+// runOutput is what a file has of one run.
+type runOutput struct {
 	tool        tool
 	line, stage int
 	matches     map[*field][]match
@@ -67,24 +67,24 @@ type printed struct {
 	err error
 }
 
-func (p *printed) has(f *field) bool { return len(p.matches[f]) > 0 }
+func (p *runOutput) has(f *field) bool { return len(p.matches[f]) > 0 }
 
 // values returns what the first line of a field captured, or nil.
-func (p *printed) values(f *field) []string {
+func (p *runOutput) values(f *field) []string {
 	if !p.has(f) {
 		return nil
 	}
 	return p.matches[f][0].values
 }
 
-func (p *printed) text(f *field) string {
+func (p *runOutput) text(f *field) string {
 	if values := p.values(f); len(values) > 0 {
 		return values[0]
 	}
 	return ""
 }
 
-func (p *printed) interpret() (*run, error) {
+func (p *runOutput) interpret() (*run, error) {
 	read := map[tool]func() (*run, error){ab: p.readAB, wrk: p.readWrk, hey: p.readHey}[p.tool]
 	r, err := read()
 	if p.err != nil {
@@ -93,22 +93,22 @@ func (p *printed) interpret() (*run, error) {
 	return r, err
 }
 
-func (p *printed) fail(format string, args ...any) {
+func (p *runOutput) fail(format string, args ...any) {
 	if p.err == nil {
 		p.err = fmt.Errorf(format, args...)
 	}
 }
 
 type scanner struct {
-	runs    []*printed
-	current *printed
+	runs    []*runOutput
+	current *runOutput
 	command *command
 	// afterCommand says that no other text came since the last command line.
 	afterCommand bool
 }
 
 // scan splits text into the runs that it shows.
-func scan(text string) []*printed {
+func scan(text string) []*runOutput {
 	var s scanner
 	lines := strings.Split(text, "\n")
 	for i := 0; i < len(lines); i++ {
@@ -117,8 +117,8 @@ func scan(text string) []*printed {
 			continue
 		}
 		if commandStart.MatchString(line) {
-			whole, taken := continued(line, lines[i+1:])
-			if c := parseCommand(whole); c != nil {
+			joined, taken := joinContinuations(line, lines[i+1:])
+			if c := parseCommand(joined); c != nil {
 				s.addCommand(c)
 				i += taken
 				continue
@@ -146,7 +146,7 @@ func (s *scanner) addCommand(c *command) {
 func (s *scanner) addLine(number int, line string) {
 	lower := strings.ToLower(line)
 	for _, f := range fields {
-		if !strings.Contains(lower, f.cue) {
+		if !strings.Contains(lower, f.keyword) {
 			continue
 		}
 		t, stage := f.tool, f.stage
@@ -154,14 +154,14 @@ func (s *scanner) addLine(number int, line string) {
 			t, stage = hey, s.current.stage
 		}
 		continues := s.current != nil && s.current.tool == t
-		if stage == inside && !continues {
+		if stage == anyStage && !continues {
 			continue
 		}
 		values := f.pattern().FindStringSubmatch(line)
 		if values == nil {
 			continue
 		}
-		if stage != inside && (!continues || stage < s.current.stage || s.current.has(f)) {
+		if stage != anyStage && (!continues || stage < s.current.stage || s.current.has(f)) {
 			s.start(t, number)
 		}
 		s.current.stage = max(s.current.stage, stage)
@@ -170,7 +170,7 @@ func (s *scanner) addLine(number int, line string) {
 }
 
 func (s *scanner) start(t tool, line int) {
-	s.current = &printed{tool: t, line: line, matches: map[*field][]match{}}
+	s.current = &runOutput{tool: t, line: line, matches: map[*field][]match{}}
 	s.runs = append(s.runs, s.current)
 	if c := s.command; c != nil && c.tool == t && !c.unusable {
 		s.current.command = c
@@ -202,24 +202,24 @@ func clean(line string) string {
 	return strings.Join(strings.FieldsFunc(markdown.Replace(line), blank), " ")
 }
 
-// continued joins the lines of a command that end in a backslash.
-func continued(line string, next []string) (whole string, taken int) {
-	const longest = 50
-	for ; strings.HasSuffix(line, `\`) && taken < min(len(next), longest); taken++ {
+// joinContinuations joins the lines of a command that end in a backslash.
+func joinContinuations(line string, next []string) (joined string, taken int) {
+	const maxLines = 50
+	for ; strings.HasSuffix(line, `\`) && taken < min(len(next), maxLines); taken++ {
 		line = strings.TrimSuffix(line, `\`) + " " + strings.TrimLeft(clean(next[taken]), "># ")
 	}
 	return line, taken
 }
 
 // before returns the lines of a field that come before the first of another.
-func (p *printed) before(f, end *field) []match {
+func (p *runOutput) before(f, end *field) []match {
 	return slices.DeleteFunc(slices.Clone(p.matches[f]), func(m match) bool {
 		return p.has(end) && m.line > p.matches[end][0].line
 	})
 }
 
 // after returns the lines of a field that come after a heading.
-func (p *printed) after(f, heading *field) []match {
+func (p *runOutput) after(f, heading *field) []match {
 	if !p.has(heading) {
 		return nil
 	}

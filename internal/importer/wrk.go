@@ -16,20 +16,20 @@ var (
 	wrkRefused     = newField(wrk, 0, "unable to ", `unable to (?:connect to|resolve) \S+:\w+ ([\w ,-]{1,80}\w)`)
 	wrkStart       = newField(wrk, 1, " test @", `running `+wrkTime+` test @ (\S+)`)
 	wrkConnections = newField(wrk, 2, "threads and", `\d+ threads and N connections`)
-	wrkCalibration = newField(wrk, inside, "thread calibration", `thread calibration:`)
+	wrkCalibration = newField(wrk, anyStage, "thread calibration", `thread calibration:`)
 	wrkLatency     = newField(wrk, 3, "latency", `\blatency `+wrkTime+` `+wrkTime+` `+wrkTime)
-	wrkHeading     = newField(wrk, inside, "latency distribution", `latency distribution( \(hdr)?`)
-	wrkUncorrected = newField(wrk, inside, "uncorrected", `uncorrected latency`)
-	wrkPercentile  = newField(wrk, inside, "%", `N% `+wrkTime)
-	wrkSpectrum    = newField(wrk, inside, "0000 ", `(\d+\.\d{3}) (0\.000000|0\.950000) \d+ \d`)
+	wrkHeading     = newField(wrk, anyStage, "latency distribution", `latency distribution( \(hdr)?`)
+	wrkUncorrected = newField(wrk, anyStage, "uncorrected", `uncorrected latency`)
+	wrkPercentile  = newField(wrk, anyStage, "%", `N% `+wrkTime)
+	wrkSpectrum    = newField(wrk, anyStage, "0000 ", `(\d+\.\d{3}) (0\.000000|0\.950000) \d+ \d`)
 	wrkTotals      = newField(wrk, 4, "requests in", `N requests in `+wrkTime+`, \S+ read`)
 	wrkErrors      = labelled(wrk, 4, "socket errors", `connect N, read N, write N, timeout N`)
 	wrkPages       = labelled(wrk, 4, "non-2xx or 3xx responses", `N`)
 	// hey prints this line too.
-	ratePerSec = labelled(wrk, 5, "requests/sec", wholeRate)
+	ratePerSec = labelled(wrk, 5, "requests/sec", completeRate)
 )
 
-func (p *printed) readWrk() (*run, error) {
+func (p *runOutput) readWrk() (*run, error) {
 	r := &run{id: matrix.Identity{Matrix: string(wrk), Keepalive: true, Protocol: matrix.HTTP11}}
 	r.id.Concurrency = int(p.count(wrkConnections).Value)
 	r.statesConcurrency = r.id.Concurrency > 0
@@ -41,7 +41,7 @@ func (p *printed) readWrk() (*run, error) {
 	case p.has(wrkRefused) && p.command == nil:
 		return nil, fmt.Errorf("wrk could not connect (%s), and no command line above it says which cell that was", p.text(wrkRefused))
 	case p.has(wrkRefused):
-		p.command.supply(r)
+		p.command.applyTo(r)
 		r.aborted = true
 		r.failWith("wrk could not connect (%s).", p.text(wrkRefused))
 		return r, nil
@@ -62,7 +62,7 @@ func (p *printed) readWrk() (*run, error) {
 	return r, nil
 }
 
-func (p *printed) identifyWrk(r *run) {
+func (p *runOutput) identifyWrk(r *run) {
 	elapsed := r.elapsed.Value
 	asked, slack := math.Round(elapsed), 0.0
 	// wrk rounds the duration that it announces: 90 s is "2m".
@@ -73,7 +73,7 @@ func (p *printed) identifyWrk(r *run) {
 		}
 	}
 	if c := p.command; c != nil && c.agreesWith(r) && (!p.has(wrkStart) || near(c.id.Duration.Seconds(), asked, slack)) {
-		c.supply(r)
+		c.applyTo(r)
 	} else {
 		p.noteStrayCommand(r)
 		if !near(elapsed, asked, 1) && near(elapsed, asked, slack) {
@@ -91,26 +91,26 @@ func (p *printed) identifyWrk(r *run) {
 	}
 }
 
-func (p *printed) countWrk(r *run, complete int64, rate float64) {
-	var broken, timeouts int64
+func (p *runOutput) countWrk(r *run, complete int64, rate float64) {
+	var connErrors, timeouts int64
 	if v := p.values(wrkErrors); v != nil {
-		broken, timeouts = p.parseCount(v[0])+p.parseCount(v[1])+p.parseCount(v[2]), p.parseCount(v[3])
+		connErrors, timeouts = p.parseCount(v[0])+p.parseCount(v[1])+p.parseCount(v[2]), p.parseCount(v[3])
 	}
-	pages := min(p.count(wrkPages).Value, complete)
-	r.setCounts(complete-pages, pages, timeouts, broken)
-	r.setRate(rate, complete, complete-pages)
+	badStatus := min(p.count(wrkPages).Value, complete)
+	r.setCounts(complete-badStatus, badStatus, timeouts, connErrors)
+	r.setRate(rate, complete, complete-badStatus)
 	if r.timed = complete; timeouts > 0 {
 		r.note("wrk's times can leave timeouts out, and it also counts a late reply as a good one.")
 	}
 }
 
-func (p *printed) timeWrk(r *run) {
+func (p *runOutput) timeWrk(r *run) {
 	v := p.values(wrkLatency)
 	if v != nil {
-		r.mean, r.sd, r.most = p.milliseconds(v[0], v[1]), p.milliseconds(v[2], v[3]), p.milliseconds(v[4], v[5])
+		r.mean, r.sd, r.max = p.milliseconds(v[0], v[1]), p.milliseconds(v[2], v[3]), p.milliseconds(v[4], v[5])
 	}
-	if v != nil && r.most.Value == 0 {
-		r.mean, r.sd, r.most = figure{}, figure{}, figure{} // It timed no request.
+	if v != nil && r.max.Value == 0 {
+		r.mean, r.sd, r.max = figure{}, figure{}, figure{} // It timed no request.
 		return
 	}
 	for _, m := range p.before(wrkPercentile, wrkUncorrected) {
@@ -118,7 +118,7 @@ func (p *printed) timeWrk(r *run) {
 	}
 	for _, m := range p.before(wrkSpectrum, wrkUncorrected) {
 		if ms := p.milliseconds(m.values[0], "ms"); m.values[1] == "0.000000" {
-			r.least = ms
+			r.min = ms
 		} else {
 			r.addPercentile(95, ms.Value)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"benchmatrix/internal/human"
 	"benchmatrix/matrix"
 )
 
@@ -80,10 +81,10 @@ func (r *reader) checkEnd(row *matrix.Row, last *record) error {
 		cut = row.RPS.Value < float64(row.OK.Value)/row.ElapsedS.Value/5
 	}
 	if cut {
-		return lineError(last.line, "the file is cut off within %s, at %q. If that is all of it, end the line", f.Name, shorten(value, 60))
+		return lineError(last.line, "the file is cut off within %s, at %q. If that is all of it, end the line", f.Name, human.Shorten(value, 60))
 	}
 	if f.Name != "note" {
-		r.warn(last.line, "the file has no line end after %s %q. Check that it is not cut off there.", f.Name, shorten(value, 60))
+		r.warn(last.line, "the file has no line end after %s %q. Check that it is not cut off there.", f.Name, human.Shorten(value, 60))
 	}
 	return nil
 }

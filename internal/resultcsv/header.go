@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"benchmatrix/internal/human"
 	"benchmatrix/matrix"
 )
 
@@ -91,7 +92,7 @@ func findHeader(text string) (*header, error) {
 		return nil, errors.New("the file is empty")
 	case mostKnown < 2:
 		return nil, lineError(first.line, "this is not a table of results: no line names columns such as target, concurrency and rps. It starts with %q",
-			shorten(first.names[0], 60))
+			human.Shorten(first.names[0], 60))
 	}
 	return &best, best.resolve()
 }

@@ -73,13 +73,5 @@ func decode(data []byte) (string, *header, error) {
 }
 
 func lineError(line int, format string, args ...any) error {
-	return fmt.Errorf("line %d: %s", line, shorten(fmt.Sprintf(format, args...), 400))
-}
-
-// shorten keeps a huge field from filling the screen, and keeps the message's end.
-func shorten(text string, most int) string {
-	if runes := []rune(text); len(runes) > most {
-		text = string(runes[:most/2]) + "…" + string(runes[len(runes)-most/2:])
-	}
-	return human.OneLine(text)
+	return fmt.Errorf("line %d: %s", line, human.OneLine(human.Shorten(fmt.Sprintf(format, args...), 400)))
 }

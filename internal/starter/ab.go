@@ -13,6 +13,7 @@ import (
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/importer"
 	"benchmatrix/internal/weburl"
+	"benchmatrix/matrix"
 )
 
 var abProgram = regexp.MustCompile(`(?i)^ab[s2]?(\.exe)?$`)
@@ -64,9 +65,8 @@ func FromAB(args []string) (file []byte, notices []string, err error) {
 	if t.has('V') || t.has('h') {
 		return nil, nil, errors.New("with -V or -h, ab measures nothing")
 	}
-	const mostConnections = 1_000_000
-	if t.Concurrency > mostConnections {
-		return nil, nil, fmt.Errorf("-c is over the limit of %s connections", human.Count(mostConnections))
+	if t.Concurrency > matrix.MaxConcurrency {
+		return nil, nil, fmt.Errorf("-c is over the limit of %s connections", human.Count(matrix.MaxConcurrency))
 	}
 	t.set("url", quote(t.url.Rest))
 	if err := errors.Join(t.addMethod(), t.addProxy()); err != nil {

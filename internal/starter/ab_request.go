@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"benchmatrix/internal/weburl"
+	"benchmatrix/matrix"
 )
 
 // The environment variables that hold what -A and -P had.
@@ -175,7 +176,7 @@ func (t *translation) headerValue(h header) string {
 		return quote(strings.Join(h.values, ", "))
 	}
 	variable := "BENCHMATRIX_" + notInVariable.ReplaceAllString(strings.ToUpper(h.name), "_")
-	if variable == authVariable || variable == proxyAuthVariable || strings.HasPrefix(variable, "BENCHMATRIX_VAR_") {
+	if variable == authVariable || variable == proxyAuthVariable || strings.HasPrefix(variable, matrix.VariablePrefix) {
 		variable = strings.Replace(variable, "_", "_HEADER_", 1)
 	}
 	t.needVariable(variable, "the value of the header "+h.name)

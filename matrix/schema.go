@@ -13,20 +13,20 @@ import (
 	"benchmatrix/internal/human"
 )
 
-// sight is the set of names that an attribute's expression may use.
-type sight int
+// namespace is a set of the kinds of name that an expression may use.
+type namespace int
 
 const (
-	seesVariables sight = 1 << iota
-	seesCell
-	seesResult
-	seesServer
+	variableNames namespace = 1 << iota
+	cellNames
+	resultNames
+	serverNames
 
-	constant  sight = 0
-	perFile         = seesVariables
-	perCell         = perFile | seesCell
-	perResult       = perCell | seesResult
-	perServer       = perCell | seesServer
+	constant  namespace = 0
+	perFile             = variableNames
+	perCell             = perFile | cellNames
+	perResult           = perCell | resultNames
+	perServer           = perCell | serverNames
 )
 
 // schema says what a block may hold.
@@ -35,18 +35,18 @@ type schema struct {
 	labelled   bool
 	repeatable bool
 	// attributes is nil if any name will do.
-	attributes map[string]sight
+	attributes map[string]namespace
 	required   []string
 	blocks     map[string]*schema
 }
 
 var dimensionNames = []string{"requests", "duration", "concurrency", "keepalive", "protocol", "rate", "think"}
 
-func attributes(groups map[sight]string) map[string]sight {
-	all := map[string]sight{}
-	for sees, names := range groups {
+func attributes(groups map[namespace]string) map[string]namespace {
+	all := map[string]namespace{}
+	for allowed, names := range groups {
 		for name := range strings.FieldsSeq(names) {
-			all[name] = sees
+			all[name] = allowed
 		}
 	}
 	return all
@@ -54,9 +54,9 @@ func attributes(groups map[sight]string) map[string]sight {
 
 var fileSchema = &schema{
 	title:      "the file's top level",
-	attributes: attributes(map[sight]string{perCell: "base_url"}),
+	attributes: attributes(map[namespace]string{perCell: "base_url"}),
 	blocks: map[string]*schema{
-		"variable": {title: "a variable block", labelled: true, attributes: attributes(map[sight]string{constant: "default description sensitive"})},
+		"variable": {title: "a variable block", labelled: true, attributes: attributes(map[namespace]string{constant: "default description sensitive"})},
 		"locals":   {title: "a locals block", repeatable: true},
 		"target":   targetSchema,
 		"matrix":   matrixSchema,
@@ -66,40 +66,40 @@ var fileSchema = &schema{
 
 var targetSchema = &schema{
 	title: "a target block", labelled: true,
-	attributes: attributes(map[sight]string{perCell: "url urls assets size method headers body expect_status expect_body connect_to proxy"}),
+	attributes: attributes(map[namespace]string{perCell: "url urls assets size method headers body expect_status expect_body connect_to proxy"}),
 	blocks: map[string]*schema{
-		"tls": {title: "a tls block", attributes: attributes(map[sight]string{perCell: "ca_file insecure server_name cert_file key_file resume"})},
+		"tls": {title: "a tls block", attributes: attributes(map[namespace]string{perCell: "ca_file insecure server_name cert_file key_file resume"})},
 	},
 }
 
 var serverSchema = &schema{
 	title: "a server block", labelled: true,
-	attributes: attributes(map[sight]string{perServer: "command env start stop files ready ready_timeout pid_file status_url error_log ssh"}),
+	attributes: attributes(map[namespace]string{perServer: "command env start stop files ready ready_timeout pid_file status_url error_log ssh"}),
 }
 
 var matrixSchema = &schema{
 	title: "a matrix block", labelled: true,
-	attributes: attributes(map[sight]string{
+	attributes: attributes(map[namespace]string{
 		perFile: strings.Join(dimensionNames, " ") + " targets compare before after",
 		perCell: "exclude repeats warmup cooldown timeout deadline max_error_pct connections_per_user seed on_limit server before_cell after_cell interval",
 	}),
 	blocks: map[string]*schema{
-		"load":   {title: "a load block", repeatable: true, attributes: attributes(map[sight]string{perFile: strings.Join(dimensionNames, " ")})},
-		"axis":   {title: "an axis block", labelled: true, required: []string{"values"}, attributes: attributes(map[sight]string{perFile: "values"})},
-		"settle": {title: "a settle block", attributes: attributes(map[sight]string{perCell: "time_wait_below cpu_below timeout"})},
-		"check":  {title: "a check block", labelled: true, required: []string{"condition"}, attributes: attributes(map[sight]string{perResult: "condition when message"})},
-		"search": {title: "a search block", labelled: true, required: []string{"from", "to", "goal"}, attributes: attributes(map[sight]string{perCell: "from to", perResult: "goal"})},
+		"load":   {title: "a load block", repeatable: true, attributes: attributes(map[namespace]string{perFile: strings.Join(dimensionNames, " ")})},
+		"axis":   {title: "an axis block", labelled: true, required: []string{"values"}, attributes: attributes(map[namespace]string{perFile: "values"})},
+		"settle": {title: "a settle block", attributes: attributes(map[namespace]string{perCell: "time_wait_below cpu_below timeout"})},
+		"check":  {title: "a check block", labelled: true, required: []string{"condition"}, attributes: attributes(map[namespace]string{perResult: "condition when message"})},
+		"search": {title: "a search block", labelled: true, required: []string{"from", "to", "goal"}, attributes: attributes(map[namespace]string{perCell: "from to", perResult: "goal"})},
 	},
 }
 
-// homes lists the places in which a name is at home.
-func (s *schema) homes(name string) []string {
+// validIn returns the titles of the blocks that may hold a name.
+func (s *schema) validIn(name string) []string {
 	var titles []string
 	if _, ok := s.attributes[name]; ok || s.blocks[name] != nil {
 		titles = append(titles, s.title)
 	}
 	for _, kind := range slices.Sorted(maps.Keys(s.blocks)) {
-		titles = append(titles, s.blocks[kind].homes(name)...)
+		titles = append(titles, s.blocks[kind].validIn(name)...)
 	}
 	return titles
 }
@@ -149,29 +149,29 @@ func inFileOrder(attributes hclsyntax.Attributes) []*hclsyntax.Attribute {
 	})
 }
 
-func (l *loader) readBody(body *hclsyntax.Body, s *schema) *block {
+func (d *decoder) readBody(body *hclsyntax.Body, s *schema) *block {
 	b := &block{attributes: map[string]*expression{}, children: map[string][]*block{}}
 	for _, attribute := range inFileOrder(body.Attributes) {
-		sees, known := s.attributes[attribute.Name]
+		allowed, known := s.attributes[attribute.Name]
 		if s.attributes == nil {
-			sees, known = perResult|perServer, true
+			allowed, known = perResult|perServer, true
 		}
 		if !known {
-			l.failUnknown("attribute", attribute.Name, attribute.NameRange, s)
+			d.failUnknown("attribute", attribute.Name, attribute.NameRange, s)
 			continue
 		}
-		b.attributes[attribute.Name] = l.compile(attribute.Name, attribute.Expr, sees)
+		b.attributes[attribute.Name] = d.compile(attribute.Name, attribute.Expr, allowed)
 		b.ordered = append(b.ordered, b.attributes[attribute.Name])
 	}
 	declared := map[[2]string]*block{}
 	for _, syntax := range body.Blocks {
-		child := l.readBlock(syntax, s)
+		child := d.readBlock(syntax, s)
 		if child == nil {
 			continue
 		}
 		key := [2]string{syntax.Type, child.label}
 		if first := declared[key]; first != nil && !s.blocks[syntax.Type].repeatable {
-			l.fail(child.at, "Duplicate block", "The same %s block is on line %d. Remove or rename one of the two.", syntax.Type, first.at.Start.Line)
+			d.fail(child.at, "Duplicate block", "The same %s block is on line %d. Remove or rename one of the two.", syntax.Type, first.at.Start.Line)
 		}
 		declared[key] = child
 		b.children[syntax.Type] = append(b.children[syntax.Type], child)
@@ -179,43 +179,43 @@ func (l *loader) readBody(body *hclsyntax.Body, s *schema) *block {
 	return b
 }
 
-func (l *loader) readBlock(syntax *hclsyntax.Block, parent *schema) *block {
+func (d *decoder) readBlock(syntax *hclsyntax.Block, parent *schema) *block {
 	s, at := parent.blocks[syntax.Type], syntax.DefRange()
 	switch {
 	case s == nil:
-		l.failUnknown("block", syntax.Type, syntax.TypeRange, parent)
+		d.failUnknown("block", syntax.Type, syntax.TypeRange, parent)
 		return nil
 	case s.labelled && len(syntax.Labels) != 1:
-		l.fail(at, "Wrong block header", `This block takes one name: %s "NAME" { ... }`, syntax.Type)
+		d.fail(at, "Wrong block header", `This block takes one name: %s "NAME" { ... }`, syntax.Type)
 		return nil
 	case !s.labelled && len(syntax.Labels) > 0:
-		l.fail(at, "Wrong block header", "This block takes no name: %s { ... }", syntax.Type)
+		d.fail(at, "Wrong block header", "This block takes no name: %s { ... }", syntax.Type)
 		return nil
 	}
-	before := len(l.problems.diags)
-	b := l.readBody(syntax.Body, s)
+	before := len(d.problems.diags)
+	b := d.readBody(syntax.Body, s)
 	b.at = at
 	if s.labelled {
 		b.label = syntax.Labels[0]
-		l.checkLabel(syntax.Type, b)
+		d.checkLabel(syntax.Type, b)
 	}
 	for _, name := range s.required {
 		// After another mistake in the block, it is most likely there, but misspelt.
-		if b.attributes[name] == nil && len(l.problems.diags) == before {
-			l.fail(at, "Missing "+name, "This block needs the attribute %s.", name)
+		if b.attributes[name] == nil && len(d.problems.diags) == before {
+			d.fail(at, "Missing "+name, "This block needs the attribute %s.", name)
 		}
 	}
 	return b
 }
 
-func (l *loader) checkLabel(kind string, b *block) {
+func (d *decoder) checkLabel(kind string, b *block) {
 	switch {
 	case !isPlainText(b.label):
-		l.fail(b.at, "Invalid name", "A name has 1 to 1,000 characters, with no control code and no space at either end.")
+		d.fail(b.at, "Invalid name", "A name has 1 to 1,000 characters, with no control code and no space at either end.")
 	case (kind == "variable" || kind == "axis") && !hclsyntax.ValidIdentifier(b.label):
-		l.fail(b.at, "Invalid name", "Expressions use this name, so it starts with a letter and has only letters, digits, _ and -.")
+		d.fail(b.at, "Invalid name", "Expressions use this name, so it starts with a letter and has only letters, digits, _ and -.")
 	case kind == "matrix" && b.label == "*":
-		l.fail(b.at, "Invalid name", `In a diff, "*" stands for the whole table. Choose another name.`)
+		d.fail(b.at, "Invalid name", `In a diff, "*" stands for the whole table. Choose another name.`)
 	}
 }
 
@@ -224,18 +224,18 @@ func isPlainText(text string) bool {
 	return text != "" && len(text) <= 1000 && text == strings.TrimSpace(human.OneLine(text)) && text == hclsafe.Bytes(text)
 }
 
-func (l *loader) failUnknown(what, name string, at hcl.Range, s *schema) {
+func (d *decoder) failUnknown(what, name string, at hcl.Range, s *schema) {
 	_, isAttribute := s.attributes[name]
-	switch homes := fileSchema.homes(name); {
+	switch places := fileSchema.validIn(name); {
 	case isAttribute:
-		l.fail(at, "Not a block", "%s is an attribute. Write it with an equals sign: %s = ...", name, name)
+		d.fail(at, "Not a block", "%s is an attribute. Write it with an equals sign: %s = ...", name, name)
 	case s.blocks[name] != nil:
-		l.fail(at, "Not an attribute", "%s is a block. Write it without an equals sign: %s { ... }", name, name)
-	case len(homes) > 0 && len(homes) < 3:
-		l.fail(at, "Misplaced "+what, "%s belongs in %s, not in %s.", name, strings.Join(homes, " or "), s.title)
+		d.fail(at, "Not an attribute", "%s is a block. Write it without an equals sign: %s { ... }", name, name)
+	case len(places) > 0 && len(places) < 3:
+		d.fail(at, "Misplaced "+what, "%s belongs in %s, not in %s.", name, strings.Join(places, " or "), s.title)
 	default:
 		names := slices.Concat(slices.Sorted(maps.Keys(s.attributes)), slices.Sorted(maps.Keys(s.blocks)))
-		l.fail(at, "Unknown "+what, "There is no %q in %s.%s", name, s.title, hclsafe.Suggest(name, names))
+		d.fail(at, "Unknown "+what, "There is no %q in %s.%s", name, s.title, hclsafe.Suggest(name, names))
 	}
 }
 

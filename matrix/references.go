@@ -17,8 +17,8 @@ const (
 	maxLocalChain = 200
 )
 
-var roots = map[string]sight{
-	"var": seesVariables, "local": seesVariables, "cell": seesCell, "axis": seesCell, "result": seesResult, "server": seesServer,
+var roots = map[string]namespace{
+	"var": variableNames, "local": variableNames, "cell": cellNames, "axis": cellNames, "result": resultNames, "server": serverNames,
 }
 
 // expression is one attribute's value, not yet evaluated.
@@ -26,7 +26,7 @@ type expression struct {
 	name     string
 	syntax   hclsyntax.Expression
 	compiled hcl.Expression
-	sees     sight
+	allowed  namespace
 	// references are the names that it mentions itself.
 	references []reference
 	// columns are the cell.*, axis.*, result.* and server.* on which it depends,
@@ -50,8 +50,8 @@ type reference struct {
 
 func (r reference) String() string { return r.root + "." + r.name }
 
-func (l *loader) compile(name string, syntax hclsyntax.Expression, sees sight) *expression {
-	e := &expression{name: name, syntax: syntax, sees: sees}
+func (d *decoder) compile(name string, syntax hclsyntax.Expression, allowed namespace) *expression {
+	e := &expression{name: name, syntax: syntax, allowed: allowed}
 	for _, traversal := range syntax.Variables() {
 		r := reference{root: traversal.RootName(), at: traversal.SourceRange()}
 		if len(traversal) > 1 {
@@ -67,76 +67,76 @@ func (l *loader) compile(name string, syntax hclsyntax.Expression, sees sight) *
 		e.references = append(e.references, r)
 	}
 	var diags hcl.Diagnostics
-	e.compiled, diags = l.evaluator.Compile(syntax)
-	l.add(diags)
+	e.compiled, diags = d.evaluator.Compile(syntax)
+	d.add(diags)
 	return e
 }
 
 // bindNames checks every name in every expression, evaluated or not.
-func (l *loader) bindNames(*Plan) {
-	l.declareNames()
-	all := l.file.expressions()
+func (d *decoder) bindNames(*Plan) {
+	d.declareNames()
+	all := d.file.expressions()
 	for _, e := range all {
-		l.resolveReferences(e)
+		d.resolveReferences(e)
 	}
 	for _, e := range all {
-		if !l.failed() {
-			l.bind(e, nil)
+		if !d.failed() {
+			d.bind(e, nil)
 		}
 	}
-	l.traceSecrets()
-	if l.failed() {
+	d.traceSecrets()
+	if d.failed() {
 		return
 	}
-	if l.options.BaseURL == "" {
-		l.baseURL = l.file.attributes["base_url"]
+	if d.options.BaseURL == "" {
+		d.baseURL = d.file.attributes["base_url"]
 	}
-	l.targets, l.servers = map[string]*targetBlock{}, map[string]*serverBlock{}
-	for _, b := range l.file.children["target"] {
-		l.targets[b.label] = l.newTargetBlock(b)
+	d.targets, d.servers = map[string]*targetBlock{}, map[string]*serverBlock{}
+	for _, b := range d.file.children["target"] {
+		d.targets[b.label] = d.newTargetBlock(b)
 	}
-	for _, b := range l.file.children["server"] {
-		l.servers[b.label] = &serverBlock{b, newMemo[*Server](l, b.expressions()...)}
+	for _, b := range d.file.children["server"] {
+		d.servers[b.label] = &serverBlock{b, newMemo[*Server](d, b.expressions()...)}
 	}
 }
 
-func (l *loader) declareNames() {
-	l.variables, l.locals, l.columns = map[string]*variable{}, map[string]*expression{}, map[string]Column{}
-	for _, b := range l.file.children["variable"] {
-		l.variables[b.label] = &variable{block: b}
+func (d *decoder) declareNames() {
+	d.variables, d.locals, d.columns = map[string]*variable{}, map[string]*expression{}, map[string]Column{}
+	for _, b := range d.file.children["variable"] {
+		d.variables[b.label] = &variable{block: b}
 	}
-	for _, b := range l.file.children["locals"] {
+	for _, b := range d.file.children["locals"] {
 		for _, local := range b.ordered {
-			if first := l.locals[local.name]; first != nil {
-				l.fail(local.syntax.Range(), "Duplicate local", "local.%s is already set on line %d.", local.name, first.syntax.Range().Start.Line)
+			if first := d.locals[local.name]; first != nil {
+				d.fail(local.syntax.Range(), "Duplicate local", "local.%s is already set on line %d.", local.name, first.syntax.Range().Start.Line)
 			}
-			l.locals[local.name] = local
+			d.locals[local.name] = local
 		}
 	}
-	for _, b := range l.file.children["matrix"] {
+	for _, b := range d.file.children["matrix"] {
 		for _, name := range b.labels("axis") {
-			if _, seen := l.columns[axisPrefix+name]; !seen {
-				l.axes = append(l.axes, name)
-				l.columns[axisPrefix+name] = axisColumn(name)
+			if _, seen := d.columns[axisPrefix+name]; !seen {
+				d.axes = append(d.axes, name)
+				d.columns[axisPrefix+name] = axisColumn(name)
 			}
 		}
 	}
 	for _, column := range identityColumns {
-		l.columns["cell."+column.Name] = column
+		d.columns["cell."+column.Name] = column
 	}
 	for _, column := range outcomeColumns {
-		l.columns["result."+column.Name] = column
+		d.columns["result."+column.Name] = column
 	}
 }
 
-func (l *loader) namesUnder(root string) []string {
+func (d *decoder) namesUnder(root string) []string {
 	switch root {
 	case "var":
-		return l.file.labels("variable")
+		return d.file.labels("variable")
 	case "local":
-		return slices.Sorted(maps.Keys(l.locals))
+		return slices.Sorted(maps.Keys(d.locals))
 	case "axis":
-		return l.axes
+		return d.axes
 	case "cell":
 		return columnNames(identityColumns)
 	case "result":
@@ -154,75 +154,75 @@ func columnNames(columns []Column) []string {
 	return names
 }
 
-func (l *loader) exists(r reference) bool {
+func (d *decoder) exists(r reference) bool {
 	switch r.root {
 	case "var":
-		return l.variables[r.name] != nil
+		return d.variables[r.name] != nil
 	case "local":
-		return l.locals[r.name] != nil
+		return d.locals[r.name] != nil
 	default:
-		_, ok := l.columns[r.String()]
+		_, ok := d.columns[r.String()]
 		return ok || r.String() == serverDirName
 	}
 }
 
 // resolveReferences keeps the sound ones, and turns a bare root into all its names.
-func (l *loader) resolveReferences(e *expression) {
+func (d *decoder) resolveReferences(e *expression) {
 	var resolved []reference
 	for _, r := range e.references {
 		switch _, known := roots[r.root]; {
-		case l.problems.full() || !l.spend(64, r.at):
+		case d.problems.full() || !d.spend(64, r.at):
 		case !known:
-			l.failUnknownRoot(r)
-		case e.sees&roots[r.root] == 0:
-			l.failUnseen(e, r.root, r.at)
+			d.failUnknownRoot(r)
+		case e.allowed&roots[r.root] == 0:
+			d.failOutOfScope(e, r.root, r.at)
 		case r.name == "":
-			for _, name := range l.namesUnder(r.root) {
+			for _, name := range d.namesUnder(r.root) {
 				resolved = append(resolved, reference{r.root, name, r.at})
 			}
-			l.spend(128*len(resolved), r.at)
-		case l.exists(r):
+			d.spend(128*len(resolved), r.at)
+		case d.exists(r):
 			resolved = append(resolved, r)
 		default:
-			l.fail(r.at, "Unknown name", "There is no %s.%s", r.String(), hclsafe.Suggest(r.name, l.namesUnder(r.root)))
+			d.fail(r.at, "Unknown name", "There is no %s.%s", r.String(), hclsafe.Suggest(r.name, d.namesUnder(r.root)))
 		}
 	}
 	e.references = resolved
 }
 
-func (l *loader) failUnknownRoot(r reference) {
+func (d *decoder) failUnknownRoot(r reference) {
 	all := slices.Sorted(maps.Keys(roots))
 	if r.name != "" {
-		l.fail(r.at, "Unknown name", "Text needs quotes, and no name starts like this one.%s", hclsafe.Suggest(r.root, all))
+		d.fail(r.at, "Unknown name", "Text needs quotes, and no name starts like this one.%s", hclsafe.Suggest(r.root, all))
 		return
 	}
 	hint := "Text needs quotes, and a name starts with one of " + strings.Join(all, ", ") + "."
 	for _, root := range all {
-		if candidate := (reference{root: root, name: r.root}); l.exists(candidate) {
+		if candidate := (reference{root: root, name: r.root}); d.exists(candidate) {
 			hint = `Did you mean "` + candidate.String() + `"?`
 		}
 	}
 	if lower := strings.ToLower(r.root); lower == "true" || lower == "false" || lower == "null" {
 		hint = "Did you mean " + lower + ", in small letters?"
 	}
-	l.fail(r.at, "Unknown name", "%s", hint)
+	d.fail(r.at, "Unknown name", "%s", hint)
 }
 
-func (l *loader) failUnseen(e *expression, root string, at hcl.Range) {
-	reason := map[sight]string{
-		seesCell:   "it is evaluated before there are cells. To vary it by cell, use load blocks or exclude",
-		seesResult: "only a check and a search's goal see results",
-		seesServer: "only a server block sees server.dir",
+func (d *decoder) failOutOfScope(e *expression, root string, at hcl.Range) {
+	reason := map[namespace]string{
+		cellNames:   "it is evaluated before there are cells. To vary it by cell, use load blocks or exclude",
+		resultNames: "only a check and a search's goal see results",
+		serverNames: "only a server block sees server.dir",
 	}[roots[root]]
-	if e.sees == constant {
+	if e.allowed == constant {
 		reason = "it must stand on its own. Compute values in a locals block"
 	}
-	l.fail(at, "Name out of reach", "%s cannot use %s.*: %s.", e.name, root, reason)
+	d.fail(at, "Name out of reach", "%s cannot use %s.*: %s.", e.name, root, reason)
 }
 
 // bind follows e's locals, to find cycles and the columns on which it depends.
-func (l *loader) bind(e *expression, path []*expression) {
-	if e.bound || l.failed() {
+func (d *decoder) bind(e *expression, path []*expression) {
+	if e.bound || d.failed() {
 		return
 	}
 	if start := slices.Index(path, e); start >= 0 {
@@ -230,33 +230,33 @@ func (l *loader) bind(e *expression, path []*expression) {
 		for _, step := range slices.Concat(path[start:], []*expression{e}) {
 			names = append(names, "local."+step.name)
 		}
-		l.fail(e.syntax.Range(), "Reference cycle", "%s. A local cannot depend on itself.", strings.Join(names, " uses "))
+		d.fail(e.syntax.Range(), "Reference cycle", "%s. A local cannot depend on itself.", strings.Join(names, " uses "))
 		return
 	}
 	columns := map[string]bool{}
 	for _, r := range e.references {
 		if r.root == "local" && len(path) <= maxLocalChain {
-			local := l.locals[r.name]
-			l.bind(local, append(path, e))
-			l.inherit(e, local, r.at, columns)
-		} else if roots[r.root] != seesVariables {
+			local := d.locals[r.name]
+			d.bind(local, append(path, e))
+			d.inherit(e, local, r.at, columns)
+		} else if roots[r.root] != variableNames {
 			columns[r.String()] = true
 		}
 	}
 	if max(e.chain, len(path)) > maxLocalChain {
-		l.fail(e.syntax.Range(), "Nested too deep", "The limit is %d locals that use one another.", maxLocalChain)
+		d.fail(e.syntax.Range(), "Nested too deep", "The limit is %d locals that use one another.", maxLocalChain)
 	}
 	e.columns, e.bound = slices.Sorted(maps.Keys(columns)), true
 }
 
-func (l *loader) inherit(e, local *expression, at hcl.Range, columns map[string]bool) {
-	if !l.spend(64*len(local.columns), at) {
+func (d *decoder) inherit(e, local *expression, at hcl.Range, columns map[string]bool) {
+	if !d.spend(64*len(local.columns), at) {
 		return
 	}
 	e.chain = max(e.chain, local.chain+1)
 	for _, column := range local.columns {
-		if root, _, _ := strings.Cut(column, "."); e.sees&roots[root] == 0 {
-			l.failUnseen(e, root, at)
+		if root, _, _ := strings.Cut(column, "."); e.allowed&roots[root] == 0 {
+			d.failOutOfScope(e, root, at)
 		}
 		columns[column] = true
 	}

@@ -106,7 +106,7 @@ func (v value) files() map[string]string {
 	for _, file := range v.entries() {
 		path := filepath.Clean(file.key)
 		if _, twice := files[path]; twice || !filepath.IsLocal(path) || path == "." || path != human.OneLine(path) {
-			file.fail("Each name in files is a different relative path inside server.dir, and %q is not.", shorten(file.key, 60))
+			file.fail("Each name in files is a different relative path inside server.dir, and %q is not.", human.Shorten(file.key, 60))
 		}
 		files[path] = file.text()
 		v.scope.spend(len(files[path]), v.at)

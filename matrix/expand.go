@@ -20,8 +20,8 @@ const (
 )
 
 var (
-	readRequests    = whole[int64](1, maxRequests)
-	readConcurrency = whole(1, MaxConcurrency)
+	readRequests    = integer[int64](1, maxRequests)
+	readConcurrency = integer(1, MaxConcurrency)
 	readRate        = between(0.001, 1e9)
 )
 
@@ -71,17 +71,17 @@ type cellKey struct {
 	rate            float64
 }
 
-func (l *loader) expand(b *block) Matrix {
-	r := l.newRules(b)
+func (d *decoder) expand(b *block) Matrix {
+	r := d.newRules(b)
 	x := &expansion{
-		scope: l.newScope(r), block: b, seen: map[cellKey]bool{},
-		exclusions: newMemo[bool](l, b.attributes["exclude"]),
-		settings:   newMemo[Cell](l, settingExpressions(b)...),
-		checked:    newMemo[bool](l, r.expressions()...),
+		scope: d.newScope(r), block: b, seen: map[cellKey]bool{},
+		exclusions: newMemo[bool](d, b.attributes["exclude"]),
+		settings:   newMemo[Cell](d, settingExpressions(b)...),
+		checked:    newMemo[bool](d, r.expressions()...),
 	}
 	x.matrix = Matrix{Name: b.label, Before: x.get(b, "before").command(), After: x.get(b, "after").command()}
 	outer, loads := append(x.axisDimensions(), x.targetDimension()), x.loadDimensions()
-	if l.failed() || !x.admit(outer, loads) {
+	if d.failed() || !x.admit(outer, loads) {
 		return x.matrix
 	}
 	x.matrix.Cells = make([]Cell, 0, int(min(combinations(outer)*combinations(loads[0]), maxCells)))
@@ -91,10 +91,10 @@ func (l *loader) expand(b *block) Matrix {
 			x.each(id, load, x.addCell)
 		}
 	})
-	if len(x.matrix.Cells) == 0 && !l.failed() {
-		l.fail(b.at, "Matrix with no cell", "It loses %s to exclude, and %s for having more concurrency than requests.", human.Plural(x.excluded, "cell"), human.Count(x.matrix.Dropped))
+	if len(x.matrix.Cells) == 0 && !d.failed() {
+		d.fail(b.at, "Matrix with no cell", "It loses %s to exclude, and %s for having more concurrency than requests.", human.Plural(x.excluded, "cell"), human.Count(x.matrix.Dropped))
 	}
-	if compare := x.get(b, "compare"); compare.isSet() && !l.failed() {
+	if compare := x.get(b, "compare"); compare.isSet() && !d.failed() {
 		x.matrix.Compare = x.compareColumn(compare.public())
 	}
 	return x.matrix
@@ -197,7 +197,7 @@ func (x *expansion) checkLoad(b *block, values map[string]value) {
 
 func (x *expansion) dimensions(values map[string]value) []dimension {
 	rate := func(v value) float64 { return or(v, 0, readRate) }
-	think := func(v value) time.Duration { return or(v, 0, value.pause) }
+	think := func(v value) time.Duration { return or(v, 0, value.durationOrZero) }
 	return []dimension{
 		newDimension(values["requests"], 0, readRequests, func(id *Identity, n int64) { id.Requests = n }),
 		newDimension(values["duration"], 0, value.duration, func(id *Identity, d time.Duration) { id.Duration = d }),

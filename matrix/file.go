@@ -27,14 +27,14 @@ type Options struct {
 // to print, and holds no secret.
 func Load(path string, options Options) (*Plan, error) {
 	plan, err := hclsafe.Watch(func() (*Plan, error) { return load(path, options) })
-	if _, placed := errors.AsType[loadError](err); err != nil && !placed {
+	if _, placed := errors.AsType[diagnosticsError](err); err != nil && !placed {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return plan, err
 }
 
-// loader holds one file on its way to a plan. It lives on in the plan's checks.
-type loader struct {
+// decoder holds one file on its way to a plan. It lives on in the plan's checks.
+type decoder struct {
 	// mutex guards evaluation once Load has returned.
 	mutex     sync.Mutex
 	evaluator *hclsafe.Evaluator
@@ -59,85 +59,85 @@ func load(path string, options Options) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &loader{evaluator: hclsafe.NewEvaluator(dir), options: options, secrets: &secrets{}}
-	plan := &Plan{File: path, secrets: l.secrets}
+	d := &decoder{evaluator: hclsafe.NewEvaluator(dir), options: options, secrets: &secrets{}}
+	plan := &Plan{File: path, secrets: d.secrets}
 	// Each step needs a sound result from the one before, or it would echo its errors.
-	for _, step := range []func(*Plan){l.readFile, l.bindNames, l.setVariables, l.checkUnused, l.expandMatrices, l.describeVariables} {
-		if step(plan); l.failed() {
-			return nil, l.report()
+	for _, step := range []func(*Plan){d.readFile, d.bindNames, d.setVariables, d.checkUnused, d.expandMatrices, d.describeVariables} {
+		if step(plan); d.failed() {
+			return nil, d.report()
 		}
 	}
 	return plan, nil
 }
 
-func (l *loader) readFile(plan *Plan) {
-	file, data := l.parse(plan.File, false)
+func (d *decoder) readFile(plan *Plan) {
+	file, data := d.parse(plan.File, false)
 	if file != nil {
 		plan.SHA256, plan.Digest = fmt.Sprintf("%x", sha256.Sum256(data)), file.Digest
-		l.file = l.readBody(file.Body, fileSchema)
-		l.file.at = hcl.Range{Filename: plan.File}
+		d.file = d.readBody(file.Body, fileSchema)
+		d.file.at = hcl.Range{Filename: plan.File}
 	}
 }
 
-func (l *loader) parse(path string, holdsValues bool) (*hclsafe.File, []byte) {
+func (d *decoder) parse(path string, holdsValues bool) (*hclsafe.File, []byte) {
 	data, err := textfile.ReadFile(path, hclsafe.MaxSource)
 	if err != nil {
-		l.problems.plain = err.Error()
+		d.problems.plain = err.Error()
 		return nil, nil
 	}
 	text, err := textfile.Decode(data)
 	if err != nil {
-		l.problems.plain = fmt.Sprintf("%s: %v", path, err)
+		d.problems.plain = fmt.Sprintf("%s: %v", path, err)
 		return nil, nil
 	}
-	l.problems.sources = append(l.problems.sources, source{path, text, holdsValues})
+	d.problems.sources = append(d.problems.sources, source{path, text, holdsValues})
 	file, diags := hclsafe.Parse(text, path)
-	l.add(diags)
+	d.add(diags)
 	return file, data
 }
 
 // checkUnused evaluates all that needs no cell, so that a mistake in a block
 // which no matrix uses today does not wait for tomorrow.
-func (l *loader) checkUnused(*Plan) {
-	everywhere := l.newScope(nil)
-	for _, locals := range l.file.children["locals"] {
+func (d *decoder) checkUnused(*Plan) {
+	everywhere := d.newScope(nil)
+	for _, locals := range d.file.children["locals"] {
 		for _, local := range locals.ordered {
 			if len(local.columns) == 0 {
 				everywhere.evaluate(local, hclsafe.Text)
 			}
 		}
 	}
-	if l.failed() {
+	if d.failed() {
 		return
 	}
-	if base := l.baseURL; base == nil || len(base.columns) == 0 {
+	if base := d.baseURL; base == nil || len(base.columns) == 0 {
 		everywhere.base()
 	}
-	for _, name := range l.file.labels("target") {
-		if target := l.targets[name]; len(target.memo.columns) == 0 {
+	for _, name := range d.file.labels("target") {
+		if target := d.targets[name]; len(target.memo.columns) == 0 {
 			target.forCell(everywhere)
 		}
 	}
-	for _, name := range l.file.labels("server") {
-		if server := l.servers[name]; len(server.memo.columns) == 0 {
+	for _, name := range d.file.labels("server") {
+		if server := d.servers[name]; len(server.memo.columns) == 0 {
 			server.forCell(everywhere)
 		}
 	}
 }
 
-func (l *loader) expandMatrices(plan *Plan) {
-	if len(l.targets) == 0 {
-		l.fail(l.file.at, "No target", `Say what to fetch, as in: target "home" { url = "/" }`)
+func (d *decoder) expandMatrices(plan *Plan) {
+	if len(d.targets) == 0 {
+		d.fail(d.file.at, "No target", `Say what to fetch, as in: target "home" { url = "/" }`)
 	}
-	if len(l.file.children["matrix"]) == 0 {
-		l.fail(l.file.at, "No matrix", `Say how much load to send, in a block such as matrix "main" with requests and concurrency.`)
+	if len(d.file.children["matrix"]) == 0 {
+		d.fail(d.file.at, "No matrix", `Say how much load to send, in a block such as matrix "main" with requests and concurrency.`)
 	}
-	if l.failed() {
+	if d.failed() {
 		return
 	}
-	plan.Axes = slices.Clone(l.axes)
-	for _, declared := range l.file.children["matrix"] {
-		if plan.Matrices = append(plan.Matrices, l.expand(declared)); l.failed() {
+	plan.Axes = slices.Clone(d.axes)
+	for _, declared := range d.file.children["matrix"] {
+		if plan.Matrices = append(plan.Matrices, d.expand(declared)); d.failed() {
 			return
 		}
 	}

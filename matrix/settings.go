@@ -46,7 +46,7 @@ func (x *expansion) newCell(s *scope) Cell {
 	if !x.failed() {
 		target.checkConnectionHeader(s, cell.Target)
 		x.checkCell(&cell)
-		x.checked.get(s.row, func() bool { return x.rules.rehearse(cell.ID) })
+		x.checked.get(s.row, func() bool { return x.rules.dryRun(cell.ID) })
 	}
 	return cell
 }
@@ -55,14 +55,14 @@ func (x *expansion) newCell(s *scope) Cell {
 func (s *scope) readSettings(b *block) Cell {
 	get := func(name string) value { return s.get(b, name) }
 	cell := Cell{
-		Repeats:            or(get("repeats"), 1, whole(1, maxRepeats)),
-		Cooldown:           or(get("cooldown"), defaultCooldown, value.pause),
+		Repeats:            or(get("repeats"), 1, integer(1, maxRepeats)),
+		Cooldown:           or(get("cooldown"), defaultCooldown, value.durationOrZero),
 		Timeout:            or(get("timeout"), defaultTimeout, value.duration),
 		Deadline:           or(get("deadline"), defaultDeadline, value.duration),
 		Interval:           or(get("interval"), 0, value.interval),
 		MaxErrorPct:        or(get("max_error_pct"), 0, between(0, 100)),
-		ConnectionsPerUser: or(get("connections_per_user"), defaultConnectionsPerUser, whole(1, MaxConcurrency)),
-		Seed:               or(get("seed"), 1, whole[int64](-1<<53, 1<<53)),
+		ConnectionsPerUser: or(get("connections_per_user"), defaultConnectionsPerUser, integer(1, MaxConcurrency)),
+		Seed:               or(get("seed"), 1, integer[int64](-1<<53, 1<<53)),
 		OnLimit:            or(get("on_limit"), OnLimitSkip, choice(OnLimitSkip, OnLimitAbort, OnLimitTry)),
 		BeforeCell:         get("before_cell").command(),
 		AfterCell:          get("after_cell").command(),
@@ -75,7 +75,7 @@ func (s *scope) readSettings(b *block) Cell {
 	} else if hint := hclsafe.DidYouMean(warmup.word(), []string{"auto"}); hint != "" {
 		warmup.need(`a duration or "auto"`, hint)
 	} else {
-		cell.Warmup = or(warmup, 0, value.pause)
+		cell.Warmup = or(warmup, 0, value.durationOrZero)
 	}
 	return cell
 }
@@ -105,7 +105,7 @@ func (s *scope) readSettle(b *block) *Settle {
 		s.fail(b.at, "Nothing to wait for", "A settle block needs time_wait_below, cpu_below or both.")
 	}
 	return &Settle{
-		TimeWaitBelow: or(s.get(b, "time_wait_below"), 0, whole(1, math.MaxInt32)),
+		TimeWaitBelow: or(s.get(b, "time_wait_below"), 0, integer(1, math.MaxInt32)),
 		CPUBelow:      or(s.get(b, "cpu_below"), 0, between(0.1, 100)),
 		Timeout:       or(s.get(b, "timeout"), defaultSettleTimeout, value.duration),
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"benchmatrix/internal/hclsafe"
+	"benchmatrix/internal/human"
 )
 
 const masked = "***"
@@ -20,17 +21,17 @@ type source struct {
 	holdsValues bool
 }
 
-// quoter quotes lines of a file without their secrets. It works on tokens,
+// snippets quotes lines of a file without their secrets. It works on tokens,
 // because a file with a mistake may not parse, and it hides what it cannot place.
-type quoter struct {
-	*loader
+type snippets struct {
+	*decoder
 	source
 	tokens hclsyntax.Tokens
 	hidden []bool
 }
 
-func (l *loader) newQuoter(s source) *quoter {
-	q := &quoter{loader: l, source: s, tokens: hclsafe.Tokens(s.text, s.name)}
+func (d *decoder) newSnippets(s source) *snippets {
+	q := &snippets{decoder: d, source: s, tokens: hclsafe.Tokens(s.text, s.name)}
 	q.hidden = make([]bool, len(q.tokens))
 	var kind, label string
 	var depth, valueDepth int
@@ -66,21 +67,21 @@ func (l *loader) newQuoter(s source) *quoter {
 	return q
 }
 
-func (q *quoter) typeAt(i int) hclsyntax.TokenType {
+func (q *snippets) typeAt(i int) hclsyntax.TokenType {
 	if i < 0 || i >= len(q.tokens) {
 		return hclsyntax.TokenNil
 	}
 	return q.tokens[i].Type
 }
 
-func (q *quoter) opensBlock(i int) bool {
+func (q *snippets) opensBlock(i int) bool {
 	for q.typeAt(i+1) == hclsyntax.TokenOQuote && q.typeAt(i+3) == hclsyntax.TokenCQuote {
 		i += 3
 	}
 	return q.typeAt(i+1) == hclsyntax.TokenOBrace
 }
 
-func (q *quoter) mayBeSecret(kind, label, name string, depth int) bool {
+func (q *snippets) mayBeSecret(kind, label, name string, depth int) bool {
 	switch {
 	case q.holdsValues:
 		return q.isSecretVariable(name)
@@ -99,7 +100,7 @@ func (q *quoter) mayBeSecret(kind, label, name string, depth int) bool {
 	}
 }
 
-func (q *quoter) isSecretVariable(name string) bool {
+func (q *snippets) isSecretVariable(name string) bool {
 	v := q.variables[name]
 	if v == nil {
 		return true
@@ -108,7 +109,7 @@ func (q *quoter) isSecretVariable(name string) bool {
 }
 
 // isLiteral leaves an object's keys and the names of functions and variables in view.
-func (q *quoter) isLiteral(i int) bool {
+func (q *snippets) isLiteral(i int) bool {
 	switch q.typeAt(i) {
 	case hclsyntax.TokenQuotedLit:
 		return q.typeAt(i+2) != hclsyntax.TokenEqual || !hclsyntax.ValidIdentifier(string(q.tokens[i].Bytes))
@@ -125,7 +126,7 @@ func (q *quoter) isLiteral(i int) bool {
 }
 
 // line returns the line on which a range starts.
-func (q *quoter) line(at hcl.Range) (number int, text string) {
+func (q *snippets) line(at hcl.Range) (number int, text string) {
 	offset := min(at.Start.Byte, len(strings.TrimRight(q.text, "\n")))
 	start := strings.LastIndexByte(q.text[:offset], '\n') + 1
 	rest, _, _ := strings.Cut(q.text[start:], "\n")
@@ -145,5 +146,5 @@ func (q *quoter) line(at hcl.Range) (number int, text string) {
 		line.WriteString(q.text[next:end])
 	}
 	text = strings.TrimSpace(q.secrets.hideValues(line.String()))
-	return strings.Count(q.text[:start], "\n") + 1, shorten(text, 160)
+	return strings.Count(q.text[:start], "\n") + 1, human.Shorten(text, 160)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"benchmatrix/internal/hclsafe"
+	"benchmatrix/internal/human"
 )
 
 // VariablePrefix starts the name of an environment variable that sets a variable of the file.
@@ -20,8 +21,8 @@ const VariablePrefix = "BENCHMATRIX_VAR_"
 
 type variable struct {
 	*block
-	// fallback is the default, and null if there is none.
-	fallback cty.Value
+	// defaultValue is null if there is no default.
+	defaultValue cty.Value
 	// value has no type until something sets it.
 	value     cty.Value
 	sensitive bool
@@ -30,41 +31,41 @@ type variable struct {
 }
 
 // setVariables applies the sources of values, weakest first.
-func (l *loader) setVariables(*Plan) {
-	s := l.newScope(nil)
-	for _, b := range l.file.children["variable"] {
-		v := l.variables[b.label]
+func (d *decoder) setVariables(*Plan) {
+	s := d.newScope(nil)
+	for _, b := range d.file.children["variable"] {
+		v := d.variables[b.label]
 		v.sensitive = or(s.get(b, "sensitive"), false, value.boolean)
 		s.get(b, "description").optionalText()
-		v.fallback = cty.NullVal(cty.DynamicPseudoType)
+		v.defaultValue = cty.NullVal(cty.DynamicPseudoType)
 		if written := b.attributes["default"]; written != nil {
 			written.secret = written.secret || v.sensitive
-			v.fallback = s.evaluate(written, hclsafe.Text)
-			v.value = v.fallback
+			v.defaultValue = s.evaluate(written, hclsafe.Text)
+			v.value = v.defaultValue
 		}
 	}
-	l.problems.secretsKnown = !l.failed()
-	l.applyEnvironment()
-	for _, path := range l.options.VarFiles {
-		l.applyVarFile(path)
+	d.problems.secretsKnown = !d.failed()
+	d.applyEnvironment()
+	for _, path := range d.options.VarFiles {
+		d.applyVarFile(path)
 	}
-	for _, pair := range l.options.Vars {
-		l.applyFlag(pair)
+	for _, pair := range d.options.Vars {
+		d.applyFlag(pair)
 	}
-	if !l.failed() {
-		l.sealVariables()
+	if !d.failed() {
+		d.finishVariables()
 	}
 }
 
-func (l *loader) sealVariables() {
-	for _, name := range l.file.labels("variable") {
-		v := l.variables[name]
+func (d *decoder) finishVariables() {
+	for _, name := range d.file.labels("variable") {
+		v := d.variables[name]
 		if v.value.Type() == cty.NilType {
-			l.fail(v.at, "Variable not set", "It has no default. Set it with --var %s=VALUE, in a --var-file, or as %s%s.", name, VariablePrefix, name)
+			d.fail(v.at, "Variable not set", "It has no default. Set it with --var %s=VALUE, in a --var-file, or as %s%s.", name, VariablePrefix, name)
 			continue
 		}
 		if v.sensitive || v.secret {
-			l.secrets.addValue(v.value)
+			d.secrets.addValue(v.value)
 		}
 		if v.sensitive {
 			v.value = v.value.Mark(hclsafe.Sensitive)
@@ -72,100 +73,100 @@ func (l *loader) sealVariables() {
 	}
 }
 
-func (l *loader) applyEnvironment() {
+func (d *decoder) applyEnvironment() {
 	for _, pair := range slices.Sorted(slices.Values(os.Environ())) {
 		key, text, _ := strings.Cut(pair, "=")
 		if len(key) < len(VariablePrefix) || !strings.EqualFold(key[:len(VariablePrefix)], VariablePrefix) {
 			continue
 		}
 		// One for another matrix file may be set too, so an unknown name is no mistake.
-		if v := l.findVariable(key[len(VariablePrefix):]); v != nil {
-			l.setFromText(v, text, key)
+		if v := d.findVariable(key[len(VariablePrefix):]); v != nil {
+			d.setFromText(v, text, key)
 		}
 	}
 }
 
 // findVariable is as lenient as the name of an environment variable makes necessary.
-func (l *loader) findVariable(name string) *variable {
-	if v := l.variables[name]; v != nil {
+func (d *decoder) findVariable(name string) *variable {
+	if v := d.variables[name]; v != nil {
 		return v
 	}
-	for _, declared := range l.file.labels("variable") {
+	for _, declared := range d.file.labels("variable") {
 		if strings.EqualFold(strings.ReplaceAll(declared, "-", "_"), strings.ReplaceAll(name, "-", "_")) {
-			return l.variables[declared]
+			return d.variables[declared]
 		}
 	}
 	return nil
 }
 
-func (l *loader) declared(name string, at hcl.Range) *variable {
-	v := l.findVariable(name)
-	if v == nil && !l.problems.full() {
-		l.fail(at, "Unknown variable", "%s declares no variable %q.%s", l.file.at.Filename, shorten(name, 60), hclsafe.Suggest(name, l.file.labels("variable")))
+func (d *decoder) declared(name string, at hcl.Range) *variable {
+	v := d.findVariable(name)
+	if v == nil && !d.problems.full() {
+		d.fail(at, "Unknown variable", "%s declares no variable %q.%s", d.file.at.Filename, human.Shorten(name, 60), hclsafe.Suggest(name, d.file.labels("variable")))
 	}
 	return v
 }
 
-func (l *loader) applyFlag(pair string) {
+func (d *decoder) applyFlag(pair string) {
 	name, text, ok := strings.Cut(pair, "=")
 	if !ok {
-		l.fail(hcl.Range{Filename: "--var"}, "Missing value", "Write --var NAME=VALUE.")
-	} else if v := l.declared(strings.TrimSpace(name), hcl.Range{Filename: "--var"}); v != nil {
-		l.setFromText(v, text, "--var "+v.label)
+		d.fail(hcl.Range{Filename: "--var"}, "Missing value", "Write --var NAME=VALUE.")
+	} else if v := d.declared(strings.TrimSpace(name), hcl.Range{Filename: "--var"}); v != nil {
+		d.setFromText(v, text, "--var "+v.label)
 	}
 }
 
-func (l *loader) applyVarFile(path string) {
-	file, _ := l.parse(path, true)
+func (d *decoder) applyVarFile(path string) {
+	file, _ := d.parse(path, true)
 	if file == nil {
 		return
 	}
 	if len(file.Body.Blocks) > 0 {
-		l.fail(file.Body.Blocks[0].TypeRange, "Block in a file of variables", "This file holds only lines of the form name = value.")
+		d.fail(file.Body.Blocks[0].TypeRange, "Block in a file of variables", "This file holds only lines of the form name = value.")
 	}
 	for _, attribute := range inFileOrder(file.Body.Attributes) {
-		if l.problems.full() {
+		if d.problems.full() {
 			return
 		}
-		v := l.declared(attribute.Name, attribute.NameRange)
+		v := d.declared(attribute.Name, attribute.NameRange)
 		if v == nil {
 			continue
 		}
 		if len(attribute.Expr.Variables()) > 0 {
-			l.fail(attribute.Expr.Range(), "Invalid value", "Text needs quotes, and a value here cannot use other names.")
+			d.fail(attribute.Expr.Range(), "Invalid value", "Text needs quotes, and a value here cannot use other names.")
 			continue
 		}
-		given, diags := l.evaluateConstant(attribute.Expr)
-		if l.add(withoutValues(diags, true)); !diags.HasErrors() {
-			l.set(v, given, attribute.Expr.Range())
+		given, diags := d.evaluateConstant(attribute.Expr)
+		if d.add(withoutValues(diags, true)); !diags.HasErrors() {
+			d.set(v, given, attribute.Expr.Range())
 		}
 	}
 }
 
-func (l *loader) evaluateConstant(syntax hclsyntax.Expression) (cty.Value, hcl.Diagnostics) {
-	compiled, diags := l.evaluator.Compile(syntax)
+func (d *decoder) evaluateConstant(syntax hclsyntax.Expression) (cty.Value, hcl.Diagnostics) {
+	compiled, diags := d.evaluator.Compile(syntax)
 	if diags.HasErrors() {
 		return cty.DynamicVal, diags
 	}
-	return l.evaluator.Evaluate(compiled, nil, hclsafe.Text)
+	return d.evaluator.Evaluate(compiled, nil, hclsafe.Text)
 }
 
 var bareWord = regexp.MustCompile(`^[^\["{]`)
 
 // setFromText reads text as the kind of value that the default is.
-func (l *loader) setFromText(v *variable, text, origin string) {
-	at, kind, trimmed := hcl.Range{Filename: origin}, v.fallback.Type(), strings.TrimSpace(text)
-	untyped := v.fallback.IsNull()
+func (d *decoder) setFromText(v *variable, text, origin string) {
+	at, kind, trimmed := hcl.Range{Filename: origin}, v.defaultValue.Type(), strings.TrimSpace(text)
+	untyped := v.defaultValue.IsNull()
 	switch {
 	case kind == cty.String, untyped && (v.sensitive || v.secret || !looksLikeLiteral(trimmed)):
-		l.set(v, cty.StringVal(text), at)
+		d.set(v, cty.StringVal(text), at)
 		return
-	case isList(kind) && holdsText(v.fallback) && bareWord.MatchString(trimmed):
+	case isList(kind) && holdsText(v.defaultValue) && bareWord.MatchString(trimmed):
 		var items []cty.Value
 		for item := range strings.SplitSeq(trimmed, ",") {
 			items = append(items, cty.StringVal(strings.TrimSpace(item)))
 		}
-		l.set(v, cty.ListVal(items), at)
+		d.set(v, cty.ListVal(items), at)
 		return
 	case kind == cty.Bool:
 		trimmed = strings.ToLower(trimmed)
@@ -175,15 +176,15 @@ func (l *loader) setFromText(v *variable, text, origin string) {
 	syntax, diags := hclsafe.ParseExpression(trimmed, origin)
 	given := cty.DynamicVal
 	if !diags.HasErrors() {
-		given, diags = l.evaluateConstant(syntax)
+		given, diags = d.evaluateConstant(syntax)
 	}
 	switch {
 	case !diags.HasErrors():
-		l.set(v, given, at)
+		d.set(v, given, at)
 	case hclsafe.IsOwn(diags[0]):
-		l.fail(at, diags[0].Summary, "%s", diags[0].Detail)
+		d.fail(at, diags[0].Summary, "%s", diags[0].Detail)
 	default:
-		l.failKind(v, at)
+		d.failKind(v, at)
 	}
 }
 
@@ -197,21 +198,21 @@ func holdsText(list cty.Value) bool {
 }
 
 // set holds a value to the kind of the default, so that "10" compares equal to 10.
-func (l *loader) set(v *variable, given cty.Value, at hcl.Range) {
-	converted, ok := likeDefault(given, v.fallback)
+func (d *decoder) set(v *variable, given cty.Value, at hcl.Range) {
+	converted, ok := likeDefault(given, v.defaultValue)
 	if !ok {
-		l.failKind(v, at)
+		d.failKind(v, at)
 	}
 	v.value = converted
 }
 
-func likeDefault(given, fallback cty.Value) (cty.Value, bool) {
-	want, have := fallback.Type(), given.Type()
+func likeDefault(given, model cty.Value) (cty.Value, bool) {
+	want, have := model.Type(), given.Type()
 	switch {
-	case given.IsNull() || fallback.IsNull() || want == cty.String && have == cty.String:
+	case given.IsNull() || model.IsNull() || want == cty.String && have == cty.String:
 		return given, true
 	case isList(want):
-		return listLikeDefault(given, fallback)
+		return listLikeDefault(given, model)
 	case !want.IsPrimitiveType():
 		return given, have.IsObjectType() || have.IsMapType()
 	case !have.IsPrimitiveType():
@@ -230,24 +231,24 @@ func likeDefault(given, fallback cty.Value) (cty.Value, bool) {
 	}
 }
 
-func listLikeDefault(given, fallback cty.Value) (cty.Value, bool) {
+func listLikeDefault(given, model cty.Value) (cty.Value, bool) {
 	if !isList(given.Type()) {
 		given = cty.TupleVal([]cty.Value{given})
 	}
-	if fallback.LengthInt() == 0 || holdsText(fallback) || !given.Type().IsTupleType() {
+	if model.LengthInt() == 0 || holdsText(model) || !given.Type().IsTupleType() {
 		return given, true
 	}
-	model, elements := fallback.AsValueSlice()[0], given.AsValueSlice()
+	first, elements := model.AsValueSlice()[0], given.AsValueSlice()
 	for i, element := range elements {
-		if converted, ok := likeDefault(element, model); ok {
+		if converted, ok := likeDefault(element, first); ok {
 			elements[i] = converted
 		}
 	}
 	return cty.TupleVal(elements), true
 }
 
-func (l *loader) failKind(v *variable, at hcl.Range) {
-	kind, want := v.fallback.Type(), `an HCL value, such as 10, "text", [10, 20] or { a = 1 }`
+func (d *decoder) failKind(v *variable, at hcl.Range) {
+	kind, want := v.defaultValue.Type(), `an HCL value, such as 10, "text", [10, 20] or { a = 1 }`
 	switch {
 	case kind == cty.Number:
 		want = "a number with no separators and no unit, such as 1500, or a list in brackets"
@@ -260,19 +261,19 @@ func (l *loader) failKind(v *variable, at hcl.Range) {
 	case kind.IsObjectType() || kind.IsMapType():
 		want = "an object, such as { a = 1 }"
 	}
-	l.fail(at, "Invalid value", "The variable %q takes %s.", v.label, want)
+	d.fail(at, "Invalid value", "The variable %q takes %s.", v.label, want)
 }
 
 // describeVariables comes last, when all passwords are known.
-func (l *loader) describeVariables(plan *Plan) {
+func (d *decoder) describeVariables(plan *Plan) {
 	plan.Variables = map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(l.variables)) {
-		if v := l.variables[name]; v.sensitive || v.secret {
+	for _, name := range slices.Sorted(maps.Keys(d.variables)) {
+		if v := d.variables[name]; v.sensitive || v.secret {
 			plan.Variables[name] = hiddenText
 		} else {
-			plan.Variables[name] = l.secrets.hidePasswords(literalText(v.value))
+			plan.Variables[name] = d.secrets.hidePasswords(literalText(v.value))
 		}
-		if v := l.variables[name]; v.sensitive || v.secret || plan.Variables[name] != literalText(v.value) {
+		if v := d.variables[name]; v.sensitive || v.secret || plan.Variables[name] != literalText(v.value) {
 			plan.SecretVariables = append(plan.SecretVariables, name)
 		}
 	}

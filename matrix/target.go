@@ -19,28 +19,28 @@ type targetBlock struct {
 	*block
 	memo memo[*Target]
 	// These two are costly, and often the same when the rest is not.
-	places memo[places]
-	tls    memo[TLS]
+	urls memo[targetURLs]
+	tls  memo[TLS]
 }
 
-// places are the URLs of a target.
-type places struct {
+// targetURLs are the URLs of a target.
+type targetURLs struct {
 	urls, assets []string
 	builtIn      bool
 }
 
-func (l *loader) newTargetBlock(b *block) *targetBlock {
+func (d *decoder) newTargetBlock(b *block) *targetBlock {
 	return &targetBlock{
-		block:  b,
-		memo:   newMemo[*Target](l, append(b.expressions(), l.baseURL)...),
-		places: newMemo[places](l, l.baseURL, b.attributes["url"], b.attributes["urls"], b.attributes["assets"]),
-		tls:    newMemo[TLS](l, b.child("tls").expressions()...),
+		block: b,
+		memo:  newMemo[*Target](d, append(b.expressions(), d.baseURL)...),
+		urls:  newMemo[targetURLs](d, d.baseURL, b.attributes["url"], b.attributes["urls"], b.attributes["assets"]),
+		tls:   newMemo[TLS](d, b.child("tls").expressions()...),
 	}
 }
 
 func (b *targetBlock) forCell(s *scope) *Target {
 	return b.memo.get(s.row, func() *Target {
-		where := b.places.get(s.row, func() places { return b.readPlaces(s) })
+		where := b.urls.get(s.row, func() targetURLs { return b.readURLs(s) })
 		t := &Target{
 			URLs: where.urls, Assets: where.assets, BuiltIn: where.builtIn,
 			Method:     or(s.get(b.block, "method"), http.MethodGet, value.method),
@@ -64,9 +64,9 @@ func (b *targetBlock) forCell(s *scope) *Target {
 	})
 }
 
-func (b *targetBlock) readPlaces(s *scope) places {
+func (b *targetBlock) readURLs(s *scope) targetURLs {
 	base, single, several, assets := s.base(), s.get(b.block, "url"), s.get(b.block, "urls"), s.get(b.block, "assets")
-	var p places
+	var p targetURLs
 	page := weburl.URL{Rest: weburl.Escape(strings.NewReplacer("%", "%25", "?", "%3F", "#", "%23").Replace(b.label))}
 	switch {
 	case single.isSet() && several.isSet():
@@ -193,7 +193,7 @@ func (s *scope) readTLS(b *block) TLS {
 func (v value) fileContent() string {
 	content, err := v.scope.evaluator.Read(v.text())
 	if err != nil {
-		v.fail("%s.", sentence(err))
+		v.fail("%s", human.Sentence(err.Error()))
 	}
 	return content
 }

@@ -13,12 +13,12 @@ import (
 	"benchmatrix/internal/human"
 )
 
-const maxProblems = 5
+const maxDiagnostics = 5
 
-// loadError is one or more mistakes, each with its place.
-type loadError string
+// diagnosticsError is one or more mistakes, each with its place.
+type diagnosticsError string
 
-func (e loadError) Error() string { return string(e) }
+func (e diagnosticsError) Error() string { return string(e) }
 
 type problems struct {
 	diags hcl.Diagnostics
@@ -29,33 +29,33 @@ type problems struct {
 	secretsKnown bool
 }
 
-func (p *problems) full() bool { return len(p.diags) >= maxProblems }
+func (p *problems) full() bool { return len(p.diags) >= maxDiagnostics }
 
-func (l *loader) failed() bool { return len(l.problems.diags) > 0 || l.problems.plain != "" }
+func (d *decoder) failed() bool { return len(d.problems.diags) > 0 || d.problems.plain != "" }
 
-func (l *loader) fail(at hcl.Range, summary, detail string, args ...any) {
-	if !l.problems.full() {
-		l.add(hclsafe.Errorf(at, summary, detail, args...))
+func (d *decoder) fail(at hcl.Range, summary, detail string, args ...any) {
+	if !d.problems.full() {
+		d.add(hclsafe.Errorf(at, summary, detail, args...))
 	}
 }
 
 // add keeps the first error at each place: a second one is its consequence.
-func (l *loader) add(diags hcl.Diagnostics) {
+func (d *decoder) add(diags hcl.Diagnostics) {
 	for _, diag := range diags {
 		repeats := func(known *hcl.Diagnostic) bool {
 			return *known.Subject == *diag.Subject && diag.Subject.Start.Line > 0 || known.Subject.Overlaps(*diag.Subject) ||
 				known.Subject.Filename == diag.Subject.Filename && known.Subject.Start.Line == diag.Subject.Start.Line && known.Detail == diag.Detail
 		}
-		if !l.problems.full() && !slices.ContainsFunc(l.problems.diags, repeats) {
-			l.problems.diags = append(l.problems.diags, diag)
+		if !d.problems.full() && !slices.ContainsFunc(d.problems.diags, repeats) {
+			d.problems.diags = append(d.problems.diags, diag)
 		}
 	}
 }
 
-// spend counts the loader's own work against the limits, and reports whether they hold.
-func (l *loader) spend(bytes int, at hcl.Range) bool {
-	diags := l.evaluator.Spend(bytes, at)
-	l.add(diags)
+// spend counts the decoder's own work against the limits, and reports whether they hold.
+func (d *decoder) spend(bytes int, at hcl.Range) bool {
+	diags := d.evaluator.Spend(bytes, at)
+	d.add(diags)
 	return !diags.HasErrors()
 }
 
@@ -74,28 +74,28 @@ func withoutValues(diags hcl.Diagnostics, secret bool) hcl.Diagnostics {
 	return diags
 }
 
-func (l *loader) report() error {
+func (d *decoder) report() error {
 	var messages []string
-	if l.problems.plain != "" {
-		messages = append(messages, l.problems.plain)
+	if d.problems.plain != "" {
+		messages = append(messages, d.problems.plain)
 	}
-	slices.SortStableFunc(l.problems.diags, func(a, b *hcl.Diagnostic) int {
+	slices.SortStableFunc(d.problems.diags, func(a, b *hcl.Diagnostic) int {
 		return cmp.Or(cmp.Compare(a.Subject.Filename, b.Subject.Filename), cmp.Compare(a.Subject.Start.Line, b.Subject.Start.Line))
 	})
-	quoters := map[string]*quoter{}
-	for _, diag := range l.problems.diags {
+	byFile := map[string]*snippets{}
+	for _, diag := range d.problems.diags {
 		name := diag.Subject.Filename
 		lines := []string{hclsafe.Place(diag) + ": " + diag.Summary}
-		if i := slices.IndexFunc(l.problems.sources, func(s source) bool { return s.name == name }); i >= 0 && diag.Subject.Start.Line > 0 {
-			if quoters[name] == nil {
-				quoters[name] = l.newQuoter(l.problems.sources[i])
+		if i := slices.IndexFunc(d.problems.sources, func(s source) bool { return s.name == name }); i >= 0 && diag.Subject.Start.Line > 0 {
+			if byFile[name] == nil {
+				byFile[name] = d.newSnippets(d.problems.sources[i])
 			}
-			number, text := quoters[name].line(*diag.Subject)
+			number, text := byFile[name].line(*diag.Subject)
 			lines = append(lines, fmt.Sprintf("  %d | %s", number, text))
 		}
-		for line := range strings.Lines(l.secrets.hideValues(diag.Detail)) {
+		for line := range strings.Lines(d.secrets.hideValues(diag.Detail)) {
 			if line = strings.TrimSpace(line); line != "" {
-				lines = append(lines, "  "+shorten(line, 600))
+				lines = append(lines, "  "+human.Shorten(line, 600))
 			}
 		}
 		for i := range lines {
@@ -103,5 +103,5 @@ func (l *loader) report() error {
 		}
 		messages = append(messages, strings.Join(lines, "\n"))
 	}
-	return loadError(strings.Join(messages, "\n\n"))
+	return diagnosticsError(strings.Join(messages, "\n\n"))
 }

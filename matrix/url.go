@@ -8,19 +8,20 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"benchmatrix/internal/hclsafe"
+	"benchmatrix/internal/human"
 	"benchmatrix/internal/weburl"
 )
 
-func (l *loader) parseURL(text string) (weburl.URL, error) {
+func (d *decoder) parseURL(text string) (weburl.URL, error) {
 	parsed, err := weburl.Parse(text)
 	if parsed.User != nil {
-		l.secrets.addUser(parsed.User)
+		d.secrets.addUser(parsed.User)
 	}
 	return parsed, err
 }
 
-func (l *loader) parseBase(text string) (weburl.URL, error) {
-	base, err := l.parseURL(text)
+func (d *decoder) parseBase(text string) (weburl.URL, error) {
+	base, err := d.parseURL(text)
 	switch {
 	case err != nil:
 		return weburl.URL{}, err
@@ -40,7 +41,7 @@ func (s *scope) base() weburl.URL {
 	if s.options.BaseURL != "" {
 		base, err := s.parseBase(s.options.BaseURL)
 		if err != nil {
-			s.fail(hcl.Range{Filename: "--base-url"}, "Invalid URL", "%s.", sentence(err))
+			s.fail(hcl.Range{Filename: "--base-url"}, "Invalid URL", "%s", human.Sentence(err.Error()))
 			return invalidBase
 		}
 		return base
@@ -55,11 +56,6 @@ func (s *scope) base() weburl.URL {
 		return invalidBase
 	}
 	return base
-}
-
-func sentence(err error) string {
-	text := err.Error()
-	return strings.ToUpper(text[:1]) + text[1:]
 }
 
 func (v value) failURL(err error) {
@@ -89,8 +85,8 @@ func (v value) absoluteURL() string {
 
 func (v value) dialAddress() string {
 	text := strings.TrimSpace(v.text())
-	if path, ok := strings.CutPrefix(text, "unix:"); ok && path != "" {
-		return "unix:" + v.scope.evaluator.Path(path)
+	if path, ok := weburl.UnixPath(text); ok && path != "" {
+		return weburl.UnixPrefix + v.scope.evaluator.Path(path)
 	}
 	hostPort, err := weburl.ParseHost(text)
 	if _, _, splitErr := net.SplitHostPort(hostPort); err != nil || splitErr != nil {

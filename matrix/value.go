@@ -78,9 +78,9 @@ func (v value) describe() string {
 	case !v.cty.IsKnown() || v.sensitive || v.from.secret:
 		return "this " + kind.FriendlyName()
 	case kind == cty.String:
-		return strconv.Quote(shorten(hidePasswords(v.cty.AsString()), 60))
+		return strconv.Quote(human.Shorten(hidePasswords(v.cty.AsString()), 60))
 	default:
-		return shorten(primitiveText(v.cty), 60)
+		return human.Shorten(primitiveText(v.cty), 60)
 	}
 }
 
@@ -94,8 +94,8 @@ func primitiveText(primitive cty.Value) string {
 		return strconv.FormatBool(primitive.True())
 	default:
 		number := primitive.AsBigFloat()
-		if whole, _ := number.Int(nil); number.IsInt() {
-			return whole.String()
+		if integer, _ := number.Int(nil); number.IsInt() {
+			return integer.String()
 		}
 		nearest, _ := number.Float64()
 		return exactText(nearest)
@@ -233,35 +233,35 @@ func (v value) separatorHint() string {
 	return ""
 }
 
-func between(least, most float64) func(value) float64 {
+func between(low, high float64) func(value) float64 {
 	return func(v value) float64 {
 		number, ok := v.asNumber()
-		if !ok || number < least || number > most {
-			v.need(fmt.Sprintf("a number from %s to %s", human.Number(least), human.Number(most)), v.separatorHint())
-			return least
+		if !ok || number < low || number > high {
+			v.need(fmt.Sprintf("a number from %s to %s", human.Number(low), human.Number(high)), v.separatorHint())
+			return low
 		}
 		return number
 	}
 }
 
-func whole[T int | int64](least, most T) func(value) T {
+func integer[T int | int64](low, high T) func(value) T {
 	return func(v value) T {
 		switch number, ok := v.asNumber(); {
 		case !ok || number != math.Trunc(number):
 			v.need("a whole number", v.separatorHint())
-		case number < float64(least):
-			v.need("at least " + human.Count(least))
-		case number > float64(most):
-			v.need("within the limit of " + human.Count(most))
+		case number < float64(low):
+			v.need("at least " + human.Count(low))
+		case number > float64(high):
+			v.need("within the limit of " + human.Count(high))
 		default:
 			return T(number)
 		}
-		return least
+		return low
 	}
 }
 
-// pause reads a duration that may be 0.
-func (v value) pause() time.Duration {
+// durationOrZero reads a duration that may be 0.
+func (v value) durationOrZero() time.Duration {
 	number, isNumber := v.asNumber()
 	span, err := time.ParseDuration(strings.ReplaceAll(v.word(), " ", ""))
 	switch {
@@ -279,7 +279,7 @@ func (v value) pause() time.Duration {
 }
 
 func (v value) duration() time.Duration {
-	span := v.pause()
+	span := v.durationOrZero()
 	if span == 0 {
 		v.need("more than 0")
 	}
@@ -293,7 +293,7 @@ var (
 
 func (v value) size() int64 {
 	if _, isNumber := v.asNumber(); isNumber {
-		return whole[int64](0, maxSize)(v)
+		return integer[int64](0, maxSize)(v)
 	}
 	match := sizeText.FindStringSubmatch(v.word())
 	if match == nil || sizeUnits[match[2]] == 0 {
@@ -327,11 +327,4 @@ func (v value) command() Command {
 		command = append(command, text)
 	}
 	return command
-}
-
-func shorten(text string, most int) string {
-	if len(text) <= most {
-		return text
-	}
-	return strings.ToValidUTF8(text[:most], "") + "…"
 }

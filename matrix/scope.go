@@ -13,7 +13,7 @@ import (
 
 // scope gives the names in expressions their values for one cell.
 type scope struct {
-	*loader
+	*decoder
 	// row is nil for what does not depend on a cell.
 	row   *Row
 	rules *rules
@@ -26,9 +26,9 @@ type localKey struct {
 	mode  hclsafe.Mode
 }
 
-func (l *loader) newScope(r *rules) *scope { return &scope{loader: l, rules: r} }
+func (d *decoder) newScope(r *rules) *scope { return &scope{decoder: d, rules: r} }
 
-func (s *scope) forRow(row *Row) *scope { return &scope{loader: s.loader, rules: s.rules, row: row} }
+func (s *scope) forRow(row *Row) *scope { return &scope{decoder: s.decoder, rules: s.rules, row: row} }
 
 // evaluate records any error, and then returns null.
 func (s *scope) evaluate(e *expression, mode hclsafe.Mode) cty.Value {
@@ -153,8 +153,8 @@ func (s *scope) unsetColumn(column Column) cty.Value {
 
 // numberValue reads the decimal text, because the float 0.1 is more than HCL's 0.1.
 func numberValue(text string) cty.Value {
-	if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
-		return cty.NumberIntVal(whole)
+	if integer, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return cty.NumberIntVal(integer)
 	}
 	if number, err := cty.ParseNumberVal(text); err == nil && !number.AsBigFloat().IsInf() {
 		return number
@@ -193,7 +193,7 @@ type memo[T any] struct {
 	results map[string]T
 }
 
-func newMemo[T any](l *loader, expressions ...*expression) memo[T] {
+func newMemo[T any](d *decoder, expressions ...*expression) memo[T] {
 	var names []string
 	for _, e := range expressions {
 		if e != nil {
@@ -203,7 +203,7 @@ func newMemo[T any](l *loader, expressions ...*expression) memo[T] {
 	slices.Sort(names)
 	m := memo[T]{results: map[string]T{}}
 	for _, name := range slices.Compact(names) {
-		if column := l.columns[name]; column.IsIdentity() {
+		if column := d.columns[name]; column.IsIdentity() {
 			m.columns = append(m.columns, column)
 		}
 	}
