@@ -21,7 +21,8 @@ func fmtCommand(c *console) *cobra.Command {
 		Use:   "fmt FILE...",
 		Short: "Give matrix files their canonical layout",
 		Long: `Fmt rewrites matrix files in the canonical layout, and lists those that it changed.
-If any file has a syntax error, it changes none.`,
+If any file has a syntax error, or an encoding that would have to be guessed,
+it changes none.`,
 		Example: `  benchmatrix fmt bench.hcl
   benchmatrix fmt --check *.hcl`,
 		Args:              arguments(1, math.MaxInt),
@@ -54,7 +55,7 @@ type formatted struct {
 	text []byte
 }
 
-// reformat returns the files that are not canonical, in the form that is.
+// reformat returns the new text of each file whose layout is not canonical.
 func reformat(paths []string) (changed []formatted, err error) {
 	var errs []error
 	for _, path := range paths {
@@ -72,11 +73,11 @@ func reformat(paths []string) (changed []formatted, err error) {
 	return changed, errors.Join(errs...)
 }
 
-// replaceFile keeps the file's mode, and a link stays a link.
+// replaceFile writes a file atomically. It keeps its mode, and a link stays a link.
 func replaceFile(path string, text []byte) error {
-	real, err := filepath.EvalSymlinks(path)
+	target, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(real, text, 0o666, renameio.WithTempDir(filepath.Dir(real)))
+	return renameio.WriteFile(target, text, 0o666, renameio.WithTempDir(filepath.Dir(target)))
 }

@@ -10,12 +10,9 @@ import (
 )
 
 // Format returns source in canonical layout, as UTF-8 with LF line ends. It
-// refuses a file with a syntax error.
+// refuses a file with a syntax error, and one whose encoding is not certain.
 func Format(source []byte, filename string) ([]byte, error) {
-	if len(source) > MaxSource {
-		return nil, fmt.Errorf("%s: it is larger than the limit of 10 MB", filename)
-	}
-	text, err := textfile.Decode(source)
+	text, err := textfile.DecodeStrict(source)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", filename, err)
 	}

@@ -1,4 +1,4 @@
-// Package textfile turns a file, however an editor or a spreadsheet saved it, into text.
+// Package textfile reads users' files and turns them into text.
 package textfile
 
 import (
@@ -7,8 +7,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // ErrBinary says that the data is not text in any supported encoding.
@@ -19,68 +21,31 @@ var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
 // Decode reads UTF-8, UTF-16 or Windows-1252, and returns UTF-8 with LF line
 // ends and no byte order mark.
 func Decode(data []byte) (string, error) {
-	if order, ok := utf16Order(data); ok {
-		var err error
-		if data, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data); err != nil {
-			return "", ErrBinary
-		}
+	switch {
+	// Every other byte of Latin text in UTF-16 is zero.
+	case bytes.Count(data, []byte{0}) > len(data)/4:
+		return decode(data, unicode.UTF16(bytes.IndexByte(data, 0)%2 == 1, unicode.IgnoreBOM))
+	case utf8.Valid(data):
+		return decode(data, encoding.Nop)
+	default:
+		return decode(data, charmap.Windows1252)
 	}
-	if isBinary(data) {
+}
+
+// DecodeStrict is Decode for text that will be written back. It takes only valid
+// UTF-8, and valid UTF-16 with a byte order mark, as any other reading is a guess.
+func DecodeStrict(data []byte) (string, error) {
+	text, err := decode(data, encoding.Nop)
+	if err != nil || !utf8.Valid(data) && strings.ContainsRune(text, utf8.RuneError) {
+		return "", errors.New("its encoding would have to be guessed: save it as UTF-8")
+	}
+	return text, nil
+}
+
+func decode(data []byte, withoutBOM encoding.Encoding) (string, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(withoutBOM.NewDecoder()), data)
+	if err != nil || bytes.IndexByte(data, 0) >= 0 {
 		return "", ErrBinary
 	}
-	return lineEnds.Replace(strings.TrimLeft(mendUTF8(data), "\uFEFF")), nil
-}
-
-// utf16Order needs no byte order mark where most characters are Latin ones,
-// because every other byte is then zero.
-func utf16Order(data []byte) (order unicode.Endianness, ok bool) {
-	var zeros [2]int
-	for i, b := range data {
-		if b == 0 {
-			zeros[i%2]++
-		}
-	}
-	switch {
-	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}):
-		return unicode.LittleEndian, true
-	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}):
-		return unicode.BigEndian, true
-	case zeros[1] > len(data)/4:
-		return unicode.LittleEndian, true
-	default:
-		return unicode.BigEndian, zeros[0] > len(data)/4
-	}
-}
-
-// isBinary lets a few control codes pass: saved terminal output has them.
-func isBinary(data []byte) bool {
-	controls := 0
-	for _, b := range data {
-		if b == 0 {
-			return true
-		}
-		if b < ' ' && strings.IndexByte("\a\b\t\n\v\f\r\x1b", b) < 0 {
-			controls++
-		}
-	}
-	return controls > 1 && controls > len(data)/32
-}
-
-// mendUTF8 decides byte by byte, so that one Latin-1 line pasted into a UTF-8
-// file does not garble the rest.
-func mendUTF8(data []byte) string {
-	if utf8.Valid(data) {
-		return string(data)
-	}
-	var text strings.Builder
-	text.Grow(len(data))
-	for len(data) > 0 {
-		r, size := utf8.DecodeRune(data)
-		if r == utf8.RuneError && size == 1 {
-			r = charmap.Windows1252.DecodeByte(data[0])
-		}
-		text.WriteRune(r)
-		data = data[size:]
-	}
-	return text.String()
+	return lineEnds.Replace(strings.ToValidUTF8(strings.TrimLeft(string(data), "\uFEFF"), "\uFFFD")), nil
 }

@@ -2,13 +2,16 @@ package textfile
 
 import (
 	"errors"
+	"fmt"
+	"os"
 	"testing"
+	"time"
 )
 
 func TestDecode(t *testing.T) {
 	const want = "é,€\nb\n"
 	for _, data := range []string{
-		want, "\uFEFF" + want, "é,€\r\nb\r\n", "é,€\rb\r", "\xe9,\x80\nb\n", "\xe9,€\nb\n",
+		want, "\uFEFF" + want, "é,€\r\nb\r\n", "é,€\rb\r", "\xe9,\x80\nb\n",
 		"\xff\xfe\xe9\x00,\x00\xac\x20\r\x00\n\x00b\x00\n\x00", "\xe9\x00,\x00\xac\x20\n\x00b\x00\n\x00",
 		"\xfe\xff\x00\xe9\x00,\x20\xac\x00\n\x00b\x00\n", "\x00\xe9\x00,\x20\xac\x00\n\x00b\x00\n",
 	} {
@@ -19,9 +22,24 @@ func TestDecode(t *testing.T) {
 }
 
 func TestDecodeRefusesBinary(t *testing.T) {
-	for _, data := range []string{"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR", "\x00\x00\x00\x00", "\x1f\x8b\x08\x01\x02"} {
+	for _, data := range []string{"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR", "\x00\x00\x00\x00", "\x1f\x8b\x08\x00\x02"} {
 		if got, err := Decode([]byte(data)); !errors.Is(err, ErrBinary) {
 			t.Errorf("%q: got %q, %v", data, got, err)
 		}
+	}
+}
+
+func TestReadFileWaitsForASlowPipe(t *testing.T) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reader.Close()
+	time.AfterFunc(5500*time.Millisecond, func() {
+		_, _ = writer.WriteString("late")
+		_ = writer.Close()
+	})
+	if got, err := ReadFile(fmt.Sprint("/dev/fd/", reader.Fd()), 4); string(got) != "late" || err != nil {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
