@@ -9,15 +9,14 @@ import (
 	"benchmatrix/matrix"
 )
 
-// check refuses rows that each make sense, but cannot be a whole result.
+// check refuses rows that are each valid, but together are no complete result.
 func (r *reader) check(rows []matrix.Row) error {
 	if r.isPlan(rows) {
 		return lineError(r.line, `this is the output of "plan", not a result: give the run folder or its results.csv`)
 	}
-	if err := r.checkEnd(&rows[len(rows)-1], &r.records[len(rows)-1]); err != nil {
+	if err := r.checkEnd(rows); err != nil {
 		return err
 	}
-	r.warnOfPadding(rows)
 	lines := make(map[string]int, len(rows))
 	for i := range rows {
 		from := &r.records[i]
@@ -37,23 +36,6 @@ func (r *reader) check(rows []matrix.Row) error {
 	return nil
 }
 
-// warnOfPadding finds "small " beside "small", which a matrix file may declare but a slip of the hand makes too.
-func (r *reader) warnOfPadding(rows []matrix.Row) {
-	for _, f := range r.fields {
-		if !f.IsIdentity() || f.Kind != matrix.KindText && f.Kind != matrix.KindAxis {
-			continue
-		}
-		names := make([]string, len(rows))
-		for i := range rows {
-			names[i] = f.Text(&rows[i])
-		}
-		at := slices.IndexFunc(names, func(name string) bool { return name != trim(name) })
-		if at >= 0 && slices.Contains(names, trim(names[at])) {
-			r.warn(r.records[at].line, "%s is %q, which differs from that of other rows only in its spaces.", f.Name, names[at])
-		}
-	}
-}
-
 func (r *reader) isPlan(rows []matrix.Row) bool {
 	hasFigures := slices.ContainsFunc(r.fields, func(f field) bool { return !f.IsIdentity() && f.Kind != matrix.KindText })
 	return !hasFigures && !slices.ContainsFunc(rows, func(row matrix.Row) bool {
@@ -61,16 +43,22 @@ func (r *reader) isPlan(rows []matrix.Row) bool {
 	})
 }
 
-// checkEnd looks at a last field that nothing closes. Some editors and
-// spreadsheets save a whole file so, and it takes more than that to refuse it.
-func (r *reader) checkEnd(row *matrix.Row, last *record) error {
-	f := r.lastField()
-	if !last.open || f.index != len(last.values)-1 {
+// checkEnd refuses a file that is cut off within its last field. A missing line
+// end does not prove that, as some editors and spreadsheets save a file without one.
+func (r *reader) checkEnd(rows []matrix.Row) error {
+	f, row, last := r.lastField(), &rows[len(rows)-1], &r.records[len(rows)-1]
+	if !last.unterminated || f.index != len(last.values)-1 {
 		return nil
 	}
-	value := last.values[f.index]
+	value := trim(last.values[f.index])
 	var cut bool
 	switch {
+	case f.Name == "confirm_repeats":
+		// Cells are confirmed in pairs, so a row above has the full value.
+		cut = slices.ContainsFunc(rows, func(other matrix.Row) bool {
+			return other.Matrix == row.Matrix && other.Repeats == row.Repeats && other.ConfirmRepeats.Value > row.ConfirmRepeats.Value
+		})
+	case value == "":
 	case f.Name == "note":
 		cut = r.untouched && !strings.ContainsAny(value[len(value)-1:], ".!?)")
 	case f.Kind == matrix.KindBool || f.Name == "status" || f.Name == "protocol":
@@ -83,7 +71,7 @@ func (r *reader) checkEnd(row *matrix.Row, last *record) error {
 	if cut {
 		return lineError(last.line, "the file is cut off within %s, at %q. If that is all of it, end the line", f.Name, human.Shorten(value, 60))
 	}
-	if f.Name != "note" {
+	if f.Name != "note" && value != "" {
 		r.warn(last.line, "the file has no line end after %s %q. Check that it is not cut off there.", f.Name, human.Shorten(value, 60))
 	}
 	return nil
@@ -99,15 +87,15 @@ func contradiction(row *matrix.Row) (a, b string) {
 	if thousandfold(row.MBPerS.Value*row.ElapsedS.Value*1e6, float64(row.Bytes.Value)) {
 		return "mb_per_s", "bytes / elapsed_s"
 	}
-	// Where the figures scatter by themselves, a hundredfold is proof enough.
-	const apart = 100
-	if len(row.RPSRuns) > 0 && slices.Max(row.RPSRuns) > 0 && row.RPS.Value > apart*slices.Max(row.RPSRuns) {
+	// These figures differ by themselves, but never a hundredfold in this direction.
+	const maxRatio = 100
+	if len(row.RPSRuns) > 0 && slices.Max(row.RPSRuns) > 0 && row.RPS.Value > maxRatio*slices.Max(row.RPSRuns) {
 		return "rps", "rps_runs"
 	}
 	for i, lower := range risingLatencies {
 		low, _ := lower.Number(row)
 		for _, higher := range risingLatencies[i+1:] {
-			if high, _ := higher.Number(row); high > 0 && low > apart*high {
+			if high, _ := higher.Number(row); high > 0 && low > maxRatio*high {
 				return lower.Name, higher.Name
 			}
 		}

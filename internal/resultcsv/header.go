@@ -13,9 +13,9 @@ import (
 
 const (
 	axisPrefix = "axis."
-	// titleLines is how many lines with text may stand above the header.
-	titleLines = 100
-	maxAxes    = 100
+	// maxTitleLines is how many lines with text may stand above the header.
+	maxTitleLines = 100
+	maxAxes       = 100
 )
 
 // header is the line that names the columns.
@@ -50,7 +50,7 @@ func columnsByName(columns []matrix.Column) map[string]matrix.Column {
 	return byName
 }
 
-// otherTables have the identity columns too, and are told by a pair of their own.
+// otherTables have the identity columns too, and are recognised by two columns of their own.
 var otherTables = []struct{ first, second, source string }{
 	{"metric", "verdict", "diff"},
 	{"metric", "change_pct", "history"},
@@ -59,11 +59,11 @@ var otherTables = []struct{ first, second, source string }{
 	{"repeat", "start_s", "report --view intervals"},
 }
 
-// findHeader takes the line with the most known names, as a title may have some too.
+// findHeader finds the line with the most known names, as a title may have some too.
 func findHeader(text string) (*header, error) {
 	separators := []rune{',', ';', '\t', '|'}
 	var best, first header
-	mostKnown, number, offset, tried := 0, 0, 0, 0
+	maxKnown, number, offset, tried := 0, 0, 0, 0
 	for line := range strings.Lines(text) {
 		number, offset = number+1, offset+len(line)
 		line = strings.TrimSuffix(line, "\n")
@@ -79,18 +79,18 @@ func findHeader(text string) (*header, error) {
 		}
 		for _, separator := range separators {
 			names := splitLine(line, separator)
-			if known := countKnown(names); known > mostKnown {
-				mostKnown, best = known, header{line: number, end: offset, separator: separator, names: names}
+			if known := countKnown(names); known > maxKnown {
+				maxKnown, best = known, header{line: number, end: offset, separator: separator, names: names}
 			}
 		}
-		if tried > titleLines || mostKnown > len(fixedColumns)/2 {
+		if tried > maxTitleLines || maxKnown > len(fixedColumns)/2 {
 			break
 		}
 	}
 	switch {
 	case tried == 0:
 		return nil, errors.New("the file is empty")
-	case mostKnown < 2:
+	case maxKnown < 2:
 		return nil, lineError(first.line, "this is not a table of results: no line names columns such as target, concurrency and rps. It starts with %q",
 			human.Shorten(first.names[0], 60))
 	}

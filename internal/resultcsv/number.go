@@ -30,22 +30,22 @@ func plain(text, mark string) string {
 			return ""
 		}
 	}
-	whole, fraction, hasMark := strings.Cut(mantissa, mark)
+	integer, fraction, hasMark := strings.Cut(mantissa, mark)
 	if hasMark && !isDigits(fraction) {
 		return ""
 	}
-	if !isDigits(whole) && (whole != "" || !hasMark) {
-		if whole = ungroup(whole); whole == "" || exponent != "" {
+	if !isDigits(integer) && (integer != "" || !hasMark) {
+		if integer = ungroup(integer); integer == "" || exponent != "" {
 			return ""
 		}
 	}
 	if hasMark {
-		return whole + point + fraction + exponent
+		return integer + point + fraction + exponent
 	}
-	return whole + exponent
+	return integer + exponent
 }
 
-// ungroup returns the digits of "1,234,567" or India's "12,34,567", and "" for anything else.
+// ungroup returns the digits of "1,234,567", and "" for anything else.
 func ungroup(text string) string {
 	rest := strings.TrimLeft(text, "0123456789")
 	if lead := len(text) - len(rest); lead < 1 || lead > 3 || text[0] == '0' || rest == "" {
@@ -56,9 +56,8 @@ func ungroup(text string) string {
 		return ""
 	}
 	groups := strings.Split(text, spacer)
-	for i, group := range groups[1:] {
-		indian := len(group) == 2 && spacer == comma && i < len(groups)-2 && len(groups[0]) < 3
-		if !isDigits(group) || len(group) != 3 && !indian {
+	for _, group := range groups[1:] {
+		if !isDigits(group) || len(group) != 3 {
 			return ""
 		}
 	}
@@ -87,21 +86,21 @@ func readings(text string, kind matrix.Kind) (withPoint, withComma string) {
 	return withPoint, withComma
 }
 
-// notation is how a file writes its numbers, as those show that have one reading only.
+// notation is how a file writes its numbers. It is learnt from those that have only one reading.
 type notation struct {
 	separator       rune
 	points, commas  bool
 	groupsThousands bool
 }
 
-// isUsual is true of what needs no rewriting, which is nearly all in nearly every file.
-func (n *notation) isUsual(text string, kind matrix.Kind) bool {
-	whole, fraction, hasPoint := strings.Cut(text, point)
-	return text == "" || isDigits(whole) && (!hasPoint || isDigits(fraction) && n.points && !n.commas && kind != matrix.KindInteger)
+// isPlain reports whether a number needs no rewriting, which saves time on most files.
+func (n *notation) isPlain(text string, kind matrix.Kind) bool {
+	integer, fraction, hasPoint := strings.Cut(text, point)
+	return text == "" || isDigits(integer) && (!hasPoint || isDigits(fraction) && n.points && !n.commas && kind != matrix.KindInteger)
 }
 
 func (n *notation) observe(text string, kind matrix.Kind) {
-	if n.isUsual(text, kind) {
+	if n.isPlain(text, kind) {
 		return
 	}
 	withPoint, withComma := readings(text, kind)
@@ -131,7 +130,7 @@ func (n *notation) mark(text string, kind matrix.Kind) string {
 
 // number rewrites a field for Column.Set, which then refuses what is no number.
 func (n *notation) number(text string, kind matrix.Kind) (string, error) {
-	if n.isUsual(text, kind) {
+	if n.isPlain(text, kind) {
 		return text, nil
 	}
 	withPoint, withComma := readings(text, kind)
@@ -142,23 +141,13 @@ func (n *notation) number(text string, kind matrix.Kind) (string, error) {
 	case chosen == "":
 		return text, nil
 	case withPoint != "" && withComma != "" && withPoint != withComma:
-		if chosen = n.choose(text, kind, withPoint, withComma); chosen == "" {
+		if chosen = map[string]string{point: withPoint, comma: withComma}[n.mark(text, kind)]; chosen == "" {
 			return "", fmt.Errorf("%q may be %s or %s, and the other numbers don't show which: save the file without thousands separators, with commas between the fields and decimal points",
 				text, withPoint, withComma)
 		}
 	}
 	n.groupsThousands = n.groupsThousands || len(chosen) < len(strings.TrimPrefix(text, "+"))
 	return chosen, nil
-}
-
-func (n *notation) choose(text string, kind matrix.Kind, withPoint, withComma string) string {
-	switch n.mark(text, kind) {
-	case point:
-		return withPoint
-	case comma:
-		return withComma
-	}
-	return ""
 }
 
 // list rewrites the repeats' values. A spreadsheet takes several for text and
@@ -169,16 +158,16 @@ func (n *notation) list(text string, figure float64) (string, error) {
 		return text, nil
 	}
 	words := strings.Fields(text)
-	if whole, err := n.number(text, matrix.KindNumber); err == nil && len(words) > 1 && distance(whole, figure) < 0.01 {
-		return whole, nil
+	if single, err := n.number(text, matrix.KindNumber); err == nil && len(words) > 1 && distance(single, figure) < 0.01 {
+		return single, nil
 	}
 	for i, word := range words {
 		withPoint, withComma := readings(word, matrix.KindNumber)
 		var err error
-		switch twofold := withPoint != "" && withComma != ""; {
-		case twofold && figure > 0 && distance(withComma, figure) < distance(withPoint, figure):
+		switch ambiguous := withPoint != "" && withComma != ""; {
+		case ambiguous && figure > 0 && distance(withComma, figure) < distance(withPoint, figure):
 			words[i] = withComma
-		case twofold && (figure > 0 || len(words) > 1 && strings.Contains(word, point)):
+		case ambiguous && (figure > 0 || len(words) > 1 && strings.Contains(word, point)):
 			words[i] = withPoint
 		default:
 			if words[i], err = n.number(word, matrix.KindNumber); err != nil {
@@ -229,7 +218,7 @@ func isRounded(number string) bool {
 	if at < 0 {
 		return false
 	}
-	whole, fraction, _ := strings.Cut(number[:at], point)
+	integer, fraction, _ := strings.Cut(number[:at], point)
 	exponent, _ := strconv.Atoi(number[at+1:])
-	return exponent > len(fraction) && len(strings.Trim(whole+fraction, "0")) > 2
+	return exponent > len(fraction) && len(strings.Trim(integer+fraction, "0")) > 2
 }

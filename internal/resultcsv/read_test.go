@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -89,7 +90,6 @@ func TestResavedTablesReadTheSame(t *testing.T) {
 		"French, plain space": resave('\t', locale(",", " ", "VRAI", "FAUX")),
 		"Swiss":               resave(';', locale(".", "’", "WAHR", "FALSCH")),
 		"English thousands":   resave(',', locale(".", ",", "TRUE", "FALSE")),
-		"Indian":              strings.ReplaceAll(clean, ",100000,", `,"1,00,000",`),
 		"exponents":           strings.NewReplacer(",100000,", ",1.00E+05,", ",200000,", ",2E+05,", ",2000,", ",2.00E+03,", "0.125", "1.25E-01").Replace(clean),
 		"German exponents":    strings.ReplaceAll(german, ";100000;", ";1,00E+05;"),
 		"counts as decimals":  strings.NewReplacer(",10,", ",10.000,", ",1000,", ",1000.0,").Replace(clean),
@@ -207,21 +207,47 @@ func written(t interface{ Fatal(...any) }, table *resultcsv.Table) string {
 	return text.String()
 }
 
-// A cut at the end of a line, before a note or at a quote within it leaves what looks like a whole table.
+// A cut at the end of a line leaves what looks like a complete table. In a table
+// of release 1, so does one just before a note or at a quote or full stop within it.
 func TestEveryCutIsRefused(t *testing.T) {
-	whole := read(t, clean)
-	text := written(t, whole)
-	for length := range len(text) {
-		table, err := resultcsv.Read(strings.NewReader(text[:length]))
-		if err != nil {
-			continue
+	confirmed := read(t, clean)
+	confirmed.Rows = append(confirmed.Rows, confirmed.Rows[0], confirmed.Rows[0])
+	for i := range 2 {
+		row := &confirmed.Rows[3+i]
+		row.Concurrency, row.Repeats, row.ConfirmRepeats, row.LowerBound = 1+i, matrix.Known[int64](12), matrix.Known[int64](10), true
+	}
+	release1, err := os.ReadFile("../store/testdata/format-1/results.csv")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for text, noteEnds := range map[string]string{written(t, confirmed): "", string(release1): `,".)`} {
+		complete := read(t, text)
+		// Nothing above the first confirmed row shows that its last field is not empty.
+		firstConfirmed := strings.Index(text, ",true,10\n") + len(",true,")
+		for length := range len(text) {
+			table, err := resultcsv.Read(strings.NewReader(text[:length]))
+			if err != nil || length == firstConfirmed || length == firstConfirmed+1 && len(table.Warnings) > 0 {
+				continue
+			}
+			want := slices.Clone(complete.Rows[:len(table.Rows)])
+			if last := len(want) - 1; strings.Contains(noteEnds, text[length-1:length]) {
+				want[last].Note = table.Rows[last].Note
+			}
+			if diff := cmp.Diff(want, table.Rows); diff != "" {
+				t.Errorf("cut after %q: %s", text[max(0, length-20):length], diff)
+			}
 		}
-		want := slices.Clone(whole.Rows[:len(table.Rows)])
-		if last := len(want) - 1; strings.Contains(`,"`, text[length-1:length]) {
-			want[last].Note = table.Rows[last].Note
-		}
-		if diff := cmp.Diff(want, table.Rows); diff != "" {
-			t.Errorf("cut after %q: %s", text[max(0, length-20):length], diff)
+	}
+}
+
+func TestAxesOfAnUntouchedTableStayAsTheyAre(t *testing.T) {
+	release1, err := os.ReadFile("../store/testdata/format-1/results.csv")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, text := range []string{string(release1), written(t, read(t, string(release1)))} {
+		if got := read(t, strings.Replace(text, ",a,ok,", ",WAHR,ok,", 1)).Rows[0].Axis("mode"); got != "WAHR" {
+			t.Errorf("got %q from:\n%s", got, text)
 		}
 	}
 }
@@ -258,8 +284,8 @@ func TestLargeTables(t *testing.T) {
 
 func TestRoundTrip(t *testing.T) {
 	name := rapid.OneOf(
-		rapid.SampledFrom([]string{"TRUE", "WAHR", "1,5", "1.000", "1.00E+05", " a ", "'", "=1+1", "-", "-1", "Total", "a\nb", `"`, "sep=;", "target"}),
-		rapid.StringMatching(`[ -~äΩ\t]{1,8}`))
+		rapid.SampledFrom([]string{"TRUE", "WAHR", "1,5", "1.000", "1.00E+05", "'", "=1+1", "-", "-1", "Total", "a\nb", `"`, "sep=;", "target"}),
+		rapid.StringMatching(`[!-~äΩ]([ -~äΩ\t]{0,6}[!-~äΩ])?`))
 	rapid.Check(t, func(t *rapid.T) {
 		want := &resultcsv.Table{Axes: []string{"Ab", "b c"}[:rapid.IntRange(0, 2).Draw(t, "axes")]}
 		for i := range rapid.IntRange(1, 4).Draw(t, "rows") {

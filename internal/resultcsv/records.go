@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"benchmatrix/internal/human"
 )
@@ -17,16 +16,12 @@ import (
 type record struct {
 	line   int
 	values []string
-	// open says that the file ends within the last value: no quote or line end closes it.
-	open bool
+	// unterminated says that no quote or line end closes the last value.
+	unterminated bool
 }
 
-// trim also removes what is invisible but no space to Unicode.
+// trim removes spaces from both ends, also those of zero width.
 func trim(text string) string {
-	visible := func(b byte) bool { return b > ' ' && b < utf8.RuneSelf }
-	if text == "" || visible(text[0]) && visible(text[len(text)-1]) {
-		return text
-	}
 	return strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' || r == '\u200B' })
 }
 
@@ -71,8 +66,7 @@ func unwrap(values []string, separator rune) []string {
 
 // records returns the rows below the header, each as wide as it.
 func (h *header) records(text string) ([]record, error) {
-	// DOS ended a text with Ctrl-Z.
-	body := strings.TrimSuffix(text[h.end:], "\x1a")
+	body := text[h.end:]
 	records, err := h.split(body)
 	if errors.Is(err, csv.ErrQuote) || errors.Is(err, csv.ErrBareQuote) {
 		records, err = h.split(unpadQuotes(body, h.separator))
@@ -89,8 +83,7 @@ func (h *header) records(text string) ([]record, error) {
 		return nil, lineError(h.line, "no row follows the header: the table is empty or cut off")
 	}
 	last := &records[len(records)-1]
-	end := last.values[len(last.values)-1]
-	last.open = !strings.HasSuffix(body, "\n") && trim(end) != "" && strings.HasSuffix(body, end)
+	last.unterminated = !strings.HasSuffix(body, "\n") && strings.HasSuffix(body, last.values[len(last.values)-1])
 	return records, h.checkWidths(records)
 }
 
@@ -125,7 +118,7 @@ func (h *header) isFiller(values []string) bool {
 // checkWidths refuses a row whose values may stand under the wrong names.
 func (h *header) checkWidths(records []record) error {
 	width := h.width()
-	// Empty fields to spare are harmless only if every row has them. Else a value has split in two.
+	// Extra empty fields are harmless only if every row has them. Otherwise a value was split in two.
 	ragged := slices.ContainsFunc(records, func(r record) bool { return len(r.values) != len(records[0].values) })
 	for _, r := range records {
 		switch n := len(r.values); {

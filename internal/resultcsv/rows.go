@@ -1,6 +1,7 @@
 package resultcsv
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,8 +9,8 @@ import (
 	"benchmatrix/matrix"
 )
 
-// truths are the words that spreadsheets write for true and false, by language.
-var truths = map[string]string{
+// boolWords are the words that spreadsheets write for true and false, by language.
+var boolWords = map[string]string{
 	"true": "true", "false": "false",
 	"wahr": "true", "falsch": "false",
 	"vrai": "true", "faux": "false",
@@ -26,8 +27,8 @@ var truths = map[string]string{
 	"истина": "true", "ложь": "false",
 }
 
-// typedTruths are taken where a column can hold nothing else.
-var typedTruths = map[string]string{"1": "true", "yes": "true", "on": "true", "0": "false", "no": "false", "off": "false"}
+// shortBoolWords are accepted in a column of bools, and not in an axis.
+var shortBoolWords = map[string]string{"1": "true", "yes": "true", "on": "true", "0": "false", "no": "false", "off": "false"}
 
 // absent are ways to say "not measured" by hand.
 var absent = []string{"-", "–", "—", "n/a", "na", "#n/a", "null"}
@@ -39,7 +40,7 @@ type reader struct {
 	*header
 	records []record
 	numbers notation
-	// untouched says that no program has rewritten the values, so that names are taken to the letter.
+	// untouched says that no program has rewritten the values, so that axes are read as they stand.
 	untouched bool
 	// absentIdentity are the identity columns that take their defaults.
 	absentIdentity []matrix.Column
@@ -131,26 +132,19 @@ func (r *reader) text(f *field, row *matrix.Row, from *record) (string, error) {
 	switch f.Kind {
 	case matrix.KindBool:
 		word := strings.ToLower(unpack(value))
-		if truth := truths[word] + typedTruths[word]; truth != "" {
-			return truth, nil
-		}
-		return trim(value), nil
+		return cmp.Or(boolWords[word], shortBoolWords[word], trim(value)), nil
 	case matrix.KindInteger, matrix.KindNumber:
 		return r.numberText(f, unpack(value), from.line)
 	case matrix.KindNumbers:
 		figure, _ := fixedColumns[strings.TrimSuffix(f.Name, "_runs")].Number(row)
 		return r.numbers.list(blankAbsent(unpack(value)), figure)
 	case matrix.KindAxis:
-		if r.untouched {
-			return Unguard(value), nil
+		if !r.untouched {
+			return r.axisText(Unguard(trim(value))), nil
 		}
-		return r.axisText(Unguard(trim(value))), nil
 	default:
-		if r.untouched && (f.Name == "matrix" || f.Name == "target") {
-			return Unguard(value), nil
-		}
-		return Unguard(trim(value)), nil
 	}
+	return Unguard(trim(value)), nil
 }
 
 func blankAbsent(value string) string {
@@ -169,23 +163,23 @@ func (r *reader) numberText(f *field, value string, line int) (string, error) {
 	if err := f.Set(&matrix.Row{}, number); err != nil {
 		return "", err
 	}
-	fate := "Such counts are left out"
+	consequence := "Such counts are left out"
 	if f.IsIdentity() {
-		fate = "If so, the cell will not match its like in another result"
+		consequence = "If so, the cell will not match the same cell in another result"
 	} else {
 		number = ""
 	}
 	if r.rounded[f.Name] == 0 {
 		r.rounded[f.Name] = line
-		r.warn(line, "%s is %s, which a spreadsheet may have rounded. %s. Format the column as a number and save it again.", f.Name, value, fate)
+		r.warn(line, "%s is %s, which a spreadsheet may have rounded. %s. Format the column as a number and save it again.", f.Name, value, consequence)
 	}
 	return number, nil
 }
 
 func (r *reader) axisText(value string) string {
 	// Spreadsheets write capitals. A "faux" or a "Vero" is the user's own word.
-	if word := strings.ToLower(value); truths[word] != "" && (truths[word] == word || strings.ToUpper(value) == value) {
-		return truths[word]
+	if word := strings.ToLower(value); boolWords[word] != "" && (boolWords[word] == word || strings.ToUpper(value) == value) {
+		return boolWords[word]
 	}
 	return r.numbers.axis(value)
 }
