@@ -16,14 +16,14 @@ import (
 var (
 	_            = newField(ab, 0, "apachebench", `this is apachebench,? version`)
 	abStart      = newField(ab, 1, "be patient", `benchmarking .*\(be patient\)`)
-	abDone       = newField(ab, anyStage, "..done", `\.\.done`)
-	abProgress   = newField(ab, anyStage, "completed", `completed N requests`)
-	abFinished   = newField(ab, anyStage, "finished", `finished N requests`)
-	abAbort      = newField(ab, anyStage, "apr_", `\bapr_\w+(?:\(\))?(?: for \S+)?: ([\w ,-]{1,80}\w)`)
-	abGaveUp     = newField(ab, anyStage, "test aborted", `(test aborted after \d+ failures)`)
-	abNoSocket   = newField(ab, anyStage, "socket:", `\bsocket: ([\w ,-]{1,80}\w)`)
+	abDone       = newField(ab, continuing, "..done", `\.\.done`)
+	abProgress   = newField(ab, continuing, "completed", `completed N requests`)
+	abFinished   = newField(ab, continuing, "finished", `finished N requests`)
+	abAbort      = newField(ab, continuing, "apr_", `\bapr_\w+(?:\(\))?(?: for \S+)?: ([\w ,-]{1,80}\w)`)
+	abGaveUp     = newField(ab, continuing, "test aborted", `(test aborted after \d+ failures)`)
+	abNoSocket   = newField(ab, continuing, "socket:", `\bsocket: ([\w ,-]{1,80}\w)`)
 	abAbortedAt  = newField(ab, 2, "total of", `total of N requests completed`)
-	abHandshakes = newField(ab, anyStage, "ssl", `ssl (?:handshake|read|write) failed`)
+	abHandshakes = newField(ab, continuing, "ssl", `ssl (?:handshake|read|write) failed`)
 
 	abSoftware = labelled(ab, 2, "server software", `([!-~]+)`)
 	abHost     = labelled(ab, 2, "server hostname", `([\w.:\[\]-]+)(?: |$)`)
@@ -35,7 +35,7 @@ var (
 	abElapsed     = labelled(ab, 3, "time taken for tests", `N ?s`)
 	abComplete    = labelled(ab, 3, "complete requests", `N`)
 	abFailed      = labelled(ab, 3, "failed requests", `N`)
-	abFailures    = newField(ab, anyStage, "exceptions", `\(connect: ?N,(?: receive: ?N,)? length: ?N, exceptions: ?N\)`)
+	abFailures    = newField(ab, continuing, "exceptions", `\(connect: ?N,(?: receive: ?N,)? length: ?N, exceptions: ?N\)`)
 	abWriteErrors = newField(ab, 3, " errors", `(?:write|broken pipe) errors ?: ?N`)
 	abNon2xx      = labelled(ab, 3, "non-2xx responses", `N`)
 	abKeptAlive   = labelled(ab, 3, "keep-alive requests", `N`)
@@ -44,12 +44,12 @@ var (
 	abRate        = labelled(ab, 4, "requests per second", completeRate)
 
 	// With -S, -w and in early versions the rows are only min, mean and max.
-	abConnect     = labelled(ab, anyStage, "connect", abTimes)
-	abWaiting     = labelled(ab, anyStage, "waiting", abTimes)
-	abTotal       = labelled(ab, anyStage, "total", abTimes)
-	abShortRows   = newField(ab, anyStage, "avg", `min avg max`)
-	abPercentiles = newField(ab, anyStage, "percentage of", `percentage of the requests`)
-	abPercentile  = newField(ab, anyStage, "%", `(?:^|[^\d.])(\d+)% (\d+)(?: |$)`)
+	abConnect     = labelled(ab, continuing, "connect", abTimes)
+	abWaiting     = labelled(ab, continuing, "waiting", abTimes)
+	abTotal       = labelled(ab, continuing, "total", abTimes)
+	abShortRows   = newField(ab, continuing, "avg", `min avg max`)
+	abPercentiles = newField(ab, continuing, "percentage of", `percentage of the requests`)
+	abPercentile  = newField(ab, continuing, "%", `(?:^|[^\d.])(\d+)% (\d+)(?: |$)`)
 )
 
 const abTimes = `N N N(?: N N)?(?: |$)`
@@ -133,7 +133,7 @@ func (p *runOutput) identifyAB(r *run, complete int64) {
 	if limit < 1 || limit > 1e6 || elapsed-limit > 0.1 || complete%50 == 0 {
 		return
 	}
-	// Progress comes at each tenth of the request limit, so its step gives -t away.
+	// Progress comes at each tenth of the request limit, so its step shows that -t was given.
 	if step := p.count(abProgress).Value; p.has(abFinished) && p.has(abStart) && complete < ABTimedRequests &&
 		(step == ABTimedRequests/10 || step == 0 && complete < ABTimedRequests/10) {
 		r.id.Requests, r.id.Duration = 0, time.Duration(limit)*time.Second

@@ -80,7 +80,7 @@ func parseCommand(line string) *command {
 	return c
 }
 
-// agreesWith guards against a command line that belongs to another run.
+// agreesWith reports whether the command line can be that of the run.
 func (c *command) agreesWith(r *run) bool {
 	return (r.path == "" || c.id.Target == "" || r.path == c.id.Target) &&
 		(r.id.Concurrency == 0 || r.id.Concurrency == c.id.Concurrency) &&

@@ -104,7 +104,7 @@ func (result *Result) identify(runs []*run, options Options) {
 	for _, r := range runs {
 		delete(unused, cmp.Or(r.path, unknownTarget))
 	}
-	// One path that no run names can only mean the runs that name none.
+	// A single --target that matches no run is meant for the runs without a path.
 	defaultPath := unknownTarget
 	if paths := slices.Collect(maps.Keys(unused)); len(paths) == 1 && options.Targets[unknownTarget] == "" {
 		defaultPath = paths[0]
@@ -127,7 +127,7 @@ func (result *Result) identify(runs []*run, options Options) {
 	}
 }
 
-// separateServers keeps a comparison of two servers from being averaged.
+// separateServers gives each address a target of its own, so that two servers are not averaged.
 func (result *Result) separateServers(runs []*run, options Options) {
 	first, shared := map[string]string{}, map[string]bool{}
 	for _, r := range runs {

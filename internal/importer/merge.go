@@ -89,7 +89,7 @@ func setStatus(o *matrix.Outcome, runs []*run) (notes []string) {
 	return nil
 }
 
-// addTimes leaves out the runs with no good reply, whose times are those of errors.
+// addTimes merges the latencies. It leaves out runs with no good reply, whose times are those of errors.
 func addTimes(o *matrix.Outcome, all []*run) (notes []string) {
 	runs := slices.DeleteFunc(slices.Clone(all), func(r *run) bool { return r.rps == 0 })
 	if len(runs) == 0 {
@@ -114,8 +114,8 @@ func addTimes(o *matrix.Outcome, all []*run) (notes []string) {
 	return notes
 }
 
-// addPercentiles reports whether one had to stay empty. That of all requests
-// lies between those of the repeats, so it is known only where they agree.
+// addPercentiles sets the percentiles on which all repeats agree, and reports whether
+// any differ. A percentile of all requests cannot be computed from those of the repeats.
 func addPercentiles(o *matrix.Outcome, runs []*run) (differ bool) {
 	for percent, column := range map[float64]*figure{50: &o.P50MS, 90: &o.P90MS, 95: &o.P95MS, 99: &o.P99MS, 99.9: &o.P999MS} {
 		low, high := bounds(runs, func(r *run) figure {
@@ -155,7 +155,7 @@ func bounds(runs []*run, of func(*run) figure) (low, high figure) {
 	return of(slices.MinFunc(runs, order)), of(slices.MaxFunc(runs, order))
 }
 
-// notesOf has each note once, with its repeat unless several share it.
+// notesOf lists each note once, and names its repeat if only one has it.
 func notesOf(repeats []*run) (notes []string) {
 	const maxListed = 8
 	times := map[string]int{}

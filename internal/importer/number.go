@@ -24,8 +24,8 @@ var (
 	decimalComma = regexp.MustCompile(`^\d+,\d+$`)
 )
 
-// parseFigure takes one comma for a decimal point, since the tools print
-// decimals wherever they print a figure.
+// parseFigure reads a time or a rate. One comma is a decimal mark, because the
+// tools always print these with decimals.
 func (p *runOutput) parseFigure(text string) float64 {
 	if decimalComma.MatchString(text) {
 		text = strings.Replace(text, ",", ".", 1)
@@ -66,7 +66,7 @@ func (p *runOutput) figure(f *field) figure {
 	return matrix.Known(p.parseFigure(p.text(f)))
 }
 
-// completeRate needs the decimals or the unit, which a file that was cut off lacks.
+// completeRate matches a rate only with its decimals or its unit, which a file that was cut off lacks.
 const completeRate = `(\d[\d,]*[.,]\d\d+|\d[\d.,]* \[)`
 
 func (p *runOutput) rate(f *field) figure {

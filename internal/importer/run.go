@@ -47,7 +47,7 @@ func (r *run) setCounts(ok, badStatus, timeouts, connErrors int64) {
 	r.timeouts, r.connErrors = matrix.Known(timeouts), matrix.Known(connErrors)
 }
 
-// setRate takes the printed rate of some requests, of which only the good ones score.
+// setRate sets rps from the printed rate of all requests, counting only the good ones.
 func (r *run) setRate(rate float64, requests, good int64) {
 	if requests > 0 {
 		r.rps = rate * (float64(good) / float64(requests))
@@ -58,8 +58,8 @@ func (r *run) setRate(rate float64, requests, good int64) {
 	}
 }
 
-// addPercentile keeps the first of each, and none that is below a lower one:
-// that is a number whose last digits were cut off.
+// addPercentile records a percentile, unless it is known already or is below a
+// lower one, which means that its last digits were cut off.
 func (r *run) addPercentile(percent, ms float64) {
 	if percent != 50 && percent != 90 && percent != 95 && percent != 99 && percent != 99.9 {
 		return

@@ -30,14 +30,14 @@ type field struct {
 	pattern func() *regexp.Regexp
 }
 
-// anyStage is the stage of the fields that are too common in prose to start a run.
-const anyStage = -1
+// continuing is the stage of a field that is too common in prose to start a run.
+const continuing = -1
 
 var fields []*field
 
-// newField takes a pattern in which N captures a number.
+// newField registers a field. In its pattern, N captures a number.
 func newField(t tool, stage int, keyword, pattern string) *field {
-	// Every command would else pay for compiling them all.
+	// Compiled on first use, so that other commands start no slower.
 	f := &field{t, stage, keyword, sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)` + strings.ReplaceAll(pattern, "N", `(\d(?:[\d.,]*\d)?)`))
 	})}
@@ -56,7 +56,7 @@ type match struct {
 	values []string
 }
 
-// runOutput is what a file has of one run.
+// runOutput holds the lines that a tool printed for one run.
 type runOutput struct {
 	tool        tool
 	line, stage int
@@ -154,14 +154,14 @@ func (s *scanner) addLine(number int, line string) {
 			t, stage = hey, s.current.stage
 		}
 		continues := s.current != nil && s.current.tool == t
-		if stage == anyStage && !continues {
+		if stage == continuing && !continues {
 			continue
 		}
 		values := f.pattern().FindStringSubmatch(line)
 		if values == nil {
 			continue
 		}
-		if stage != anyStage && (!continues || stage < s.current.stage || s.current.has(f)) {
+		if stage != continuing && (!continues || stage < s.current.stage || s.current.has(f)) {
 			s.start(t, number)
 		}
 		s.current.stage = max(s.current.stage, stage)
