@@ -2,6 +2,7 @@ package matrix
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,7 +15,7 @@ import (
 	"benchmatrix/internal/human"
 )
 
-// rules are the expressions of a matrix that wait for a result.
+// rules are the checks and the goal of a matrix, which are evaluated on a measured row.
 type rules struct {
 	decoder *decoder
 	checks  []*block
@@ -29,13 +30,16 @@ func (c *Cell) Check(row Row) []string {
 	if c.rules == nil || len(c.rules.checks) == 0 {
 		return nil
 	}
-	s, done := c.rules.open(c, row)
-	defer done()
-	var failures []string
-	for _, check := range c.rules.checks {
-		if failure := s.runCheck(check); failure != "" {
-			failures = append(failures, s.printable(fmt.Sprintf("check %q failed: %s", check.label, failure)))
+	failures, err := withRow(c, row, func(s *scope) (failures []string, _ error) {
+		for _, check := range c.rules.checks {
+			if failure := s.runCheck(check); failure != "" {
+				failures = append(failures, s.printable(fmt.Sprintf("check %q failed: %s", check.label, failure)))
+			}
 		}
+		return failures, nil
+	})
+	if err != nil {
+		return []string{"the checks failed: " + err.Error()}
 	}
 	return failures
 }
@@ -47,17 +51,18 @@ func (c *Cell) Goal(row Row) (bool, error) {
 	if c.rules == nil || c.rules.search == nil {
 		return false, errors.New("the cell has no search")
 	}
-	s, done := c.rules.open(c, row)
-	defer done()
-	holds, err := s.decide(c.rules.search.attributes["goal"])
-	if err != nil {
-		return false, errors.New(s.printable(err.Error()))
-	}
-	return holds, nil
+	return withRow(c, row, func(s *scope) (bool, error) {
+		holds, err := s.decide(c.rules.search.attributes["goal"])
+		if err != nil {
+			return false, errors.New(s.printable(err.Error()))
+		}
+		return holds, nil
+	})
 }
 
-// open takes the identity from the cell, but for the column that a search varies.
-func (r *rules) open(c *Cell, row Row) (s *scope, done func()) {
+// withRow runs work in the scope of a measured row, within the limits. The identity
+// is the cell's, except in the column that a search varies.
+func withRow[T any](c *Cell, row Row, work func(*scope) (T, error)) (T, error) {
 	probed := row.Identity
 	row.Identity = c.ID
 	if c.Search != nil && c.Search.Column == "rate" {
@@ -66,12 +71,16 @@ func (r *rules) open(c *Cell, row Row) (s *scope, done func()) {
 		row.Concurrency = cmp.Or(probed.Concurrency, int(row.Capacity.Value))
 	}
 	row.Status = cmp.Or(row.Status, StatusOK)
-	r.decoder.mutex.Lock()
-	r.decoder.evaluator.Renew()
-	return r.decoder.newScope(r).forRow(&row), r.decoder.mutex.Unlock
+	return hclsafe.Watch(func(ctx context.Context) (T, error) {
+		d := c.rules.decoder
+		d.mutex.Lock()
+		defer d.mutex.Unlock()
+		d.evaluator.Restart(ctx)
+		return work(d.newScope(c.rules).forRow(&row))
+	})
 }
 
-func (s *scope) printable(text string) string { return human.OneLine(s.secrets.hideValues(text)) }
+func (s *scope) printable(text string) string { return human.OneLine(s.secrets.redactInput(text)) }
 
 func (s *scope) runCheck(check *block) string {
 	if when := check.attributes["when"]; when != nil {
@@ -101,7 +110,7 @@ func (s *scope) runCheck(check *block) string {
 	return s.message(check) + " (" + strings.Join(seen, ", ") + ")"
 }
 
-// message falls back on the condition as it is written.
+// message returns a failed check's message, or else its condition as it is written.
 func (s *scope) message(check *block) string {
 	if e := check.attributes["message"]; e != nil {
 		result, diags := s.try(e, hclsafe.Text)
@@ -109,7 +118,7 @@ func (s *scope) message(check *block) string {
 			return hiddenText
 		}
 		if !diags.HasErrors() && result.IsKnown() && !result.IsNull() && result.Type().IsPrimitiveType() {
-			return human.Shorten(strings.TrimSpace(primitiveText(result)), 1000)
+			return human.Shorten(s.printable(strings.TrimSpace(primitiveText(result))), 1000)
 		}
 	}
 	at := check.attributes["condition"].syntax.Range()
@@ -175,6 +184,7 @@ func (r *rules) dryRun(id Identity) bool {
 	return !s.failed()
 }
 
+// mayHold checks that a value is a bool, and reports whether it is true or not yet known.
 func (v value) mayHold() bool {
 	switch kind := v.cty.Type(); {
 	case v.is(cty.Bool), v.word() == "true", v.word() == "false":

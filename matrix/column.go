@@ -38,10 +38,20 @@ type Column struct {
 func (c Column) IsIdentity() bool { return c.identity }
 
 // Text returns the row's value as results.csv has it: "" if it is not measured.
-func (c Column) Text(row *Row) string { return c.text(row) }
+func (c Column) Text(row *Row) string {
+	if c.text == nil {
+		return ""
+	}
+	return c.text(row)
+}
 
 // Set is the reverse of Text. Empty text sets the column's default.
-func (c Column) Set(row *Row, text string) error { return c.set(row, text) }
+func (c Column) Set(row *Row, text string) error {
+	if c.set == nil {
+		return fmt.Errorf("the column %q does not come from Columns or FindColumn", c.Name)
+	}
+	return c.set(row, text)
+}
 
 // Number returns the row's value if the column holds one number and it is known.
 func (c Column) Number(row *Row) (float64, bool) {

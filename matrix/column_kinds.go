@@ -18,7 +18,7 @@ type (
 	numeric  interface{ int | int64 | float64 }
 )
 
-// significantDigits keeps rps = ok / elapsed_s true to the eye and a git diff short.
+// significantDigits is enough to check rps against ok / elapsed_s, and keeps a git diff short.
 const significantDigits = 6
 
 func asIdentity(columns ...Column) []Column {
@@ -64,7 +64,7 @@ func keepaliveColumn() Column {
 	}
 }
 
-// lowerBoundColumn says false only of a row whose client was watched. An import cannot know.
+// lowerBoundColumn is empty where the client's CPU was not measured, as in an import.
 func lowerBoundColumn() Column {
 	return Column{
 		Name: "lower_bound", Kind: KindBool,

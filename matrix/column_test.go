@@ -1,6 +1,10 @@
 package matrix
 
-import "testing"
+import (
+	"reflect"
+	"slices"
+	"testing"
+)
 
 func TestColumnsReadAndWrite(t *testing.T) {
 	const refused = "refused"
@@ -36,4 +40,55 @@ func TestIdentityKey(t *testing.T) {
 	if a.Key() == other.Key() {
 		t.Error("different cells have one key")
 	}
+}
+
+func TestZeroColumn(t *testing.T) {
+	var column Column
+	if text, err := column.Text(&Row{}), column.Set(&Row{}, "1"); text != "" || err == nil {
+		t.Errorf("got %q, %v", text, err)
+	}
+}
+
+func TestEachFieldOfIdentityTellsCellsApart(t *testing.T) {
+	columnTexts := func(id Identity) (texts []string) {
+		for _, column := range IdentityColumns([]string{"x"}) {
+			texts = append(texts, column.Text(&Row{Identity: id}))
+		}
+		return texts
+	}
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[Identity]()) {
+		var zero, changed Identity
+		switch value := reflect.ValueOf(&changed).Elem().FieldByIndex(field.Index); {
+		case field.Name == "Axes":
+			changed.Axes = []AxisValue{{"x", "1"}}
+		case value.Kind() == reflect.String:
+			value.SetString("x")
+		case value.Kind() == reflect.Bool:
+			value.SetBool(true)
+		default:
+			value.Set(reflect.ValueOf(1).Convert(field.Type))
+		}
+		if changed.cellKey() == zero.cellKey() && field.Name != "Axes" {
+			t.Errorf("cellKey lacks %s", field.Name)
+		}
+		if changed.Key() == zero.Key() {
+			t.Errorf("Key lacks %s", field.Name)
+		}
+		if slices.Equal(columnTexts(changed), columnTexts(zero)) {
+			t.Errorf("no column has %s", field.Name)
+		}
+	}
+}
+
+func TestEachCombinationOfAxesIsACell(t *testing.T) {
+	source, want := someLoad+"load {}\nload {}\n", []string{"a, 100 requests, 10 connections"}
+	for _, axis := range []string{"v", "w", "x", "y", "z"} {
+		source += "axis \"" + axis + "\" { values = [1, 2] }\n"
+		var longer []string
+		for _, name := range want {
+			longer = append(longer, name+", "+axis+"=1", name+", "+axis+"=2")
+		}
+		want = longer
+	}
+	wantEqual(t, want, namesOf(mustLoad(t, inMatrix(source), Options{})))
 }

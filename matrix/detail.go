@@ -11,7 +11,7 @@ type Detail struct {
 	// Percentiles of Total: the element at index p is the pth, from 0 to 100.
 	// It is empty if no request was timed.
 	Percentiles []time.Duration
-	// StatusCodes counts whole replies, in the order of the codes.
+	// StatusCodes counts complete replies, in the order of the codes.
 	StatusCodes []StatusCount
 	// Errors counts the failed requests by reason, the most frequent first.
 	Errors []ErrorCount

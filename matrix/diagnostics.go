@@ -20,6 +20,7 @@ type diagnosticsError string
 
 func (e diagnosticsError) Error() string { return string(e) }
 
+// problems collects the mistakes in a file, and what is needed to quote them.
 type problems struct {
 	diags hcl.Diagnostics
 	// plain is a mistake that has no place in a file.
@@ -52,9 +53,9 @@ func (d *decoder) add(diags hcl.Diagnostics) {
 	}
 }
 
-// spend counts the decoder's own work against the limits, and reports whether they hold.
-func (d *decoder) spend(bytes int, at hcl.Range) bool {
-	diags := d.evaluator.Spend(bytes, at)
+// keep counts bytes that stay in use against the memory limit, and reports whether all limits hold.
+func (d *decoder) keep(bytes int, at hcl.Range) bool {
+	diags := d.evaluator.Keep(bytes, at)
 	d.add(diags)
 	return !diags.HasErrors()
 }
@@ -93,7 +94,7 @@ func (d *decoder) report() error {
 			number, text := byFile[name].line(*diag.Subject)
 			lines = append(lines, fmt.Sprintf("  %d | %s", number, text))
 		}
-		for line := range strings.Lines(d.secrets.hideValues(diag.Detail)) {
+		for line := range strings.Lines(d.secrets.redactInput(diag.Detail)) {
 			if line = strings.TrimSpace(line); line != "" {
 				lines = append(lines, "  "+human.Shorten(line, 600))
 			}

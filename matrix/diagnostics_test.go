@@ -77,6 +77,7 @@ var mistakes = []struct{ name, source string }{
 	{"content length", inTarget("body = \"abc\"\nheaders = { Content-Length = 5 }")},
 	{"connection header", inTarget(`headers = { Connection = "close" }`)},
 	{"tls on the built-in server", inTarget("tls { insecure = true }")},
+	{"https proxy", inTarget(`proxy = "https://me:hunter2@proxy.example:3128"`)},
 	{"missing file", inTarget(`body = file("/nonexistent/body")`)},
 	{"missing environment", inTarget(`headers = { A = env("BENCHMATRIX_NOT_SET") }`)},
 	{"command and start", inServer("command = [\"a\"]\nstart = [\"b\"]")},

@@ -8,7 +8,7 @@ import (
 	"benchmatrix/internal/human"
 )
 
-// MaxConcurrency is the most connections that a cell may have.
+// MaxConcurrency is the limit of connections in a cell.
 const MaxConcurrency = 1_000_000
 
 const (
@@ -16,7 +16,8 @@ const (
 	// maxCombinations leaves room for what exclude and the like remove.
 	maxCombinations = 10 * maxCells
 	maxRequests     = 1_000_000_000_000
-	cellWeight      = 512
+	// axisValueSize is the bytes of one AxisValue.
+	axisValueSize = 32
 )
 
 var (
@@ -25,10 +26,10 @@ var (
 	readRate        = between(0.001, 1e9)
 )
 
-// dimension holds one way to set a part of an identity for each of its values.
+// dimension has a function for each value of an attribute, which sets it in an identity.
 type dimension []func(*Identity)
 
-// newDimension merges equal values. An attribute that is not set has one: fallback.
+// newDimension reads an attribute's distinct values, or fallback if it is not set.
 func newDimension[T comparable](v value, fallback T, read func(value) T, set func(*Identity, T)) dimension {
 	var d dimension
 	seen := map[T]bool{}
@@ -47,11 +48,12 @@ func newDimension[T comparable](v value, fallback T, read func(value) T, set fun
 	return d
 }
 
-// expansion is a matrix block on its way to cells.
+// expansion turns one matrix block into cells.
 type expansion struct {
 	*scope
-	block    *block
-	matrix   Matrix
+	block  *block
+	matrix Matrix
+	// seen holds the cells at the current values of the axes.
 	seen     map[cellKey]bool
 	excluded int
 
@@ -60,15 +62,19 @@ type expansion struct {
 	checked    memo[bool]
 }
 
-// cellKey tells the cells of one matrix apart, at less cost than Identity.Key.
+// cellKey is an Identity without its axes, which makes it a cheap key for a map.
 type cellKey struct {
-	target, axes    string
+	matrix, target  string
 	requests        int64
 	duration, think time.Duration
 	concurrency     int
 	keepalive       bool
 	protocol        Protocol
 	rate            float64
+}
+
+func (id Identity) cellKey() cellKey {
+	return cellKey{id.Matrix, id.Target, id.Requests, id.Duration, id.Think, id.Concurrency, id.Keepalive, id.Protocol, id.Rate}
 }
 
 func (d *decoder) expand(b *block) Matrix {
@@ -80,13 +86,16 @@ func (d *decoder) expand(b *block) Matrix {
 		checked:    newMemo[bool](d, r.expressions()...),
 	}
 	x.matrix = Matrix{Name: b.label, Before: x.get(b, "before").command(), After: x.get(b, "after").command()}
-	outer, loads := append(x.axisDimensions(), x.targetDimension()), x.loadDimensions()
-	if d.failed() || !x.admit(outer, loads) {
+	outer := append(x.axisDimensions(), x.targetDimension())
+	loads := x.loadDimensions(combinations(outer))
+	if d.failed() {
 		return x.matrix
 	}
 	x.matrix.Cells = make([]Cell, 0, int(min(combinations(outer)*combinations(loads[0]), maxCells)))
 	// The axes change slowest, because a change may restart a server.
 	x.each(Identity{Matrix: b.label}, outer, func(id Identity) {
+		id.Axes = slices.Clip(slices.Clone(id.Axes)) // each reuses the array.
+		clear(x.seen)
 		for _, load := range loads {
 			x.each(id, load, x.addCell)
 		}
@@ -102,6 +111,7 @@ func (d *decoder) expand(b *block) Matrix {
 
 func (x *expansion) axisDimensions() []dimension {
 	var dimensions []dimension
+	product := 1.0
 	for _, axis := range x.block.children["axis"] {
 		read := func(v value) AxisValue {
 			if !v.isSet() || !v.cty.Type().IsPrimitiveType() || !isPlainText(primitiveText(v.cty)) {
@@ -117,8 +127,11 @@ func (x *expansion) axisDimensions() []dimension {
 			values.need("a list")
 		}
 		dimensions = append(dimensions, newDimension(values, AxisValue{}, read, func(id *Identity, item AxisValue) {
-			id.Axes = append(slices.Clip(id.Axes), item)
+			id.Axes = append(id.Axes, item)
 		}))
+		if product *= combinations(dimensions[len(dimensions)-1:]); !x.checkCombinations(product) {
+			break
+		}
 	}
 	return dimensions
 }
@@ -142,7 +155,9 @@ func (x *expansion) targetDimension() dimension {
 	return newDimension(chosen, "", read, func(id *Identity, name string) { id.Target = name })
 }
 
-func (x *expansion) loadDimensions() [][]dimension {
+// loadDimensions returns the dimensions of each load block. outer is the number of
+// combinations of axes and targets.
+func (x *expansion) loadDimensions(outer float64) [][]dimension {
 	blocks := x.block.children["load"]
 	if len(blocks) == 0 {
 		blocks = []*block{x.block}
@@ -150,11 +165,12 @@ func (x *expansion) loadDimensions() [][]dimension {
 		x.dimensions(x.loadValues(x.block)) // A value that every block overrides can still be wrong.
 	}
 	var loads [][]dimension
+	total := 0.0
 	for _, b := range blocks {
 		values := x.loadValues(b)
 		x.checkLoad(b, values)
 		loads = append(loads, x.dimensions(values))
-		if x.failed() || !x.admit(nil, loads[len(loads)-1:]) {
+		if total += outer * combinations(loads[len(loads)-1]); !x.checkCombinations(total) {
 			break
 		}
 	}
@@ -217,15 +233,8 @@ func combinations(dimensions []dimension) float64 {
 	return product
 }
 
-// admit refuses a product that is far too large, before any of it is built.
-func (x *expansion) admit(outer []dimension, loads [][]dimension) bool {
-	total := 0.0
-	for _, load := range loads {
-		total += combinations(outer) * combinations(load)
-		for _, d := range load {
-			x.spend(cellWeight*len(d), x.block.at)
-		}
-	}
+// checkCombinations refuses a product that is far too large, before any of it is built.
+func (x *expansion) checkCombinations(total float64) bool {
 	if total > maxCombinations {
 		x.failTooManyCells()
 	}
@@ -252,11 +261,8 @@ func (x *expansion) each(id Identity, dimensions []dimension, visit func(Identit
 }
 
 func (x *expansion) addCell(id Identity) {
-	key := cellKey{id.Target, "", id.Requests, id.Duration, id.Think, id.Concurrency, id.Keepalive, id.Protocol, id.Rate}
-	for _, axis := range id.Axes {
-		key.axes += axis.Value + "\x00"
-	}
-	if !x.spend(cellWeight+len(key.axes)*len(id.Axes), x.block.at) || x.seen[key] {
+	key := id.cellKey()
+	if x.seen[key] {
 		return
 	}
 	x.seen[key] = true
@@ -265,7 +271,7 @@ func (x *expansion) addCell(id Identity) {
 		return
 	}
 	s := x.forRow(&Row{Identity: id})
-	if x.exclusions.get(s.row, func() bool { return or(s.get(x.block, "exclude"), false, value.boolean) }) {
+	if x.exclusions.get(s, func() bool { return or(s.get(x.block, "exclude"), false, value.boolean) }) {
 		x.excluded++
 		return
 	}
@@ -273,6 +279,7 @@ func (x *expansion) addCell(id Identity) {
 		x.failTooManyCells()
 		return
 	}
+	x.keep(axisValueSize*len(id.Axes), x.block.at)
 	x.matrix.Cells = append(x.matrix.Cells, x.newCell(s))
 }
 

@@ -1,6 +1,7 @@
 package matrix
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -26,14 +27,14 @@ type Options struct {
 // environment, for env() and BENCHMATRIX_VAR_*. The text of its error is ready
 // to print, and holds no secret.
 func Load(path string, options Options) (*Plan, error) {
-	plan, err := hclsafe.Watch(func() (*Plan, error) { return load(path, options) })
+	plan, err := hclsafe.Watch(func(ctx context.Context) (*Plan, error) { return decode(ctx, path, options) })
 	if _, placed := errors.AsType[diagnosticsError](err); err != nil && !placed {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return plan, err
 }
 
-// decoder holds one file on its way to a plan. It lives on in the plan's checks.
+// decoder turns a matrix file into a plan, and later evaluates the plan's checks.
 type decoder struct {
 	// mutex guards evaluation once Load has returned.
 	mutex     sync.Mutex
@@ -54,14 +55,14 @@ type decoder struct {
 	cells   int
 }
 
-func load(path string, options Options) (*Plan, error) {
+func decode(ctx context.Context, path string, options Options) (*Plan, error) {
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
 		return nil, err
 	}
-	d := &decoder{evaluator: hclsafe.NewEvaluator(dir), options: options, secrets: &secrets{}}
+	d := &decoder{evaluator: hclsafe.NewEvaluator(ctx, dir), options: options, secrets: &secrets{levels: map[string]secrecy{}}}
 	plan := &Plan{File: path, secrets: d.secrets}
-	// Each step needs a sound result from the one before, or it would echo its errors.
+	// Stop at the first step that fails: later ones would only report the consequences.
 	for _, step := range []func(*Plan){d.readFile, d.bindNames, d.setVariables, d.checkUnused, d.expandMatrices, d.describeVariables} {
 		if step(plan); d.failed() {
 			return nil, d.report()
@@ -96,14 +97,14 @@ func (d *decoder) parse(path string, holdsValues bool) (*hclsafe.File, []byte) {
 	return file, data
 }
 
-// checkUnused evaluates all that needs no cell, so that a mistake in a block
-// which no matrix uses today does not wait for tomorrow.
+// checkUnused evaluates all that needs no cell, to find mistakes also in the
+// blocks that no matrix uses.
 func (d *decoder) checkUnused(*Plan) {
-	everywhere := d.newScope(nil)
+	global := d.newScope(nil)
 	for _, locals := range d.file.children["locals"] {
 		for _, local := range locals.ordered {
 			if len(local.columns) == 0 {
-				everywhere.evaluate(local, hclsafe.Text)
+				global.evaluate(local, hclsafe.Text)
 			}
 		}
 	}
@@ -111,16 +112,16 @@ func (d *decoder) checkUnused(*Plan) {
 		return
 	}
 	if base := d.baseURL; base == nil || len(base.columns) == 0 {
-		everywhere.base()
+		global.base()
 	}
 	for _, name := range d.file.labels("target") {
 		if target := d.targets[name]; len(target.memo.columns) == 0 {
-			target.forCell(everywhere)
+			target.forCell(global)
 		}
 	}
 	for _, name := range d.file.labels("server") {
 		if server := d.servers[name]; len(server.memo.columns) == 0 {
-			server.forCell(everywhere)
+			server.forCell(global)
 		}
 	}
 }

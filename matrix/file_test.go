@@ -165,7 +165,7 @@ func TestSavedFormsReadAlike(t *testing.T) {
 	want := mustLoad(t, clean, Options{})
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	for _, source := range []string{
-		"\uFEFF" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), utf16, "# caf\xe9\n\n" + clean, strings.ReplaceAll(clean, " = ", "\t=  "),
+		"\uFEFF" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), utf16, "# caf\xe9\n\n" + strings.ReplaceAll(clean, "ø", "\xf8"), strings.ReplaceAll(clean, " = ", "\t=  "),
 	} {
 		got := mustLoad(t, source, Options{})
 		wantEqual(t, cellsOf(want), cellsOf(got))
@@ -253,9 +253,16 @@ func TestLanguagePage(t *testing.T) {
 	for _, block := range blocks {
 		mustLoad(t, block[1], Options{}, "urls.txt", "/a\n", "httpd.conf.tpl", "${workers} ${dir}")
 	}
-	for _, name := range append(fileSchema.names(), hclsafe.NewEvaluator("").Functions()...) {
+	for _, name := range append(fileSchema.names(), hclsafe.NewEvaluator(t.Context(), "").Functions()...) {
 		if !strings.Contains(string(page), "`"+name+"`") {
 			t.Errorf("the page does not mention %s", name)
 		}
+	}
+}
+
+func TestMemoryLimitCountsWhatThePlanKeeps(t *testing.T) {
+	_, err := loadText(t, inTarget("urls = range(3000)"), Options{BaseURL: "http://host/" + strings.Repeat("a", 100_000)})
+	if err == nil || !strings.Contains(err.Error(), "bench.hcl:2: Past a limit") || !strings.Contains(err.Error(), "memory limit") {
+		t.Errorf("got %v", err)
 	}
 }

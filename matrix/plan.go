@@ -1,3 +1,5 @@
+// Package matrix reads matrix files into plans, and defines the rows, columns and
+// results that the other packages share. docs/language.md describes the language.
 package matrix
 
 import "time"

@@ -14,7 +14,7 @@ const (
 	PhaseDone Phase = "done"
 )
 
-// Progress is a glimpse of a run under way.
+// Progress is the state of a run that is under way.
 type Progress struct {
 	Phase Phase
 	Cell  Identity

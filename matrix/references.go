@@ -15,6 +15,7 @@ import (
 const (
 	serverDirName = "server.dir"
 	maxLocalChain = 200
+	referenceSize = 128
 )
 
 var roots = map[string]namespace{
@@ -36,8 +37,10 @@ type expression struct {
 	bound bool
 	// chain is the length of the longest chain of locals behind it.
 	chain int
-	// secret says that its value, or a part, goes where nothing is printed.
-	secret bool
+	// flow says where its value, or a part of it, is sent.
+	flow flow
+	// sensitive says that it is the default of a sensitive variable.
+	sensitive bool
 	// values holds the one value of an expression without columns, for each mode.
 	values [2]cty.Value
 }
@@ -46,14 +49,17 @@ type expression struct {
 type reference struct {
 	root, name string
 	at         hcl.Range
+	// inPublicHeader says that it stands in the value of a key such as Host.
+	inPublicHeader bool
 }
 
 func (r reference) String() string { return r.root + "." + r.name }
 
 func (d *decoder) compile(name string, syntax hclsyntax.Expression, allowed namespace) *expression {
 	e := &expression{name: name, syntax: syntax, allowed: allowed}
+	public := inPublicHeaders(syntax)
 	for _, traversal := range syntax.Variables() {
-		r := reference{root: traversal.RootName(), at: traversal.SourceRange()}
+		r := reference{root: traversal.RootName(), at: traversal.SourceRange(), inPublicHeader: public[traversal.SourceRange()]}
 		if len(traversal) > 1 {
 			switch step := traversal[1].(type) {
 			case hcl.TraverseAttr:
@@ -166,21 +172,22 @@ func (d *decoder) exists(r reference) bool {
 	}
 }
 
-// resolveReferences keeps the sound ones, and turns a bare root into all its names.
+// resolveReferences drops unknown names with an error, and expands a bare root, such
+// as var, into all of its names.
 func (d *decoder) resolveReferences(e *expression) {
 	var resolved []reference
 	for _, r := range e.references {
 		switch _, known := roots[r.root]; {
-		case d.problems.full() || !d.spend(64, r.at):
+		case d.problems.full():
 		case !known:
 			d.failUnknownRoot(r)
 		case e.allowed&roots[r.root] == 0:
 			d.failOutOfScope(e, r.root, r.at)
 		case r.name == "":
 			for _, name := range d.namesUnder(r.root) {
-				resolved = append(resolved, reference{r.root, name, r.at})
+				resolved = append(resolved, reference{r.root, name, r.at, r.inPublicHeader})
 			}
-			d.spend(128*len(resolved), r.at)
+			d.keep(referenceSize*len(d.namesUnder(r.root)), r.at)
 		case d.exists(r):
 			resolved = append(resolved, r)
 		default:
@@ -217,7 +224,7 @@ func (d *decoder) failOutOfScope(e *expression, root string, at hcl.Range) {
 	if e.allowed == constant {
 		reason = "it must stand on its own. Compute values in a locals block"
 	}
-	d.fail(at, "Name out of reach", "%s cannot use %s.*: %s.", e.name, root, reason)
+	d.fail(at, "Name out of scope", "%s cannot use %s.*: %s.", e.name, root, reason)
 }
 
 // bind follows e's locals, to find cycles and the columns on which it depends.
@@ -250,7 +257,7 @@ func (d *decoder) bind(e *expression, path []*expression) {
 }
 
 func (d *decoder) inherit(e, local *expression, at hcl.Range, columns map[string]bool) {
-	if !d.spend(64*len(local.columns), at) {
+	if !d.keep(16*len(local.columns), at) {
 		return
 	}
 	e.chain = max(e.chain, local.chain+1)

@@ -88,7 +88,7 @@ type ServerInfo struct {
 	Software string `json:"software,omitempty"`
 }
 
-// WorkerInfo describes a machine that sends load on order.
+// WorkerInfo describes a machine that sends load for a run on another.
 type WorkerInfo struct {
 	Name  string `json:"name"`
 	Cores int    `json:"cores"`
@@ -124,6 +124,6 @@ type Forecast struct {
 	BuiltIn bool
 	// Workers would send the load, if not this machine.
 	Workers []WorkerInfo
-	// Warnings name risks that are no certainty. Each is a full sentence.
+	// Warnings name limits that the run may reach. Each is a full sentence.
 	Warnings []string
 }

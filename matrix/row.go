@@ -67,7 +67,7 @@ type Outcome struct {
 	// One value for each repeat that had one, in the order of the rounds.
 	RPSRuns, P50MSRuns, P99MSRuns, CapacityRuns []float64
 
-	// Causes has the most telling first.
+	// Causes are in the order of their importance.
 	Causes []Cause
 	Note   string
 

@@ -28,7 +28,11 @@ type localKey struct {
 
 func (d *decoder) newScope(r *rules) *scope { return &scope{decoder: d, rules: r} }
 
-func (s *scope) forRow(row *Row) *scope { return &scope{decoder: s.decoder, rules: s.rules, row: row} }
+// forRow returns the scope of a cell. The values of the cell before it are then out of use.
+func (s *scope) forRow(row *Row) *scope {
+	s.evaluator.Release()
+	return &scope{decoder: s.decoder, rules: s.rules, row: row}
+}
 
 // evaluate records any error, and then returns null.
 func (s *scope) evaluate(e *expression, mode hclsafe.Mode) cty.Value {
@@ -48,9 +52,18 @@ func (s *scope) try(e *expression, mode hclsafe.Mode) (cty.Value, hcl.Diagnostic
 	if diags.HasErrors() {
 		return cty.DynamicVal, diags
 	}
-	result, diags := s.evaluator.Evaluate(e.compiled, variables, mode)
+	evaluate := s.evaluator.Evaluate
+	if len(e.columns) == 0 {
+		evaluate = s.evaluator.EvaluateAndKeep
+	}
+	result, diags := evaluate(e.compiled, variables, mode)
+	for _, text := range s.evaluator.TakeEnvValues() {
+		if e.isSecret() {
+			s.secrets.add(text, secretInput)
+		}
+	}
 	if diags.HasErrors() {
-		return cty.DynamicVal, withoutValues(diags, e.secret || usesSensitive(variables))
+		return cty.DynamicVal, withoutValues(diags, e.isSecret() || usesSensitive(variables))
 	}
 	if len(e.columns) == 0 {
 		e.values[mode] = result
@@ -58,7 +71,7 @@ func (s *scope) try(e *expression, mode hclsafe.Mode) (cty.Value, hcl.Diagnostic
 	return result, nil
 }
 
-// context holds only the names that e mentions, which keeps a cell cheap.
+// context returns the values of the names that e mentions. Leaving out the others keeps a cell cheap.
 func (s *scope) context(e *expression, mode hclsafe.Mode) (map[string]cty.Value, hcl.Diagnostics) {
 	if len(e.references) == 0 {
 		return nil, nil
@@ -87,7 +100,7 @@ func (s *scope) context(e *expression, mode hclsafe.Mode) (map[string]cty.Value,
 	for root, values := range members {
 		variables[root] = cty.ObjectVal(values)
 	}
-	return variables, s.evaluator.Spend(128*len(e.references), e.syntax.Range())
+	return variables, nil
 }
 
 func (s *scope) local(local *expression, mode hclsafe.Mode) (cty.Value, hcl.Diagnostics) {
@@ -105,8 +118,8 @@ func (s *scope) local(local *expression, mode hclsafe.Mode) (cty.Value, hcl.Diag
 	return result, diags
 }
 
-// column returns null for what the cell does not set, and an unknown value for
-// what is not measured. It reports false for an axis of another matrix.
+// column returns the row's value in a column: null if the cell does not set it,
+// and unknown if it is not measured. It reports false for an axis of another matrix.
 func (s *scope) column(name string) (cty.Value, bool) {
 	if name == serverDirName {
 		return cty.StringVal(serverDirPlaceholder), true
@@ -210,19 +223,20 @@ func newMemo[T any](d *decoder, expressions ...*expression) memo[T] {
 	return m
 }
 
-func (m memo[T]) get(row *Row, build func() T) T {
+func (m memo[T]) get(s *scope, build func() T) T {
 	var key strings.Builder
 	for _, column := range m.columns {
 		if column.Kind == KindAxis {
-			key.WriteString(row.Matrix + "\x00") // Its 1 may be another matrix's "1".
+			key.WriteString(s.row.Matrix + "\x00") // The same text may be a number in one matrix, and text in another.
 		}
-		key.WriteString(column.Text(row))
+		key.WriteString(column.Text(s.row))
 		key.WriteByte(0)
 	}
 	result, ok := m.results[key.String()]
 	if !ok {
 		result = build()
 		m.results[key.String()] = result
+		s.keep(32+key.Len(), s.file.at)
 	}
 	return result
 }

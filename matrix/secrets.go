@@ -3,12 +3,12 @@ package matrix
 import (
 	"cmp"
 	"encoding/base64"
-	"maps"
 	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -18,153 +18,134 @@ import (
 
 const (
 	hiddenText = "(sensitive)"
-	// minSecret keeps a header value such as "1" from blotting out every 1 in a message.
+	// minSecret keeps a value such as "1" from hiding every 1 in a message.
 	minSecret = 4
 )
 
-// Redact removes the plan's secrets from outside text, such as a server's output:
-// sensitive variables, URL passwords, header values, bodies and servers' env.
+// Redact removes the plan's secrets from outside text, such as a server's output
+// or replies. It hides what RedactInput hides, and also bodies, servers' env and
+// the values of all headers but those that hold no secret, such as Host.
 // It cannot recognise one of under four bytes, unless it is the password in a URL.
-func (p *Plan) Redact(text string) string {
-	if p.secrets == nil {
-		return hidePasswords(text)
-	}
-	return hide(text, p.secrets.passwords, p.secrets.values, p.secrets.sent)
-}
+func (p *Plan) Redact(text string) string { return p.secrets.redact(text, sentText) }
 
 // RedactInput removes secrets from text that is made of the matrix file's own
-// values, such as a URL or a path. Unlike Redact it leaves in what merely equals
-// a header's value or a body.
-func (p *Plan) RedactInput(text string) string {
-	if p.secrets == nil {
-		return hidePasswords(text)
-	}
-	return p.secrets.hideValues(text)
-}
+// values, such as a URL, an error or a warning. It hides sensitive variables, URL
+// passwords, credentials such as an Authorization header, and the values of env()
+// and of variables that go into a header, a body or a server's env.
+func (p *Plan) RedactInput(text string) string { return p.secrets.redactInput(text) }
 
-// secrets holds the texts that are never printed.
+// secrecy says how widely a text is hidden. Each level includes those before it.
+type secrecy int
+
+const (
+	// sentText may be a common word, so it is hidden in outside text only.
+	sentText secrecy = iota + 1
+	// secretInput is also hidden in URLs and in our own messages.
+	secretInput
+	// urlPassword is also hidden in the values of other variables.
+	urlPassword
+)
+
+// secrets is the set of texts that are never printed.
 type secrets struct {
-	// passwords come from URLs, values from variables, and sent from requests and env.
-	passwords, values, sent textSet
+	// mutex is needed because a check may read env() during a run.
+	mutex  sync.RWMutex
+	levels map[string]secrecy
 }
 
-type textSet map[string]bool
+func (s *secrets) add(text string, level secrecy) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if text != "" && s.levels[text] < level {
+		s.levels[text] = level
+	}
+}
 
-// add also takes the forms in which the text is likely to come back.
-func (set *textSet) add(text string) {
-	const longest = 1 << 16
-	if len(text) < minSecret || (*set)[text] {
-		return
-	}
-	if *set == nil {
-		*set = textSet{}
-	}
-	(*set)[text] = true
-	if len(text) > longest {
-		return
-	}
-	quoted := strconv.Quote(text)
-	for _, form := range []string{strings.TrimSpace(text), quoted[1 : len(quoted)-1], url.QueryEscape(text), weburl.Escape(text)} {
-		if len(form) >= minSecret {
-			(*set)[form] = true
+// addValue adds each text and number in a value. In an object of headers, it skips the public ones.
+func (s *secrets) addValue(secret cty.Value, isHeaders bool) {
+	switch secret, _ = secret.Unmark(); {
+	case !secret.IsKnown() || secret.IsNull() || secret.Type() == cty.Bool:
+	case secret.Type().IsPrimitiveType():
+		s.add(hclsafe.Bytes(primitiveText(secret)), secretInput)
+	default:
+		for key, element := range secret.Elements() {
+			if !isHeaders || isList(secret.Type()) || !isPublicHeader(key.AsString()) {
+				s.addValue(element, isHeaders)
+			}
 		}
 	}
 }
 
-func (s *secrets) addValue(secret cty.Value) {
-	secret, _ = secret.UnmarkDeep()
-	for _, part := range cty.DeepValues(secret) {
-		if kind := part.Type(); part.IsKnown() && !part.IsNull() && (kind == cty.String || kind == cty.Number) {
-			s.values.add(hclsafe.Bytes(primitiveText(part)))
-		}
+// addNamed adds the value of a header or of a variable in a server's env.
+func (s *secrets) addNamed(name, text string) {
+	if weburl.IsCredential(name, text) {
+		s.add(text, secretInput)
+	} else {
+		s.add(text, sentText)
 	}
 }
 
 func (s *secrets) addHeader(header Header) {
-	s.sent.add(header.Value)
-	if scheme, credentials, ok := strings.Cut(header.Value, " "); ok && strings.HasSuffix(strings.ToLower(header.Name), "authorization") && scheme != "" {
-		s.sent.add(credentials)
+	if !isPublicHeader(header.Name) {
+		s.addNamed(header.Name, header.Value)
+	}
+	if _, credentials, ok := strings.Cut(header.Value, " "); ok && strings.HasSuffix(strings.ToLower(header.Name), "authorization") {
+		s.add(credentials, secretInput)
 	}
 }
 
 func (s *secrets) addUser(user *url.Userinfo) {
 	password, _ := user.Password()
-	s.passwords.add(password)
-	s.passwords.add(base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password)))
-	if password != "" && len(password) < minSecret {
-		s.passwords[wholeMarker+password] = true
-	}
+	s.add(password, urlPassword)
+	s.add(base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)), urlPassword)
 }
 
-// wholeMarker starts a short password, which is hidden only where it is the whole text.
-const wholeMarker = "\x00"
+func (s *secrets) redactInput(text string) string { return s.redact(text, secretInput) }
 
-func (s *secrets) hidePasswords(text string) string {
-	if s.passwords[wholeMarker+text] {
+// redactPasswords also hides a short password, if that is all of the text.
+func (s *secrets) redactPasswords(text string) string {
+	if s.levels[text] == urlPassword {
 		return hiddenText
 	}
-	return hide(text, s.passwords)
+	return s.redact(text, urlPassword)
 }
 
-// hideValues is for the decoder's own messages, which never quote what is sent.
-func (s *secrets) hideValues(text string) string { return hide(text, s.passwords, s.values) }
+// passwordInURL also matches the malformed URLs that error messages are about.
+var passwordInURL = regexp.MustCompile(`(://[^/:\s"]*:|(?:^|")[^/:\s"@]+:)(?:[^/"\n][^"\n]*?|/[^/\s"]*)?@((?:[^\s"@/]*@)*)`)
 
-func hide(text string, sets ...textSet) string {
-	found := map[string]bool{}
-	for _, set := range sets {
-		for secret := range set {
-			if strings.Contains(text, secret) {
-				found[secret] = true
-			}
-		}
-	}
+// redact hides the secrets of a level and above, and the password of any URL.
+func (s *secrets) redact(text string, minLevel secrecy) string {
+	found := s.find(text, minLevel)
 	// The longest goes first, or a shorter one inside it would leave the rest in view.
+	slices.SortFunc(found, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
 	var pairs []string
-	for _, secret := range slices.SortedFunc(maps.Keys(found), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }) {
+	for _, secret := range found {
 		pairs = append(pairs, secret, hiddenText)
 	}
-	return hidePasswords(strings.NewReplacer(pairs...).Replace(text))
-}
-
-// urlPassword also matches the malformed URLs that error messages are about.
-var urlPassword = regexp.MustCompile(`(://[^/:\s"]*:|(?:^|")[^/:\s"@]+:)(?:[^/"\n][^"\n]*?|/[^/\s"]*)?@((?:[^\s"@/]*@)*)`)
-
-func hidePasswords(text string) string {
-	if !strings.Contains(text, "@") {
+	if text = strings.NewReplacer(pairs...).Replace(text); !strings.Contains(text, "@") {
 		return text
 	}
-	return urlPassword.ReplaceAllString(text, "${1}"+masked+"@")
+	return passwordInURL.ReplaceAllString(text, "${1}"+masked+"@")
 }
 
-func isSecretAttribute(name string) bool { return name == "headers" || name == "body" || name == "env" }
-
-// traceSecrets marks the locals and variables that go where nothing is printed.
-func (d *decoder) traceSecrets() {
-	var pending []*expression
-	for _, b := range slices.Concat(d.file.children["target"], d.file.children["server"]) {
-		for _, e := range b.ordered {
-			if isSecretAttribute(e.name) {
-				pending = append(pending, e)
-			}
-		}
+// find returns the secrets in text, also in the forms in which they are likely to come back.
+func (s *secrets) find(text string, minLevel secrecy) (found []string) {
+	if s == nil { // The plan was not made by Load.
+		return nil
 	}
-	for len(pending) > 0 {
-		e := pending[0]
-		if pending = pending[1:]; e == nil || e.secret {
+	s.mutex.RLock()
+	defer s.mutex.RUnlock()
+	for secret, level := range s.levels {
+		trimmed := strings.TrimSpace(secret)
+		if level < minLevel || len(secret) < minSecret || len(trimmed) > len(text) {
 			continue
 		}
-		e.secret = true
-		for _, r := range e.references {
-			if v := d.variables[r.name]; r.root == "var" && v != nil {
-				v.secret = true
-				pending = append(pending, v.attributes["default"])
-			} else if r.root == "local" {
-				pending = append(pending, d.locals[r.name])
+		quoted := strconv.Quote(secret)
+		for _, form := range []string{secret, trimmed, quoted[1 : len(quoted)-1], url.QueryEscape(secret), weburl.Escape(secret)} {
+			if len(form) >= minSecret && strings.Contains(text, form) {
+				found = append(found, form)
 			}
 		}
 	}
-}
-
-func usesSensitive(variables map[string]cty.Value) bool {
-	return cty.ObjectVal(variables).ContainsMarked()
+	return found
 }

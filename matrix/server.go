@@ -45,7 +45,7 @@ type serverBlock struct {
 }
 
 func (b *serverBlock) forCell(s *scope) *Server {
-	return b.memo.get(s.row, func() *Server {
+	return b.memo.get(s, func() *Server {
 		get := func(name string) value { return s.get(b.block, name) }
 		server := &Server{
 			Name:         b.label,
@@ -96,7 +96,7 @@ func (v value) environment() map[string]string {
 		if variable.key == "" || strings.ContainsAny(variable.key, "=\x00") || strings.Contains(env[variable.key], "\x00") {
 			variable.fail("A name in env is not empty and holds no =, and neither it nor its value holds a NUL character.")
 		}
-		v.scope.secrets.sent.add(env[variable.key])
+		v.scope.secrets.addNamed(variable.key, env[variable.key])
 	}
 	return env
 }
@@ -109,7 +109,6 @@ func (v value) files() map[string]string {
 			file.fail("Each name in files is a different relative path inside server.dir, and %q is not.", human.Shorten(file.key, 60))
 		}
 		files[path] = file.text()
-		v.scope.spend(len(files[path]), v.at)
 	}
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		for dir := filepath.Dir(path); filepath.IsLocal(dir) && dir != "."; dir = filepath.Dir(dir) {

@@ -34,7 +34,7 @@ func settingExpressions(b *block) []*expression {
 }
 
 func (x *expansion) newCell(s *scope) Cell {
-	cell := x.settings.get(s.row, func() Cell { return s.readSettings(x.block) })
+	cell := x.settings.get(s, func() Cell { return s.readSettings(x.block) })
 	target := x.targets[s.row.Target]
 	cell.ID, cell.Target, cell.rules = s.row.Identity, target.forCell(s), x.rules
 	if cell.ID.Duration > 0 {
@@ -46,12 +46,12 @@ func (x *expansion) newCell(s *scope) Cell {
 	if !x.failed() {
 		target.checkConnectionHeader(s, cell.Target)
 		x.checkCell(&cell)
-		x.checked.get(s.row, func() bool { return x.rules.dryRun(cell.ID) })
+		x.checked.get(s, func() bool { return x.rules.dryRun(cell.ID) })
 	}
 	return cell
 }
 
-// readSettings leaves Server with nothing but its name.
+// readSettings reads how to measure a cell. Of its Server, only the name is set.
 func (s *scope) readSettings(b *block) Cell {
 	get := func(name string) value { return s.get(b, name) }
 	cell := Cell{
@@ -127,7 +127,7 @@ func (s *scope) readSearch(b *block) *Search {
 	return search
 }
 
-// checkCell finds the contradictions that only a whole cell shows.
+// checkCell finds the contradictions between a cell's attributes.
 func (x *expansion) checkCell(cell *Cell) {
 	id, users := cell.ID, int64(cell.ID.Concurrency)
 	searches := func(column string) bool { return cell.Search != nil && cell.Search.Column == column }

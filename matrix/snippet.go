@@ -21,7 +21,7 @@ type source struct {
 	holdsValues bool
 }
 
-// snippets quotes lines of a file without their secrets. It works on tokens,
+// snippets quotes the lines of a file without their secrets. It works on tokens,
 // because a file with a mistake may not parse, and it hides what it cannot place.
 type snippets struct {
 	*decoder
@@ -90,11 +90,11 @@ func (q *snippets) mayBeSecret(kind, label, name string, depth int) bool {
 	case depth > 0 && kind == "variable":
 		return q.isSecretVariable(label)
 	case depth > 0 && kind == "locals":
-		return q.locals[name] == nil || q.locals[name].secret
+		return q.locals[name] == nil || q.locals[name].isSecret()
 	case depth > 0 && kind == "matrix":
 		return false
 	default:
-		// A misspelt name is no secret's name unless it is nearest to one.
+		// A misspelt name is judged as the attribute that was most likely meant.
 		nearest := hclsafe.Nearest(name, attributeNames)
 		return nearest == "" || isSecretAttribute(nearest) || nearest == "default"
 	}
@@ -105,10 +105,11 @@ func (q *snippets) isSecretVariable(name string) bool {
 	if v == nil {
 		return true
 	}
-	return v.secret || v.sensitive || !q.problems.secretsKnown && v.attributes["sensitive"] != nil
+	return v.isSecret() || !q.problems.secretsKnown && v.attributes["sensitive"] != nil
 }
 
-// isLiteral leaves an object's keys and the names of functions and variables in view.
+// isLiteral reports whether a token may be part of a value. An object's keys and
+// the names of functions and variables are not.
 func (q *snippets) isLiteral(i int) bool {
 	switch q.typeAt(i) {
 	case hclsyntax.TokenQuotedLit:
@@ -134,7 +135,7 @@ func (q *snippets) line(at hcl.Range) (number int, text string) {
 	var line strings.Builder
 	for i, token := range q.tokens {
 		from, to := max(token.Range.Start.Byte, start), min(token.Range.End.Byte, end)
-		// A comment may hold yesterday's secret, and says nothing about the mistake.
+		// A comment may hold an old secret, and says nothing about the mistake.
 		if isComment := token.Type == hclsyntax.TokenComment; from < to && (q.hidden[i] || isComment) {
 			line.WriteString(q.text[next:from])
 			if next = to; !isComment {
@@ -145,6 +146,6 @@ func (q *snippets) line(at hcl.Range) (number int, text string) {
 	if q.tokens != nil {
 		line.WriteString(q.text[next:end])
 	}
-	text = strings.TrimSpace(q.secrets.hideValues(line.String()))
+	text = strings.TrimSpace(q.secrets.redactInput(line.String()))
 	return strings.Count(q.text[:start], "\n") + 1, human.Shorten(text, 160)
 }

@@ -23,7 +23,7 @@ type targetBlock struct {
 	tls  memo[TLS]
 }
 
-// targetURLs are the URLs of a target.
+// targetURLs are a target's URLs, joined to the base.
 type targetURLs struct {
 	urls, assets []string
 	builtIn      bool
@@ -39,8 +39,8 @@ func (d *decoder) newTargetBlock(b *block) *targetBlock {
 }
 
 func (b *targetBlock) forCell(s *scope) *Target {
-	return b.memo.get(s.row, func() *Target {
-		where := b.urls.get(s.row, func() targetURLs { return b.readURLs(s) })
+	return b.memo.get(s, func() *Target {
+		where := b.urls.get(s, func() targetURLs { return b.readURLs(s) })
 		t := &Target{
 			URLs: where.urls, Assets: where.assets, BuiltIn: where.builtIn,
 			Method:     or(s.get(b.block, "method"), http.MethodGet, value.method),
@@ -48,7 +48,7 @@ func (b *targetBlock) forCell(s *scope) *Target {
 			ExpectBody: s.get(b.block, "expect_body").optionalText(),
 			ConnectTo:  or(s.get(b.block, "connect_to"), "", value.dialAddress),
 			Proxy:      or(s.get(b.block, "proxy"), "", value.proxy),
-			TLS:        b.tls.get(s.row, func() TLS { return s.readTLS(b.child("tls")) }),
+			TLS:        b.tls.get(s, func() TLS { return s.readTLS(b.child("tls")) }),
 		}
 		if size := s.get(b.block, "size"); size.isSet() {
 			t.Size = Known(size.size())
@@ -57,8 +57,7 @@ func (b *targetBlock) forCell(s *scope) *Target {
 			t.ExpectStatus = append(t.ExpectStatus, status.statusCode())
 		}
 		t.Headers = s.get(b.block, "headers").headers(len(t.Body))
-		s.secrets.sent.add(t.Body)
-		s.spend(len(t.Body)+1024, b.at)
+		s.secrets.add(t.Body, sentText)
 		b.checkContradictions(s, t)
 		return t
 	})
@@ -96,7 +95,7 @@ func (b *targetBlock) readURLs(s *scope) targetURLs {
 func (v value) urls(base weburl.URL) []string {
 	var urls []string
 	for _, element := range v.list() {
-		for line := range strings.Lines(element.text()) {
+		for line := range strings.Lines(element.transientText()) {
 			text, ok := hclsafe.Entry(line)
 			if !ok {
 				continue
@@ -105,7 +104,7 @@ func (v value) urls(base weburl.URL) []string {
 			if err != nil {
 				element.fail("URL number %s of %s is not valid: %v.", human.Count(len(urls)+1), v.from.name, err)
 			}
-			if urls = append(urls, base.Join(a)); err != nil || !v.scope.spend(64+len(urls[len(urls)-1]), v.at) {
+			if urls = append(urls, base.Join(a)); err != nil || !v.scope.keep(16+len(urls[len(urls)-1]), v.at) {
 				return urls
 			}
 		}
@@ -135,7 +134,11 @@ func (v value) proxy() string {
 	if v.text() == "" {
 		return ""
 	}
-	return strings.TrimSuffix(v.absoluteURL(), "/")
+	proxy := v.absoluteURL()
+	if !strings.HasPrefix(proxy, "http://") {
+		v.fail("A proxy's URL starts with http://, also for an https target, which is reached through a tunnel.")
+	}
+	return strings.TrimSuffix(proxy, "/")
 }
 
 func (v value) headers(bodyLength int) []Header {
@@ -212,7 +215,7 @@ func (b *targetBlock) checkContradictions(s *scope, t *Target) {
 	}
 }
 
-// checkConnectionHeader keeps the keepalive column true to what is sent.
+// checkConnectionHeader refuses a Connection header that contradicts the keepalive column.
 func (b *targetBlock) checkConnectionHeader(s *scope, t *Target) {
 	opposite := map[bool]string{true: "close", false: "keep-alive"}[s.row.Keepalive]
 	for _, header := range t.Headers {

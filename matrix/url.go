@@ -67,7 +67,7 @@ func (v value) failURL(err error) {
 }
 
 func (v value) url() weburl.URL {
-	a, err := v.scope.parseURL(v.text())
+	a, err := v.scope.parseURL(v.transientText())
 	if err != nil {
 		v.failURL(err)
 	}

@@ -49,7 +49,7 @@ func (v value) with(marked cty.Value) value {
 	v.sensitive = v.sensitive || marked.IsMarked()
 	v.cty, _ = marked.Unmark()
 	if v.sensitive {
-		v.scope.secrets.addValue(v.cty)
+		v.scope.secrets.addValue(v.cty, false)
 	}
 	return v
 }
@@ -62,7 +62,7 @@ func (v value) fail(detail string, args ...any) {
 	v.scope.fail(v.at, "Invalid "+v.from.name, "%s%s", fmt.Sprintf(detail, args...), v.scope.cellNote(v.from))
 }
 
-// need says what the value should have been, and what it was.
+// need records a mistake: what the value should have been, and what it was.
 func (v value) need(what string, hint ...string) {
 	v.fail("%s must be %s, not %s.%s", v.from.name, what, v.describe(), strings.Join(hint, ""))
 }
@@ -75,10 +75,10 @@ func (v value) describe() string {
 		return "a list"
 	case !kind.IsPrimitiveType():
 		return "an object"
-	case !v.cty.IsKnown() || v.sensitive || v.from.secret:
+	case !v.cty.IsKnown() || v.sensitive || v.from.isSecret():
 		return "this " + kind.FriendlyName()
 	case kind == cty.String:
-		return strconv.Quote(human.Shorten(hidePasswords(v.cty.AsString()), 60))
+		return strconv.Quote(human.Shorten(v.scope.secrets.redactInput(v.cty.AsString()), 60))
 	default:
 		return human.Shorten(primitiveText(v.cty), 60)
 	}
@@ -160,7 +160,14 @@ func (v value) entries() []entry {
 	return entries
 }
 
+// text reads text that the plan keeps.
 func (v value) text() string {
+	text := v.transientText()
+	v.scope.keep(v.scope.evaluator.Unshared(text), v.at)
+	return text
+}
+
+func (v value) transientText() string {
 	if !v.isSet() || !v.cty.Type().IsPrimitiveType() {
 		v.need("text")
 		return ""
@@ -178,7 +185,7 @@ func or[T any](v value, fallback T, read func(value) T) T {
 
 func (v value) optionalText() string { return or(v, "", value.text) }
 
-// word returns quoted text without the differences that don't matter.
+// word returns a string value trimmed and in lower case, and "" for any other value.
 func (v value) word() string {
 	if !v.is(cty.String) {
 		return ""
@@ -302,7 +309,7 @@ func (v value) size() int64 {
 	}
 	amount, _ := new(big.Rat).SetString(match[1])
 	amount.Mul(amount, big.NewRat(sizeUnits[match[2]], 1))
-	// "1.1KiB" is as near as a person gets to 1,126 bytes, but "1.5B" is a mistake.
+	// A fraction of a byte is rounded in a binary unit, as in "1.1KiB", and refused in "1.5B".
 	size, _ := amount.Float64()
 	switch {
 	case size > maxSize:

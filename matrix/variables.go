@@ -26,9 +26,11 @@ type variable struct {
 	// value has no type until something sets it.
 	value     cty.Value
 	sensitive bool
-	// secret says that it goes into a header, a body or a server's env.
-	secret bool
+	flow      flow
 }
+
+// isSecret reports whether the variable's value is left out of errors and of run.json.
+func (v *variable) isSecret() bool { return v.sensitive || v.flow != notSent }
 
 // setVariables applies the sources of values, weakest first.
 func (d *decoder) setVariables(*Plan) {
@@ -39,7 +41,7 @@ func (d *decoder) setVariables(*Plan) {
 		s.get(b, "description").optionalText()
 		v.defaultValue = cty.NullVal(cty.DynamicPseudoType)
 		if written := b.attributes["default"]; written != nil {
-			written.secret = written.secret || v.sensitive
+			written.sensitive = v.sensitive
 			v.defaultValue = s.evaluate(written, hclsafe.Text)
 			v.value = v.defaultValue
 		}
@@ -64,8 +66,8 @@ func (d *decoder) finishVariables() {
 			d.fail(v.at, "Variable not set", "It has no default. Set it with --var %s=VALUE, in a --var-file, or as %s%s.", name, VariablePrefix, name)
 			continue
 		}
-		if v.sensitive || v.secret {
-			d.secrets.addValue(v.value)
+		if v.sensitive || v.flow >= intoHeaders {
+			d.secrets.addValue(v.value, !v.sensitive && v.flow == intoHeaders)
 		}
 		if v.sensitive {
 			v.value = v.value.Mark(hclsafe.Sensitive)
@@ -86,7 +88,7 @@ func (d *decoder) applyEnvironment() {
 	}
 }
 
-// findVariable is as lenient as the name of an environment variable makes necessary.
+// findVariable looks a name up in any letter case and with _ for -, as the environment needs.
 func (d *decoder) findVariable(name string) *variable {
 	if v := d.variables[name]; v != nil {
 		return v
@@ -148,7 +150,8 @@ func (d *decoder) evaluateConstant(syntax hclsyntax.Expression) (cty.Value, hcl.
 	if diags.HasErrors() {
 		return cty.DynamicVal, diags
 	}
-	return d.evaluator.Evaluate(compiled, nil, hclsafe.Text)
+	defer d.evaluator.TakeEnvValues()
+	return d.evaluator.EvaluateAndKeep(compiled, nil, hclsafe.Text)
 }
 
 var bareWord = regexp.MustCompile(`^[^\["{]`)
@@ -158,7 +161,7 @@ func (d *decoder) setFromText(v *variable, text, origin string) {
 	at, kind, trimmed := hcl.Range{Filename: origin}, v.defaultValue.Type(), strings.TrimSpace(text)
 	untyped := v.defaultValue.IsNull()
 	switch {
-	case kind == cty.String, untyped && (v.sensitive || v.secret || !looksLikeLiteral(trimmed)):
+	case kind == cty.String, untyped && (v.isSecret() || !looksLikeLiteral(trimmed)):
 		d.set(v, cty.StringVal(text), at)
 		return
 	case isList(kind) && holdsText(v.defaultValue) && bareWord.MatchString(trimmed):
@@ -197,7 +200,7 @@ func holdsText(list cty.Value) bool {
 	return list.LengthInt() == 0 || slices.ContainsFunc(list.AsValueSlice(), func(element cty.Value) bool { return element.Type() == cty.String })
 }
 
-// set holds a value to the kind of the default, so that "10" compares equal to 10.
+// set converts a value to the kind of the default, so that "10" compares equal to 10.
 func (d *decoder) set(v *variable, given cty.Value, at hcl.Range) {
 	converted, ok := likeDefault(given, v.defaultValue)
 	if !ok {
@@ -264,16 +267,16 @@ func (d *decoder) failKind(v *variable, at hcl.Range) {
 	d.fail(at, "Invalid value", "The variable %q takes %s.", v.label, want)
 }
 
-// describeVariables comes last, when all passwords are known.
+// describeVariables lists the variables in the plan. It runs last, when all passwords
+// are known. A resumed run compares these texts with run.json, so they must not change.
 func (d *decoder) describeVariables(plan *Plan) {
 	plan.Variables = map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(d.variables)) {
-		if v := d.variables[name]; v.sensitive || v.secret {
-			plan.Variables[name] = hiddenText
-		} else {
-			plan.Variables[name] = d.secrets.hidePasswords(literalText(v.value))
+		v, shown := d.variables[name], hiddenText
+		if !v.isSecret() {
+			shown = d.secrets.redactPasswords(literalText(v.value))
 		}
-		if v := d.variables[name]; v.sensitive || v.secret || plan.Variables[name] != literalText(v.value) {
+		if plan.Variables[name] = shown; v.isSecret() || shown != literalText(v.value) {
 			plan.SecretVariables = append(plan.SecretVariables, name)
 		}
 	}

@@ -1,9 +1,12 @@
 package hclsafe
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"strings"
+
+	"benchmatrix/internal/human"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -26,53 +29,73 @@ const (
 	Exact
 )
 
-// Evaluator evaluates expressions on one budget. It is not safe for concurrent use.
+// Evaluator evaluates expressions within the limits. It counts the memory of its
+// own values, and nothing else in the process. It is not safe for concurrent use.
 type Evaluator struct {
 	dir       string
 	functions [2]map[string]function.Function
 	files     map[fileKey]cty.Value
 	templates map[fileKey]hcl.Expression
 
-	budget budget
+	// ctx ends when the time is up.
+	ctx context.Context
+	// kept is the bytes that stay in use, and temporary those in use until Release.
+	kept, temporary int
+	keptTexts       map[*byte]int
 	// stopped is set once a limit is passed, which try() must not hide.
 	stopped hcl.Diagnostics
 	// textLength is that of the template being built.
 	textLength    int
 	templateDepth int
+	// envValues are the results of env() since TakeEnvValues.
+	envValues map[string]bool
 }
 
-// NewEvaluator returns an evaluator that finds files relative to dir.
-func NewEvaluator(dir string) *Evaluator {
-	e := &Evaluator{dir: dir, files: map[fileKey]cty.Value{}, templates: map[fileKey]hcl.Expression{}}
+// NewEvaluator returns an evaluator that finds files relative to dir. ctx is that of Watch.
+func NewEvaluator(ctx context.Context, dir string) *Evaluator {
+	e := &Evaluator{
+		ctx: ctx, dir: dir, files: map[fileKey]cty.Value{}, templates: map[fileKey]hcl.Expression{},
+		keptTexts: map[*byte]int{}, envValues: map[string]bool{},
+	}
 	e.functions[Text], e.functions[Exact] = e.library(Text), e.library(Exact)
-	e.Renew()
 	return e
 }
 
-// Renew starts a new budget.
-func (e *Evaluator) Renew() { e.budget, e.stopped = newBudget(maxTime), nil }
+// Restart gives the evaluator the full limits again, under another Watch.
+func (e *Evaluator) Restart(ctx context.Context) {
+	e.ctx, e.kept, e.temporary, e.stopped = ctx, 0, 0, nil
+}
 
-// Spend counts the caller's own work, by the bytes that it allocates, against the budget.
-func (e *Evaluator) Spend(bytes int, at hcl.Range) hcl.Diagnostics {
-	if e.stopped == nil {
-		if err := e.budget.spend(bytes); err != nil {
-			e.stopped = limitError(err, at)
-		}
-	}
-	return e.stopped
+// TakeEnvValues returns what env() has read from the environment since the last call.
+func (e *Evaluator) TakeEnvValues() []string {
+	defer clear(e.envValues)
+	return slices.Collect(maps.Keys(e.envValues))
 }
 
 // Functions returns the names of the functions, in order.
 func (e *Evaluator) Functions() []string { return slices.Sorted(maps.Keys(e.functions[Text])) }
 
 // Compile checks the names of the functions in expr and makes it keep to the
-// budget. It takes expr over: only the result may be evaluated.
+// limits. It takes expr over: only the result may be evaluated.
 func (e *Evaluator) Compile(expr hclsyntax.Expression) (hcl.Expression, hcl.Diagnostics) {
 	compiler := compiler{evaluator: e}
 	return compiler.wrap(expr, anyRole), compiler.diags
 }
 
-// Evaluate evaluates a compiled expression.
+// EvaluateAndKeep is Evaluate for a result that stays in use.
+func (e *Evaluator) EvaluateAndKeep(expr hcl.Expression, variables map[string]cty.Value, mode Mode) (cty.Value, hcl.Diagnostics) {
+	before := e.temporary
+	value, diags := e.Evaluate(expr, variables, mode)
+	if diags.HasErrors() || e.temporary == before {
+		return value, diags
+	}
+	s := sizer{textSize: e.Unshared}
+	_ = s.add(value, 0) // Evaluate has found it within the limits.
+	e.temporary = before
+	return value, e.Keep(s.size, expr.Range())
+}
+
+// Evaluate evaluates a compiled expression. The result counts as in use until Release.
 func (e *Evaluator) Evaluate(expr hcl.Expression, variables map[string]cty.Value, mode Mode) (value cty.Value, diags hcl.Diagnostics) {
 	defer func() {
 		// A guard unwinds the evaluation with a panic, and cty has panics of its own.
@@ -101,6 +124,5 @@ func (e *Evaluator) stop(err error, at hcl.Range) {
 }
 
 func limitError(err error, at hcl.Range) hcl.Diagnostics {
-	text := err.Error()
-	return Errorf(at, "Past a limit", "%s.", strings.ToUpper(text[:1])+text[1:])
+	return Errorf(at, "Past a limit", "%s", human.Sentence(err.Error()))
 }

@@ -49,7 +49,7 @@ func (e *Evaluator) file(path string, mode Mode) (cty.Value, error) {
 	if value, ok := e.files[key]; ok {
 		return value, nil
 	}
-	data, err := textfile.ReadFile(key.path, maxData)
+	data, err := textfile.ReadFile(key.path, maxFileSize)
 	if err != nil {
 		return cty.NilVal, err
 	}
@@ -59,6 +59,7 @@ func (e *Evaluator) file(path string, mode Mode) (cty.Value, error) {
 		}
 	}
 	e.files[key] = exactValue(string(data))
+	e.kept += e.Unshared(e.files[key].AsString())
 	return e.files[key], nil
 }
 
@@ -84,7 +85,7 @@ func exactValue(data string) cty.Value {
 
 // Bytes returns the bytes that an evaluated string stands for.
 func Bytes(text string) string {
-	if !strings.ContainsFunc(text, isEscape) {
+	if !strings.Contains(text, "\xf4\x8f") { // Each escape starts with these bytes.
 		return text
 	}
 	var data strings.Builder

@@ -46,7 +46,7 @@ var standardFunctions = map[string]function.Function{
 
 	"formatdate": stdlib.FormatDateFunc, "timeadd": stdlib.TimeAddFunc, "jsonencode": stdlib.JSONEncodeFunc,
 	"jsondecode": ofDecodedText(stdlib.JSONDecodeFunc), "csvdecode": ofDecodedText(stdlib.CSVDecodeFunc),
-	"lines": ofDecodedText(textFunc(cty.List(cty.String), lines)), "env": envFunc,
+	"lines":        ofDecodedText(textFunc(cty.List(cty.String), lines)),
 	"urlencode":    encoder(url.QueryEscape),
 	"base64encode": encoder(func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }),
 	"base64decode": textFunc(cty.String, base64Decode),
@@ -57,6 +57,7 @@ func (e *Evaluator) library(mode Mode) map[string]function.Function {
 		"try": tryfunc.TryFunc, "can": tryfunc.CanFunc,
 		"file":         bounded("file", textFunc(cty.String, func(path string) (cty.Value, error) { return e.file(path, mode) })),
 		"templatefile": bounded("templatefile", e.templateFunc(mode)),
+		"env":          bounded("env", e.envFunc()),
 	}
 	for name, standard := range standardFunctions {
 		library[name] = bounded(name, standard)
@@ -67,20 +68,20 @@ func (e *Evaluator) library(mode Mode) map[string]function.Function {
 // bounded makes a function refuse a result past the limits before it builds it,
 // and keeps stack traces and sensitive arguments out of its errors.
 func bounded(name string, inner function.Function) function.Function {
-	permit := func(p *function.Parameter) {
+	allowAll := func(p *function.Parameter) {
 		p.AllowMarked, p.AllowUnknown, p.AllowDynamicType = true, true, true
 	}
 	spec := &function.Spec{Params: inner.Params(), VarParam: inner.VarParam(), Type: function.StaticReturnType(cty.DynamicPseudoType)}
 	for i := range spec.Params {
-		permit(&spec.Params[i])
+		allowAll(&spec.Params[i])
 	}
 	if spec.VarParam != nil {
-		permit(spec.VarParam)
+		allowAll(spec.VarParam)
 	}
 	spec.Impl = func(marked []cty.Value, _ cty.Type) (cty.Value, error) {
 		all, marks := cty.TupleVal(marked).UnmarkDeep()
 		args := all.AsValueSlice()
-		if err := admit(name, args); err != nil {
+		if err := checkCall(name, args); err != nil {
 			return cty.NilVal, err
 		}
 		result, err := inner.Call(args)
@@ -159,24 +160,27 @@ func listOf(kind cty.Type, elements []cty.Value) cty.Value {
 	return cty.ListVal(elements)
 }
 
-var envFunc = function.New(&function.Spec{
-	Params:   []function.Parameter{{Name: "name", Type: cty.String}},
-	VarParam: &function.Parameter{Name: "fallback", Type: cty.String, AllowNull: true, AllowDynamicType: true},
-	Type:     function.StaticReturnType(cty.String),
-	Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-		name := args[0].AsString()
-		switch value, set := os.LookupEnv(name); {
-		case len(args) > 2:
-			return cty.NilVal, errors.New("it takes a name and at most one fallback")
-		case set:
-			return exactValue(value), nil
-		case len(args) == 2:
-			return args[1], nil
-		default:
-			return cty.NilVal, fmt.Errorf("the environment variable %s is not set; set it, or give a fallback as the second argument", name)
-		}
-	},
-})
+func (e *Evaluator) envFunc() function.Function {
+	return function.New(&function.Spec{
+		Params:   []function.Parameter{{Name: "name", Type: cty.String}},
+		VarParam: &function.Parameter{Name: "fallback", Type: cty.String, AllowNull: true, AllowDynamicType: true},
+		Type:     function.StaticReturnType(cty.String),
+		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+			name := args[0].AsString()
+			switch value, set := os.LookupEnv(name); {
+			case len(args) > 2:
+				return cty.NilVal, errors.New("it takes a name and at most one fallback")
+			case set:
+				e.envValues[value] = true
+				return exactValue(value), nil
+			case len(args) == 2:
+				return args[1], nil
+			default:
+				return cty.NilVal, fmt.Errorf("the environment variable %s is not set; set it, or give a fallback as the second argument", name)
+			}
+		},
+	})
+}
 
 // lengthFunc also takes text and objects, which cty's does not.
 var lengthFunc = function.New(&function.Spec{
@@ -234,7 +238,7 @@ var rangeFunc = function.New(&function.Spec{
 			return cty.NilVal, errors.New("the step never leads from the start to the end")
 		}
 		count := number(span.Divide(step))
-		if count*elementWeight > float64(maxWeight) {
+		if count*elementSize > float64(maxValueSize) {
 			return cty.NilVal, errMemory
 		}
 		var numbers []cty.Value

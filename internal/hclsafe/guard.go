@@ -22,8 +22,8 @@ const (
 	tupleRole
 )
 
-// guard stands around each node of an expression, where it checks the budget
-// and the node's value. Posing as parentheses keeps the tree walkable.
+// guard wraps one node of an expression, to check its value and the limits.
+// It embeds parentheses, so that hcl can still walk the tree.
 type guard struct {
 	*hclsyntax.ParenthesesExpr
 	evaluator *Evaluator
@@ -126,19 +126,24 @@ func parameterRole(parameter cty.Type) role {
 // Value implements hcl.Expression.
 func (g *guard) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	e := g.evaluator
-	outerText := e.textLength
+	outerText, before := e.textLength, e.temporary
 	e.textLength = 0
 	value, diags := g.Expression.Value(ctx)
 	e.textLength = outerText
 
-	weight, err := g.weigh(value)
+	// A name or a literal takes no new memory, nor does a part of one.
+	isNew := g.builds() || e.temporary > before
+	size, err := g.size(value, isNew)
+	if isNew {
+		e.temporary = before + size // The operands are garbage now.
+	}
 	if err == nil {
 		value, err = g.homogenise(value)
 	}
 	if errors.Is(err, errNumber) {
 		return cty.DynamicVal, Errorf(g.Range(), "Number out of range", numberLimit)
 	}
-	if err != nil || e.Spend(weight, g.Range()) != nil {
+	if err != nil || e.Keep(0, g.Range()) != nil {
 		e.stop(cmp.Or(err, errTime), g.Range())
 	}
 	if object, ok := g.Expression.(*hclsyntax.ObjectConsExpr); ok && !diags.HasErrors() {
@@ -148,16 +153,24 @@ func (g *guard) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	return value, slices.Clip(diags[:min(len(diags), 3)])
 }
 
-// weigh looks into a collection only where it is built, not at each mention.
-func (g *guard) weigh(value cty.Value) (int, error) {
-	var s scale
-	switch g.Expression.(type) {
+// builds reports whether the node makes a text or a collection.
+func (g *guard) builds() bool {
+	switch node := g.Expression.(type) {
 	case *hclsyntax.TupleConsExpr, *hclsyntax.ObjectConsExpr, *hclsyntax.ForExpr, *hclsyntax.SplatExpr, *hclsyntax.FunctionCallExpr:
+		return true
+	case *hclsyntax.TemplateExpr:
+		return !node.IsStringLiteral()
 	default:
-		if !value.Type().IsPrimitiveType() {
-			return pollWeight / 16, nil
-		}
+		return false
 	}
+}
+
+// size checks a value against the limits. It walks a collection only where that is new.
+func (g *guard) size(value cty.Value, isNew bool) (int, error) {
+	if !isNew && !value.Type().IsPrimitiveType() {
+		return 0, nil
+	}
+	var s sizer
 	if err := s.add(value, 0); err != nil {
 		return 0, err
 	}
@@ -165,11 +178,11 @@ func (g *guard) weigh(value cty.Value) (int, error) {
 		return 0, errNumber
 	}
 	if g.role == textRole {
-		if g.evaluator.textLength += s.weight - elementWeight; g.evaluator.textLength > maxWeight {
+		if g.evaluator.textLength += s.size - elementSize; g.evaluator.textLength > maxValueSize {
 			return 0, errMemory
 		}
 	}
-	return s.weight, nil
+	return s.size, nil
 }
 
 // hasHugeNumber looks for text that must not be converted to a number.
@@ -185,10 +198,10 @@ func hasHugeNumber(value cty.Value) bool {
 // homogenise turns a long tuple into a list and a large object into a map,
 // because cty takes quadratic time to find the common type of their elements.
 func (g *guard) homogenise(marked cty.Value) (cty.Value, error) {
-	const short, maxMixed = 256, 2000
+	const maxShort, maxMixed = 256, 2000
 	value, marks := marked.Unmark()
 	kind := value.Type()
-	if !kind.IsTupleType() && !kind.IsObjectType() || !value.IsKnown() || value.IsNull() || value.LengthInt() <= short || g.role == tupleRole {
+	if !kind.IsTupleType() && !kind.IsObjectType() || !value.IsKnown() || value.IsNull() || value.LengthInt() <= maxShort || g.role == tupleRole {
 		return marked, nil
 	}
 	elements := value.AsValueSlice()

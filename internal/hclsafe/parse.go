@@ -6,8 +6,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
-	"runtime"
-	"strings"
+	"unicode"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -32,13 +31,10 @@ func Parse(text, filename string) (*File, hcl.Diagnostics) {
 		return nil, diags
 	}
 	hash := digest(tokens)
-	if len(tokens) > maxTokens/4 {
-		runtime.GC() // The parser lexes again, and both sets of tokens would not fit.
-	}
 	file, diags := hclsyntax.ParseConfig(source, filename, hcl.InitialPos)
 	body, ok := file.Body.(*hclsyntax.Body)
 	if !ok || diags.HasErrors() {
-		return nil, diags[:1] // What follows a syntax error is mostly its echo.
+		return nil, diags[:1] // Later errors mostly follow from the first.
 	}
 	return &File{Body: body, Digest: hash}, nil
 }
@@ -90,67 +86,37 @@ func scan(lex lexer, source []byte, filename string) (hclsyntax.Tokens, hcl.Diag
 
 // lexBounded refuses what the lexer itself would need too much time or memory for.
 func lexBounded(lex lexer, source []byte, filename string) (hclsyntax.Tokens, hcl.Diagnostics) {
-	whole := hcl.Range{Filename: filename}
+	file := hcl.Range{Filename: filename}
 	// The lexer reads to the end of the file for each comment that is never closed.
 	if tail := source[bytes.LastIndex(source, []byte("*/"))+1:]; bytes.Count(tail, []byte("/*")) > 200_000_000/(len(tail)+1) {
-		return nil, Errorf(whole, "Unclosed comments", "The file has very many /* that no */ closes.")
+		return nil, Errorf(file, "Unclosed comments", "The file has very many /* that no */ closes.")
 	}
-	if hasTooManyTokens(lex, source) {
-		return nil, Errorf(whole, "File too large", "The limit is %s words and symbols. Keep a long list in a file of its own, and read it with lines(file(...)).", human.Count(maxTokens))
+	if countTokens(source) > maxTokens {
+		return nil, Errorf(file, "File too large", "The limit is %s words and symbols. Keep a long list in a file of its own, and read it with lines(file(...)).", human.Count(maxTokens))
 	}
 	return lex(source, filename, hcl.InitialPos)
 }
 
-// hasTooManyTokens lexes in steps, none of which can yield many more than
-// maxTokens. A file that is too short to hold so many needs no step.
-func hasTooManyTokens(lex lexer, source []byte) bool {
-	start, end, before, count := 0, 0, 0, 0
-	for {
-		if end = skipTokenStarts(source, end, maxTokens*5/4-count); end == len(source) {
-			return false
-		}
-		tokens, _ := lex(source[start:end], "", hcl.InitialPos)
-		if count = before + len(tokens); count > maxTokens {
-			return true
-		}
-		// The next step need not read again what comes before a comment.
-		if i := lastComment(tokens); i >= 0 {
-			start, before = start+tokens[i].Range.Start.Byte, before+i
-			if rest := bytes.IndexByte(source[start:], '\n'); source[start] == '#' && start+rest > end {
-				start, end = start+rest, start+rest
+// countTokens estimates the tokens of a source without the memory that lexing takes.
+// It skips strings and comments on the lines where they are easy to tell.
+func countTokens(source []byte) int {
+	count, quotesPair := 0, true
+	for line := range bytes.Lines(source) {
+		quotesPair = quotesPair && bytes.Count(line, []byte(`"`))%2 == 0
+		simple := quotesPair && !bytes.ContainsAny(line, `$%*\`)
+		quoted, inWord := false, false
+		for _, r := range string(line) {
+			isWord := unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_'
+			if !quoted && r != ' ' && r != '\t' && (!isWord || !inWord) {
+				count++
 			}
-		}
-		runtime.GC()
-	}
-}
-
-// lastComment returns the index of the last comment outside any template, or -1.
-func lastComment(tokens hclsyntax.Tokens) int {
-	last, depth := -1, 0
-	for i, token := range tokens {
-		switch {
-		case closers[token.Type] == hclsyntax.TokenTemplateSeqEnd:
-			depth++
-		case token.Type == hclsyntax.TokenTemplateSeqEnd:
-			depth--
-		case token.Type == hclsyntax.TokenComment && depth == 0:
-			last = i
+			if simple && !quoted && r == '#' {
+				break
+			}
+			quoted, inWord = quoted != (simple && r == '"'), isWord
 		}
 	}
-	return last
-}
-
-// skipTokenStarts passes n places at which a token might start.
-func skipTokenStarts(source []byte, at, n int) int {
-	isLetter := func(b byte) bool { return 'a' <= b|0x20 && b|0x20 <= 'z' }
-	for ; at < len(source) && n > 0; at++ {
-		repeats := at > 0 && source[at] == source[at-1] && strings.IndexByte("#0123456789", source[at]) >= 0
-		inWord := at > 0 && isLetter(source[at]) && isLetter(source[at-1])
-		if source[at] != ' ' && !repeats && !inWord {
-			n--
-		}
-	}
-	return at
+	return count
 }
 
 func digest(tokens hclsyntax.Tokens) string {

@@ -10,7 +10,7 @@ import (
 func Nearest(name string, names []string) string {
 	const maxLength = 100
 	name = strings.ToLower(name)
-	nearest, least := "", min(3, 1+len(name)/2)+len(name)/12
+	nearest, minDistance := "", min(3, 1+len(name)/2)+len(name)/12
 	for _, candidate := range names {
 		if len(name) > maxLength || len(candidate) > maxLength {
 			continue
@@ -19,8 +19,8 @@ func Nearest(name string, names []string) string {
 		if strings.HasPrefix(candidate, name+"_") {
 			distance = 1 // Only the unit is missing, as in p99 for p99_ms.
 		}
-		if distance < least {
-			nearest, least = candidate, distance
+		if distance < minDistance {
+			nearest, minDistance = candidate, distance
 		}
 	}
 	return nearest
@@ -44,9 +44,9 @@ func Suggest(name string, names []string) string {
 
 // List joins names with commas, and cuts a long list short.
 func List(names []string) string {
-	const most = 40
-	if len(names) > most {
-		return strings.Join(names[:most], ", ") + ", …"
+	const maxListed = 40
+	if len(names) > maxListed {
+		return strings.Join(names[:maxListed], ", ") + ", …"
 	}
 	return strings.Join(names, ", ")
 }

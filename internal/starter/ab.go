@@ -42,7 +42,7 @@ var abLeftOut = map[byte]string{
 
 const abLayoutOnly = "it only changes what ab prints"
 
-// translation is an ab command line on its way to a matrix file.
+// translation turns an ab command line into a matrix file.
 type translation struct {
 	importer.ABCommand
 	url     weburl.URL
@@ -78,7 +78,7 @@ func FromAB(args []string) (file []byte, notices []string, err error) {
 	return t.render(load), t.notices, nil
 }
 
-// last returns the value that counts, of a flag that was given several times.
+// last returns a flag's value. Of several, ab uses the last.
 func (t *translation) last(letter byte) (value string, given bool) {
 	for _, flag := range t.Flags {
 		if flag.Letter == letter {

@@ -23,11 +23,7 @@ const (
 	proxyAuthVariable = "BENCHMATRIX_PROXY_AUTH"
 )
 
-var (
-	secretName    = regexp.MustCompile(`(?i)auth|cookie|token|key|secret|passw|credential|session|signature|jwt|[cx]srf|bearer`)
-	secretValue   = regexp.MustCompile(`(?i)^(bearer|basic) |://[^/]*@`)
-	notInVariable = regexp.MustCompile(`[^A-Z0-9]`)
-)
+var notInVariable = regexp.MustCompile(`[^A-Z0-9]`)
 
 // body returns the flag that names the body's file, or 0.
 func (t *translation) body() (letter byte, path string) {
@@ -172,7 +168,7 @@ func (t *translation) addHeaders() (host string) {
 }
 
 func (t *translation) headerValue(h header) string {
-	if !secretName.MatchString(h.name) && !slices.ContainsFunc(h.values, secretValue.MatchString) {
+	if !slices.ContainsFunc(h.values, func(value string) bool { return weburl.IsCredential(h.name, value) }) {
 		return quote(strings.Join(h.values, ", "))
 	}
 	variable := "BENCHMATRIX_" + notInVariable.ReplaceAllString(strings.ToUpper(h.name), "_")

@@ -13,13 +13,13 @@ import (
 
 const maxArguments = 10_000
 
-// admit refuses a call whose result would be past the limits.
-func admit(name string, args []cty.Value) error {
+// checkCall refuses a call whose result would be past the limits.
+func checkCall(name string, args []cty.Value) error {
 	if len(args) > maxArguments {
 		return errors.New("the limit is 10,000 arguments")
 	}
 	all := cty.TupleVal(args)
-	var s scale
+	var s sizer
 	if err := s.add(all, -1); err != nil || !all.IsWhollyKnown() {
 		return err
 	}
@@ -29,7 +29,7 @@ func admit(name string, args []cty.Value) error {
 	if name == "jsondecode" && jsonDepth(Bytes(args[0].AsString())) > maxDepth {
 		return errDepth
 	}
-	if growth(name, args, float64(s.weight)) > float64(maxWeight) {
+	if growth(name, args, float64(s.size)) > float64(maxValueSize) {
 		return errMemory
 	}
 	return nil
@@ -56,14 +56,14 @@ func readsHugeNumber(name string, args []cty.Value) bool {
 	}
 }
 
-// growth is an upper estimate of what a call builds beyond the weight of its arguments.
-func growth(name string, args []cty.Value, weight float64) float64 {
+// growth is an upper estimate of what a call builds beyond the size of its arguments.
+func growth(name string, args []cty.Value, size float64) float64 {
 	text := func(i int) string { return args[i].AsString() }
 	count := func(i int, part string) float64 { return float64(strings.Count(text(i), part)) }
 	length := func(i int) float64 { return float64(len(text(i))) }
 	switch name {
 	case "setproduct":
-		product := float64(len(args)+1) * elementWeight
+		product := float64(len(args)+1) * elementSize
 		for _, arg := range args {
 			product *= elementCount(arg)
 		}
@@ -73,21 +73,21 @@ func growth(name string, args []cty.Value, weight float64) float64 {
 	case "indent":
 		return (count(1, "\n") + 1) * number(args[0])
 	case "join":
-		return length(0) * weight / elementWeight
+		return length(0) * size / elementSize
 	case "replace":
 		return count(0, text(1)) * length(2)
 	case "split":
-		return count(1, text(0)) * elementWeight
+		return count(1, text(0)) * elementSize
 	case "lines":
-		return (count(0, "\n") + count(0, "\r") - count(0, "\r\n")) * elementWeight
+		return (count(0, "\n") + count(0, "\r") - count(0, "\r\n")) * elementSize
 	case "csvdecode", "jsondecode":
-		return (count(0, ",") + count(0, "\n") + count(0, "\r") + count(0, "[") + count(0, "{")) * 2 * elementWeight
+		return (count(0, ",") + count(0, "\n") + count(0, "\r") + count(0, "[") + count(0, "{")) * 2 * elementSize
 	case "jsonencode", "urlencode", "formatdate":
-		return 3 * weight
+		return 3 * size
 	case "regexall":
-		return matchGrowth(text(0), text(1), (count(0, "(")+1)*elementWeight)
+		return matchGrowth(text(0), text(1), (count(0, "(")+1)*elementSize)
 	case "regexreplace":
-		return matchGrowth(text(1), text(0), length(2)+elementWeight) + count(2, "$")*length(0)
+		return matchGrowth(text(1), text(0), length(2)+elementSize) + count(2, "$")*length(0)
 	default:
 		return 0
 	}
@@ -105,7 +105,7 @@ func formatGrowth(format string, args []cty.Value, perElement bool) float64 {
 	if verbs > maxArguments {
 		return math.Inf(1)
 	}
-	results, widths, heaviest := 1.0, 0.0, 0.0
+	results, widths, maxSize := 1.0, 0.0, 0.0
 	for _, flags := range verbFlags.FindAllString(format, -1) {
 		for _, digits := range digitRun.FindAllString(flags, 4) {
 			width, _ := strconv.ParseFloat(digits, 64)
@@ -113,15 +113,15 @@ func formatGrowth(format string, args []cty.Value, perElement bool) float64 {
 		}
 	}
 	for _, arg := range args {
-		var s scale
-		_ = s.add(arg, 0) // admit has weighed it without an error.
+		var s sizer
+		_ = s.add(arg, 0) // checkCall has found it within the limits.
 		if perElement {
 			results = max(results, elementCount(arg))
-			s.weight /= int(max(elementCount(arg), 1))
+			s.size /= int(max(elementCount(arg), 1))
 		}
-		heaviest = max(heaviest, float64(s.weight))
+		maxSize = max(maxSize, float64(s.size))
 	}
-	return results * (float64(len(format)) + 4*widths + verbs*heaviest)
+	return results * (float64(len(format)) + 4*widths + verbs*maxSize)
 }
 
 func matchGrowth(pattern, text string, perMatch float64) float64 {
@@ -129,11 +129,11 @@ func matchGrowth(pattern, text string, perMatch float64) float64 {
 	if err != nil {
 		return 0 // The function itself reports it.
 	}
-	return perMatch * float64(len(compiled.FindAllStringIndex(text, int(float64(maxWeight)/perMatch)+1)))
+	return perMatch * float64(len(compiled.FindAllStringIndex(text, int(float64(maxValueSize)/perMatch)+1)))
 }
 
 func jsonDepth(text string) int {
-	depth, deepest, quoted := 0, 0, false
+	depth, maxSeen, quoted := 0, 0, false
 	for i := 0; i < len(text); i++ {
 		switch b := text[i]; {
 		case b == '\\':
@@ -143,10 +143,10 @@ func jsonDepth(text string) int {
 		case quoted:
 		case b == '[' || b == '{':
 			depth++
-			deepest = max(deepest, depth)
+			maxSeen = max(maxSeen, depth)
 		case b == ']' || b == '}':
 			depth--
 		}
 	}
-	return deepest
+	return maxSeen
 }

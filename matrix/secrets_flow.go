@@ -1,0 +1,91 @@
+package matrix
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// flow says where a value is sent. A value that goes to several places has the highest.
+type flow int
+
+const (
+	notSent flow = iota
+	intoPublicHeader
+	intoHeaders
+	intoBodyOrEnv
+)
+
+var attributeFlows = map[string]flow{"headers": intoHeaders, "body": intoBodyOrEnv, "env": intoBodyOrEnv}
+
+func isSecretAttribute(name string) bool { return attributeFlows[name] != notSent }
+
+// isPublicHeader reports whether a header is a standard one that holds no credential.
+var isPublicHeader = regexp.MustCompile(`(?i)^(accept(-charset|-encoding|-language)?|cache-control|connection|` +
+	`content-(encoding|language|length|type)|expect|host|keep-alive|origin|pragma|range|te|upgrade|user-agent)$`).MatchString
+
+// isSecret reports whether errors leave the expression's values out.
+func (e *expression) isSecret() bool { return e.sensitive || e.flow != notSent }
+
+// inPublicHeaders returns the places of the names that stand in the value of a key such as Host.
+func inPublicHeaders(syntax hclsyntax.Expression) map[hcl.Range]bool {
+	places := map[hcl.Range]bool{}
+	_ = hclsyntax.VisitAll(syntax, func(node hclsyntax.Node) hcl.Diagnostics {
+		object, _ := node.(*hclsyntax.ObjectConsExpr)
+		for i := 0; object != nil && i < len(object.Items); i++ {
+			if item := object.Items[i]; isPublicHeader(literalKey(item.KeyExpr)) {
+				for _, traversal := range item.ValueExpr.Variables() {
+					places[traversal.SourceRange()] = true
+				}
+			}
+		}
+		return nil
+	})
+	return places
+}
+
+// literalKey returns an object's key, or "" if that is computed.
+func literalKey(syntax hclsyntax.Expression) string {
+	if key, ok := syntax.(*hclsyntax.ObjectConsKeyExpr); ok {
+		if text, ok := key.Wrapped.(*hclsyntax.TemplateExpr); ok && text.IsStringLiteral() {
+			quoted, _ := text.Value(nil)
+			return quoted.AsString()
+		}
+	}
+	return hcl.ExprAsKeyword(syntax)
+}
+
+// traceSecrets gives each local and variable its flow.
+func (d *decoder) traceSecrets() {
+	for _, b := range slices.Concat(d.file.children["target"], d.file.children["server"]) {
+		for _, e := range b.ordered {
+			d.trace(e, attributeFlows[e.name])
+		}
+	}
+}
+
+func (d *decoder) trace(e *expression, into flow) {
+	if e == nil || e.flow >= into {
+		return
+	}
+	e.flow = into
+	for _, r := range e.references {
+		next := into
+		if into == intoHeaders && r.inPublicHeader {
+			next = intoPublicHeader
+		}
+		if v := d.variables[r.name]; r.root == "var" && v != nil {
+			v.flow = max(v.flow, next)
+			d.trace(v.attributes["default"], next)
+		} else if r.root == "local" {
+			d.trace(d.locals[r.name], next)
+		}
+	}
+}
+
+func usesSensitive(variables map[string]cty.Value) bool {
+	return cty.ObjectVal(variables).ContainsMarked()
+}
