@@ -31,6 +31,7 @@ func TestAskingHealthyRunsForTrouble(t *testing.T) {
 	}
 	wantCommand(t, two+" --only status=faild", exitBadInput, "no cell matches")
 	wantCommand(t, two+" --only cause=server_cup", exitBadInput, "no cell matches")
+	wantCommand(t, "diff "+night(1)+" "+night(lastNight)+" --only target=new", exitBadInput, "no cell in common")
 	wantCommand(t, "diff sides.csv "+night(1)+" --only status=failed", exitBadInput, "no cell in common")
 }
 

@@ -46,9 +46,13 @@ func Diff(earlier []*matrix.Result, current *matrix.Result, options Options) (*m
 	if err != nil {
 		return nil, err
 	}
-	// A filter such as status=failed may leave no pair. Unrelated results are an error.
 	if len(pairs) == 0 {
-		if err := CheckMatch(unfiltered[count-1], current, ignore...); err != nil {
+		// A filter such as status=failed may leave no cell at all, which is no error.
+		old, now := d.Old, d.New
+		if len(unmatched) == 0 {
+			old, now = unfiltered[count-1], current
+		}
+		if err := CheckMatch(old, now, ignore...); err != nil {
 			return nil, err
 		}
 	}
