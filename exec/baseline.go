@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/netip"
 	"net/url"
 	"os"
@@ -186,28 +187,46 @@ func (e endpoint) is(earlier matrix.ServerInfo) bool {
 // release1Hidden is what release 1 wrote in place of a hidden part of an origin.
 const release1Hidden = "(sensitive)"
 
+// release1Redactor hides each header value of four bytes or more, as release 1 did.
+func release1Redactor(headers []matrix.Header) *strings.Replacer {
+	slices.SortFunc(headers, func(a, b matrix.Header) int { return len(b.Value) - len(a.Value) })
+	var pairs []string
+	for _, header := range headers {
+		if len(header.Value) >= 4 {
+			pairs = append(pairs, header.Value, release1Hidden)
+		}
+	}
+	return strings.NewReplacer(pairs...)
+}
+
 // plannedEndpoints returns the plan's servers. Their addresses count only where the
 // file gives an IP address, since a name may resolve differently each night.
 func plannedEndpoints(plan *matrix.Plan) []endpoint {
-	var endpoints []endpoint
-	seen := map[*matrix.Target]bool{}
+	var targets []*matrix.Target
+	seen, headers := map[*matrix.Target]bool{}, map[matrix.Header]bool{}
 	for _, m := range plan.Matrices {
 		for _, c := range m.Cells {
-			if seen[c.Target] {
-				continue
-			}
-			seen[c.Target] = true
-			e := endpoint{ServerInfo: matrix.ServerInfo{BuiltIn: true}}
-			if u, err := url.Parse(c.Target.URLs[0]); err == nil && u.Host != "" {
-				origin := u.Scheme + "://" + u.Host
-				e = endpoint{matrix.ServerInfo{Origin: plan.RedactInput(origin)}, plan.Redact(origin)}
-				if c.Target.Proxy == "" {
-					e.Address = cmp.Or(c.Target.ConnectTo, u.Host)
+			if !seen[c.Target] {
+				seen[c.Target], targets = true, append(targets, c.Target)
+				for _, header := range c.Target.Headers {
+					headers[header] = true
 				}
 			}
-			if !slices.Contains(endpoints, e) {
-				endpoints = append(endpoints, e)
+		}
+	}
+	var endpoints []endpoint
+	release1 := release1Redactor(slices.Collect(maps.Keys(headers)))
+	for _, target := range targets {
+		e := endpoint{ServerInfo: matrix.ServerInfo{BuiltIn: true}}
+		if u, err := url.Parse(target.URLs[0]); err == nil && u.Host != "" {
+			origin := u.Scheme + "://" + u.Host
+			e = endpoint{matrix.ServerInfo{Origin: plan.RedactInput(origin)}, plan.Redact(release1.Replace(origin))}
+			if target.Proxy == "" {
+				e.Address = cmp.Or(target.ConnectTo, u.Host)
 			}
+		}
+		if !slices.Contains(endpoints, e) {
+			endpoints = append(endpoints, e)
 		}
 	}
 	return endpoints
