@@ -2,63 +2,71 @@ package exec
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"math/rand/v2"
 	"slices"
 
 	"benchmatrix/internal/compare"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/store"
+	"benchmatrix/internal/measure"
 	"benchmatrix/matrix"
 )
 
-// confirmations returns the further steps of a matrix with compare: fresh rounds
-// of the cells that seem to differ most. It goes by the planned rounds alone, so
-// that a resumed run picks the same cells.
-func (r *runner) confirmations(cells []*cell) []step {
-	column := cells[0].matrix.Compare
-	if column == "" {
+// confirmation schedules fresh rounds of the cells of a matrix with compare that
+// seem to differ most. It picks them by the planned rounds alone, so that a resumed
+// run picks the same.
+type confirmation struct {
+	matrix *matrix.Matrix
+	axes   []string
+	seed   uint64
+}
+
+func (c confirmation) steps(j journal) iter.Seq[step] { return pending(j, c.expected(j)) }
+
+func (c confirmation) expected(j journal) []step {
+	if c.matrix.Compare == "" {
 		return nil
 	}
+	cells := cellsOf(*c.matrix)
 	rows := make([]matrix.Row, len(cells))
-	for i, c := range cells {
-		rounds := r.folder.Measurements(c.index)
-		maps.DeleteFunc(rounds, func(round int, _ *store.Measurement) bool { return round > c.Repeats })
-		if len(rounds) == 0 || slices.ContainsFunc(inOrder(rounds), func(m *store.Measurement) bool { return m.Again }) {
+	for i, cell := range cells {
+		planned := j.rounds(cell)
+		maps.DeleteFunc(planned, func(round int, _ *measure.Measurement) bool { return round > cell.Repeats })
+		if len(planned) < cell.Repeats || slices.ContainsFunc(planned.InOrder(), func(m *measure.Measurement) bool { return m.Retry }) {
 			return nil
 		}
-		rows[i] = judge(c.Cell, inOrder(rounds), true)
+		rows[i] = measure.Row(cell, planned)
 	}
-	groups := compare.Candidates(rows, r.plan.Axes, column, compare.DefaultThresholdPct)
-	random := rand.New(rand.NewPCG(uint64(r.folder.Started.UnixMilli()), 1))
+	groups := compare.Candidates(rows, c.axes, c.matrix.Compare, compare.DefaultThresholdPct)
+	random := rand.New(rand.NewPCG(c.seed, 1))
 	var steps []step
 	for round := 1; round <= compare.ConfirmingRounds; round++ {
 		for _, group := range groups {
 			for _, i := range shuffled(random, group) {
-				steps = append(steps, step{cells[i], cells[i].Repeats + round})
+				steps = append(steps, step{cell: cells[i], round: cells[i].Repeats + round})
 			}
 		}
 	}
-	return steps
+	return slices.DeleteFunc(steps, j.isDone)
 }
 
-// mostConfirmed returns the cells that confirmations may take at most, for an estimate.
-func mostConfirmed(cells []*cell) []*cell {
-	if cells[0].matrix.Compare == "" {
+// maxConfirmed returns as many cells as a confirmation may take, for an estimate.
+func maxConfirmed(m *matrix.Matrix) []*matrix.Cell {
+	if m.Compare == "" {
 		return nil
 	}
-	groups := slices.DeleteFunc(sideBySide(cells), func(group []*cell) bool { return len(group) < 2 || group[0].Repeats < 2 })
+	groups := slices.DeleteFunc(sideBySide(m), func(group []*matrix.Cell) bool { return len(group) < 2 || group[0].Repeats < 2 })
 	return slices.Concat(groups[:min(len(groups), compare.MaxCandidates)]...)
 }
 
 // confirmationNotices tell ahead of the rounds that a file's repeats do not show.
-func confirmationNotices(all []*cell) []string {
+func confirmationNotices(plan *matrix.Plan) []string {
 	var notices []string
-	for _, cells := range byMatrix(all) {
-		m := cells[0].matrix
-		if most := len(mostConfirmed(cells)); most > 0 {
+	for _, m := range plan.Matrices {
+		if n := len(maxConfirmed(&m)); n > 0 {
 			notices = append(notices, fmt.Sprintf("In matrix %q, compare measures up to %s for %d further rounds, if they seem to differ. The time estimate includes that.",
-				m.Name, human.Plural(most, "cell"), compare.ConfirmingRounds))
+				m.Name, human.Plural(n, "cell"), compare.ConfirmingRounds))
 		}
 	}
 	return notices

@@ -7,8 +7,6 @@ import (
 	"maps"
 	"net/netip"
 	"net/url"
-	osexec "os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,67 +14,59 @@ import (
 
 	"benchmatrix/internal/host"
 	"benchmatrix/internal/human"
-	"benchmatrix/internal/load"
 	"benchmatrix/internal/server"
 	"benchmatrix/internal/store"
 	"benchmatrix/internal/version"
 	"benchmatrix/matrix"
 )
 
-// describe returns what run.json keeps of this run.
-func (r *runner) describe(ctx context.Context) (matrix.RunInfo, store.Plan) {
+// describeRun returns what run.json keeps of a run that starts now.
+func describeRun(ctx context.Context, plan *matrix.Plan, options Options) (matrix.RunInfo, store.Plan) {
 	info := matrix.RunInfo{
-		ToolVersion: version.String(), Label: r.options.Label, Started: time.Now().UTC().Truncate(time.Millisecond), Only: r.plan.Only,
-		File: r.plan.File, FileSHA256: r.plan.SHA256, GitCommit: gitCommit(ctx, r.plan.File), Variables: r.plan.Variables,
+		ToolVersion: version.String(), Label: options.Label, Started: time.Now().UTC().Truncate(time.Millisecond), Only: plan.Only,
+		File: plan.File, FileSHA256: plan.SHA256, GitCommit: gitCommit(ctx, plan.File), Variables: plan.Variables,
 		Machine: host.Machine(),
 	}
 	info.Limits, info.KernelSettings = host.ReadLimits(netip.AddrPort{}).Describe()
+	var stored store.Plan
+	stored, info.ServerFiles = describer{plan.RedactInput, plan.Redact}.plan(plan)
+	return info, stored
+}
 
-	plan := store.Plan{Digest: r.plan.Digest, Axes: r.plan.Axes}
+// describer puts a plan in the words by which a resumed run is checked.
+type describer struct {
+	// hideInput takes secrets out of URLs and names, and hideFile out of a server's files.
+	hideInput, hideFile func(string) string
+}
+
+// plan also returns the hashes of the servers' files.
+func (d describer) plan(plan *matrix.Plan) (stored store.Plan, serverFiles map[string][]string) {
+	stored = store.Plan{Digest: plan.Digest, Axes: plan.Axes}
 	targets := map[*matrix.Target]map[string]string{}
 	servers := map[*matrix.Server]map[string]string{}
 	indices := map[string]int{}
-	for _, c := range r.cells {
+	for _, c := range cellsOf(plan.Matrices...) {
 		if targets[c.Target] == nil {
-			targets[c.Target] = r.describeTarget(c.Target)
+			targets[c.Target] = d.target(c.Target)
 		}
-		settings := describeSettings(c.Cell)
-		maps.Copy(settings, targets[c.Target])
-		if c.Server != nil {
-			if servers[c.Server] == nil {
-				servers[c.Server] = r.describeServer(&info, c.Server)
+		if c.Server != nil && servers[c.Server] == nil {
+			servers[c.Server] = map[string]string{"server": c.Server.Name}
+			for name, hash := range server.Hashes(c.Server, d.hideFile) {
+				addValue(&serverFiles, c.Server.Name+" "+name, hash)
+				servers[c.Server]["the hash of the server's "+name] = hash[:12]
 			}
-			maps.Copy(settings, servers[c.Server])
 		}
+		settings := describeSettings(c)
+		maps.Copy(settings, targets[c.Target])
+		maps.Copy(settings, servers[c.Server])
 		maps.DeleteFunc(settings, func(_, value string) bool { return value == "" })
 		key := fmt.Sprint(settings)
 		if _, known := indices[key]; !known {
-			indices[key], plan.Settings = len(plan.Settings), append(plan.Settings, settings)
+			indices[key], stored.Settings = len(stored.Settings), append(stored.Settings, settings)
 		}
-		plan.Cells = append(plan.Cells, store.PlannedCell{Identity: store.IdentityColumns(c.ID, r.plan.Axes), Settings: indices[key]})
+		stored.Cells = append(stored.Cells, store.PlannedCell{Identity: store.IdentityColumns(c.ID, plan.Axes), Settings: indices[key]})
 	}
-	return info, plan
-}
-
-// describeServer also adds the hashes of the block's files to info.
-func (r *runner) describeServer(info *matrix.RunInfo, block *matrix.Server) map[string]string {
-	settings := map[string]string{"server": block.Name}
-	for name, hash := range server.Hashes(block, r.plan.Redact) {
-		addValue(&info.ServerFiles, block.Name+" "+name, hash)
-		settings["the hash of the server's "+name] = hash[:12]
-	}
-	return settings
-}
-
-// noteServerLimits keeps them for the next time that run.json is written.
-func (r *runner) noteServerLimits(c *matrix.Cell, limits map[string]string) {
-	name := r.origin(c)
-	if c.Server != nil {
-		name = c.Server.Name
-	}
-	for limit, value := range limits {
-		addValue(&r.folder.ServerLimits, name+" "+limit, value)
-	}
+	return stored, serverFiles
 }
 
 // addValue keeps each key's values sorted and distinct.
@@ -87,14 +77,6 @@ func addValue(sets *map[string][]string, key, value string) {
 	if i, found := slices.BinarySearch((*sets)[key], value); !found {
 		(*sets)[key] = slices.Insert((*sets)[key], i, value)
 	}
-}
-
-func (r *runner) origin(c *matrix.Cell) string {
-	u, err := url.Parse(c.Target.URLs[0])
-	if err != nil || usesBuiltIn(c) {
-		return "built-in"
-	}
-	return r.plan.Redact(u.Scheme + "://" + u.Host)
 }
 
 func describeSettings(c *matrix.Cell) map[string]string {
@@ -122,16 +104,16 @@ func describeSettings(c *matrix.Cell) map[string]string {
 	return settings
 }
 
-// describeTarget keeps not even a hash of a header's value or of the body: a
+// target describes what is fetched. It keeps not even a hash of a header's value or of the body: a
 // short secret could be guessed from it.
-func (r *runner) describeTarget(t *matrix.Target) map[string]string {
+func (d describer) target(t *matrix.Target) map[string]string {
 	var headers []string
 	for _, header := range t.Headers {
 		headers = append(headers, header.Name)
 	}
 	settings := map[string]string{
-		"url": r.describeURLs(t.URLs), "assets": r.describeURLs(t.Assets), "method": t.Method,
-		"headers": r.plan.Redact(strings.Join(headers, ", ")), "connect_to": r.plan.Redact(t.ConnectTo), "proxy": r.printableURL(t.Proxy),
+		"url": d.urls(t.URLs), "assets": d.urls(t.Assets), "method": t.Method,
+		"headers": d.hideInput(strings.Join(headers, ", ")), "connect_to": d.hideInput(t.ConnectTo), "proxy": d.url(t.Proxy),
 	}
 	if t.Size.Known {
 		settings["size"] = human.Plural(t.Size.Value, "byte")
@@ -142,62 +124,21 @@ func (r *runner) describeTarget(t *matrix.Target) map[string]string {
 	return settings
 }
 
-func (r *runner) describeURLs(urls []string) string {
+func (d describer) urls(urls []string) string {
 	if len(urls) <= 1 {
-		return r.printableURL(strings.Join(urls, ""))
+		return d.url(strings.Join(urls, ""))
 	}
 	hash := sha256.New()
 	for _, u := range urls {
-		fmt.Fprintln(hash, r.printableURL(u))
+		fmt.Fprintln(hash, d.url(u))
 	}
 	return fmt.Sprintf("%s with the hash %.6x", human.Plural(len(urls), "URL"), hash.Sum(nil))
 }
 
-func (r *runner) printableURL(text string) string {
+func (d describer) url(text string) string {
 	if u, err := url.Parse(text); err == nil && u.User != nil {
 		u.User = nil
 		text = u.String()
 	}
-	return r.plan.Redact(text)
-}
-
-// noteServer adds the server that a sample came from to run.json.
-func (r *runner) noteServer(c *matrix.Cell, sample *load.Sample) error {
-	if sample == nil {
-		return nil
-	}
-	server := matrix.ServerInfo{Origin: r.origin(c), BuiltIn: usesBuiltIn(c), Software: sample.Software}
-	if !server.BuiltIn {
-		server.Address = sample.Address
-	}
-	silent := server
-	silent.Software = ""
-	if slices.ContainsFunc(r.folder.Servers, func(known matrix.ServerInfo) bool {
-		return known.Origin == server.Origin && known.Address == server.Address && (server == silent || known == server)
-	}) {
-		return nil
-	}
-	r.folder.Servers = append(slices.DeleteFunc(r.folder.Servers, func(known matrix.ServerInfo) bool { return known == silent }), server)
-	return r.folder.SaveInfo()
-}
-
-// gitCommit returns the commit that the file's repository is at, marked if the
-// file differs from it, or "" if git cannot tell.
-func gitCommit(ctx context.Context, file string) string {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
-	git := func(args ...string) (string, error) {
-		command := osexec.CommandContext(ctx, "git", append([]string{"--no-optional-locks", "--literal-pathspecs"}, args...)...)
-		command.Dir, command.WaitDelay = filepath.Dir(file), time.Second
-		out, err := command.Output()
-		return strings.TrimSpace(string(out)), err
-	}
-	commit, err := git("rev-parse", "--verify", "HEAD")
-	if err != nil {
-		return ""
-	}
-	if status, err := git("status", "--porcelain", "--", filepath.Base(file)); err != nil || status != "" {
-		return commit + "-dirty"
-	}
-	return commit
+	return d.hideInput(text)
 }

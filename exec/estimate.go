@@ -8,25 +8,26 @@ import (
 	"benchmatrix/matrix"
 )
 
-// timeGuess is how long one step may take. Only guessed depends on the server.
-type timeGuess struct {
+// timeEstimate is how long something may take. Only guessed depends on the server.
+type timeEstimate struct {
 	pause, fixed, guessed time.Duration
 }
 
-func (g timeGuess) times(n int) timeGuess {
-	return timeGuess{product(g.pause, n), product(g.fixed, n), product(g.guessed, n)}
+func (e timeEstimate) times(n int) timeEstimate {
+	return timeEstimate{product(e.pause, n), product(e.fixed, n), product(e.guessed, n)}
 }
 
-// guess assumes static files from a modest server, and a gigabit link to one that is not local.
-func guess(c *matrix.Cell, local bool) timeGuess {
+// estimate returns the time of one measurement. It assumes static files from a modest
+// server, and a gigabit link to one that is not local.
+func estimate(c *matrix.Cell, local bool) timeEstimate {
 	const (
 		requestSeconds, connectSeconds, handshakeSeconds = 30e-6, 50e-6, 1e-3
 		localBytesPerSecond, remoteBytesPerSecond        = 2e9, 110e6
 		autoWarmup                                       = 5 * time.Second
 	)
-	g := timeGuess{pause: c.Cooldown, fixed: sum(c.Warmup, c.ID.Duration)}
+	e := timeEstimate{pause: c.Cooldown, fixed: sum(c.Warmup, c.ID.Duration)}
 	if c.AutoWarmup {
-		g.fixed = sum(g.fixed, autoWarmup)
+		e.fixed = sum(e.fixed, autoWarmup)
 	}
 	requests := float64(c.ID.Requests)
 	paced := requests * c.ID.Think.Seconds() / float64(c.ID.Concurrency)
@@ -47,9 +48,19 @@ func guess(c *matrix.Cell, local bool) timeGuess {
 		return time.Duration(math.Min(seconds, c.Deadline.Seconds()) * float64(time.Second))
 	}
 	if paced > unpaced {
-		g.fixed = sum(g.fixed, bounded(paced))
+		e.fixed = sum(e.fixed, bounded(paced))
 	} else {
-		g.guessed = bounded(unpaced)
+		e.guessed = bounded(unpaced)
 	}
-	return g
+	return e
+}
+
+// sum and product stop at the largest value: a plan can ask for centuries.
+func sum[T time.Duration | int64](a, b T) T { return a + min(b, math.MaxInt64-max(a, 0)) }
+
+func product[T time.Duration | int64](a T, n int) T {
+	if n > 0 && a > math.MaxInt64/T(n) {
+		return math.MaxInt64
+	}
+	return a * T(n)
 }

@@ -1,19 +1,17 @@
-// Package exec runs a plan: its rounds, limit checks, cooldowns, hooks and
-// searches. Each measurement is journalled in a run folder as it ends.
+// Package exec runs plans, and reads their results back.
+//
+// The built-in server and the supervisors of managed servers and hooks are the
+// calling program itself, started again with an environment variable that an init
+// function acts on. Such a child never reaches the program's main function, but it
+// may run the init functions of its other packages.
 package exec
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"path/filepath"
-	"time"
 
 	"benchmatrix/internal/fleet"
-	"benchmatrix/internal/host"
-	"benchmatrix/internal/load"
-	"benchmatrix/internal/sender"
-	"benchmatrix/internal/server"
 	"benchmatrix/internal/store"
 	"benchmatrix/matrix"
 )
@@ -58,10 +56,10 @@ func (e redactedError) Error() string { return e.text }
 func (e redactedError) Unwrap() error { return e.cause }
 
 func redactError(plan *matrix.Plan, err error) error {
-	if err == nil || plan.Redact(err.Error()) == err.Error() {
+	if err == nil || plan.RedactInput(err.Error()) == err.Error() {
 		return err
 	}
-	return redactedError{plan.Redact(err.Error()), err}
+	return redactedError{plan.RedactInput(err.Error()), err}
 }
 
 // Run measures the plan. Failed and skipped cells are part of the result, and
@@ -70,12 +68,12 @@ func redactError(plan *matrix.Plan, err error) error {
 //
 // Run raises the process's soft limit on open files, and on Linux GOMAXPROCS by one.
 func Run(ctx context.Context, plan *matrix.Plan, options Options) (*matrix.Result, error) {
-	result, err := run(ctx, plan, options)
+	result, err := runPlan(ctx, plan, options)
 	return result, redactError(plan, err)
 }
 
-func run(ctx context.Context, plan *matrix.Plan, options Options) (*matrix.Result, error) {
-	r, err := newRunner(plan, options)
+func runPlan(ctx context.Context, plan *matrix.Plan, options Options) (*matrix.Result, error) {
+	c, err := newClient(plan, options)
 	if err != nil {
 		return nil, err
 	}
@@ -84,74 +82,29 @@ func run(ctx context.Context, plan *matrix.Plan, options Options) (*matrix.Resul
 		return nil, err
 	}
 	defer lock.Release()
-	defer r.close()
-	if err := r.prepare(ctx); err != nil {
+	defer c.close()
+	r, err := prepare(ctx, c, options)
+	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	err = r.measureAll(ctx)
-	// A folder with nothing in it would only stand in the way of the corrected run.
-	if err != nil && ctx.Err() == nil && r.lastLoad.IsZero() && r.folder.DiscardIfEmpty() {
-		return nil, err
-	}
-	if err != nil {
-		err = cmp.Or(context.Cause(ctx), err)
-	}
-	// A last hook that fails leaves nothing to resume.
-	if r.measuredAll() {
-		r.folder.Finished = time.Now().UTC().Truncate(time.Millisecond)
-	}
-	if saveErr := r.folder.Save(); saveErr != nil {
-		r.folder.Finished = time.Time{}
-		return r.folder.Result(), cmp.Or(err, saveErr)
-	}
-	if r.folder.Whole() {
-		if err := r.folder.LinkLatest(); err != nil {
-			r.warn("The latest link was not updated: " + err.Error() + ".")
-		}
-	}
-	return r.folder.Result(), err
+	return r.complete(ctx)
 }
 
 // Forecast says what Run would do with the plan on this machine. It sends no
 // load, starts nothing and runs no hook.
 func Forecast(ctx context.Context, plan *matrix.Plan, options Options) (*matrix.Forecast, error) {
-	r, err := newRunner(plan, options)
+	c, err := newClient(plan, options)
 	if err != nil {
 		return nil, redactError(plan, err)
 	}
-	defer r.close()
-	if err := r.useWorkers(ctx, fleet.Survey); err != nil {
+	defer c.close()
+	if err := c.useWorkers(ctx, options, fleet.Survey); err != nil {
 		return nil, redactError(plan, err)
 	}
-	forecast, err := r.forecast(ctx)
+	f, err := newForecast(ctx, c)
 	if err != nil {
 		return nil, redactError(plan, err)
 	}
-	forecast.Warnings = append(forecast.Warnings, confirmationNotices(r.cells)...)
-	return forecast, nil
-}
-
-func newRunner(plan *matrix.Plan, options Options) (*runner, error) {
-	host.RaiseOpenFiles()
-	workDir, err := filepath.Abs(filepath.Dir(plan.File))
-	if err != nil {
-		return nil, err
-	}
-	r := &runner{plan: plan, options: options, workDir: workDir, local: sender.Local{Engine: load.Default()}}
-	r.sender, r.hooks = &r.local, server.Hooks{WorkDir: workDir, Redact: plan.Redact}
-	for m := range plan.Matrices {
-		for c := range plan.Matrices[m].Cells {
-			r.cells = append(r.cells, &cell{Cell: &plan.Matrices[m].Cells[c], index: len(r.cells), matrix: &plan.Matrices[m]})
-		}
-	}
-	if len(r.cells) == 0 {
-		return nil, inputError{errors.New("the plan has no cell")}
-	}
-	if err := checkServers(r.cells); err != nil {
-		return nil, inputError{err}
-	}
-	if r.builtIn.files, err = builtInFiles(plan, r.cells); err != nil {
-		return nil, inputError{err}
-	}
-	return r, nil
+	f.Warnings = append(f.Warnings, confirmationNotices(plan)...)
+	return &f.Forecast, nil
 }

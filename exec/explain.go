@@ -1,7 +1,6 @@
 package exec
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"time"
@@ -11,94 +10,74 @@ import (
 	"benchmatrix/internal/load"
 	"benchmatrix/internal/observe"
 	"benchmatrix/internal/sender"
-	"benchmatrix/internal/store"
-	"benchmatrix/matrix"
 )
 
-// startTolerance is how far apart workers may start without a note.
-const startTolerance = 10 * time.Millisecond
+// The topics of the notes that have no cause.
+const (
+	topicCapacity    diagnose.Topic = "capacity"
+	topicGoal        diagnose.Topic = "goal"
+	topicCaps        diagnose.Topic = "caps"
+	topicStartSpread diagnose.Topic = "start_spread"
+	topicUnsettled   diagnose.Topic = "unsettled"
+)
 
-// place says where the server behind a dial can be observed from this machine.
-func (r *runner) place(ctx context.Context, c *matrix.Cell, dial string) observe.Place {
-	view := r.local.Locate(ctx, dial)
-	place := observe.Place{Destination: view.Destination, UnixPath: view.UnixPath, Local: view.Local}
-	// A far worker's loopback is not this machine's.
-	if r.fleet != nil && !r.fleet.IsLocal() && view.Destination.Addr().IsLoopback() {
-		place.Local = false
-	}
-	if block := c.Server; block != nil {
-		if r.managed.process != nil {
-			block, place.PID = r.managed.process.Block, r.managed.process.PID()
-		}
-		place.PIDFile, place.StatusURL, place.ErrorLog, place.SSH = block.PIDFile, block.StatusURL, block.ErrorLog, block.SSH
-	}
-	if usesBuiltIn(c) && r.builtIn.process != nil {
-		place = observe.Place{Destination: view.Destination, Local: true, PID: r.builtIn.process.PID()}
-	}
-	return place
-}
+// maxStartSpread is how far apart workers may start without a note.
+const maxStartSpread = 10 * time.Millisecond
 
-// explain asks about each machine's own limits, and about the server under the whole load.
-func explain(t *trial, delivery *sender.Result, server *observe.Observation) []store.Finding {
-	evidence := func(share *sender.WorkerResult, part load.Part, sample *load.Sample) diagnose.Evidence {
-		e := diagnose.Evidence{
-			Demand: share.Demand(t.job, part), Sample: sample, Before: share.Limits, After: share.After,
-			Paced: t.job.Rate > 0 || t.job.Think > 0, Server: server, Remote: t.place.SSH,
+// explain finds what limited a measurement: on each sending machine, and on the server under the load of all.
+func explain(a *attempt, result *sender.Result, server *observe.Observation) []diagnose.Finding {
+	evidence := func(from *sender.WorkerResult, part load.Part, sample *load.Sample) diagnose.Evidence {
+		return diagnose.Evidence{
+			Demand: demandOf(a.cell, a.job, part, &from.ClientInfo), Sample: sample, Before: from.Limits, After: from.After,
+			Paced: a.job.Rate > 0 || a.job.Think > 0, Server: server, Remote: a.place.SSH,
 		}
-		e.BuiltIn = usesBuiltIn(t.cell)
-		return e
 	}
-	first := &delivery.Workers[0]
+	first := &result.Workers[0]
 	if first.Name == "" {
-		return stored(diagnose.Explain(evidence(first, first.Part, &first.Sample)))
+		return diagnose.Explain(evidence(first, first.Part, &first.Sample))
 	}
-	findings := byWorker(delivery.Workers, func(share *sender.WorkerResult) []diagnose.Finding {
-		return diagnose.ExplainClient(evidence(share, share.Part, &share.Sample))
-	})
-	findings = append(findings, stored(diagnose.ExplainServer(evidence(first, load.Part{}, &delivery.Sample)))...)
-	findings = append(findings, byWorker(delivery.Workers, func(share *sender.WorkerResult) []diagnose.Finding { return cutOff(&t.job, share) })...)
-	slices.SortStableFunc(findings, func(a, b store.Finding) int { return diagnose.Rank(a.Cause) - diagnose.Rank(b.Cause) })
-	if delivery.StartSpread > startTolerance {
-		findings = append(findings, store.Finding{Note: "the workers started " + human.Duration(delivery.StartSpread) + " apart, which counts in elapsed_s"})
-	}
-	return findings
-}
-
-func stored(found []diagnose.Finding) []store.Finding {
-	var findings []store.Finding
-	for _, finding := range found {
-		findings = append(findings, store.Finding{Cause: finding.Cause, Note: finding.Note})
+	findings := slices.Concat(
+		byWorker(result.Workers, func(w *sender.WorkerResult) []diagnose.Finding {
+			return diagnose.ExplainClient(evidence(w, w.Part, &w.Sample))
+		}),
+		diagnose.ExplainServer(evidence(first, load.Part{}, &result.Sample)),
+		byWorker(result.Workers, func(w *sender.WorkerResult) []diagnose.Finding { return cappedDuration(&a.job, w) }))
+	slices.SortStableFunc(findings, func(a, b diagnose.Finding) int { return diagnose.Rank(a.Cause) - diagnose.Rank(b.Cause) })
+	if result.StartSpread > maxStartSpread {
+		note := "the workers started " + human.Duration(result.StartSpread) + " apart, which counts in elapsed_s"
+		findings = append(findings, diagnose.Finding{Topic: topicStartSpread, Note: note})
 	}
 	return findings
 }
 
-// byWorker tells each cause once, with the evidence of the first worker that met
-// it and the names of the others: fifty notes of one kind would help nobody.
-func byWorker(shares []sender.WorkerResult, find func(*sender.WorkerResult) []diagnose.Finding) []store.Finding {
-	var findings []store.Finding
-	others := map[matrix.Cause][]string{}
-	for i := range shares {
-		for _, finding := range find(&shares[i]) {
-			if slices.ContainsFunc(findings, func(f store.Finding) bool { return f.Cause == finding.Cause }) {
-				others[finding.Cause] = append(others[finding.Cause], shares[i].Name)
+// byWorker tells each kind of finding once, with the evidence of the first worker
+// that had it and the names of the others.
+func byWorker(workers []sender.WorkerResult, find func(*sender.WorkerResult) []diagnose.Finding) []diagnose.Finding {
+	var findings []diagnose.Finding
+	var others [][]string
+	for i := range workers {
+		for _, finding := range find(&workers[i]) {
+			if at := slices.IndexFunc(findings, func(f diagnose.Finding) bool { return f.Cause == finding.Cause && f.Topic == finding.Topic }); at >= 0 {
+				others[at] = append(others[at], workers[i].Name)
 			} else {
-				findings = append(findings, store.Finding{Cause: finding.Cause, Note: shares[i].Prefix(finding.Note)})
+				finding.Note = workers[i].Prefix(finding.Note)
+				findings, others = append(findings, finding), append(others, nil)
 			}
 		}
 	}
-	for i, finding := range findings {
-		if names := others[finding.Cause]; names != nil {
-			findings[i].Note = strings.TrimSuffix(finding.Note, ".") + ". Likewise on " + strings.Join(names, ", ") + "."
+	for i, names := range others {
+		if names != nil {
+			findings[i].Note = human.WithStop(findings[i].Note) + " Likewise on " + strings.Join(names, ", ") + "."
 		}
 	}
 	return findings
 }
 
-// cutOff tells a worker's cap apart from the cell's own deadline.
-func cutOff(job *load.Job, share *sender.WorkerResult) []diagnose.Finding {
+// cappedDuration tells a worker's cap apart from the cell's own deadline.
+func cappedDuration(job *load.Job, w *sender.WorkerResult) []diagnose.Finding {
 	bound := *job
-	if share.Caps.Bound(&bound); share.Sample.Stop != load.StopDeadline || bound.Deadline == job.Deadline {
+	if w.Caps.Bound(&bound); w.Sample.Stop != load.StopDeadline || bound.Deadline == job.Deadline {
 		return nil
 	}
-	return []diagnose.Finding{{Note: "the deadline was its --max-duration of " + human.Duration(share.Caps.Duration) + "."}}
+	return []diagnose.Finding{{Topic: topicCaps, Note: "the deadline was its --max-duration of " + human.Duration(w.Caps.Duration) + "."}}
 }

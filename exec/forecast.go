@@ -3,12 +3,11 @@ package exec
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
-	"time"
 
 	"benchmatrix/internal/compare"
 	"benchmatrix/internal/diagnose"
+	"benchmatrix/internal/group"
 	"benchmatrix/internal/host"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/load"
@@ -17,15 +16,29 @@ import (
 	"benchmatrix/matrix"
 )
 
-// forecaster looks at each target and each destination once, as a plan may have 100,000 cells.
+// forecast is what a plan would do. Making one changes nothing and sends no load.
+type forecast struct {
+	matrix.Forecast
+	// cells has the zero value for a cell that the plan does not list.
+	cells map[*matrix.Cell]cellForecast
+}
+
+type cellForecast struct {
+	// skipped says that there is no room for the cell.
+	skipped bool
+	// round is how long one round takes.
+	round timeEstimate
+}
+
+// forecaster inspects each target and each destination once, as a plan may have 100,000 cells.
 type forecaster struct {
-	*runner
-	targets         map[*matrix.Target]plannedTarget
-	views           map[string][]sender.ClientInfo
-	mostConnections int
+	client         *client
+	targets        map[*matrix.Target]plannedTarget
+	clients        map[string][]sender.ClientInfo
+	maxConnections int
 	// fits are those of the cells that would run.
 	fits []fit
-	matrix.Forecast
+	forecast
 }
 
 type plannedTarget struct {
@@ -33,49 +46,49 @@ type plannedTarget struct {
 	dials  []string
 }
 
-func (r *runner) forecast(ctx context.Context) (*matrix.Forecast, error) {
-	f := forecaster{runner: r, targets: map[*matrix.Target]plannedTarget{}, views: map[string][]sender.ClientInfo{}}
-	f.Axes = r.plan.Axes
-	if r.fleet != nil {
-		if f.Workers = r.fleet.Workers(); r.fleet.Warning != "" {
-			f.Warnings = append(f.Warnings, r.fleet.Warning)
+func newForecast(ctx context.Context, c *client) (*forecast, error) {
+	f := forecaster{client: c, targets: map[*matrix.Target]plannedTarget{}, clients: map[string][]sender.ClientInfo{}}
+	f.Axes, f.cells = c.plan.Axes, map[*matrix.Cell]cellForecast{}
+	if c.fleet != nil {
+		if f.Workers = c.fleet.Workers(); c.fleet.Warning != "" {
+			f.Warnings = append(f.Warnings, c.fleet.Warning)
 		}
 	}
-	for _, m := range r.plan.Matrices {
-		f.Dropped += m.Dropped
+	cells := cellsOf(c.plan.Matrices...)
+	for _, cell := range cells {
+		job := newJob(firstProbe(cell), load.Target{URLs: cell.Target.URLs, Assets: cell.Target.Assets})
+		f.maxConnections = max(f.maxConnections, job.Connections())
 	}
-	for _, c := range r.cells {
-		job := newJob(least(c.Cell), load.Target{URLs: c.Target.URLs, Assets: c.Target.Assets})
-		f.mostConnections = max(f.mostConnections, job.Connections())
-	}
-	for _, c := range r.cells {
-		if err := f.add(ctx, c); err != nil {
+	for _, cell := range cells {
+		if err := f.add(ctx, cell); err != nil {
 			return nil, err
 		}
 	}
-	for _, cells := range byMatrix(r.cells) {
-		for _, c := range mostConfirmed(cells) {
-			f.spend(c.guess.times(compare.ConfirmingRounds))
-			if !c.skipped && !isUncounted(c.Cell) {
+	for _, m := range c.plan.Matrices {
+		f.Dropped += m.Dropped
+		for _, cell := range maxConfirmed(&m) {
+			f.spend(f.cells[cell].round.times(compare.ConfirmingRounds))
+			if !f.cells[cell].skipped && !isUncounted(cell) {
 				f.Uncounted++
 			}
 		}
 	}
+	cells = slices.DeleteFunc(cells, func(cell *matrix.Cell) bool { return f.cells[cell].skipped })
 	// No pause comes before the first measurement.
-	if first := slices.IndexFunc(r.cells, func(c *cell) bool { return !c.skipped }); first >= 0 {
-		f.Pauses -= r.cells[first].Cooldown
+	if len(cells) > 0 {
+		f.Pauses -= cells[0].Cooldown
 	}
 	f.Estimate = sum(f.Estimate, f.Pauses)
-	f.addRisks()
-	f.addServerRisks(ctx)
+	f.addClientRisks()
+	f.addServerRisks(ctx, cells)
 	for i, warning := range f.Warnings {
-		f.Warnings[i] = f.plan.Redact(warning)
+		f.Warnings[i] = c.plan.RedactInput(warning)
 	}
-	return &f.Forecast, nil
+	return &f.forecast, nil
 }
 
-func (f *forecaster) add(ctx context.Context, c *cell) error {
-	fit, err := f.fit(ctx, least(c.Cell))
+func (f *forecaster) add(ctx context.Context, c *matrix.Cell) error {
+	fit, err := f.fit(ctx, firstProbe(c))
 	if err != nil {
 		return err
 	}
@@ -84,119 +97,99 @@ func (f *forecaster) add(ctx context.Context, c *cell) error {
 		if row.Note = obstacle.Note; obstacle.Cause != "" {
 			row.Causes = []matrix.Cause{obstacle.Cause}
 		}
-		if c.skipped = fit.stops(c.Cell); c.skipped {
+		if fit.stops(c) {
 			row.Status = matrix.StatusSkipped
 		}
 	}
 	f.Rows = append(f.Rows, row)
-	f.BuiltIn = f.BuiltIn || usesBuiltIn(c.Cell)
-	if c.skipped {
+	f.BuiltIn = f.BuiltIn || usesBuiltIn(c)
+	if row.Status == matrix.StatusSkipped {
+		f.cells[c] = cellForecast{skipped: true}
 		return nil
 	}
 	f.fits = append(f.fits, fit)
-	c.guess = guess(least(c.Cell), fit.views[0].Local)
+	round := estimate(firstProbe(c), fit.clients[0].Local)
 	if c.Search != nil {
-		c.guess = c.guess.times(expectedProbes(c.Search))
+		round = round.times(expectedProbes(c.Search))
 	} else {
 		f.Requests = sum(f.Requests, product(c.ID.Requests, c.Repeats))
 	}
-	if isUncounted(c.Cell) {
+	if isUncounted(c) {
 		f.Uncounted++
 	}
-	f.spend(c.guess.times(c.Repeats))
+	f.cells[c] = cellForecast{round: round}
+	f.spend(round.times(c.Repeats))
 	return nil
 }
 
-// least is the cell itself, or the first probe of its search.
-func least(c *matrix.Cell) *matrix.Cell {
-	if c.Search == nil {
-		return c
-	}
-	return probeCell(c, c.Search.From)
-}
-
+// isUncounted reports whether the server decides how many requests a cell sends.
 func isUncounted(c *matrix.Cell) bool {
 	return c.ID.Requests == 0 || c.Warmup > 0 || c.AutoWarmup || c.Search != nil
 }
 
-func (f *forecaster) spend(g timeGuess) {
-	f.Estimate, f.Pauses = sum(f.Estimate, sum(g.fixed, g.guessed)), sum(f.Pauses, g.pause)
+func (f *forecaster) spend(e timeEstimate) {
+	f.Estimate, f.Pauses = sum(f.Estimate, sum(e.fixed, e.guessed)), sum(f.Pauses, e.pause)
 }
 
 func (f *forecaster) fit(ctx context.Context, c *matrix.Cell) (fit, error) {
 	planned, known := f.targets[c.Target]
 	var err error
 	if !known {
-		if planned.target, planned.dials, err = newTarget(c.Target, f.builtIn.origin()); err != nil {
+		if planned.target, planned.dials, err = newTarget(c.Target, f.client.builtIn.origin()); err != nil {
 			return fit{}, inputError{fmt.Errorf("target %q: %w", c.ID.Target, err)}
 		}
 		f.targets[c.Target] = planned
 	}
 	for _, dial := range planned.dials {
-		if f.views[dial] != nil {
+		if f.clients[dial] != nil {
 			continue
 		}
-		if f.views[dial], err = f.sender.Inspect(ctx, dial, f.mostConnections); err != nil {
+		if f.clients[dial], err = f.client.sender.Inspect(ctx, dial, f.maxConnections); err != nil {
 			return fit{}, err
 		}
-		if note := unresolved(f.views[dial]); note != "" {
+		if note := unresolved(f.clients[dial]); note != "" {
 			f.Warnings = append(f.Warnings, human.Sentence(note))
 		}
 	}
-	return newFit(c, newJob(c, planned.target), f.views[planned.dials[0]]), nil
+	return newFit(c, newJob(c, planned.target), f.clients[planned.dials[0]]), nil
 }
 
-// addRisks judges by the first machine, which has the largest share of each cell.
-func (f *forecaster) addRisks() {
+// addClientRisks judges by the first machine, which has the largest share of each cell.
+func (f *forecaster) addClientRisks() {
 	demands := make([]diagnose.Demand, len(f.fits))
 	limits := map[diagnose.Demand]*host.Limits{}
 	for i, fit := range f.fits {
-		demands[i], limits[fit.demands[0]] = fit.demands[0], &fit.views[0].Limits
+		demands[i], limits[fit.demands[0]] = fit.demands[0], &fit.clients[0].Limits
 	}
 	f.Warnings = append(f.Warnings, diagnose.Risks(demands, func(d diagnose.Demand) host.Limits { return *limits[d] })...)
 }
 
-// addServerRisks looks at the servers that run already. One that the run starts has no limits yet.
-func (f *forecaster) addServerRisks(ctx context.Context) {
-	var places []observe.Place
-	demands := map[observe.Place][]diagnose.Demand{}
+// addServerRisks inspects the servers that run already. One that the run starts has no limits yet.
+func (f *forecaster) addServerRisks(ctx context.Context, cells []*matrix.Cell) {
 	type source struct {
 		dial  string
 		block *matrix.Server
 	}
-	located := map[source]observe.Place{}
-	for _, c := range f.cells {
-		if c.skipped || usesBuiltIn(c.Cell) || isManaged(c.Server) {
-			continue
+	places := map[source]observe.Place{}
+	placeOf := func(c *matrix.Cell) observe.Place {
+		key := source{f.targets[c.Target].dials[0], c.Server}
+		if _, known := places[key]; !known {
+			places[key] = f.client.place(ctx, c, key.dial, nil)
 		}
-		planned := f.targets[c.Target]
-		key := source{planned.dials[0], c.Server}
-		place, known := located[key]
-		if !known {
-			place = f.place(ctx, c.Cell, planned.dials[0])
-			located[key] = place
-		}
-		if demands[place] == nil {
-			places = append(places, place)
-		}
-		demands[place] = append(demands[place], f.views[planned.dials[0]][0].Demand(newJob(least(c.Cell), planned.target), load.Part{}))
+		return places[key]
 	}
-	for _, place := range places {
-		server := f.observer.Inspect(ctx, place)
-		for _, warning := range slices.Concat(diagnose.ServerRisks(demands[place], server), server.Unread) {
+	cells = slices.DeleteFunc(cells, func(c *matrix.Cell) bool { return usesBuiltIn(c) || isManaged(c.Server) })
+	for _, ofServer := range group.By(cells, placeOf) {
+		demands := make([]diagnose.Demand, len(ofServer))
+		for i, c := range ofServer {
+			planned := f.targets[c.Target]
+			demands[i] = demandOf(c, newJob(firstProbe(c), planned.target), load.Part{}, &f.clients[planned.dials[0]][0])
+		}
+		server := f.client.observer.Inspect(ctx, placeOf(ofServer[0]))
+		for _, warning := range slices.Concat(diagnose.ServerRisks(demands, server), server.Unread) {
 			if !slices.Contains(f.Warnings, warning) {
 				f.Warnings = append(f.Warnings, warning)
 			}
 		}
 	}
-}
-
-// sum and product stop at the largest value: a plan can ask for centuries.
-func sum[T time.Duration | int64](a, b T) T { return a + min(b, math.MaxInt64-max(a, 0)) }
-
-func product[T time.Duration | int64](a T, n int) T {
-	if n > 0 && a > math.MaxInt64/T(n) {
-		return math.MaxInt64
-	}
-	return a * T(n)
 }

@@ -24,32 +24,32 @@ type hook struct {
 
 // between runs work between two hooks. If the first succeeded, the second runs
 // whatever became of the work, also after an interrupt.
-func (r *runner) between(ctx context.Context, before, after hook, work func() error) error {
-	if err := r.runHook(ctx, before); err != nil {
+func (m *measurer) between(ctx context.Context, before, after hook, work func() error) error {
+	if err := m.runHook(ctx, before); err != nil {
 		return err
 	}
 	err := work()
 	cleanup, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer cancel(nil)
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(cleanupTime, func() { cancel(errCleanupTime) }) })()
-	afterErr := r.warnIfInterrupted(ctx, r.runHook(cleanup, after))
+	afterErr := m.warnIfInterrupted(ctx, m.runHook(cleanup, after))
 	return cmp.Or(errors.Join(err, afterErr), ctx.Err())
 }
 
 // warnIfInterrupted tells of a clean-up that failed, where the run's own error will be the interrupt.
-func (r *runner) warnIfInterrupted(ctx context.Context, err error) error {
+func (m *measurer) warnIfInterrupted(ctx context.Context, err error) error {
 	if err != nil && ctx.Err() != nil {
-		r.warn(human.Sentence(err.Error()))
+		m.warn(human.Sentence(err.Error()))
 	}
 	return err
 }
 
-func (r *runner) runHook(ctx context.Context, h hook) error {
+func (m *measurer) runHook(ctx context.Context, h hook) error {
 	if len(h.command) == 0 {
 		return nil
 	}
-	r.meter.waiting(h.name + " hook")
-	if err := r.hooks.Run(ctx, h.command); err != nil {
+	m.progress.waiting(h.name + " hook")
+	if err := m.hooks.Run(ctx, h.command); err != nil {
 		return fmt.Errorf("the %s hook %w", h.name, err)
 	}
 	return nil

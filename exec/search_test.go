@@ -4,23 +4,22 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 
-	"benchmatrix/internal/store"
+	"benchmatrix/internal/measure"
 	"benchmatrix/matrix"
 )
 
 // searchFor runs a search in which holds plays the server.
-func searchFor(t *testing.T, column string, from, to float64, holds func(value float64) bool) (*store.Measurement, []store.Probe) {
+func searchFor(t *testing.T, column string, from, to float64, holds func(value float64) bool) (*measure.Measurement, []measure.Probe) {
 	t.Helper()
 	c := &matrix.Cell{Search: &matrix.Search{Column: column, From: from, To: to}}
-	s := newSearcher(c)
+	s := newBisection(c)
 	for value, more := s.next(); more; value, more = s.next() {
-		if value < from || value > to || s.whole && value != math.Round(value) || len(s.probes) > 2*mostProbes {
+		if value < from || value > to || s.integer && value != math.Round(value) || len(s.probes) > 2*maxProbes {
 			t.Fatalf("probe %d is at %v, in a search of %s from %v to %v", len(s.probes)+1, value, column, from, to)
 		}
-		s.probes = append(s.probes, store.Probe{Value: value, Held: holds(value)})
+		s.probes = append(s.probes, measure.Probe{Value: value, Held: holds(value)})
 	}
 	answer := s.answer(c)
 	if answer.Capacity != nil && s.timesHeld(*answer.Capacity) < 2 {
@@ -47,7 +46,7 @@ func TestSearchSaysWhenTheAnswerIsOutOfRange(t *testing.T) {
 	}
 	for _, from := range []float64{10, 999, 1000} {
 		answer, _ = searchFor(t, "concurrency", from, 1000, func(float64) bool { return true })
-		if *answer.Capacity != 1000 || !strings.Contains(answer.Findings[0].Note, "at least") {
+		if *answer.Capacity != 1000 || !answer.LowerBound {
 			t.Errorf("from %v, a goal that always holds gave %v: %v", from, *answer.Capacity, answer.Findings)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	longestAutoWarmup = 30 * time.Second
+	maxAutoWarmup = 30 * time.Second
 	// Apache's prefork adds workers once a second, and at first only one or two.
 	warmupWindow  = time.Second
 	steadyWindows = 3
@@ -20,19 +20,26 @@ const (
 
 var errSteady = errors.New("throughput is steady")
 
-// warmUp sends the trial's own kind of load, and keeps none of its figures.
-func (r *runner) warmUp(ctx context.Context, t *trial) error {
-	if t.cell.Warmup == 0 && !t.cell.AutoWarmup {
+// warmupJob is the longest warm-up that may come before a cell's job.
+func warmupJob(c *matrix.Cell, job load.Job) load.Job {
+	job.Requests, job.Duration, job.Deadline, job.Interval = 0, c.Warmup, 0, 0
+	if c.AutoWarmup {
+		job.Duration, job.Interval = maxAutoWarmup, warmupWindow
+	}
+	return job
+}
+
+// warmUp sends the attempt's own kind of load, and keeps none of its figures.
+func (m *measurer) warmUp(ctx context.Context, a *attempt) error {
+	if a.cell.Warmup == 0 && !a.cell.AutoWarmup {
 		return nil
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	job := t.job
-	job.Requests, job.Duration, job.Deadline, job.Interval = 0, t.cell.Warmup, 0, 0
+	job := warmupJob(a.cell, a.job)
 	var watch load.Watch
-	if t.cell.AutoWarmup {
-		job.Duration, job.Interval = longestAutoWarmup, warmupWindow
-		server := r.observer.Watch(ctx, t.place)
+	if a.cell.AutoWarmup {
+		server := m.observer.Watch(ctx, a.place)
 		defer server.Stop()
 		var counts, pool []int64
 		watch.Window = func(window load.Window) {
@@ -43,13 +50,13 @@ func (r *runner) warmUp(ctx context.Context, t *trial) error {
 			}
 		}
 	}
-	watch.Progress = r.meter.watch(matrix.PhaseWarmingUp, t.label, &job)
-	delivery, err := r.sender.Send(ctx, job, watch)
+	watch.Progress = m.progress.watch(matrix.PhaseWarmingUp, a.label, &job)
+	result, err := m.sender.Send(ctx, job, watch)
 	if errors.Is(context.Cause(ctx), errSteady) {
 		return nil
 	}
-	if err == nil && t.cell.AutoWarmup && delivery.Sample.Stop == "" {
-		r.warn(`Throughput was still rising at the end of a warm-up. Give warmup a longer time in place of "auto".`)
+	if err == nil && a.cell.AutoWarmup && result.Sample.Stop == "" {
+		m.warn(`Throughput was still rising at the end of a warm-up. Give warmup a longer time in place of "auto".`)
 	}
 	return err
 }

@@ -4,27 +4,23 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"benchmatrix/exec"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/importer"
-	"benchmatrix/internal/store"
-	"benchmatrix/internal/version"
+	"benchmatrix/internal/textfile"
 	"benchmatrix/matrix"
 	"benchmatrix/output"
 )
 
 const (
 	stdinName = "stdin"
-	// largestImport is the size of the largest file of saved output.
-	largestImport = 100_000_000
-	// mostConnections is the limit of a cell in a matrix file.
-	mostConnections = 1_000_000
+	// maxImportBytes is the size of the largest file of saved output.
+	maxImportBytes = 100_000_000
 )
 
 type importFlags struct {
@@ -66,8 +62,8 @@ above the output supplies what the tool does not print.`,
 
 func (f *importFlags) check(command *cobra.Command) error {
 	isName := func(name string) bool { return name != "" && name == strings.TrimSpace(human.OneLine(name)) }
-	if n := f.options.Concurrency; command.Flags().Changed("concurrency") && (n < 1 || n > mostConnections) {
-		return fmt.Errorf("--concurrency needs a number from 1 to %s, not %d", human.Count(mostConnections), n)
+	if n := f.options.Concurrency; command.Flags().Changed("concurrency") && (n < 1 || n > matrix.MaxConcurrency) {
+		return fmt.Errorf("--concurrency needs a number from 1 to %s, not %d", human.Count(matrix.MaxConcurrency), n)
 	}
 	if name := f.options.Matrix; command.Flags().Changed("matrix") && (!isName(name) || name == "*") {
 		return fmt.Errorf("--matrix needs a name on one line, not %q", name)
@@ -101,40 +97,19 @@ func (f *importFlags) run(c *console, stdin io.Reader, paths []string) error {
 	if err != nil {
 		return badInput(err)
 	}
-	folder, err := f.save(files[0].Name, imported)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
 	for _, warning := range imported.Warnings {
 		c.warn(warning)
 	}
-	if err := folder.LinkLatest(); err != nil {
-		c.warn(fmt.Sprintf("The latest link was not updated: %v.", err))
+	info := &matrix.RunInfo{Servers: imported.Servers, Warnings: imported.Warnings}
+	result, err := exec.Save(&matrix.Result{Path: files[0].Name, Run: info, Rows: imported.Rows}, exec.Options{Out: f.out, Label: f.label, Warn: c.warn})
+	if err != nil {
+		return execError(err)
 	}
-	if err := output.Write(c.stdout, folder.Result(), layout); err != nil {
+	if err := output.Write(c.stdout, result, layout); err != nil {
 		return cannotRun(err)
 	}
-	c.tell("Saved %s as %s in %s", human.Plural(imported.Runs, "run"), human.Plural(len(imported.Rows), "cell"), folder.Dir)
+	c.tell("Saved %s as %s in %s", human.Plural(imported.Runs, "run"), human.Plural(len(imported.Rows), "cell"), result.Path)
 	return nil
-}
-
-func (f *importFlags) save(firstFile string, imported *importer.Result) (*store.Folder, error) {
-	info := matrix.RunInfo{
-		ToolVersion: version.String(), Label: f.label, Started: time.Now().UTC().Truncate(time.Millisecond),
-		Servers: imported.Servers, Warnings: imported.Warnings,
-	}
-	dir := f.out
-	if dir == "" {
-		dir = store.NewDir(store.Home(firstFile), info.Label, info.Started)
-	}
-	folder, err := store.Import(dir, info, imported.Rows)
-	if errors.Is(err, store.ErrHoldsRun) {
-		return nil, badInput(fmt.Errorf("%w. Name another folder", err))
-	} else if err != nil {
-		return nil, cannotRun(fmt.Errorf("cannot write the run folder: %w", err))
-	}
-	return folder, nil
 }
 
 func readSaved(stdin io.Reader, paths []string) (files []importer.File, err error) {
@@ -145,25 +120,13 @@ func readSaved(stdin io.Reader, paths []string) (files []importer.File, err erro
 		file := importer.File{Name: path}
 		if path == "-" {
 			file.Name = stdinName
-			file.Data, err = io.ReadAll(io.LimitReader(stdin, largestImport+1))
-		} else {
-			file.Data, err = readStart(path, largestImport+1)
-		}
-		if err != nil {
+			if file.Data, err = textfile.ReadAll(stdin, maxImportBytes); err != nil {
+				return nil, fmt.Errorf("cannot read %s: %w", stdinName, err)
+			}
+		} else if file.Data, err = textfile.ReadFile(path, maxImportBytes); err != nil {
 			return nil, err
-		} else if len(file.Data) > largestImport {
-			return nil, fmt.Errorf("%s is over the limit of %s for saved output", file.Name, human.Bytes(largestImport))
 		}
 		files = append(files, file)
 	}
 	return files, nil
-}
-
-func readStart(path string, limit int64) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, limit))
 }

@@ -23,10 +23,10 @@ func (e *Evidence) software() software {
 // causes have the same symptoms, so only the first is named.
 func (e *Evidence) connectionLimit() Finding {
 	for _, finding := range []Finding{
-		{matrix.CauseServerNofile, e.serverFiles()},
-		{matrix.CauseServerNproc, e.serverTasks()},
-		{matrix.CauseServerWorkers, e.workerConnections()},
-		{matrix.CauseServerWorkers, e.fullScoreboard()},
+		{Cause: matrix.CauseServerNofile, Note: e.serverFiles()},
+		{Cause: matrix.CauseServerNproc, Note: e.serverTasks()},
+		{Cause: matrix.CauseServerWorkers, Note: e.workerConnections()},
+		{Cause: matrix.CauseServerWorkers, Note: e.fullScoreboard()},
 		{Note: e.growingPool()},
 		e.fullPool(),
 	} {
@@ -208,7 +208,7 @@ func (e *Evidence) fullPool() Finding {
 	if e.software() == apache && e.keepaliveHeldWorkers(p) {
 		note += "; or turn KeepAlive off or use the event MPM, as each open connection holds a worker"
 	}
-	return Finding{matrix.CauseServerWorkers, note + "."}
+	return Finding{Cause: matrix.CauseServerWorkers, Note: note + "."}
 }
 
 // neededMoreWorkers reports whether more workers would have shortened the queue.

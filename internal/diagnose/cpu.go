@@ -75,14 +75,14 @@ func (e *Evidence) serverCPU() Finding {
 	}
 	switch {
 	case share >= saturated && server.HasCPUQuota:
-		return Finding{matrix.CauseServerCPU, fmt.Sprintf(
+		return Finding{Cause: matrix.CauseServerCPU, Note: fmt.Sprintf(
 			"the server used %.0f%% of its quota of %s. Raise CPUQuota= in its systemd unit, or the container's CPU limit.", 100*share, cores)}
 	case share >= saturated:
-		return Finding{matrix.CauseServerCPU, fmt.Sprintf(
+		return Finding{Cause: matrix.CauseServerCPU, Note: fmt.Sprintf(
 			"the server used %.0f%% of its %s. Give it more cores, or less work for each request.", 100*share, cores)}
 	// With one connection, no server can use more than one thread.
 	case cpu.BusiestThread >= saturated && e.Connections > 1:
-		return Finding{matrix.CauseServerCPU, fmt.Sprintf("the server's busiest worker used %.0f%% of a core, and the server %.0f%% of its %s. %s",
+		return Finding{Cause: matrix.CauseServerCPU, Note: fmt.Sprintf("the server's busiest worker used %.0f%% of a core, and the server %.0f%% of its %s. %s",
 			100*min(1, cpu.BusiestThread), 100*share, cores, e.busyWorkerFix())}
 	}
 	return Finding{Note: e.contendedCores(cores)}

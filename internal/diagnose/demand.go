@@ -35,8 +35,13 @@ type Demand struct {
 // The journal stores it, so its JSON keys must not change.
 type Finding struct {
 	Cause matrix.Cause `json:"cause,omitempty"`
-	Note  string       `json:"note"`
+	// Topic tells the notes without a cause apart, so that a row has each once.
+	Topic Topic  `json:"topic,omitempty"`
+	Note  string `json:"note"`
 }
+
+// Topic is what a note without a cause is about.
+type Topic string
 
 const (
 	// engineFiles is how many descriptors a cell opens at most, besides its connections.

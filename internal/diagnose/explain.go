@@ -54,13 +54,13 @@ func ExplainClient(e Evidence) []Finding {
 		return nil
 	}
 	return ranked([]Finding{
-		{matrix.CauseClientNofile, e.ranOutOfFiles()},
-		{matrix.CauseFileTable, e.filledFileTable()},
-		{matrix.CauseClientPorts, e.ranOutOfPorts()},
-		{matrix.CauseClientMemory, e.ranOutOfMemory()},
-		{matrix.CauseSocketMemory, e.socketMemory()},
-		{matrix.CauseConntrack, e.conntrack()},
-		{matrix.CauseClientCPU, e.clientCPU()},
+		{Cause: matrix.CauseClientNofile, Note: e.ranOutOfFiles()},
+		{Cause: matrix.CauseFileTable, Note: e.filledFileTable()},
+		{Cause: matrix.CauseClientPorts, Note: e.ranOutOfPorts()},
+		{Cause: matrix.CauseClientMemory, Note: e.ranOutOfMemory()},
+		{Cause: matrix.CauseSocketMemory, Note: e.socketMemory()},
+		{Cause: matrix.CauseConntrack, Note: e.conntrack()},
+		{Cause: matrix.CauseClientCPU, Note: e.clientCPU()},
 		{Note: e.fellBehind()},
 	})
 }
@@ -79,18 +79,18 @@ func ExplainServer(e Evidence) []Finding {
 		e.Before, e.After = e.Server.Before, e.Server.After
 	}
 	findings := []Finding{
-		{matrix.CauseServerDown, e.serverDown()},
-		{matrix.CauseFileTable, e.serverFileTable()},
+		{Cause: matrix.CauseServerDown, Note: e.serverDown()},
+		{Cause: matrix.CauseFileTable, Note: e.serverFileTable()},
 		e.connectionLimit(),
-		{matrix.CauseErrorResponses, e.errorResponses()},
-		{matrix.CauseListenOverflow, e.listenOverflow()},
+		{Cause: matrix.CauseErrorResponses, Note: e.errorResponses()},
+		{Cause: matrix.CauseListenOverflow, Note: e.listenOverflow()},
 		e.serverCPU(),
 		{Note: e.cappedRate()},
 	}
 	// ExplainClient covers a kernel that both sides share.
 	if watched && !e.sameMachine() {
 		findings = append(findings,
-			Finding{matrix.CauseSocketMemory, e.onServer(e.socketMemory())}, Finding{matrix.CauseConntrack, e.onServer(e.conntrack())})
+			Finding{Cause: matrix.CauseSocketMemory, Note: e.onServer(e.socketMemory())}, Finding{Cause: matrix.CauseConntrack, Note: e.onServer(e.conntrack())})
 	}
 	return ranked(findings)
 }

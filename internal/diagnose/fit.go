@@ -24,7 +24,7 @@ func Fit(d Demand, limits host.Limits) (Finding, bool) {
 		{matrix.CauseConntrack, lacksConntrack},
 	} {
 		if note := check.shortage(d, limits); note != "" {
-			return Finding{check.cause, note}, false
+			return Finding{Cause: check.cause, Note: note}, false
 		}
 	}
 	return Finding{}, true

@@ -19,7 +19,9 @@ func (f *Folder) Changes(info *matrix.RunInfo, plan *Plan) ([]string, error) {
 	changes := changedValues("variable ", f.Variables, info.Variables)
 	before := map[string]int{}
 	for i := range f.journal.rows {
-		before[f.journal.rows[i].Key()] = i
+		if !f.Plan.Cells[i].Added {
+			before[f.journal.rows[i].Key()] = i
+		}
 	}
 	var added, removed []matrix.Identity
 	moved := false

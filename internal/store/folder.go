@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,13 +10,14 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"syscall"
+	"slices"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
+	"benchmatrix/internal/measure"
 	"benchmatrix/matrix"
-	"benchmatrix/output"
 )
 
 // ErrHoldsRun is the cause of refusing a folder that has a result in it.
@@ -27,8 +29,11 @@ type Folder struct {
 	record
 	journal *journal
 	file    *os.File
-	// length is that of the journal's whole lines.
+	lock    *flock.Flock
+	// length is that of the journal's complete lines.
 	length int64
+	// retry holds what an earlier attempt at the run left open: there may be room or workers for it now.
+	retry map[*measure.Measurement]bool
 }
 
 // Create starts a run in dir, which need not exist and must hold no result.
@@ -86,28 +91,38 @@ func Reopen(dir string) (*Folder, error) {
 		f.Close()
 		return nil, fmt.Errorf("%s: %w", f.file.Name(), err)
 	}
+	f.retry = map[*measure.Measurement]bool{}
+	for _, cell := range f.journal.cells {
+		for _, m := range cell.rounds {
+			f.retry[m] = m.Skipped || m.Retry
+		}
+		for _, p := range cell.probes {
+			f.retry[&p.Measurement] = p.Skipped
+		}
+	}
 	return f, nil
 }
 
 func openFolder(dir string, r record) (*Folder, error) {
-	journal, err := newJournal(&r.Plan)
-	if err != nil {
+	f, path := &Folder{Dir: dir, record: r}, filepath.Join(dir, JournalFile)
+	var err error
+	if f.journal, err = newJournal(&f.Plan); err != nil {
 		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, RunFile), err)
 	}
-	file, err := os.OpenFile(filepath.Join(dir, JournalFile), os.O_RDWR|os.O_CREATE, 0o666)
-	if err != nil {
+	if f.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666); err != nil {
 		return nil, err
 	}
-	// A file system without locks gives another error, and is used without.
-	if errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
-		_ = file.Close()
+	// A file system without locks gives an error, and is used without.
+	f.lock = flock.New(path)
+	if locked, err := f.lock.TryLock(); !locked && err == nil {
+		f.Close()
 		return nil, fmt.Errorf("%w: it writes to %s", ErrLocked, dir)
 	}
-	return &Folder{Dir: dir, record: r, journal: journal, file: file}, nil
+	return f, nil
 }
 
 // Close releases the folder. All that was appended is on disk already.
-func (f *Folder) Close() { _ = f.file.Close() }
+func (f *Folder) Close() { _, _ = f.file.Close(), f.lock.Close() }
 
 // DiscardIfEmpty removes a run that has journalled nothing, and reports whether it did.
 func (f *Folder) DiscardIfEmpty() bool {
@@ -121,34 +136,71 @@ func (f *Folder) DiscardIfEmpty() bool {
 	return true
 }
 
-// Append adds an entry to the journal, and returns once it is on disk.
-func (f *Folder) Append(entry Entry) error {
-	entry.At = time.Now().UTC().Truncate(time.Millisecond)
-	line, err := json.Marshal(entry)
-	if err != nil {
-		return err
-	}
-	line = append(line, '\n')
-	// Whatever a crash or a full disk left after the last whole line goes first.
-	if err = f.file.Truncate(f.length); err == nil {
-		if _, err = f.file.WriteAt(line, f.length); err == nil {
-			err = f.file.Sync()
+// Append adds entries to the journal, and returns once they are on disk.
+func (f *Folder) Append(entries ...Entry) error {
+	var lines bytes.Buffer
+	encoder := json.NewEncoder(&lines)
+	for _, entry := range entries {
+		entry.At = time.Now().UTC().Truncate(time.Millisecond)
+		if err := encoder.Encode(entry); err != nil {
+			return err
 		}
 	}
+	// Whatever a crash or a full disk left after the last complete line goes first.
+	err := f.file.Truncate(f.length)
+	if err == nil {
+		_, err = f.file.WriteAt(lines.Bytes(), f.length)
+	}
+	if err == nil {
+		err = f.file.Sync()
+	}
 	if err != nil {
 		return err
 	}
-	f.length += int64(len(line))
-	return f.journal.apply(&entry)
+	f.length += int64(lines.Len())
+	for i := 0; i < len(entries) && err == nil; i++ {
+		err = f.journal.apply(&entries[i])
+	}
+	return err
 }
 
-// Measurements returns a copy of what a cell has so far, by round.
-func (f *Folder) Measurements(cell int) map[int]*Measurement {
-	return maps.Clone(f.journal.cell(cell).measurements)
+// Find returns the index of a cell in the folder's plan, or -1.
+func (f *Folder) Find(id matrix.Identity) int {
+	wanted := IdentityColumns(id, f.Plan.Axes)
+	return slices.IndexFunc(f.Plan.Cells, func(c PlannedCell) bool { return maps.Equal(c.Identity, wanted) })
 }
 
-// Probes returns the steps that a cell's search has taken in a round.
-func (f *Folder) Probes(cell, round int) []Probe { return f.journal.cell(cell).probes[round] }
+// AddCell gives a row to a cell that the matrix file does not list, and returns its index.
+func (f *Folder) AddCell(id matrix.Identity) (int, error) {
+	f.Plan.Cells = append(f.Plan.Cells, PlannedCell{Identity: IdentityColumns(id, f.Plan.Axes), Added: true})
+	f.journal.rows = append(f.journal.rows, matrix.Row{Identity: id, Outcome: matrix.Outcome{Status: matrix.StatusPending}})
+	return len(f.Plan.Cells) - 1, f.SaveInfo()
+}
+
+// journalled returns what a cell has so far. The index may be -1.
+func (f *Folder) journalled(cell int) *cellJournal {
+	return cmp.Or(f.journal.cells[cell], &cellJournal{rounds: measure.Rounds{}})
+}
+
+// Rounds returns a copy of a cell's measurements.
+func (f *Folder) Rounds(cell int) measure.Rounds { return maps.Clone(f.journalled(cell).rounds) }
+
+// IsDone reports whether a round needs no further attempt while the folder is open.
+func (f *Folder) IsDone(cell, round int) bool {
+	m := f.journalled(cell).rounds[round]
+	return m != nil && !f.retry[m]
+}
+
+// Probes returns those of a search's round that need no further attempt.
+func (f *Folder) Probes(cell, round int) []measure.Probe {
+	var probes []measure.Probe
+	for _, p := range f.journalled(cell).probes {
+		if p.round == round && !f.retry[&p.Measurement] {
+			probes = append(probes, *p.Probe)
+		}
+	}
+	return probes
+}
 
 // Result returns the run as it stands.
 func (f *Folder) Result() *matrix.Result {
@@ -165,29 +217,11 @@ func (f *Folder) SaveInfo() error {
 	if err := encoder.Encode(f.record); err != nil {
 		return err
 	}
-	return f.write(RunFile, text.Bytes())
+	return f.WriteFile(RunFile, text.Bytes())
 }
 
-// Save writes the tables and then run.json, so that a run which says that it
-// has finished has its tables.
-func (f *Folder) Save() error {
-	result := f.Result()
-	for _, file := range []struct {
-		name   string
-		format output.Format
-	}{{CSVFile, output.FormatCSV}, {MarkdownFile, output.FormatMarkdown}, {HTMLFile, output.FormatHTML}} {
-		var text bytes.Buffer
-		if err := output.WriteReport(&text, result, file.format); err != nil {
-			return err
-		}
-		if err := f.write(file.name, text.Bytes()); err != nil {
-			return err
-		}
-	}
-	return f.SaveInfo()
-}
-
-func (f *Folder) write(name string, data []byte) error {
+// WriteFile replaces a file of the folder in one step.
+func (f *Folder) WriteFile(name string, data []byte) error {
 	path := filepath.Join(f.Dir, name)
 	err := renameio.WriteFile(path, data, 0o666, renameio.WithTempDir(f.Dir))
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {

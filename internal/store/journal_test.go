@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"benchmatrix/internal/load"
+	"benchmatrix/internal/measure"
 	"benchmatrix/matrix"
 )
 
@@ -24,7 +25,7 @@ func planOfThree() Plan {
 func entryFor(cell int) Entry {
 	total := load.Distribution{Count: 2, Min: 5, Max: 9, Sum: 14, SumSquares: 106, Buckets: [][2]int64{{5, 1}, {9, 1}}}
 	sample := &load.Sample{Tally: load.Tally{OK: 2, Total: total, Statuses: map[int]int64{200: 2}}, Elapsed: time.Second}
-	return Entry{Cell: cell, Round: 1, Measurement: &Measurement{Sample: sample}, Outcome: Columns{"status": "ok", "ok": "2"}}
+	return Entry{Cell: cell, Round: 1, Measurement: &measure.Measurement{Sample: sample}, Outcome: Columns{"status": "ok", "ok": "2"}}
 }
 
 // writeJournal returns a closed run folder with the entries, and the text of its journal.
@@ -106,8 +107,8 @@ func TestJournalDamageIsNamed(t *testing.T) {
 func FuzzJournalReplay(f *testing.F) {
 	measurement := *entryFor(0).Measurement
 	_, text := writeJournal(f, entryFor(0),
-		Entry{Cell: 1, Round: 1, Window: &Window{Window: load.Window{Tally: measurement.Sample.Tally, Length: time.Second}}},
-		Entry{Cell: 2, Round: 1, Probe: &Probe{Value: 4, Held: true, Measurement: measurement}, Outcome: Columns{"status": "ok"}})
+		Entry{Cell: 1, Round: 1, Window: &measure.Window{Window: load.Window{Tally: measurement.Sample.Tally, Length: time.Second}}},
+		Entry{Cell: 2, Round: 1, Probe: &measure.Probe{Value: 4, Held: true, Measurement: measurement}, Outcome: Columns{"status": "ok"}})
 	f.Add(text)
 	f.Add([]byte("{\"measurement\":{\"sample\":{\"total\":{\"count\":-1}}},\"outcome\":{\"status\":\"ok\"}}\r\n\nnull\n{\n"))
 	f.Fuzz(func(t *testing.T, text []byte) {

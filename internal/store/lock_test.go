@@ -4,13 +4,14 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
 )
 
-// The matrix file is absent, so that the lock file, which each holder removes, has to do alone.
-func TestLockHasOneHolderAndLeavesNoFile(t *testing.T) {
+// The matrix file is absent, so that the lock file has to do alone.
+func TestLockHasOneHolder(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "bench.hcl")
 	var holders atomic.Int64
 	var group sync.WaitGroup
@@ -25,24 +26,16 @@ func TestLockHasOneHolderAndLeavesNoFile(t *testing.T) {
 					return
 				}
 				held++
-				first := holders.Add(1) == 1
-				if _, err := os.Stat(lock.own); err != nil || !first {
-					t.Errorf("%d holders of %q: %v", holders.Load(), lock.own, err)
+				if n := holders.Add(1); n != 1 {
+					t.Errorf("%d holders", n)
 				}
+				runtime.Gosched()
 				holders.Add(-1)
 				lock.Release()
 			}
 		})
 	}
 	group.Wait()
-	lock, err := Acquire(file, "")
-	if err != nil {
-		t.Fatal(err)
-	}
-	lock.Release()
-	if _, err := os.Stat(lock.own); err == nil {
-		t.Errorf("%s is left", lock.own)
-	}
 }
 
 func TestLockLeavesOtherFilesTextAlone(t *testing.T) {

@@ -44,6 +44,8 @@ type Plan struct {
 type PlannedCell struct {
 	Identity Columns `json:"identity"`
 	Settings int     `json:"settings"`
+	// Added marks a cell that a scheduler asked for during the run. It has no settings.
+	Added bool `json:"added,omitempty"`
 }
 
 // Columns holds a part of a row by the names and in the text of results.csv,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -34,11 +35,6 @@ func must(t *testing.T, err error) {
 }
 
 func TestAnUnknownNameFailsOnlyItsCell(t *testing.T) {
-	system := net.DefaultResolver
-	defer func() { net.DefaultResolver = system }()
-	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
-		return nil, errors.New("no name server")
-	}}
 	plan := loadPlan(t, `
 		target "page" { url = "http://page.invalid/" }
 		target "asset" { assets = ["http://asset.invalid/a.css"] }
@@ -48,7 +44,13 @@ func TestAnUnknownNameFailsOnlyItsCell(t *testing.T) {
 		  concurrency = 1
 		  cooldown    = "0s"
 		}`)
-	result, err := Run(t.Context(), plan, Options{Out: filepath.Join(t.TempDir(), "out")})
+	local := &sender.Local{Engine: load.Default(), Lookup: func(ctx context.Context, hostPort string) ([]netip.AddrPort, error) {
+		if name, _, _ := net.SplitHostPort(hostPort); strings.HasSuffix(name, ".invalid") {
+			return nil, errors.New("cannot resolve " + name)
+		}
+		return load.Lookup(ctx, hostPort)
+	}}
+	result, err := prepared(t, local, plan, Options{Out: t.TempDir()}).complete(t.Context())
 	must(t, err)
 	for _, row := range result.Rows[:2] {
 		says := "resolve " + row.Target + ".invalid"
@@ -62,6 +64,26 @@ func TestAnUnknownNameFailsOnlyItsCell(t *testing.T) {
 	if good := result.Rows[2]; good.OK.Value != 5 {
 		t.Errorf("the run did not go on: %+v", good.Outcome)
 	}
+}
+
+// prepared returns a run whose load goes to a sender of the test's own.
+func prepared(t *testing.T, to sender.Sender, plan *matrix.Plan, options Options) *run {
+	t.Helper()
+	c, err := newClient(plan, options)
+	must(t, err)
+	t.Cleanup(c.close)
+	local, isLocal := to.(*sender.Local)
+	if c.sender = to; isLocal {
+		c.local.Lookup = local.Lookup
+	}
+	r, err := prepare(t.Context(), c, options)
+	must(t, err)
+	return r
+}
+
+func allGood(job load.Job) sender.Result {
+	sample := load.Sample{Tally: load.Tally{OK: job.Requests}, Elapsed: time.Second}
+	return sender.Result{Sample: sample, Workers: []sender.WorkerResult{{Sample: sample}}}
 }
 
 // drainedMachine has other limits for a while after each load.
@@ -80,8 +102,7 @@ func (m *drainedMachine) Inspect(context.Context, string, int) ([]sender.ClientI
 
 func (m *drainedMachine) Send(_ context.Context, job load.Job, _ load.Watch) (sender.Result, error) {
 	m.sent = append(m.sent, time.Now())
-	sample := *measured(job.Requests, 0).Sample
-	return sender.Result{Sample: sample, Workers: []sender.WorkerResult{{Sample: sample}}}, nil
+	return allGood(job), nil
 }
 
 func TestWhatTheLastCellStillHolds(t *testing.T) {
@@ -99,7 +120,7 @@ func TestWhatTheLastCellStillHolds(t *testing.T) {
 		"is awaited if it is ports":  {drainedMachine{drained: noPorts, lasts: 200 * time.Millisecond}, "0s", matrix.StatusOK},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r, err := newRunner(loadPlan(t, `
+			r := prepared(t, &c.machine, loadPlan(t, `
 				base_url = "http://127.0.0.1:1"
 				target "a" {}
 				matrix "m" {
@@ -107,12 +128,9 @@ func TestWhatTheLastCellStillHolds(t *testing.T) {
 				  concurrency = 10
 				  cooldown    = "`+c.cooldown+`"
 				}`), Options{Out: t.TempDir()})
+			result, err := r.complete(t.Context())
 			must(t, err)
-			defer r.close()
-			r.sender = &c.machine
-			must(t, r.prepare(t.Context()))
-			must(t, r.measureAll(t.Context()))
-			second, sent := r.folder.Result().Rows[1], c.machine.sent
+			second, sent := result.Rows[1], c.machine.sent
 			if second.Status != c.want || (len(sent) == 2) != (c.want == matrix.StatusOK) {
 				t.Fatalf("after %d loads, the second cell is %+v", len(sent), second.Outcome)
 			}

@@ -1,4 +1,4 @@
-package figures
+package measure
 
 import (
 	"slices"
@@ -17,7 +17,7 @@ func uniform(replies int64, latency, elapsed time.Duration, cpu float64) *load.S
 }
 
 func TestRepeatsArePooledAndNotAveraged(t *testing.T) {
-	o := OfRepeats([]*load.Sample{uniform(900, time.Millisecond, time.Second, 0.8), uniform(100, 31*time.Millisecond, 3*time.Second, 0.4)})
+	o := ofRepeats([]*load.Sample{uniform(900, time.Millisecond, time.Second, 0.8), uniform(100, 31*time.Millisecond, 3*time.Second, 0.4)})
 	for name, c := range map[string]struct {
 		got  matrix.Measured[float64]
 		want float64
@@ -35,14 +35,14 @@ func TestRepeatsArePooledAndNotAveraged(t *testing.T) {
 }
 
 func TestWhatWasNotMeasuredIsNotZero(t *testing.T) {
-	if o := OfRepeats(nil); o.Sent.Known || o.RPS.Known || o.Repeats.Known {
+	if o := ofRepeats(nil); o.Sent.Known || o.RPS.Known || o.Repeats.Known {
 		t.Errorf("no repeats gave %+v", o)
 	}
-	o := OfRepeats([]*load.Sample{{Tally: load.Tally{BadStatus: 5}, Elapsed: time.Second}})
+	o := ofRepeats([]*load.Sample{{Tally: load.Tally{BadStatus: 5}, Elapsed: time.Second}})
 	if o.RPS != matrix.Known(0.0) || o.P50MS.Known || o.ConnectMS.Known || o.WaitMS.Known || o.P99MSRuns != nil {
 		t.Errorf("error pages gave %+v", o)
 	}
-	if o := OfRepeats([]*load.Sample{uniform(1, time.Millisecond, time.Second, 0)}); o.SDMS.Known {
+	if o := ofRepeats([]*load.Sample{uniform(1, time.Millisecond, time.Second, 0)}); o.SDMS.Known {
 		t.Errorf("one reply has the deviation %v", o.SDMS.Value)
 	}
 }

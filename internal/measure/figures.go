@@ -1,5 +1,4 @@
-// Package figures turns what the engine counted into the figures of a row.
-package figures
+package measure
 
 import (
 	"cmp"
@@ -15,8 +14,8 @@ import (
 // latencyDigits is as many as the histogram can stand behind, and one more.
 const latencyDigits = 4
 
-// Merge adds up the repeats of a cell.
-func Merge(samples []*load.Sample) load.Sample {
+// merge adds up the repeats of a cell.
+func merge(samples []*load.Sample) load.Sample {
 	var sum load.Sample
 	var cpuSeconds float64
 	for _, sample := range samples {
@@ -30,16 +29,16 @@ func Merge(samples []*load.Sample) load.Sample {
 	return sum
 }
 
-// OfRepeats returns the figures of a cell. It leaves the verdict to the caller.
-func OfRepeats(samples []*load.Sample) matrix.Outcome {
+// ofRepeats returns the figures of a cell. It sets no status.
+func ofRepeats(samples []*load.Sample) matrix.Outcome {
 	if len(samples) == 0 {
 		return matrix.Outcome{}
 	}
-	sum := Merge(samples)
+	sum := merge(samples)
 	outcome := OfTally(&sum.Tally, sum.Elapsed)
 	outcome.Repeats = matrix.Known(int64(len(samples)))
 	if sum.Elapsed > 0 {
-		outcome.ClientCPUPct = Percent(sum.CPU)
+		outcome.ClientCPUPct = percent(sum.CPU)
 	}
 	for _, sample := range samples {
 		repeat := OfTally(&sample.Tally, sample.Elapsed)
@@ -82,11 +81,12 @@ func OfTally(t *load.Tally, elapsed time.Duration) matrix.Outcome {
 	return o
 }
 
-// Percent writes a share from 0 to 1 as a column holds it.
-func Percent(share float64) matrix.Measured[float64] { return matrix.Known(human.Round(100*share, 3)) }
+// percent writes a share from 0 to 1 as a column holds it.
+func percent(share float64) matrix.Measured[float64] { return matrix.Known(human.Round(100*share, 3)) }
 
-// Detail returns what a tally knows beyond the columns.
-func Detail(t *load.Tally) *matrix.Detail {
+// Detail returns what the rounds know beyond the columns.
+func (r Rounds) Detail() *matrix.Detail {
+	t := merge(samplesOf(r.InOrder())).Tally
 	d := &matrix.Detail{
 		Connect: spread(&t.Connect), Processing: spread(&t.Processing), Waiting: spread(&t.Waiting), Total: spread(&t.Total),
 	}

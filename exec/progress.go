@@ -1,0 +1,98 @@
+package exec
+
+import (
+	"time"
+
+	"benchmatrix/internal/compare"
+	"benchmatrix/internal/load"
+	"benchmatrix/matrix"
+)
+
+// progressTracker reports a run's progress. It counts rounds, so a search with all its probes is one.
+type progressTracker struct {
+	report   func(matrix.Progress)
+	forecast *forecast
+	current  matrix.Progress
+	// round is the one under way, without its probe.
+	round step
+	// ahead is the time of the rounds that have not begun, and length that of this one.
+	ahead, length timeEstimate
+	began         time.Time
+	// guessed and taken are those of the rounds so far, and correct the guesses ahead.
+	guessed, taken time.Duration
+}
+
+func (p *progressTracker) expect(steps []step) {
+	p.current.Steps += len(steps)
+	for _, s := range steps {
+		e := p.forecast.cells[s.cell].round
+		p.ahead = timeEstimate{sum(p.ahead.pause, e.pause), sum(p.ahead.fixed, e.fixed), sum(p.ahead.guessed, e.guessed)}
+	}
+}
+
+// announce names a cell for what happens before its first step.
+func (p *progressTracker) announce(c *matrix.Cell) {
+	p.current = matrix.Progress{Cell: c.ID, Step: p.current.Step, Steps: p.current.Steps, Round: 1, Rounds: c.Repeats}
+}
+
+func (p *progressTracker) begin(s step) {
+	if s = (step{cell: s.cell, round: s.round}); s == p.round {
+		return
+	}
+	// A scheduler may ask for more than it expected to.
+	if p.current.Step == p.current.Steps {
+		p.expect([]step{s})
+	}
+	p.current = matrix.Progress{Cell: s.cell.ID, Step: p.current.Step + 1, Steps: p.current.Steps, Round: s.round, Rounds: s.cell.Repeats}
+	if s.round > s.cell.Repeats {
+		p.current.Rounds += compare.ConfirmingRounds
+	}
+	e := p.forecast.cells[s.cell].round
+	p.ahead = timeEstimate{p.ahead.pause - e.pause, p.ahead.fixed - e.fixed, p.ahead.guessed - e.guessed}
+	p.round, p.length, p.began = s, e, time.Now()
+}
+
+func (p *progressTracker) waiting(reason string) { p.tell(matrix.PhaseWaiting, reason, 0, 0) }
+
+// watch returns the function that the engine calls while the job runs.
+func (p *progressTracker) watch(phase matrix.Phase, reason string, job *load.Job) func(finished, good int64) {
+	p.tell(phase, reason, 0, 0)
+	start := time.Now()
+	last, lastGood, rate := start, int64(0), 0.0
+	return func(finished, good int64) {
+		// A slow cell has no reply between most calls, so its rate is taken over a second.
+		if now := time.Now(); good-lastGood >= 100 || now.Sub(last) >= time.Second {
+			last, lastGood, rate = now, good, float64(good-lastGood)/now.Sub(last).Seconds()
+		}
+		fraction := float64(finished) / float64(max(job.Requests, 1))
+		if job.Duration > 0 {
+			fraction = float64(time.Since(start)) / float64(job.Duration)
+		}
+		p.tell(phase, reason, min(fraction, 1), rate)
+	}
+}
+
+func (p *progressTracker) end(row *matrix.Row) {
+	if p.length.guessed > 0 && row.Status == matrix.StatusOK {
+		p.guessed += p.length.guessed
+		p.taken += time.Duration(row.ElapsedS.Value * float64(time.Second))
+	}
+	p.current.Row, p.length = row, timeEstimate{}
+	p.tell(matrix.PhaseDone, "", 1, row.RPS.Value)
+	p.current.Row = nil
+}
+
+func (p *progressTracker) tell(phase matrix.Phase, reason string, fraction, rate float64) {
+	if p.report == nil {
+		return
+	}
+	// A second on each side keeps the first tiny cells from skewing the correction.
+	correction := (p.taken + time.Second).Seconds() / (p.guessed + time.Second).Seconds()
+	corrected := func(e timeEstimate) time.Duration {
+		return sum(sum(e.pause, e.fixed), time.Duration(min(float64(e.guessed)*correction, 1<<62)))
+	}
+	now := p.current
+	now.Phase, now.Reason, now.Fraction, now.Rate = phase, reason, fraction, rate
+	now.Left = sum(corrected(p.ahead), max(corrected(p.length)-time.Since(p.began), 0))
+	p.report(now)
+}

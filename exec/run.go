@@ -1,0 +1,177 @@
+package exec
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"benchmatrix/internal/fleet"
+	"benchmatrix/internal/measure"
+	"benchmatrix/matrix"
+)
+
+// run joins the parts of one run: schedulers say what is next, the measurer
+// measures it, and the recorder keeps it.
+type run struct {
+	plan     *matrix.Plan
+	forecast *forecast
+	measurer *measurer
+	recorder *recorder
+	progress *progressTracker
+	// unfinished says that a round is left for a resumed run.
+	unfinished bool
+}
+
+// prepare does all that can refuse a run, and only then makes a new run folder.
+func prepare(ctx context.Context, c *client, options Options) (_ *run, err error) {
+	info, stored := describeRun(ctx, c.plan, options)
+	folder, err := openToResume(c.plan, options, &info, &stored)
+	if err != nil {
+		return nil, err
+	}
+	resumed := folder != nil
+	if resumed {
+		defer func() {
+			if err != nil {
+				folder.Close()
+			}
+		}()
+		options.Workers = cmp.Or(options.Workers, len(folder.Workers))
+	}
+	if err := c.useWorkers(ctx, options, fleet.Claim); err != nil {
+		return nil, err
+	}
+	f, err := newForecast(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	for i, cell := range cellsOf(c.plan.Matrices...) {
+		if f.cells[cell].skipped && cell.OnLimit == matrix.OnLimitAbort && !(resumed && folder.IsDone(i, cell.Repeats)) {
+			return nil, abortError(cell, f.Rows[i].Note)
+		}
+	}
+	if info.Workers = f.Workers; resumed {
+		err = checkWorkers(folder, len(f.Workers))
+	} else {
+		folder, err = createFolder(options.Out, info, stored)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r := &run{plan: c.plan, forecast: f, recorder: newRecorder(c.plan, folder, options.Warn)}
+	r.progress = &progressTracker{report: options.Progress, forecast: f}
+	r.measurer = newMeasurer(c, f, r.progress, r.recorder.warn)
+	if resumed {
+		r.measurer.lastLoad = time.Now() // The run may have been cut off just now.
+	}
+	for _, warning := range f.Warnings {
+		r.recorder.warn(warning)
+	}
+	return r, nil
+}
+
+func abortError(c *matrix.Cell, note string) error {
+	return fmt.Errorf("on_limit is \"abort\", and a cell does not fit: %s: %s", c.ID, note)
+}
+
+// schedule is a matrix with its schedulers.
+type schedule struct {
+	*matrix.Matrix
+	schedulers []scheduler
+}
+
+func (r *run) schedules() []schedule {
+	all := make([]schedule, len(r.plan.Matrices))
+	for i := range all {
+		m := &r.plan.Matrices[i]
+		all[i] = schedule{m, schedulers(r.plan, m, r.recorder.folder.Started)}
+	}
+	return all
+}
+
+// hasWork reports whether any scheduler has a step left.
+func (s schedule) hasWork(j journal) bool {
+	for _, scheduler := range s.schedulers {
+		for range scheduler.steps(j) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *run) measureAll(ctx context.Context, schedules []schedule) error {
+	// Later schedulers go by what the first ones find, so their steps are not known yet.
+	for _, s := range schedules {
+		r.progress.expect(s.schedulers[0].expected(r.recorder))
+	}
+	for _, s := range schedules {
+		if !s.hasWork(r.recorder) {
+			continue
+		}
+		r.progress.announce(&s.Cells[0])
+		if err := r.measurer.inMatrix(ctx, s.Matrix, func() error { return r.runSteps(ctx, s) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) runSteps(ctx context.Context, s schedule) error {
+	for i, scheduler := range s.schedulers {
+		if i > 0 {
+			r.progress.expect(scheduler.expected(r.recorder))
+		}
+		for step := range scheduler.steps(r.recorder) {
+			r.progress.begin(step)
+			if err := r.runStep(ctx, step); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *run) runStep(ctx context.Context, s step) error {
+	record := func(found reading) error {
+		row, err := r.recorder.record(s, found)
+		if row == nil {
+			return err
+		}
+		if s.cell.Repeats > 1 {
+			*row = found.Row(s.cell)
+		}
+		r.progress.end(row)
+		aborts := found.Skipped && s.cell.OnLimit == matrix.OnLimitAbort
+		if r.unfinished = r.unfinished || found.Retry || aborts; aborts {
+			return abortError(s.cell, row.Note)
+		}
+		return err
+	}
+	if s.answer != nil {
+		return record(reading{Measurement: s.answer})
+	}
+	return r.measurer.measure(ctx, s, sink{record, func(windows []measure.Window) error { return r.recorder.recordWindows(s, windows) }})
+}
+
+// complete measures what is left, and saves the run however far it came.
+func (r *run) complete(ctx context.Context) (*matrix.Result, error) {
+	folder, schedules := r.recorder.folder, r.schedules()
+	defer folder.Close()
+	defer r.measurer.hooks.Close()
+	err := r.measureAll(ctx, schedules)
+	// A folder with nothing in it would only stand in the way of the corrected run.
+	if err != nil && ctx.Err() == nil && r.measurer.lastLoad.IsZero() && folder.DiscardIfEmpty() {
+		return nil, err
+	}
+	if err != nil {
+		err = cmp.Or(context.Cause(ctx), err)
+	}
+	// A last hook that fails leaves nothing to resume.
+	if !r.unfinished && !slices.ContainsFunc(schedules, func(s schedule) bool { return s.hasWork(r.recorder) }) {
+		folder.Finished = time.Now().UTC().Truncate(time.Millisecond)
+	}
+	saveErr := save(folder, r.recorder.warn)
+	return folder.Result(), cmp.Or(err, saveErr)
+}

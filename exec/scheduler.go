@@ -1,0 +1,75 @@
+package exec
+
+import (
+	"iter"
+	"time"
+
+	"benchmatrix/internal/measure"
+	"benchmatrix/matrix"
+)
+
+// scheduler decides what a matrix measures next. It goes by the journal alone and
+// keeps no progress of its own, so every scheduler can be resumed.
+type scheduler interface {
+	// steps yields what to measure. Each step is in the journal before the next is asked for.
+	steps(journal) iter.Seq[step]
+	// expected lists the rounds that it is sure to ask for, for the progress display.
+	expected(journal) []step
+}
+
+// journal is what a scheduler may know of the run so far.
+type journal interface {
+	// rounds returns a copy of a cell's measurements.
+	rounds(*matrix.Cell) measure.Rounds
+	// probes returns those of a search's round.
+	probes(step) []measure.Probe
+	// isDone reports whether a round needs no further attempt in this run.
+	isDone(step) bool
+}
+
+// step is one round of one cell, or one probe of such a round. A cell that the
+// plan does not list gets a row of its own when it is first recorded.
+type step struct {
+	cell  *matrix.Cell
+	round int
+	// probe is the value at which a search measures, or 0.
+	probe float64
+	// answer is set if there is nothing left to measure, only this to record.
+	answer *measure.Measurement
+}
+
+// load returns the cell that is sent.
+func (s step) load() *matrix.Cell {
+	if s.probe == 0 {
+		return s.cell
+	}
+	return probeCell(s.cell, s.probe)
+}
+
+// schedulers returns those of a matrix, in the order in which they take their turn.
+// The same start gives the same order of steps, for a run that is resumed.
+func schedulers(plan *matrix.Plan, m *matrix.Matrix, started time.Time) []scheduler {
+	seed := uint64(started.UnixMilli())
+	return []scheduler{search{newRounds(m, seed)}, search{confirmation{m, plan.Axes, seed}}}
+}
+
+// pending yields the steps that the journal does not have.
+func pending(j journal, steps []step) iter.Seq[step] {
+	return func(yield func(step) bool) {
+		for _, s := range steps {
+			if !j.isDone(s) && !yield(s) {
+				return
+			}
+		}
+	}
+}
+
+func cellsOf(matrices ...matrix.Matrix) []*matrix.Cell {
+	var cells []*matrix.Cell
+	for _, m := range matrices {
+		for i := range m.Cells {
+			cells = append(cells, &m.Cells[i])
+		}
+	}
+	return cells
+}

@@ -1,0 +1,79 @@
+// Package measure turns what was measured into rows: the figures, the status,
+// the causes and the note. It does no I/O.
+package measure
+
+import (
+	"maps"
+	"slices"
+
+	"benchmatrix/internal/diagnose"
+	"benchmatrix/internal/load"
+	"benchmatrix/matrix"
+)
+
+// Measurement is one repeat of one cell, as the journal keeps it.
+type Measurement struct {
+	// Sample is nil if no load was sent, or if its figures cannot be trusted.
+	Sample *load.Sample `json:"sample,omitempty"`
+	// Findings has the root cause first.
+	Findings []diagnose.Finding `json:"findings,omitempty"`
+	// ServerCPU is a share, from 0 to 1, of the cores that the server may use.
+	ServerCPU *float64 `json:"server_cpu,omitempty"`
+	// Capacity is a search's answer. LowerBound says that the search ended before its goal failed.
+	Capacity   *float64 `json:"capacity,omitempty"`
+	LowerBound bool     `json:"lower_bound,omitempty"`
+
+	// Skipped and Failed are verdicts that the counts alone do not show.
+	Skipped bool `json:"skipped,omitempty"`
+	Failed  bool `json:"failed,omitempty"`
+	// Retry says that the fault was not the server's, so that a resumed run measures anew.
+	Retry bool `json:"again,omitempty"`
+}
+
+// Rounds holds a cell's measurements by the number of their round, from 1.
+type Rounds map[int]*Measurement
+
+// InOrder returns the measurements, the first round first.
+func (r Rounds) InOrder() []*Measurement {
+	var measurements []*Measurement
+	for _, round := range slices.Sorted(maps.Keys(r)) {
+		measurements = append(measurements, r[round])
+	}
+	return measurements
+}
+
+func samplesOf(measurements []*Measurement) []*load.Sample {
+	var samples []*load.Sample
+	for _, m := range measurements {
+		if m.Sample != nil {
+			samples = append(samples, m.Sample)
+		}
+	}
+	return samples
+}
+
+// Probe is a search's measurement at one value.
+type Probe struct {
+	Value float64 `json:"value"`
+	Held  bool    `json:"held"`
+	Measurement
+}
+
+// Window is one interval of a measurement that may not have ended yet.
+type Window struct {
+	load.Window
+	ServerMemory *int64 `json:"server_memory,omitempty"`
+	ServerFiles  *int64 `json:"server_files,omitempty"`
+}
+
+// Interval returns the window's figures. A long soak has too many windows to keep their histograms.
+func (w *Window) Interval(round int) matrix.Interval {
+	interval := matrix.Interval{Repeat: round, Start: w.Start, Length: w.Length, Outcome: OfTally(&w.Tally, w.Length)}
+	if w.ServerMemory != nil {
+		interval.ServerMemory = matrix.Known(*w.ServerMemory)
+	}
+	if w.ServerFiles != nil {
+		interval.ServerFiles = matrix.Known(*w.ServerFiles)
+	}
+	return interval
+}
