@@ -22,8 +22,8 @@ func usesBuiltIn(c *matrix.Cell) bool {
 }
 
 // builtInFiles returns the files for the built-in server, or nil if no cell needs it.
-func builtInFiles(plan *matrix.Plan, cells []*cell) ([]fixtures.File, error) {
-	if !slices.ContainsFunc(cells, func(c *cell) bool { return c.Target.BuiltIn }) {
+func builtInFiles(plan *matrix.Plan, cells []*matrix.Cell) ([]fixtures.File, error) {
+	if !slices.ContainsFunc(cells, func(c *matrix.Cell) bool { return c.Target.BuiltIn }) {
 		return nil, nil
 	}
 	return fixtures.Of(plan)

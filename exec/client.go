@@ -82,12 +82,12 @@ func (c *client) useWorkers(ctx context.Context, options Options, open func(cont
 
 // place says where the server behind a dial can be observed from this machine.
 // The process is that of a managed server, or nil.
-func (c *client) place(ctx context.Context, cell *matrix.Cell, dial string, process *server.Managed) observe.Place {
+func (c *client) place(ctx context.Context, cell *matrix.Cell, dial string, process *server.Managed) observe.Location {
 	seen := c.local.Locate(ctx, dial)
 	if usesBuiltIn(cell) && c.builtIn.process != nil {
-		return observe.Place{Destination: seen.Destination, Local: true, PID: c.builtIn.process.PID()}
+		return observe.Location{Destination: seen.Destination, Local: true, PID: c.builtIn.process.PID()}
 	}
-	place := observe.Place{Destination: seen.Destination, UnixPath: seen.UnixPath, Local: seen.Local}
+	place := observe.Location{Destination: seen.Destination, UnixPath: seen.UnixPath, Local: seen.Local}
 	// A remote worker's loopback is not this machine's.
 	if c.fleet != nil && !c.fleet.IsLocal() && seen.Destination.Addr().IsLoopback() {
 		place.Local = false

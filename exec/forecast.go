@@ -170,8 +170,8 @@ func (f *forecaster) addServerRisks(ctx context.Context, cells []*matrix.Cell) {
 		dial  string
 		block *matrix.Server
 	}
-	places := map[source]observe.Place{}
-	placeOf := func(c *matrix.Cell) observe.Place {
+	places := map[source]observe.Location{}
+	placeOf := func(c *matrix.Cell) observe.Location {
 		key := source{f.targets[c.Target].dials[0], c.Server}
 		if _, known := places[key]; !known {
 			places[key] = f.client.place(ctx, c, key.dial, nil)

@@ -49,8 +49,5 @@ func (m *measurer) runHook(ctx context.Context, h hook) error {
 		return nil
 	}
 	m.progress.waiting(h.name + " hook")
-	if err := m.hooks.Run(ctx, h.command); err != nil {
-		return fmt.Errorf("the %s hook %w", h.name, err)
-	}
-	return nil
+	return m.hooks.Run(ctx, h.name, h.command)
 }

@@ -56,7 +56,7 @@ type attempt struct {
 	job   load.Job
 	dial  string
 	fit   fit
-	place observe.Place
+	place observe.Location
 }
 
 func newMeasurer(c *client, f *forecast, progress *progressTracker, warn func(string)) *measurer {

@@ -51,7 +51,7 @@ func (m *measurer) ensureServers(ctx context.Context, c *matrix.Cell) error {
 		return err
 	}
 	m.progress.waiting("starting " + block.Name)
-	process, err := server.Start(ctx, block, server.Site{WorkDir: m.workDir, Dials: dials, Redact: m.plan.Redact})
+	process, err := server.Start(ctx, block, server.Options{WorkDir: m.workDir, Dials: dials, Redact: m.plan.Redact})
 	if err != nil {
 		return fmt.Errorf("server %q would not start for the cell %s: %w", block.Name, c.ID, err)
 	}
@@ -120,7 +120,7 @@ func (m *managed) noteExit(measurement *measure.Measurement) {
 		}
 	}
 	if !m.process.Alive() {
-		exit := diagnose.Finding{Cause: matrix.CauseServerDown, Note: m.process.Death()}
+		exit := diagnose.Finding{Cause: matrix.CauseServerDown, Note: m.process.ExitReason()}
 		measurement.Failed, measurement.Findings = true, []diagnose.Finding{exit}
 	}
 	m.down = slices.ContainsFunc(measurement.Findings, isDown)

@@ -27,7 +27,7 @@ func (e *Evidence) connectionLimit() Finding {
 		{Cause: matrix.CauseServerNproc, Note: e.serverTasks()},
 		{Cause: matrix.CauseServerWorkers, Note: e.workerConnections()},
 		{Cause: matrix.CauseServerWorkers, Note: e.fullScoreboard()},
-		{Note: e.growingPool()},
+		{Topic: topicPool, Note: e.growingPool()},
 		e.fullPool(),
 	} {
 		if finding.Note != "" {
@@ -188,13 +188,13 @@ func (e *Evidence) fullPool() Finding {
 	waited := fmt.Sprintf("%s of %s waited to be accepted", human.Count(min(e.queue().median, e.connections())), human.Plural(e.Connections, "connection"))
 	switch {
 	case e.Sample.OK == 0:
-		return Finding{Note: waited + ", and none got a good reply."}
+		return Finding{Topic: topicQueue, Note: waited + ", and none got a good reply."}
 	case p.max == 0:
-		return Finding{Note: waited + ": the server is short of workers, files or CPU, and its processes could not be read to tell which."}
+		return Finding{Topic: topicQueue, Note: waited + ": the server is short of workers, files or CPU, and its processes could not be read to tell which."}
 	case p.max >= e.connections() && !p.threaded, !e.neededMoreWorkers(p):
 		return Finding{}
 	case !e.atLimit(p):
-		return Finding{Note: fmt.Sprintf(`%s by %s, in too short a time to tell whether the pool would grow. Set warmup = "auto", or measure for longer.`,
+		return Finding{Topic: topicPool, Note: fmt.Sprintf(`%s by %s, in too short a time to tell whether the pool would grow. Set warmup = "auto", or measure for longer.`,
 			waited, human.Plural(p.max, "worker"))}
 	}
 	note := waited + " while the server took no more"

@@ -85,7 +85,7 @@ func (e *Evidence) serverCPU() Finding {
 		return Finding{Cause: matrix.CauseServerCPU, Note: fmt.Sprintf("the server's busiest worker used %.0f%% of a core, and the server %.0f%% of its %s. %s",
 			100*min(1, cpu.BusiestThread), 100*share, cores, e.busyWorkerFix())}
 	}
-	return Finding{Note: e.contendedCores(cores)}
+	return Finding{Topic: topicContention, Note: e.contendedCores(cores)}
 }
 
 func (e *Evidence) busyWorkerFix() string {
@@ -110,10 +110,10 @@ func (e *Evidence) contendedCores(cores string) string {
 	others := cpu.Machine - cpu.Server - cpu.Client
 	switch {
 	case cpu.Client > 0 && percent(others) < 15:
-		return fmt.Sprintf("the server (%.0f%%) and the client (%.0f%%) filled the %s that they share, so the rate is a lower bound. "+
+		return fmt.Sprintf("the server (%.0f%%) and the client (%.0f%%) filled the %s that they share, so this is the rate of the two together. "+
 			"Give each its own cores with taskset, or send the load from another machine.", percent(cpu.Server), percent(cpu.Client), cores)
 	case percent(others) >= 15 && cpu.Waiting.Value >= 0.25 && percent(cpu.Server) >= 10:
-		return fmt.Sprintf("other processes took %.0f%% of the server's %s and kept it waiting, so the rate is a lower bound. "+
+		return fmt.Sprintf("other processes took %.0f%% of the server's %s and kept it waiting, which lowers the rate. "+
 			"Measure on a quiet machine.", percent(others), cores)
 	}
 	return ""

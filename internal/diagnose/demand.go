@@ -44,6 +44,14 @@ type Finding struct {
 type Topic string
 
 const (
+	topicPool       Topic = "pool"
+	topicQueue      Topic = "queue"
+	topicContention Topic = "contention"
+	topicLag        Topic = "lag"
+	topicCappedRate Topic = "capped_rate"
+)
+
+const (
 	// engineFiles is how many descriptors a cell opens at most, besides its connections.
 	engineFiles = 16
 

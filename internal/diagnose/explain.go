@@ -61,7 +61,7 @@ func ExplainClient(e Evidence) []Finding {
 		{Cause: matrix.CauseSocketMemory, Note: e.socketMemory()},
 		{Cause: matrix.CauseConntrack, Note: e.conntrack()},
 		{Cause: matrix.CauseClientCPU, Note: e.clientCPU()},
-		{Note: e.fellBehind()},
+		{Topic: topicLag, Note: e.fellBehind()},
 	})
 }
 
@@ -85,7 +85,7 @@ func ExplainServer(e Evidence) []Finding {
 		{Cause: matrix.CauseErrorResponses, Note: e.errorResponses()},
 		{Cause: matrix.CauseListenOverflow, Note: e.listenOverflow()},
 		e.serverCPU(),
-		{Note: e.cappedRate()},
+		{Topic: topicCappedRate, Note: e.cappedRate()},
 	}
 	// ExplainClient covers a kernel that both sides share.
 	if watched && !e.sameMachine() {

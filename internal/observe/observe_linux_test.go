@@ -36,8 +36,8 @@ func eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
-func placeOf(server *testbed.Server) Place {
-	return Place{Destination: netip.MustParseAddrPort(server.Address), Local: true}
+func placeOf(server *testbed.Server) Location {
+	return Location{Destination: netip.MustParseAddrPort(server.Address), Local: true}
 }
 
 // throughShell returns an observer that reaches this machine as "here", by the remote script without ssh.
@@ -100,7 +100,7 @@ func TestChildrenThatExitedCountAsCPU(t *testing.T) {
 		return func() bool { text, _ := os.ReadFile(filepath.Join(dir, name)); return len(text) > 0 }
 	}
 	eventually(t, "the pid file", written("pid"))
-	watch := new(Observer).Watch(t.Context(), Place{Local: true, PIDFile: filepath.Join(dir, "pid")})
+	watch := new(Observer).Watch(t.Context(), Location{Local: true, PIDFile: filepath.Join(dir, "pid")})
 	fmt.Fprintln(input)
 	eventually(t, "the child's end", written("done"))
 	seen := watch.Stop()
@@ -127,7 +127,7 @@ func TestOnlyTheLogsNewLinesCount(t *testing.T) {
 		for name, after := range map[string]string{"appended": emfile + emfile + fork, "much appended": emfile + emfile + filler + fork, "rotated": fork} {
 			path := filepath.Join(t.TempDir(), "-a 'log' $HOME")
 			must(t, os.WriteFile(path, []byte(emfile+emfile), 0o600))
-			watch := observer.Watch(t.Context(), Place{Local: true, ErrorLog: path, SSH: ssh})
+			watch := observer.Watch(t.Context(), Location{Local: true, ErrorLog: path, SSH: ssh})
 			must(t, os.WriteFile(path, []byte(after), 0o600))
 			if matches := watch.Stop().Log; matches != (LogMatches{Read: true, CannotFork: true}) {
 				t.Errorf("%s, ssh %q: %+v", name, ssh, matches)
@@ -151,7 +151,7 @@ func TestWhatCannotBeReadIsSaid(t *testing.T) {
 	}))
 	defer pages.Close()
 	secret := strings.Replace(pages.URL, "//", "//user:hunter2@", 1)
-	for want, place := range map[string]Place{
+	for want, place := range map[string]Location{
 		"on another host":          {},
 		"not of the form":          {SSH: "-oProxyCommand=false"},
 		"of the form [user@]host":  {SSH: "a;b"},

@@ -15,8 +15,8 @@ import (
 	"benchmatrix/internal/human"
 )
 
-// Place says where a server is, and where evidence about it can be found.
-type Place struct {
+// Location says where a server is, and where evidence about it can be found.
+type Location struct {
 	// Destination is zero for a socket file.
 	Destination netip.AddrPort
 	UnixPath    string
@@ -33,7 +33,7 @@ type Observer struct {
 	mutex  sync.Mutex
 	shells map[string]*shell
 	// owners caches each listener's processes, as finding them reads every process.
-	owners map[Place]owner
+	owners map[Location]owner
 }
 
 type owner struct {
@@ -52,7 +52,7 @@ func (o *Observer) Close() {
 }
 
 // Inspect takes one reading of a server, and sends it no request.
-func (o *Observer) Inspect(ctx context.Context, place Place) Server {
+func (o *Observer) Inspect(ctx context.Context, place Location) Server {
 	s := o.find(ctx, place)
 	if s.tree != nil {
 		s.server, _ = s.tree.sample()
@@ -64,7 +64,7 @@ func (o *Observer) Inspect(ctx context.Context, place Place) Server {
 
 // observed holds what could be found of one server.
 type observed struct {
-	Place
+	Location
 	// system is nil if nothing can be read there, and tree if the processes were not found.
 	system  system
 	tree    *processTree
@@ -103,10 +103,10 @@ func sshFailed(destination string, err error) string {
 }
 
 // find locates the server's machine, listener and processes, as far as it can.
-func (o *Observer) find(ctx context.Context, place Place) *observed {
+func (o *Observer) find(ctx context.Context, place Location) *observed {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
-	s := &observed{Place: place}
+	s := &observed{Location: place}
 	if o.connect(ctx, s); s.system == nil {
 		return s
 	}
@@ -186,15 +186,15 @@ func (o *Observer) holders(s *observed, tree *processTree) []processID {
 	if listener == nil || len(listener.Inodes) == 0 {
 		return nil
 	}
-	known := o.owners[s.Place]
+	known := o.owners[s.Location]
 	if slices.Equal(known.inodes, listener.Inodes) && (len(known.roots) == 0 || tree.name(known.roots) != "") {
 		return known.roots
 	}
 	roots := tree.socketOwners(listener.Inodes, s.PID)
 	if o.owners == nil {
-		o.owners = map[Place]owner{}
+		o.owners = map[Location]owner{}
 	}
-	o.owners[s.Place] = owner{listener.Inodes, roots}
+	o.owners[s.Location] = owner{listener.Inodes, roots}
 	return roots
 }
 

@@ -46,7 +46,7 @@ type Watch struct {
 }
 
 // Watch takes a first reading and goes on sampling. Stop must be called.
-func (o *Observer) Watch(ctx context.Context, place Place) *Watch {
+func (o *Observer) Watch(ctx context.Context, place Location) *Watch {
 	w := &Watch{status: openStatus(ctx, place.StatusURL), observed: o.find(ctx, place)}
 	w.latest.Store(&Usage{})
 	w.stop = sync.OnceValue(func() Observation { return w.finish(ctx) })

@@ -16,18 +16,10 @@ type Hooks struct {
 	processes []*process
 }
 
-// RunNamed runs a hook and waits for it. The error names the hook, and may quote its
+// Run runs a hook and waits for it. The error names the hook, and may quote its
 // output. What the command leaves in the background runs until Close.
-func (h *Hooks) RunNamed(ctx context.Context, name string, command matrix.Command) error {
-	return h.run(ctx, "the "+name+" hook", command)
-}
-
-// Run is RunNamed for a caller that puts the hook's name before the error itself.
-func (h *Hooks) Run(ctx context.Context, command matrix.Command) error {
-	return h.run(ctx, "", command)
-}
-
-func (h *Hooks) run(ctx context.Context, name string, command matrix.Command) error {
+func (h *Hooks) Run(ctx context.Context, name string, command matrix.Command) error {
+	name = "the " + name + " hook"
 	if ctx.Err() != nil {
 		return &commandError{name: name, outcome: "was not run", cause: ctx.Err()}
 	}

@@ -29,8 +29,8 @@ const (
 	foregroundHint = `A command has to stay in the foreground, as with "daemon off;" or -DFOREGROUND`
 )
 
-// Site holds what a server needs to know of the run.
-type Site struct {
+// Options holds what a server needs to know of the run.
+type Options struct {
 	// WorkDir is absolute.
 	WorkDir string
 	// Dials are the addresses at which the load will reach it, each a "HOST:PORT" or "unix:PATH".
@@ -44,7 +44,7 @@ type Site struct {
 type Managed struct {
 	// Block has server.dir filled in.
 	Block   *matrix.Server
-	options Site
+	options Options
 	// probes has one for each address. The first tells whether the server is ready.
 	probes  probes
 	dir     string
@@ -54,7 +54,7 @@ type Managed struct {
 }
 
 // Start renders the block's files, starts the server and waits until it is ready.
-func Start(ctx context.Context, block *matrix.Server, options Site) (m *Managed, err error) {
+func Start(ctx context.Context, block *matrix.Server, options Options) (m *Managed, err error) {
 	m = &Managed{options: options}
 	if m.probes, err = newProbes(block.Ready, options.Dials); err != nil {
 		return nil, err
@@ -171,7 +171,7 @@ func (m *Managed) checkAddresses(ctx context.Context, block *matrix.Server) erro
 }
 
 // stopRunning runs the stop command of a service that this run has not started.
-func stopRunning(ctx context.Context, block *matrix.Server, options Site) error {
+func stopRunning(ctx context.Context, block *matrix.Server, options Options) error {
 	const name = "The stop command"
 	m := Managed{options: options}
 	defer m.cleanUp()
@@ -237,8 +237,8 @@ func (m *Managed) PID() int {
 // Alive reports whether the server's command still runs. It is always true for a service.
 func (m *Managed) Alive() bool { return len(m.Block.Command) == 0 || m.process.alive() }
 
-// Death says in one line how the command exited. Call it only once Alive is false.
-func (m *Managed) Death() string {
+// ExitReason says in one line how the command exited. Call it only once Alive is false.
+func (m *Managed) ExitReason() string {
 	reason := "the server " + m.process.exit.Outcome
 	if !m.process.exit.Failed && m.process.exit.Lifetime < daemonizeTime {
 		reason += ". " + foregroundHint

@@ -22,8 +22,8 @@ func hide(text string) string { return strings.ReplaceAll(text, "se\ncret", "***
 
 func freeAddress(t *testing.T) string { return fmt.Sprintf("127.0.0.1:%d", testbed.FreePort(t)) }
 
-func site(dir string, dials ...string) server.Site {
-	return server.Site{WorkDir: dir, Dials: dials, Redact: hide}
+func site(dir string, dials ...string) server.Options {
+	return server.Options{WorkDir: dir, Dials: dials, Redact: hide}
 }
 
 func pidIn(t *testing.T, path string) int {
@@ -102,11 +102,11 @@ func TestAServerThatIgnoresSIGTERMIsKilledWithItsChildren(t *testing.T) {
 func TestAHooksBackgroundProcessLastsUntilClose(t *testing.T) {
 	t.Parallel()
 	hooks := server.Hooks{WorkDir: t.TempDir(), Redact: hide}
-	if err := hooks.RunNamed(t.Context(), "before", shell("sleep 60 & echo $! >pid")); err != nil {
+	if err := hooks.Run(t.Context(), "before", shell("sleep 60 & echo $! >pid")); err != nil {
 		t.Fatal(err)
 	}
 	pid := pidIn(t, filepath.Join(hooks.WorkDir, "pid"))
-	if err := hooks.RunNamed(t.Context(), "after", shell("echo why se; echo cret; exit 3")); err == nil || err.Error() != "the after hook exited with status 3\nThe end of its output:\n  why ***" {
+	if err := hooks.Run(t.Context(), "after", shell("echo why se; echo cret; exit 3")); err == nil || err.Error() != "the after hook exited with status 3\nThe end of its output:\n  why ***" {
 		t.Errorf("got %v", err)
 	}
 	if !runs(pid) {

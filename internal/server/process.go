@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"strings"
 	"syscall"
 
 	"benchmatrix/internal/reexec"
@@ -114,7 +113,7 @@ type commandError struct {
 }
 
 func (e *commandError) Error() string {
-	message := strings.TrimSpace(e.name + " " + e.outcome)
+	message := e.name + " " + e.outcome
 	if e.cause != nil {
 		message += ": " + e.cause.Error()
 	}
