@@ -66,7 +66,7 @@ func TestARunOfRelease1Resumes(t *testing.T) {
 					confirmed = r.matches("target=slow")
 				}
 				if confirmed {
-					r.want("repeats=15")
+					r.want("repeats=15", "confirm_repeats=10")
 				} else {
 					r.want("repeats=5")
 				}

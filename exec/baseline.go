@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"net/netip"
 	"net/url"
 	"os"
@@ -51,10 +50,8 @@ func SelectBaseline(path string, plan *matrix.Plan, options Options) (Baseline, 
 		options.Warn(path + " has no whole run against the same addresses yet, so there is nothing to compare with.")
 	}
 	b, planned := Baseline{Path: store.RealPath(path)}, &matrix.Result{Path: plan.File, Axes: plan.Axes}
-	for _, m := range plan.Matrices {
-		for _, c := range m.Cells {
-			planned.Rows = append(planned.Rows, matrix.Row{Identity: c.ID})
-		}
+	for _, c := range cellsOf(plan.Matrices...) {
+		planned.Rows = append(planned.Rows, matrix.Row{Identity: c.ID})
 	}
 	for _, run := range runs {
 		if err = compare.CheckMatch(run, planned); err != nil {
@@ -184,45 +181,21 @@ func (e endpoint) is(earlier matrix.ServerInfo) bool {
 	return own == other && (sameOrigin || e.release1Origin == "" && strings.Contains(earlier.Origin, release1Hidden))
 }
 
-// release1Hidden is what release 1 wrote in place of a hidden part of an origin.
-const release1Hidden = "(sensitive)"
-
-// release1Redactor hides each header value of four bytes or more, as release 1 did.
-func release1Redactor(headers []matrix.Header) *strings.Replacer {
-	slices.SortFunc(headers, func(a, b matrix.Header) int { return len(b.Value) - len(a.Value) })
-	var pairs []string
-	for _, header := range headers {
-		if len(header.Value) >= 4 {
-			pairs = append(pairs, header.Value, release1Hidden)
-		}
-	}
-	return strings.NewReplacer(pairs...)
-}
-
 // plannedEndpoints returns the plan's servers. Their addresses count only where the
 // file gives an IP address, since a name may resolve differently each night.
 func plannedEndpoints(plan *matrix.Plan) []endpoint {
-	var targets []*matrix.Target
-	seen, headers := map[*matrix.Target]bool{}, map[matrix.Header]bool{}
-	for _, m := range plan.Matrices {
-		for _, c := range m.Cells {
-			if !seen[c.Target] {
-				seen[c.Target], targets = true, append(targets, c.Target)
-				for _, header := range c.Target.Headers {
-					headers[header] = true
-				}
-			}
-		}
-	}
 	var endpoints []endpoint
-	release1 := release1Redactor(slices.Collect(maps.Keys(headers)))
-	for _, target := range targets {
+	seen, asRelease1 := map[*matrix.Target]bool{}, redactAsRelease1(plan)
+	for _, c := range cellsOf(plan.Matrices...) {
+		if seen[c.Target] {
+			continue
+		}
+		seen[c.Target] = true
 		e := endpoint{ServerInfo: matrix.ServerInfo{BuiltIn: true}}
-		if u, err := url.Parse(target.URLs[0]); err == nil && u.Host != "" {
-			origin := u.Scheme + "://" + u.Host
-			e = endpoint{matrix.ServerInfo{Origin: plan.RedactInput(origin)}, plan.Redact(release1.Replace(origin))}
-			if target.Proxy == "" {
-				e.Address = cmp.Or(target.ConnectTo, u.Host)
+		if u, err := url.Parse(c.Target.URLs[0]); err == nil && u.Host != "" {
+			e = endpoint{matrix.ServerInfo{Origin: originOf(plan, c)}, asRelease1(u.Scheme + "://" + u.Host)}
+			if c.Target.Proxy == "" {
+				e.Address = cmp.Or(c.Target.ConnectTo, u.Host)
 			}
 		}
 		if !slices.Contains(endpoints, e) {

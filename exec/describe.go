@@ -2,11 +2,14 @@ package exec
 
 import (
 	"context"
+	"crypto/pbkdf2"
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"maps"
 	"net/netip"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,7 +44,7 @@ type describer struct {
 
 // plan also returns the hashes of the servers' files.
 func (d describer) plan(plan *matrix.Plan) (stored store.Plan, serverFiles map[string][]string) {
-	stored = store.Plan{Digest: plan.Digest, Axes: plan.Axes}
+	stored = store.Plan{Digest: plan.Digest, Axes: plan.Axes, Inputs: d.inputs(plan)}
 	targets := map[*matrix.Target]map[string]string{}
 	servers := map[*matrix.Server]map[string]string{}
 	indices := map[string]int{}
@@ -67,6 +70,24 @@ func (d describer) plan(plan *matrix.Plan) (stored store.Plan, serverFiles map[s
 		stored.Cells = append(stored.Cells, store.PlannedCell{Identity: store.IdentityColumns(c.ID, plan.Axes), Settings: indices[key]})
 	}
 	return stored, serverFiles
+}
+
+// inputs returns fingerprints that are salted, short and slow to compute, because a
+// file or a variable may hold a password.
+func (d describer) inputs(plan *matrix.Plan) map[string]string {
+	const allIterations, bytes = 200_000, 4
+	dir, _ := filepath.Abs(filepath.Dir(plan.File))
+	fingerprints := map[string]string{}
+	for _, input := range plan.Inputs {
+		name := "variable " + input.Variable
+		if path, err := filepath.Rel(dir, input.File); err == nil && input.File != "" {
+			name = "the file " + d.hideInput(path)
+		}
+		// It fails only for a length out of range.
+		key, _ := pbkdf2.Key(sha256.New, string(input.SHA256[:]), []byte(plan.Digest), max(1, allIterations/len(plan.Inputs)), bytes)
+		fingerprints[name] = hex.EncodeToString(key)
+	}
+	return fingerprints
 }
 
 // addValue keeps each key's values sorted and distinct.
@@ -104,8 +125,8 @@ func describeSettings(c *matrix.Cell) map[string]string {
 	return settings
 }
 
-// target describes what is fetched. It keeps not even a hash of a header's value or of the body: a
-// short secret could be guessed from it.
+// target describes what is fetched, without headers' values, the body and keys. A change
+// in those shows in the plan's digest or inputs.
 func (d describer) target(t *matrix.Target) map[string]string {
 	var headers []string
 	for _, header := range t.Headers {

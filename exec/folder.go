@@ -65,7 +65,9 @@ func checkResumable(folder *store.Folder, plan *matrix.Plan, info *matrix.RunInf
 	if len(changes) == 0 {
 		return err
 	}
-	if asThen, err := folder.Changes(info, describeAsRelease1(plan)); err == nil && len(asThen) == 0 {
+	hide := redactAsRelease1(plan)
+	asRelease1, _ := describer{hide, hide}.plan(plan)
+	if changes, err := folder.Changes(info, &asRelease1); err == nil && len(changes) == 0 {
 		return nil
 	}
 	const listed = 10

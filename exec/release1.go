@@ -5,13 +5,15 @@ import (
 	"slices"
 	"strings"
 
-	"benchmatrix/internal/store"
 	"benchmatrix/matrix"
 )
 
-// describeAsRelease1 describes a plan as release 1 did, so that its unfinished runs
-// resume. It hid the value of every header, also of a harmless one such as Host.
-func describeAsRelease1(plan *matrix.Plan) *store.Plan {
+// release1Hidden is what release 1 wrote in place of hidden text.
+const release1Hidden = "(sensitive)"
+
+// redactAsRelease1 returns the function with which release 1 wrote run.json. It hid the
+// value of every header, also of a harmless one such as Host.
+func redactAsRelease1(plan *matrix.Plan) func(string) string {
 	values := map[string]bool{}
 	for _, c := range cellsOf(plan.Matrices...) {
 		for _, header := range c.Target.Headers {
@@ -22,10 +24,8 @@ func describeAsRelease1(plan *matrix.Plan) *store.Plan {
 	}
 	var pairs []string
 	for _, value := range slices.SortedFunc(maps.Keys(values), func(a, b string) int { return len(b) - len(a) }) {
-		pairs = append(pairs, value, "(sensitive)")
+		pairs = append(pairs, value, release1Hidden)
 	}
 	harmless := strings.NewReplacer(pairs...)
-	hide := func(text string) string { return harmless.Replace(plan.Redact(text)) }
-	stored, _ := describer{hide, hide}.plan(plan)
-	return &stored
+	return func(text string) string { return harmless.Replace(plan.Redact(text)) }
 }

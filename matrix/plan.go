@@ -14,6 +14,8 @@ type Plan struct {
 	Variables map[string]string
 	// SecretVariables names those whose values, or parts of them, are left out.
 	SecretVariables []string
+	// Inputs are what else the plan was made of, but for env() and sensitive variables.
+	Inputs []Input
 	// Axes names the axes of all matrices, in the order of their declaration.
 	Axes     []string
 	Matrices []Matrix
@@ -21,6 +23,14 @@ type Plan struct {
 	Only []string
 
 	secrets *secrets
+}
+
+// Input is a file that the matrix file reads, or a variable whose value is not printed.
+type Input struct {
+	// One of File, an absolute path, and Variable is set.
+	File, Variable string
+	// SHA256 must not be stored as it is: a short secret could be guessed from it.
+	SHA256 [32]byte
 }
 
 // Matrix is one matrix block with its cells.

@@ -1,6 +1,7 @@
 package matrix
 
 import (
+	"crypto/sha256"
 	"maps"
 	"os"
 	"regexp"
@@ -267,7 +268,7 @@ func (d *decoder) failKind(v *variable, at hcl.Range) {
 	d.fail(at, "Invalid value", "The variable %q takes %s.", v.label, want)
 }
 
-// describeVariables lists the variables in the plan. It runs last, when all passwords
+// describeVariables lists the variables and other inputs in the plan. It runs last, when all passwords
 // are known. A resumed run compares these texts with run.json, so they must not change.
 func (d *decoder) describeVariables(plan *Plan) {
 	plan.Variables = map[string]string{}
@@ -278,7 +279,14 @@ func (d *decoder) describeVariables(plan *Plan) {
 		}
 		if plan.Variables[name] = shown; v.isSecret() || shown != literalText(v.value) {
 			plan.SecretVariables = append(plan.SecretVariables, name)
+			if !v.sensitive {
+				plan.Inputs = append(plan.Inputs, Input{Variable: name, SHA256: sha256.Sum256([]byte(literalText(v.value)))})
+			}
 		}
+	}
+	hashes := d.evaluator.Hashes()
+	for _, path := range slices.Sorted(maps.Keys(hashes)) {
+		plan.Inputs = append(plan.Inputs, Input{File: path, SHA256: hashes[path]})
 	}
 }
 

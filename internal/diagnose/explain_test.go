@@ -22,7 +22,7 @@ func sample(ok int64, stop load.Stop, failures ...load.Failure) *load.Sample {
 		switch failure.Fault {
 		case load.FaultStatus:
 			s.BadStatus += failure.Count
-		case load.FaultBody:
+		case load.FaultBody, load.FaultContent:
 			s.BadBody += failure.Count
 		case load.FaultTimeout:
 			s.Timeouts += failure.Count
@@ -138,7 +138,7 @@ func TestErrors(t *testing.T) {
 		"1 of 1 request failed: 1 a  [2J":       sample(0, "", failed(1, load.FaultMalformed, "a\n\x1b[2J")),
 
 		"1 of 1 request failed: 1 body without the expected text. Check the target's expect_body.": sample(0, "",
-			failed(1, load.FaultBody, "body without the expected text")),
+			failed(1, load.FaultContent, "body without the expected text")),
 		"1 of 1 request failed: 1 wrong size. Correct the target's size, or write files of that size with `benchmatrix fixtures`.": sample(0, "",
 			failed(1, load.FaultBody, "wrong size")),
 	} {

@@ -2,6 +2,7 @@ package hclsafe
 
 import (
 	"context"
+	"crypto/sha256"
 	"maps"
 	"slices"
 	"strings"
@@ -36,6 +37,7 @@ type Evaluator struct {
 	functions [2]map[string]function.Function
 	files     map[fileKey]cty.Value
 	templates map[fileKey]hcl.Expression
+	hashes    map[string][sha256.Size]byte
 
 	// ctx ends when the time is up.
 	ctx context.Context
@@ -55,7 +57,7 @@ type Evaluator struct {
 func NewEvaluator(ctx context.Context, dir string) *Evaluator {
 	e := &Evaluator{
 		ctx: ctx, dir: dir, files: map[fileKey]cty.Value{}, templates: map[fileKey]hcl.Expression{},
-		keptTexts: map[*byte]int{}, envValues: map[string]bool{},
+		keptTexts: map[*byte]int{}, envValues: map[string]bool{}, hashes: map[string][sha256.Size]byte{},
 	}
 	e.functions[Text], e.functions[Exact] = e.library(Text), e.library(Exact)
 	return e

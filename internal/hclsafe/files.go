@@ -1,6 +1,7 @@
 package hclsafe
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -35,6 +36,9 @@ func (e *Evaluator) Path(path string) string {
 	return filepath.Join(e.dir, path)
 }
 
+// Hashes returns the SHA-256 of each file that has been read, by its absolute path.
+func (e *Evaluator) Hashes() map[string][sha256.Size]byte { return e.hashes }
+
 // Read returns a file as the file function does in Text mode.
 func (e *Evaluator) Read(path string) (string, error) {
 	value, err := e.file(path, Text)
@@ -58,6 +62,7 @@ func (e *Evaluator) file(path string, mode Mode) (cty.Value, error) {
 			data = []byte(text)
 		}
 	}
+	e.hashes[key.path] = sha256.Sum256(data)
 	e.files[key] = exactValue(string(data))
 	e.kept += e.Unshared(e.files[key].AsString())
 	return e.files[key], nil
@@ -139,6 +144,7 @@ func (e *Evaluator) template(path string, mode Mode) (hcl.Expression, error) {
 	if mode == Exact && utf8.Valid(data) && !strings.Contains(string(data), "\x00") {
 		text = string(data)
 	}
+	e.hashes[key.path] = sha256.Sum256([]byte(text))
 	parsed, diags := parseTemplate(text, path)
 	if diags.HasErrors() {
 		return nil, templateError(diags)

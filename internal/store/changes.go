@@ -47,6 +47,11 @@ func (f *Folder) Changes(info *matrix.RunInfo, plan *Plan) ([]string, error) {
 	for _, was := range slices.Sorted(maps.Values(before)) {
 		removed = append(removed, f.journal.rows[was].Identity)
 	}
+	for _, name := range slices.Sorted(maps.Keys(f.Plan.Inputs)) {
+		if now, used := plan.Inputs[name]; used && now != f.Plan.Inputs[name] {
+			changes = append(changes, name+" has changed")
+		}
+	}
 	changes = slices.Concat(changes, describeCells("added", added), describeCells("removed", removed))
 	switch {
 	case !slices.Equal(f.Only, info.Only) && len(changes) > 0:

@@ -82,7 +82,7 @@ func (j *journal) apply(entry *Entry) error {
 	if err != nil {
 		return err
 	}
-	j.upgrade(entry, &row)
+	upgrade(entry, &row)
 	cell := j.cell(entry.Cell)
 	switch {
 	case entry.Measurement != nil && entry.Outcome["status"] == "":
@@ -111,6 +111,7 @@ func (c *cellJournal) addWindow(round int, w *measure.Window) {
 // table returns the rows with their details.
 func (j *journal) table() []matrix.Row {
 	rows := slices.Clone(j.rows)
+	countConfirmRepeats(rows, j.plan)
 	for index, cell := range j.cells {
 		isMeasured := slices.ContainsFunc(cell.rounds.InOrder(), func(m *measure.Measurement) bool { return m.Sample != nil })
 		if !isMeasured && len(cell.intervals)+len(cell.probes) == 0 {

@@ -29,7 +29,7 @@ type Lock struct {
 
 // Acquire locks a matrix file, and the path that the user named, if any.
 func Acquire(matrixFile, named string) (*Lock, error) {
-	file := realPath(matrixFile)
+	file := RealPath(matrixFile)
 	host, _ := os.Hostname()
 	holder := fmt.Sprintf("process %d of user %d on %s has run %s since %s",
 		os.Getpid(), os.Getuid(), host, file, time.Now().UTC().Format("2006-01-02 15:04:05 UTC"))
@@ -43,7 +43,7 @@ func Acquire(matrixFile, named string) (*Lock, error) {
 		err = lock.take(file, 0, "")
 	}
 	if !errors.Is(err, ErrLocked) {
-		if err = nil; named != "" && realPath(named) != file {
+		if err = nil; named != "" && RealPath(named) != file {
 			err = lock.take(named, 0, holder)
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/resultcsv"
@@ -108,35 +107,6 @@ func (r Reader) readFolder(dir string, run *record) (*matrix.Result, error) {
 	return result, nil
 }
 
-// countConfirmRepeats takes the repeats beyond the planned ones for confirming
-// ones. Release 1 did not record those, and from its table they can only be guessed.
-func countConfirmRepeats(rows []matrix.Row, plan *Plan) {
-	repeats := make([]int64, len(plan.Settings))
-	for i, settings := range plan.Settings {
-		repeats[i], _ = strconv.ParseInt(settings["repeats"], 10, 64) // 0 stands for not known.
-	}
-	// Most runs have nothing to count, and a history reads hundreds.
-	if len(repeats) == 0 || !slices.ContainsFunc(rows, func(row matrix.Row) bool {
-		return row.ConfirmRepeats.Value > 0 || row.Repeats.Value > slices.Min(repeats)
-	}) {
-		return
-	}
-	cells, _ := plan.pendingRows() // A damaged plan has none, and leaves the table as it is.
-	planned := map[string]int64{}
-	for i := range cells {
-		planned[cells[i].Key()] = repeats[plan.Cells[i].Settings]
-	}
-	for i := range rows {
-		switch row, count := &rows[i], planned[rows[i].Key()]; {
-		case count <= 0 || !row.Repeats.Known:
-		case row.Repeats.Value > count:
-			row.ConfirmRepeats = matrix.Known(row.Repeats.Value - count)
-		case row.ConfirmRepeats.Value > 0:
-			row.ConfirmRepeats = matrix.Measured[int64]{}
-		}
-	}
-}
-
 // addDetails gives the rows of a table the details that the journal has for them.
 func (r Reader) addDetails(result *matrix.Result, run *record) {
 	journalled, err := rebuild(result.Path, run, true)
@@ -175,7 +145,6 @@ func rebuild(dir string, run *record, details bool) (*matrix.Result, error) {
 	if len(result.Rows) == 0 || !run.Finished.IsZero() && result.Count(matrix.StatusPending) == len(result.Rows) {
 		return nil, fmt.Errorf("%s has lost its results: it has no %s, and no measurement in a %s", dir, CSVFile, JournalFile)
 	}
-	countConfirmRepeats(result.Rows, &run.Plan)
 	for i := 0; !details && i < len(result.Rows); i++ {
 		result.Rows[i].Detail = nil
 	}

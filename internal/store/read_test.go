@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"benchmatrix/internal/compare"
+	"benchmatrix/internal/measure"
 	"benchmatrix/internal/store"
 	"benchmatrix/matrix"
 	"benchmatrix/output"
@@ -39,6 +40,14 @@ func planOfCells(cells int) store.Plan {
 	return plan
 }
 
+func saveTable(t *testing.T, folder *store.Folder) {
+	t.Helper()
+	var text bytes.Buffer
+	succeed(t, output.WriteReport(&text, folder.Result(), output.FormatCSV))
+	succeed(t, folder.WriteFile(store.CSVFile, text.Bytes()))
+	succeed(t, folder.SaveInfo())
+}
+
 // saveRun measures 100 rps in the first of two cells, saves, and measures 200 in the second.
 func saveRun(t *testing.T, dir string, finish bool, only ...string) string {
 	t.Helper()
@@ -46,13 +55,13 @@ func saveRun(t *testing.T, dir string, finish bool, only ...string) string {
 	succeed(t, err)
 	defer folder.Close()
 	for cell := range 2 {
-		succeed(t, folder.Save())
+		saveTable(t, folder)
 		outcome := matrix.Outcome{Status: matrix.StatusOK, RPS: matrix.Known(100 * float64(cell+1))}
-		succeed(t, folder.Append(store.Entry{Cell: cell, Round: 1, Measurement: &store.Measurement{}, Outcome: store.OutcomeColumns(outcome)}))
+		succeed(t, folder.Append(store.Entry{Cell: cell, Round: 1, Measurement: &measure.Measurement{}, Outcome: store.OutcomeColumns(outcome)}))
 	}
 	if finish {
 		folder.Finished = time.Now()
-		succeed(t, folder.Save())
+		saveTable(t, folder)
 	}
 	return dir
 }

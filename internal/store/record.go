@@ -36,6 +36,8 @@ type Plan struct {
 	Digest string        `json:"digest,omitempty"`
 	Axes   []string      `json:"axes,omitempty"`
 	Cells  []PlannedCell `json:"cells"`
+	// Inputs has a fingerprint of each file and hidden variable that the plan was made of.
+	Inputs map[string]string `json:"inputs,omitempty"`
 	// Settings has each distinct way to measure a cell once, by the attributes' names.
 	Settings []map[string]string `json:"settings,omitempty"`
 }
