@@ -87,7 +87,7 @@ func TestReportRefusesWhatIsNoResult(t *testing.T) {
 	must(t, syscall.Mkfifo(w.path("pipe.csv"), 0o644))
 	for path, cause := range map[string]string{
 		"empty.csv": "empty", "huge.csv": "at most 1 GB", "people.csv": "line 1: this is not a table of results",
-		"book.xlsx": "save the sheet as CSV", "cut.csv": "line 3: the row has 2 fields", "pipe.csv": "a pipe that nothing writes to",
+		"book.xlsx": "save the sheet as CSV", "cut.csv": "line 3: the row has 2 fields", "pipe.csv": "empty",
 		os.DevNull: "not a regular file", "folder": "holds no result", "gone.csv": "no such file",
 	} {
 		if got := w.run("report", path).wantStatus(2).wantStderr(path, cause); got.stdout != "" {

@@ -15,6 +15,7 @@ import (
 
 	"benchmatrix/internal/load"
 	"benchmatrix/internal/store"
+	"benchmatrix/internal/testbed"
 	"benchmatrix/matrix"
 )
 
@@ -91,7 +92,7 @@ func refusal(t *testing.T, started, resumed *matrix.Plan) string {
 	t.Helper()
 	info, stored := describeRun(t.Context(), started, Options{})
 	folder, err := store.Create(t.TempDir(), info, stored)
-	must(t, err)
+	testbed.Must(t, err)
 	defer folder.Close()
 	info, stored = describeRun(t.Context(), resumed, Options{})
 	if err := checkResumable(folder, resumed, &info, &stored); err != nil {
@@ -124,7 +125,7 @@ func TestEachFieldOfATargetReachesTheResumeCheck(t *testing.T) {
 		  default   = "first"
 		  sensitive = true
 		}
-		base_url = var.set == "BuiltIn" ? "" : "https://127.0.0.1:1"
+		base_url = var.set == "BuiltIn" ? "" : "http://127.0.0.1:1"
 		target "a" {
 		  url           = var.set == "URLs" ? "/b" : "/a"
 		  assets        = var.set == "Assets" ? ["/a.css"] : null
@@ -136,6 +137,9 @@ func TestEachFieldOfATargetReachesTheResumeCheck(t *testing.T) {
 		  expect_body   = file("ExpectBody")
 		  connect_to    = var.set == "ConnectTo" ? "127.0.0.1:2" : null
 		  proxy         = var.set == "Proxy" ? "http://127.0.0.1:3" : null
+		}
+		target "b" {
+		  url = "https://127.0.0.1:1/"
 		  tls {
 		    ca_file     = "CAPEM"
 		    cert_file   = "CertPEM"
@@ -157,15 +161,25 @@ func TestEachFieldOfATargetReachesTheResumeCheck(t *testing.T) {
 			if name == changed {
 				content = "changed\n" + content
 			}
-			must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+			testbed.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 		}
 		plan, err := matrix.Load(filepath.Join(dir, "bench.hcl"), matrix.Options{Vars: vars})
-		must(t, err)
+		testbed.Must(t, err)
 		return plan
 	}
 	t.Setenv("FIELDS_TEST_KEY", "first")
 	before := load("")
-	leaves("", reflect.ValueOf(before.Matrices[0].Cells[0].Target).Elem(), func(path string, was reflect.Value) {
+	values := func(plan *matrix.Plan, path string) (all []any) {
+		for _, c := range cellsOf(plan.Matrices...) {
+			leaves("", reflect.ValueOf(*c.Target), func(name string, field reflect.Value) {
+				if name == path {
+					all = append(all, field.Interface())
+				}
+			})
+		}
+		return all
+	}
+	leaves("", reflect.ValueOf(matrix.Target{}), func(path string, _ reflect.Value) {
 		name := path[strings.LastIndex(path, ".")+1:]
 		after := load(name)
 		if name == "Headers" {
@@ -173,11 +187,9 @@ func TestEachFieldOfATargetReachesTheResumeCheck(t *testing.T) {
 		} else if files[name] == "" {
 			after = load("", "set="+name)
 		}
-		leaves("", reflect.ValueOf(after.Matrices[0].Cells[0].Target).Elem(), func(other string, is reflect.Value) {
-			if other == path && reflect.DeepEqual(was.Interface(), is.Interface()) {
-				t.Errorf("this test cannot change %s yet", name)
-			}
-		})
+		if reflect.DeepEqual(values(before, path), values(after, path)) {
+			t.Errorf("this test cannot change %s yet", name)
+		}
 		if refusal(t, before, after) == "" {
 			t.Errorf("a run resumes although %s has changed", name)
 		}
@@ -191,12 +203,12 @@ func TestEachFieldOfATargetReachesTheResumeCheck(t *testing.T) {
 func selfSigned(t *testing.T) (cert, key string) {
 	t.Helper()
 	public, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
+	testbed.Must(t, err)
 	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
 	certDER, err := x509.CreateCertificate(nil, template, template, public, private)
-	must(t, err)
+	testbed.Must(t, err)
 	keyDER, err := x509.MarshalPKCS8PrivateKey(private)
-	must(t, err)
+	testbed.Must(t, err)
 	encode := func(kind string, der []byte) string {
 		return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
 	}
@@ -212,13 +224,13 @@ func TestARunResumesWhoseHostRelease1Hid(t *testing.T) {
 		  concurrency = 1
 		}`)
 	info, now := describeRun(t.Context(), plan, Options{})
-	if url := now.Settings[0]["url"]; url != "http://localhost:1/" {
+	if url := now.Settings[0]["url"]; url != "http://localhost:1/a" {
 		t.Errorf("the URL is stored as %q", url)
 	}
 	_, then := describeRun(t.Context(), plan, Options{})
-	then.Settings[0]["url"] = "http://(sensitive):1/"
+	then.Settings[0]["url"] = "http://(sensitive):1/a"
 	folder, err := store.Create(t.TempDir(), info, then)
-	must(t, err)
+	testbed.Must(t, err)
 	defer folder.Close()
-	must(t, checkResumable(folder, plan, &info, &now))
+	testbed.Must(t, checkResumable(folder, plan, &info, &now))
 }

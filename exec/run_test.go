@@ -15,23 +15,17 @@ import (
 	"benchmatrix/internal/host"
 	"benchmatrix/internal/load"
 	"benchmatrix/internal/sender"
+	"benchmatrix/internal/testbed"
 	"benchmatrix/matrix"
 )
 
 func loadPlan(t *testing.T, text string) *matrix.Plan {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "bench.hcl")
-	must(t, os.WriteFile(path, []byte(text), 0o644))
+	testbed.Must(t, os.WriteFile(path, []byte(text), 0o644))
 	plan, err := matrix.Load(path, matrix.Options{})
-	must(t, err)
+	testbed.Must(t, err)
 	return plan
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func TestAnUnknownNameFailsOnlyItsCell(t *testing.T) {
@@ -48,10 +42,11 @@ func TestAnUnknownNameFailsOnlyItsCell(t *testing.T) {
 		if name, _, _ := net.SplitHostPort(hostPort); strings.HasSuffix(name, ".invalid") {
 			return nil, errors.New("cannot resolve " + name)
 		}
-		return load.Lookup(ctx, hostPort)
+		address, err := netip.ParseAddrPort(hostPort)
+		return []netip.AddrPort{address}, err
 	}}
 	result, err := prepared(t, local, plan, Options{Out: t.TempDir()}).complete(t.Context())
-	must(t, err)
+	testbed.Must(t, err)
 	for _, row := range result.Rows[:2] {
 		says := "resolve " + row.Target + ".invalid"
 		if row.Status != matrix.StatusFailed || !slices.Contains(row.Causes, matrix.CauseServerDown) || row.Sent.Known || !strings.Contains(row.Note, says) {
@@ -70,14 +65,14 @@ func TestAnUnknownNameFailsOnlyItsCell(t *testing.T) {
 func prepared(t *testing.T, to sender.Sender, plan *matrix.Plan, options Options) *run {
 	t.Helper()
 	c, err := newClient(plan, options)
-	must(t, err)
+	testbed.Must(t, err)
 	t.Cleanup(c.close)
 	local, isLocal := to.(*sender.Local)
 	if c.sender = to; isLocal {
 		c.local.Lookup = local.Lookup
 	}
 	r, err := prepare(t.Context(), c, options)
-	must(t, err)
+	testbed.Must(t, err)
 	return r
 }
 
@@ -129,7 +124,7 @@ func TestWhatTheLastCellStillHolds(t *testing.T) {
 				  cooldown    = "`+c.cooldown+`"
 				}`), Options{Out: t.TempDir()})
 			result, err := r.complete(t.Context())
-			must(t, err)
+			testbed.Must(t, err)
 			second, sent := result.Rows[1], c.machine.sent
 			if second.Status != c.want || (len(sent) == 2) != (c.want == matrix.StatusOK) {
 				t.Fatalf("after %d loads, the second cell is %+v", len(sent), second.Outcome)

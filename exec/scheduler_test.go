@@ -16,6 +16,7 @@ import (
 	"benchmatrix/internal/measure"
 	"benchmatrix/internal/sender"
 	"benchmatrix/internal/store"
+	"benchmatrix/internal/testbed"
 	"benchmatrix/matrix"
 )
 
@@ -67,7 +68,7 @@ func perConnection(job load.Job, _ load.Watch) (sender.Result, error) {
 func TestARunCutOffUnderAnySchedulerResumesToTheSameResult(t *testing.T) {
 	plan, whole := loadPlan(t, everyScheduler), &scriptedSender{answer: perConnection}
 	want, err := prepared(t, whole, plan, Options{Out: t.TempDir()}).complete(t.Context())
-	must(t, err)
+	testbed.Must(t, err)
 	if confirmed, found := want.Rows[0].ConfirmRepeats.Value, want.Rows[2].Capacity.Value; confirmed != 10 || found != 29 {
 		t.Fatalf("%d rounds confirmed, and the search found %v", confirmed, found)
 	}
@@ -84,7 +85,7 @@ func TestARunCutOffUnderAnySchedulerResumesToTheSameResult(t *testing.T) {
 		}
 		options.Resume = true
 		got, err := prepared(t, machine, plan, options).complete(t.Context())
-		must(t, err)
+		testbed.Must(t, err)
 		if diff := cmp.Diff(want.Rows, got.Rows); diff != "" || len(machine.jobs) != len(whole.jobs)+1 || got.Run.Finished.IsZero() {
 			t.Fatalf("cut after %d: %d jobs for %d (-want +got):\n%s", cut, len(machine.jobs), len(whole.jobs), diff)
 		}
@@ -117,11 +118,11 @@ func TestASchedulerMayAskForCellsThatThePlanLacks(t *testing.T) {
 	m, machine, out := &plan.Matrices[0], &scriptedSender{}, t.TempDir()
 	for _, resume := range []bool{false, true} {
 		r := prepared(t, machine, plan, Options{Out: out, Resume: resume})
-		must(t, r.measureAll(t.Context(), []schedule{{m, []scheduler{newRounds(m, 1), doubling{&m.Cells[0]}}}}))
+		testbed.Must(t, r.measureAll(t.Context(), []schedule{{m, []scheduler{newRounds(m, 1), doubling{&m.Cells[0]}}}}))
 		r.recorder.folder.Close()
 	}
 	result, err := store.Reader{}.Read(out)
-	must(t, err)
+	testbed.Must(t, err)
 	var got []string
 	for _, row := range result.Rows {
 		got = append(got, fmt.Sprint(row.Concurrency, " ", row.Status))
@@ -145,7 +146,7 @@ func TestASlowDiskDoesNotHoldUpTheLoad(t *testing.T) {
 	r := prepared(t, machine, plan, Options{Out: t.TempDir()})
 	defer r.recorder.folder.Close()
 	var written []measure.Window
-	must(t, r.measurer.measure(t.Context(), step{cell: &plan.Matrices[0].Cells[0], round: 1}, sink{
+	testbed.Must(t, r.measurer.measure(t.Context(), step{cell: &plan.Matrices[0].Cells[0], round: 1}, sink{
 		windows: func(batch []measure.Window) error {
 			select {
 			case <-sent:
@@ -179,7 +180,7 @@ func TestRunLeavesItsCallersMemoryAlone(t *testing.T) {
 		}`)
 	before := forced()
 	_, err := Run(t.Context(), plan, Options{Out: t.TempDir()})
-	if must(t, err); forced() != before {
+	if testbed.Must(t, err); forced() != before {
 		t.Error("Run forced a garbage collection")
 	}
 }

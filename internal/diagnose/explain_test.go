@@ -121,7 +121,7 @@ func TestAPacedRateIsNoLowerBound(t *testing.T) {
 
 func TestErrors(t *testing.T) {
 	status := func(count int64, code int) load.Failure {
-		return failed(count, load.FaultStatus, fmt.Sprint("status ", code))
+		return load.Failure{Fault: load.FaultStatus, Status: code, Reason: fmt.Sprint("status ", code), Count: count}
 	}
 	for want, s := range map[string]*load.Sample{
 		"": sample(10, ""),

@@ -149,10 +149,10 @@ func TestExplainServer(t *testing.T) {
 func TestARateThatWasNotKept(t *testing.T) {
 	always := func(d time.Duration) load.Distribution { return load.Distribution{Count: 1000, Min: d, Max: d} }
 	for want, change := range map[string]func(*load.Sample){
-		"[]":                           func(s *load.Sample) { s.Lag, s.Queued = always(time.Millisecond), 20 },
-		"[{ the client could not keep": func(s *load.Sample) { s.Lag = always(80 * time.Millisecond) },
-		"[{client_cpu the client used 97% of its CPU, so it started": func(s *load.Sample) { s.Lag, s.CPU = always(80*time.Millisecond), 0.97 },
-		"[{ the rate reached 500 of 900 a second":                    func(s *load.Sample) { s.Queued = 990 },
+		"[]":                               func(s *load.Sample) { s.Lag, s.Queued = always(time.Millisecond), 20 },
+		"[{ lag the client could not keep": func(s *load.Sample) { s.Lag = always(80 * time.Millisecond) },
+		"[{client_cpu  the client used 97% of its CPU, so it started": func(s *load.Sample) { s.Lag, s.CPU = always(80*time.Millisecond), 0.97 },
+		"[{ capped_rate the rate reached 500 of 900 a second":         func(s *load.Sample) { s.Queued = 990 },
 	} {
 		e := Evidence{Demand: Demand{Connections: 10, Rate: 900}, Sample: sample(1000, ""), Paced: true}
 		change(e.Sample)

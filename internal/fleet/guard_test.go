@@ -8,6 +8,7 @@ import (
 
 	"benchmatrix/internal/load"
 	"benchmatrix/internal/sender"
+	"benchmatrix/internal/testbed"
 )
 
 func TestAllowed(t *testing.T) {
@@ -26,7 +27,7 @@ func TestAllowed(t *testing.T) {
 		{"fe80::/10", "fe80::1%eth0", true},
 	} {
 		allowed, err := ParseAllowed([]string{c.allow})
-		must(t, err)
+		testbed.Must(t, err)
 		if got := allowed.contains(netip.MustParseAddr(c.address)); got != c.want {
 			t.Errorf("--allow %s has %s: %t, want %t", c.allow, c.address, got, c.want)
 		}
@@ -39,7 +40,7 @@ func TestAWorkerIgnoresTheAddressesOfAJob(t *testing.T) {
 	job := get(named.URL, 3, 1)
 	job.Target.Addresses = map[string]string{named.Listener.Addr().String(): other.Listener.Addr().String()}
 	_, err := startFleet(t, 1, sender.Caps{}).Send(t.Context(), job, load.Watch{})
-	must(t, err)
+	testbed.Must(t, err)
 	named.want(t, 3)
 	other.want(t, 0)
 }

@@ -14,16 +14,17 @@ import (
 
 	"benchmatrix/internal/load"
 	"benchmatrix/internal/sender"
+	"benchmatrix/internal/testbed"
 )
 
 // rawCall sends a request as it is, and returns the response.
 func rawCall(t *testing.T, m *member, req request) (resp response) {
 	t.Helper()
 	data, err := encode(&req)
-	must(t, err)
+	testbed.Must(t, err)
 	reply, err := m.conn.Request(m.subject, data, time.Minute)
-	must(t, err)
-	must(t, decode(reply.Data, &resp))
+	testbed.Must(t, err)
+	testbed.Must(t, decode(reply.Data, &resp))
 	return resp
 }
 
@@ -32,7 +33,7 @@ func TestAJobRunsOnceAndExpires(t *testing.T) {
 	server := startCounter(t)
 	m := startFleet(t, 1, sender.Caps{}).current()[0]
 	data, err := encodeJob(get(server.URL, 5, 1))
-	must(t, err)
+	testbed.Must(t, err)
 	req := request{Op: opPrepare, Run: m.run, JobID: 1, Chunk: data}
 	in := func(d time.Duration) request {
 		req.Expires = m.toWorker(time.Now().Add(d))
@@ -50,7 +51,7 @@ func TestAJobRunsOnceAndExpires(t *testing.T) {
 			t.Errorf("delivery %d of a job got %+v", attempt+1, resp)
 		}
 		s := &dispatch{parts: []part{{jobID: 1}}}
-		must(t, s.follow(t.Context(), m, time.Now(), &s.parts[0]))
+		testbed.Must(t, s.follow(t.Context(), m, time.Now(), &s.parts[0]))
 	}
 	server.want(t, 5)
 }
@@ -61,7 +62,7 @@ func TestHeartbeatsEndAJobWhoseCancellationWasLost(t *testing.T) {
 	job := get(startCounter(t).URL, 600, 1)
 	job.Rate = 10
 	s, err := prepare(t, m, job)
-	must(t, err)
+	testbed.Must(t, err)
 	s.watch.Progress = func(int64, int64) { m.endJobs() }
 	if err := s.follow(t.Context(), m, time.Now(), &s.parts[0]); !errors.Is(err, sender.ErrWorkerLost) {
 		t.Errorf("the job ended with %v", err)
@@ -101,10 +102,10 @@ func TestAWorkerWaitsForItsStart(t *testing.T) {
 	server, f := startCounter(t), startFleet(t, 1, sender.Caps{})
 	m := f.current()[0]
 	s, err := prepare(t, m, get(server.URL, 1, 1))
-	must(t, err)
+	testbed.Must(t, err)
 	at := time.Now().Add(500 * time.Millisecond)
 	uncertainty := m.roundTrip()
-	must(t, s.follow(t.Context(), m, at, &s.parts[0]))
+	testbed.Must(t, s.follow(t.Context(), m, at, &s.parts[0]))
 	if early := time.Until(at); early > uncertainty {
 		t.Errorf("the job ended %v before its start", early)
 	}
@@ -118,9 +119,9 @@ func BenchmarkCoordination(b *testing.B) {
 	server, f := startCounter(b), startFleet(b, workers, sender.Caps{})
 	for b.Loop() {
 		_, err := f.Inspect(context.Background(), server.Listener.Addr().String(), workers)
-		must(b, err)
+		testbed.Must(b, err)
 		_, err = f.Send(context.Background(), get(server.URL, workers, workers), load.Watch{})
-		must(b, err)
+		testbed.Must(b, err)
 	}
 	server.want(b, int64(b.N*workers))
 	b.ReportMetric(b.Elapsed().Seconds()*1000/float64(b.N), "ms/cell")
@@ -136,7 +137,7 @@ func BenchmarkStartSpread(b *testing.B) {
 	var spreads []float64
 	for b.Loop() {
 		_, err := f.Send(context.Background(), get(server.URL, workers, workers), load.Watch{})
-		must(b, err)
+		testbed.Must(b, err)
 		times := []time.Time{<-arrivals, <-arrivals, <-arrivals}
 		slices.SortFunc(times, time.Time.Compare)
 		spreads = append(spreads, times[2].Sub(times[0]).Seconds()*1000)

@@ -5,17 +5,19 @@ import (
 	"encoding/json"
 	"fmt"
 	"testing"
+
+	"benchmatrix/internal/testbed"
 )
 
 // roundTrip fails if a key of the message is unknown, or is written back differently.
 func roundTrip[T request | response](t *testing.T, message string) {
 	t.Helper()
 	var decoded T
-	must(t, decode([]byte(message), &decoded))
+	testbed.Must(t, decode([]byte(message), &decoded))
 	got, err := encode(&decoded)
-	must(t, err)
+	testbed.Must(t, err)
 	var want bytes.Buffer
-	must(t, json.Compact(&want, []byte(message)))
+	testbed.Must(t, json.Compact(&want, []byte(message)))
 	if !bytes.Equal(got, want.Bytes()) {
 		t.Errorf("got  %s\nwant %s", got, &want)
 	}
@@ -28,7 +30,7 @@ func TestTheWireFormatIsThatOfRelease1(t *testing.T) {
 		"finished": 3, "good": 4, "started": 5}`)
 
 	var resp response
-	must(t, decode([]byte(`{"view": {"unix_path": "p"}, "share": {"sample": {"ok": 1}}, "windows": [{"ok": 2}]}`), &resp))
+	testbed.Must(t, decode([]byte(`{"view": {"unix_path": "p"}, "share": {"sample": {"ok": 1}}, "windows": [{"ok": 2}]}`), &resp))
 	if resp.Client == nil || resp.Client.UnixPath != "p" || resp.Result == nil || resp.Result.Sample.OK != 1 || len(resp.Windows) != 1 {
 		t.Errorf("the response was read as %+v", resp)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"benchmatrix/internal/load"
 	"benchmatrix/internal/sender"
+	"benchmatrix/internal/testbed"
 )
 
 // startNATS starts a NATS server, and returns its "HOST:PORT".
@@ -22,7 +23,7 @@ func startNATS(t testing.TB, options *server.Options) string {
 	t.Helper()
 	options.Host, options.Port, options.NoSigs = "127.0.0.1", server.RANDOM_PORT, true
 	s, err := server.NewServer(options)
-	must(t, err)
+	testbed.Must(t, err)
 	s.Start()
 	t.Cleanup(s.WaitForShutdown)
 	t.Cleanup(s.Shutdown)
@@ -40,7 +41,7 @@ func startWorkers(t testing.TB, count int, caps sender.Caps) Hub {
 func startWorkersAt(t testing.TB, hub Hub, count int, caps sender.Caps) {
 	t.Helper()
 	allowed, err := ParseAllowed([]string{"127.0.0.1", "::1"})
-	must(t, err)
+	testbed.Must(t, err)
 	ctx, stop := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	t.Cleanup(func() {
@@ -60,7 +61,7 @@ func startWorkersAt(t testing.TB, hub Hub, count int, caps sender.Caps) {
 func startFleet(t testing.TB, count int, caps sender.Caps) *Fleet {
 	t.Helper()
 	f, err := Claim(context.Background(), startWorkers(t, count, caps), count)
-	must(t, err)
+	testbed.Must(t, err)
 	t.Cleanup(f.Close)
 	return f
 }
@@ -92,13 +93,6 @@ func get(url string, requests int64, concurrency int) load.Job {
 	}
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func wantError(t testing.TB, err error, words string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), words) {
@@ -110,7 +104,7 @@ func wantError(t testing.TB, err error, words string) {
 func prepare(t *testing.T, m *member, job load.Job) (*dispatch, error) {
 	t.Helper()
 	data, err := encodeJob(job)
-	must(t, err)
+	testbed.Must(t, err)
 	s := &dispatch{parts: make([]part, 1)}
 	return s, s.parts[0].prepare(t.Context(), m, data, job.Part)
 }

@@ -9,6 +9,7 @@ import (
 	"benchmatrix/internal/load"
 	"benchmatrix/internal/load/loadtest"
 	"benchmatrix/internal/sender"
+	"benchmatrix/internal/testbed"
 )
 
 // parallel is more than most machines' cores, as these tests mostly wait for their starts.
@@ -33,7 +34,7 @@ func TestTheEnginesSuite(t *testing.T) {
 	hub, fleets := startWorkers(t, 2*parallel, sender.Caps{}), make(pool, parallel)
 	for range parallel {
 		f, err := Claim(t.Context(), hub, 2)
-		must(t, err)
+		testbed.Must(t, err)
 		t.Cleanup(f.Close)
 		fleets <- f
 	}

@@ -22,22 +22,6 @@ import (
 	"benchmatrix/matrix"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(10 * time.Second); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("never saw %s", what)
-		}
-	}
-}
-
 const childVariable = "HOST_TEST_CHILD"
 
 // inChild runs the calling test again under the wrapping command. It returns true in that child.
@@ -61,9 +45,9 @@ func inNamespace(t *testing.T, settings map[string]string) bool {
 	if !inChild(t, "unshare", "--net") {
 		return false
 	}
-	must(t, exec.Command(ip, "link", "set", "lo", "up").Run())
+	testbed.Must(t, exec.Command(ip, "link", "set", "lo", "up").Run())
 	for name, value := range settings {
-		must(t, os.WriteFile("/proc/sys/net/"+name, []byte(value), 0))
+		testbed.Must(t, os.WriteFile("/proc/sys/net/"+name, []byte(value), 0))
 	}
 	return true
 }
@@ -74,18 +58,18 @@ func listen(t testing.TB, network, address string, backlog int) (net.Listener, n
 	if err != nil && strings.HasPrefix(address, "[") {
 		testbed.Missing(t, "this machine has no IPv6: "+err.Error())
 	}
-	must(t, err)
+	testbed.Must(t, err)
 	t.Cleanup(func() { listener.Close() })
 	raw, err := listener.(*net.TCPListener).SyscallConn()
-	must(t, err)
-	must(t, raw.Control(func(fd uintptr) { must(t, syscall.Listen(int(fd), backlog)) }))
+	testbed.Must(t, err)
+	testbed.Must(t, raw.Control(func(fd uintptr) { testbed.Must(t, syscall.Listen(int(fd), backlog)) }))
 	return listener, listener.Addr().(*net.TCPAddr).AddrPort()
 }
 
 func dial(t testing.TB, address netip.AddrPort) net.Conn {
 	t.Helper()
 	conn, err := net.Dial("tcp", address.String())
-	must(t, err)
+	testbed.Must(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn
 }
@@ -96,7 +80,7 @@ func leaveTimeWait(t testing.TB, listener net.Listener, address netip.AddrPort, 
 	for range n {
 		client := dial(t, address)
 		server, err := listener.Accept()
-		must(t, err)
+		testbed.Must(t, err)
 		client.Close()
 		_, _ = server.Read(make([]byte, 1))
 		server.Close()
@@ -116,9 +100,9 @@ func TestThisMachineIsReadAndTravelsAsJSON(t *testing.T) {
 		}
 	}
 	text, err := json.Marshal(limits)
-	must(t, err)
+	testbed.Must(t, err)
 	var back host.Limits
-	must(t, json.Unmarshal(text, &back))
+	testbed.Must(t, json.Unmarshal(text, &back))
 	if diff := cmp.Diff(limits, back); diff != "" {
 		t.Error(diff)
 	}
@@ -144,7 +128,7 @@ func TestDescribeLeavesOutUse(t *testing.T) {
 
 func TestCPUTimeAdvances(t *testing.T) {
 	start := host.ReadCPU()
-	eventually(t, "a busy tick", func() bool {
+	testbed.Eventually(t, "a busy tick", func() bool {
 		busy, known := host.ReadCPU().BusyPctSince(start)
 		return known && busy > 0
 	})
@@ -196,7 +180,7 @@ func TestOwnAddressesAreLocal(t *testing.T) {
 	if !inNamespace(t, nil) {
 		return
 	}
-	must(t, exec.Command(testbed.Need(t, "ip"), "address", "add", "192.0.2.1/32", "dev", "lo").Run())
+	testbed.Must(t, exec.Command(testbed.Need(t, "ip"), "address", "add", "192.0.2.1/32", "dev", "lo").Run())
 	for address, want := range map[string]bool{"127.0.0.9": true, "::1": true, "192.0.2.1": true, "::ffff:192.0.2.1": true, "192.0.2.2": false} {
 		if got := host.IsLocal(netip.MustParseAddr(address)); got != want {
 			t.Errorf("IsLocal(%s) = %v", address, got)
@@ -217,7 +201,7 @@ func TestOverflowIsTiedToItsOwnListener(t *testing.T) {
 		})
 	}
 	dial(t, healthy)
-	eventually(t, "an overflow", func() bool {
+	testbed.Eventually(t, "an overflow", func() bool {
 		if conn, err := net.DialTimeout("tcp", full.String(), 50*time.Millisecond); err == nil {
 			conn.Close()
 		}
@@ -249,7 +233,7 @@ func TestPortArithmeticMatchesTheKernel(t *testing.T) {
 		dial(t, address)
 		dial(t, other)
 	}
-	eventually(t, "30 sockets in TIME_WAIT", func() bool { n, known := host.TimeWaitSockets(); return known && n == 30 })
+	testbed.Eventually(t, "30 sockets in TIME_WAIT", func() bool { n, known := host.TimeWaitSockets(); return known && n == 30 })
 
 	limits := host.ReadLimits(address)
 	want := host.Ports{
@@ -286,7 +270,7 @@ func TestReusablePortsAreNotBusy(t *testing.T) {
 		t.Errorf("busy with %+v", limits.Ports)
 	}
 	// The kernel lets a second pass first.
-	eventually(t, "a port reused", func() bool {
+	testbed.Eventually(t, "a port reused", func() bool {
 		conn, err := net.Dial("tcp", address.String())
 		return err == nil && conn.Close() == nil
 	})
@@ -352,7 +336,7 @@ func TestLoweredSoftLimitIsRaised(t *testing.T) {
 	if !inChild(t, "prlimit", "--nofile=512:512") {
 		return
 	}
-	must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 64, Max: 512}))
+	testbed.Must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 64, Max: 512}))
 	host.RaiseOpenFiles()
 	if files := host.ReadLimits(netip.AddrPort{}).OpenFiles; files.Soft.N != 512 || files.Hard.N != 512 {
 		t.Errorf("open files = %+v, want 512 for both", files)
@@ -365,7 +349,7 @@ func TestAddressSpaceLimit(t *testing.T) {
 	}
 	// It is set from within, as the race detector cannot start under such a limit.
 	limit := uint64(host.ReadLimits(netip.AddrPort{}).Memory.AddressSpace.Used.N + 1e9)
-	must(t, syscall.Setrlimit(syscall.RLIMIT_AS, &syscall.Rlimit{Cur: limit, Max: limit}))
+	testbed.Must(t, syscall.Setrlimit(syscall.RLIMIT_AS, &syscall.Rlimit{Cur: limit, Max: limit}))
 	limits := host.Limits{OS: "linux", Memory: host.ReadLimits(netip.AddrPort{}).Memory}
 	if finding, _ := diagnose.Fit(diagnose.Demand{Connections: 20_000, H2: true}, limits); !strings.Contains(finding.Note, "address-space") {
 		t.Errorf("2 GB of connections: %v", finding)

@@ -20,22 +20,6 @@ import (
 	"benchmatrix/internal/testbed"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("never saw %s", what)
-		}
-	}
-}
-
 func placeOf(server *testbed.Server) Location {
 	return Location{Destination: netip.MustParseAddrPort(server.Address), Local: true}
 }
@@ -43,7 +27,7 @@ func placeOf(server *testbed.Server) Location {
 // throughShell returns an observer that reaches this machine as "here", by the remote script without ssh.
 func throughShell(t testing.TB, sh string) *Observer {
 	s := startShell(t.Context(), exec.Command(sh, "-c", bootstrap))
-	must(t, s.failure())
+	testbed.Must(t, s.failure())
 	o := &Observer{shells: map[string]*shell{"here": s}}
 	t.Cleanup(o.Close)
 	return o
@@ -53,7 +37,7 @@ func connect(t testing.TB, address string, n int) {
 	t.Helper()
 	for range n {
 		conn, err := net.Dial("tcp", address)
-		must(t, err)
+		testbed.Must(t, err)
 		t.Cleanup(func() { conn.Close() })
 	}
 }
@@ -81,7 +65,7 @@ func TestAWatchFollowsUsage(t *testing.T) {
 	nginx := testbed.StartNginx(t, testbed.NginxOptions{})
 	watch := new(Observer).Watch(t.Context(), placeOf(nginx.Server))
 	connect(t, nginx.Address, 50)
-	eventually(t, "the connections", func() bool { return watch.Latest().MaxWorkerFiles.N > 50 })
+	testbed.Eventually(t, "the connections", func() bool { return watch.Latest().MaxWorkerFiles.N > 50 })
 	seen := watch.Stop()
 	if diff := cmp.Diff(watch.Stop(), seen); diff != "" || seen.PeakWorkerFiles.N <= 50 || !seen.Log.Read {
 		t.Errorf("saw %+v\n%s", seen, diff)
@@ -94,15 +78,15 @@ func TestChildrenThatExitedCountAsCPU(t *testing.T) {
 	parent := exec.Command("sh", "-c", script)
 	parent.Dir = dir
 	input, err := parent.StdinPipe()
-	must(t, err)
+	testbed.Must(t, err)
 	testbed.Start(t, parent)
 	written := func(name string) func() bool {
 		return func() bool { text, _ := os.ReadFile(filepath.Join(dir, name)); return len(text) > 0 }
 	}
-	eventually(t, "the pid file", written("pid"))
+	testbed.Eventually(t, "the pid file", written("pid"))
 	watch := new(Observer).Watch(t.Context(), Location{Local: true, PIDFile: filepath.Join(dir, "pid")})
 	fmt.Fprintln(input)
-	eventually(t, "the child's end", written("done"))
+	testbed.Eventually(t, "the child's end", written("done"))
 	seen := watch.Stop()
 	if seconds := seen.CPUUsage.Server * seen.Elapsed.Seconds(); seconds < 0.7 || seconds > 1.3 {
 		t.Errorf("a child that ran for a second counts as %.2f s: %+v", seconds, seen.CPUUsage)
@@ -126,9 +110,9 @@ func TestOnlyTheLogsNewLinesCount(t *testing.T) {
 	for _, ssh := range []string{"", "here"} {
 		for name, after := range map[string]string{"appended": emfile + emfile + fork, "much appended": emfile + emfile + filler + fork, "rotated": fork} {
 			path := filepath.Join(t.TempDir(), "-a 'log' $HOME")
-			must(t, os.WriteFile(path, []byte(emfile+emfile), 0o600))
+			testbed.Must(t, os.WriteFile(path, []byte(emfile+emfile), 0o600))
 			watch := observer.Watch(t.Context(), Location{Local: true, ErrorLog: path, SSH: ssh})
-			must(t, os.WriteFile(path, []byte(after), 0o600))
+			testbed.Must(t, os.WriteFile(path, []byte(after), 0o600))
 			if matches := watch.Stop().Log; matches != (LogMatches{Read: true, CannotFork: true}) {
 				t.Errorf("%s, ssh %q: %+v", name, ssh, matches)
 			}
@@ -139,8 +123,8 @@ func TestOnlyTheLogsNewLinesCount(t *testing.T) {
 func TestWhatCannotBeReadIsSaid(t *testing.T) {
 	dir := t.TempDir()
 	pipe, stale := filepath.Join(dir, "pipe"), filepath.Join(dir, "stale")
-	must(t, syscall.Mkfifo(pipe, 0o600))
-	must(t, os.WriteFile(stale, []byte("99999999\r\n"), 0o600))
+	testbed.Must(t, syscall.Mkfifo(pipe, 0o600))
+	testbed.Must(t, os.WriteFile(stale, []byte("99999999\r\n"), 0o600))
 	pages := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/hangs":
@@ -194,7 +178,7 @@ func TestAShellThatHangsIsEnded(t *testing.T) {
 
 func cpuTime(b *testing.B, who int) time.Duration {
 	var usage syscall.Rusage
-	must(b, syscall.Getrusage(who, &usage))
+	testbed.Must(b, syscall.Getrusage(who, &usage))
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
@@ -234,9 +218,9 @@ func shellTime(b *testing.B, sh *shell) time.Duration {
 	// The reader of /proc/self is a child of the shell.
 	self := remote{sh, b.Context()}.Files([]string{"/proc/self/stat"})["/proc/self/stat"]
 	stat, err := os.ReadFile("/proc/" + strings.Fields(self)[3] + "/stat")
-	must(b, err)
+	testbed.Must(b, err)
 	var own, system, children, childrenSystem int64
 	_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[13:17], " "), &own, &system, &children, &childrenSystem)
-	must(b, err)
+	testbed.Must(b, err)
 	return time.Duration(own+system+children+childrenSystem) * 10 * time.Millisecond
 }

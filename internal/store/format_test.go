@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"benchmatrix/internal/store"
+	"benchmatrix/internal/testbed"
 	"benchmatrix/matrix"
 )
 
@@ -17,12 +18,12 @@ func TestFormat1StillOpens(t *testing.T) {
 	for name, removed := range map[string][]string{"whole": nil, "from the journal": {"results.csv"}} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
-			succeed(t, os.CopyFS(dir, os.DirFS("testdata/format-1")))
+			testbed.Must(t, os.CopyFS(dir, os.DirFS("testdata/format-1")))
 			for _, file := range removed {
-				succeed(t, os.Remove(filepath.Join(dir, file)))
+				testbed.Must(t, os.Remove(filepath.Join(dir, file)))
 			}
-			result, err := store.Read(dir)
-			succeed(t, err)
+			result, err := store.Reader{}.Read(dir)
+			testbed.Must(t, err)
 			if result.Run == nil || len(result.Rows) != 5 {
 				t.Fatalf("want a run with 5 rows, got %+v", result)
 			}

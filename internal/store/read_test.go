@@ -17,16 +17,10 @@ import (
 	"benchmatrix/internal/compare"
 	"benchmatrix/internal/measure"
 	"benchmatrix/internal/store"
+	"benchmatrix/internal/testbed"
 	"benchmatrix/matrix"
 	"benchmatrix/output"
 )
-
-func succeed(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func plannedCell(i int) matrix.Identity {
 	return matrix.Identity{Matrix: "sweep", Target: "small", Requests: 10_000, Concurrency: i + 1, Keepalive: true, Protocol: matrix.HTTP11}
@@ -43,21 +37,21 @@ func planOfCells(cells int) store.Plan {
 func saveTable(t *testing.T, folder *store.Folder) {
 	t.Helper()
 	var text bytes.Buffer
-	succeed(t, output.WriteReport(&text, folder.Result(), output.FormatCSV))
-	succeed(t, folder.WriteFile(store.CSVFile, text.Bytes()))
-	succeed(t, folder.SaveInfo())
+	testbed.Must(t, output.WriteReport(&text, folder.Result(), output.FormatCSV))
+	testbed.Must(t, folder.WriteFile(store.CSVFile, text.Bytes()))
+	testbed.Must(t, folder.SaveInfo())
 }
 
 // saveRun measures 100 rps in the first of two cells, saves, and measures 200 in the second.
 func saveRun(t *testing.T, dir string, finish bool, only ...string) string {
 	t.Helper()
 	folder, err := store.Create(dir, matrix.RunInfo{Started: time.Now(), Only: only}, planOfCells(2))
-	succeed(t, err)
+	testbed.Must(t, err)
 	defer folder.Close()
 	for cell := range 2 {
 		saveTable(t, folder)
 		outcome := matrix.Outcome{Status: matrix.StatusOK, RPS: matrix.Known(100 * float64(cell+1))}
-		succeed(t, folder.Append(store.Entry{Cell: cell, Round: 1, Measurement: &measure.Measurement{}, Outcome: store.OutcomeColumns(outcome)}))
+		testbed.Must(t, folder.Append(store.Entry{Cell: cell, Round: 1, Measurement: &measure.Measurement{}, Outcome: store.OutcomeColumns(outcome)}))
 	}
 	if finish {
 		folder.Finished = time.Now()
@@ -86,7 +80,7 @@ func TestReadFolderWithFilesMissing(t *testing.T) {
 	} {
 		dir := saveRun(t, t.TempDir(), c.finished)
 		for _, name := range c.missing {
-			succeed(t, os.Remove(filepath.Join(dir, name)))
+			testbed.Must(t, os.Remove(filepath.Join(dir, name)))
 		}
 		for _, read := range []func(string) (*matrix.Result, error){store.Reader{NoDetails: true}.Read, store.Reader{}.Read} {
 			result, err := read(dir)
@@ -111,11 +105,11 @@ func TestReadFolderWithFilesMissing(t *testing.T) {
 
 func TestReadWarnsOfDamageThatLeavesTheTable(t *testing.T) {
 	dir := saveRun(t, t.TempDir(), true)
-	succeed(t, os.WriteFile(filepath.Join(dir, store.JournalFile), []byte("x\n{}\n"), 0o644))
-	succeed(t, os.WriteFile(filepath.Join(dir, store.CSVFile), []byte("concurrency,rps\n1,5\n"), 0o644))
+	testbed.Must(t, os.WriteFile(filepath.Join(dir, store.JournalFile), []byte("x\n{}\n"), 0o644))
+	testbed.Must(t, os.WriteFile(filepath.Join(dir, store.CSVFile), []byte("concurrency,rps\n1,5\n"), 0o644))
 	var warnings string
 	result, err := store.Reader{Warn: func(text string) { warnings += text }}.Read(dir)
-	succeed(t, err)
+	testbed.Must(t, err)
 	if len(result.Rows) != 1 || !strings.Contains(warnings, "1 of the run's 2 cells") || !strings.Contains(warnings, "line 1 is damaged") {
 		t.Errorf("%d rows, warnings: %s", len(result.Rows), warnings)
 	}
@@ -124,8 +118,8 @@ func TestReadWarnsOfDamageThatLeavesTheTable(t *testing.T) {
 func TestReadRefusesPipesInFolder(t *testing.T) {
 	for _, name := range []string{store.RunFile, store.CSVFile, store.JournalFile} {
 		path := filepath.Join(saveRun(t, t.TempDir(), name != store.JournalFile), name)
-		succeed(t, os.Remove(path))
-		succeed(t, syscall.Mkfifo(path, 0o644))
+		testbed.Must(t, os.Remove(path))
+		testbed.Must(t, syscall.Mkfifo(path, 0o644))
 		if _, err := (store.Reader{}).Read(filepath.Dir(path)); err == nil || !strings.Contains(err.Error(), path+" is not a regular file") {
 			t.Errorf("%s: got %v", name, err)
 		}
@@ -140,23 +134,23 @@ func TestWholeRuns(t *testing.T) {
 	saveRun(t, at("night-4"), true, "target=small")
 	saveRun(t, at("night-5"), true)
 	saveRun(t, at("night-6"), true)
-	succeed(t, os.Remove(filepath.Join(saveRun(t, at("night-1"), true), store.RunFile)))
-	succeed(t, os.Truncate(at("night-5", store.CSVFile), 20))
-	succeed(t, os.Truncate(at("night-6", store.RunFile), 20))
-	succeed(t, os.Mkdir(at("plots"), 0o755))
-	succeed(t, os.WriteFile(at("notes.txt"), nil, 0o644))
-	succeed(t, os.Symlink(saveRun(t, t.TempDir(), true), at("night-0")))
-	succeed(t, os.Symlink("gone", at("night-7")))
+	testbed.Must(t, os.Remove(filepath.Join(saveRun(t, at("night-1"), true), store.RunFile)))
+	testbed.Must(t, os.Truncate(at("night-5", store.CSVFile), 20))
+	testbed.Must(t, os.Truncate(at("night-6", store.RunFile), 20))
+	testbed.Must(t, os.Mkdir(at("plots"), 0o755))
+	testbed.Must(t, os.WriteFile(at("notes.txt"), nil, 0o644))
+	testbed.Must(t, os.Symlink(saveRun(t, t.TempDir(), true), at("night-0")))
+	testbed.Must(t, os.Symlink("gone", at("night-7")))
 
 	for how, makeLatest := range map[string]func() error{
 		"a link": func() error { return os.Symlink("night-2", at("latest")) },
 		"a copy": func() error { return os.CopyFS(at("latest"), os.DirFS(at("night-2"))) },
 	} {
-		succeed(t, os.RemoveAll(at("latest")))
-		succeed(t, makeLatest())
+		testbed.Must(t, os.RemoveAll(at("latest")))
+		testbed.Must(t, makeLatest())
 		var warnings []string
 		runs, err := store.Reader{Warn: func(text string) { warnings = append(warnings, text) }}.WholeRuns(home)
-		succeed(t, err)
+		testbed.Must(t, err)
 		var names []string
 		for _, run := range runs {
 			names = append(names, filepath.Base(run.Path))
@@ -181,11 +175,11 @@ func fullRow(b *testing.B, random *rand.Rand, cell int) matrix.Row {
 		switch {
 		case column.IsIdentity() || strings.HasPrefix(column.Name, "capacity"):
 		case column.Kind == matrix.KindInteger:
-			succeed(b, column.Set(&row, "50000"))
+			testbed.Must(b, column.Set(&row, "50000"))
 		case column.Kind == matrix.KindNumber:
-			succeed(b, column.Set(&row, figure()))
+			testbed.Must(b, column.Set(&row, figure()))
 		case column.Kind == matrix.KindNumbers:
-			succeed(b, column.Set(&row, strings.Join([]string{figure(), figure(), figure(), figure(), figure()}, " ")))
+			testbed.Must(b, column.Set(&row, strings.Join([]string{figure(), figure(), figure(), figure(), figure()}, " ")))
 		}
 	}
 	return row
@@ -201,15 +195,15 @@ func BenchmarkHistoryOfYear(b *testing.B) {
 	for night := range 365 {
 		dir := filepath.Join(home, fmt.Sprintf("night-%03d", night))
 		folder, err := store.Create(dir, info, planOfCells(90))
-		succeed(b, err)
+		testbed.Must(b, err)
 		folder.Close()
 		var result matrix.Result
 		for cell := range 90 {
 			result.Rows = append(result.Rows, fullRow(b, random, cell))
 		}
 		var text bytes.Buffer
-		succeed(b, output.Write(&text, &result, output.Options{Format: output.FormatCSV}))
-		succeed(b, os.WriteFile(filepath.Join(dir, store.CSVFile), text.Bytes(), 0o644))
+		testbed.Must(b, output.Write(&text, &result, output.Options{Format: output.FormatCSV}))
+		testbed.Must(b, os.WriteFile(filepath.Join(dir, store.CSVFile), text.Bytes(), 0o644))
 	}
 	for _, format := range []output.Format{output.FormatTable, output.FormatHTML} {
 		b.Run(string(format), func(b *testing.B) {
@@ -218,7 +212,7 @@ func BenchmarkHistoryOfYear(b *testing.B) {
 				if err != nil || len(runs) != 365 {
 					b.Fatal(len(runs), err)
 				}
-				succeed(b, output.WriteHistory(io.Discard, compare.NewHistory(runs, compare.DefaultThresholdPct), output.Options{Format: format}))
+				testbed.Must(b, output.WriteHistory(io.Discard, compare.NewHistory(runs, compare.DefaultThresholdPct), output.Options{Format: format}))
 			}
 		})
 	}

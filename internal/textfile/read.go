@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"syscall"
 
 	"benchmatrix/internal/human"
 )
@@ -21,10 +22,13 @@ func ReadAll(r io.Reader, limit int64) ([]byte, error) {
 
 // ReadFile reads a file or a pipe of at most limit bytes. Its error names the path.
 func ReadFile(path string, limit int64) (data []byte, err error) {
-	file, err := os.Open(path)
+	// Without O_NONBLOCK, opening a FIFO would wait for a writer for ever.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err == nil {
 		defer file.Close()
-		data, err = ReadAll(file, limit)
+		if err = syscall.SetNonblock(int(file.Fd()), false); err == nil {
+			data, err = ReadAll(file, limit)
+		}
 	}
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathError.Err
