@@ -5,12 +5,9 @@ package sender
 import (
 	"context"
 	"errors"
-	"net/http"
 	"net/netip"
-	"strings"
 	"time"
 
-	"benchmatrix/internal/diagnose"
 	"benchmatrix/internal/host"
 	"benchmatrix/internal/load"
 )
@@ -65,21 +62,6 @@ func Parts(job *load.Job, machines int) []load.Part {
 		parts[i] = load.Part{Index: i, Count: len(parts)}
 	}
 	return parts
-}
-
-// Demand returns what a part of the job asks of the machine.
-func (c *ClientInfo) Demand(job load.Job, part load.Part) diagnose.Demand {
-	job.Part = part
-	demand := diagnose.Demand{
-		Connections: job.Connections(), Requests: part.Of(job.Requests), Duration: job.Duration,
-		Rate:      job.Rate / float64(max(part.Count, 1)),
-		Keepalive: job.Keepalive, H2: job.Protocol == load.H2, TLS: strings.HasPrefix(job.Target.URLs[0], "https:"),
-		Unix: c.UnixPath != "", Local: c.Local, Destination: c.Destination,
-	}
-	if job.Target.Size != nil && job.Target.Method != http.MethodHead {
-		demand.BodyBytes = *job.Target.Size
-	}
-	return demand
 }
 
 // Prefix puts a worker's name before a note about it.
