@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"benchmatrix/matrix"
@@ -21,7 +22,7 @@ type Hooks struct {
 func (h *Hooks) Run(ctx context.Context, name string, command matrix.Command) error {
 	name = "the " + name + " hook"
 	if ctx.Err() != nil {
-		return &commandError{name: name, outcome: "was not run", cause: ctx.Err()}
+		return fmt.Errorf("%s was not run: %w", name, ctx.Err())
 	}
 	p, err := startProcess(spec{Role: hook, Command: command, Env: environment(nil), WorkDir: h.WorkDir}, h.Redact)
 	if err != nil {

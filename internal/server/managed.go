@@ -267,11 +267,10 @@ func (m *Managed) Stop() error {
 // Hashes returns the SHA-256 of each of a block's files, taken
 // before server.dir is filled in, so that they are the same in every run.
 func Hashes(block *matrix.Server, redact func(string) string) map[string]string {
-	// A hash of text with a short secret in it would give the secret away.
-	hash := func(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(redact(text)))) }
 	hashes := map[string]string{}
 	for name, content := range block.Files {
-		hashes[name] = hash(content)
+		// A hash of text with a short secret in it would give the secret away.
+		hashes[name] = fmt.Sprintf("%x", sha256.Sum256([]byte(redact(content))))
 	}
 	return hashes
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/gob"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"syscall"
@@ -99,35 +100,17 @@ func (p *process) wait(ctx context.Context, name string) error {
 		p.close()
 	}
 	if ctx.Err() != nil {
-		return &commandError{name: name, outcome: "was cut off", cause: context.Cause(ctx)}
+		return fmt.Errorf("%s was cut off: %w", name, context.Cause(ctx))
 	}
 	return timedOut(p.exit.Output).err(name)
 }
-
-// commandError says which command failed, and how.
-type commandError struct {
-	// name is such as "the before hook", and outcome such as "exited with status 1".
-	name, outcome string
-	cause         error
-	output        string
-}
-
-func (e *commandError) Error() string {
-	message := e.name + " " + e.outcome
-	if e.cause != nil {
-		message += ": " + e.cause.Error()
-	}
-	return message + quoteOutput(e.output)
-}
-
-func (e *commandError) Unwrap() error { return e.cause }
 
 // err returns the error of the named command, or nil if it succeeded.
 func (r report) err(name string) error {
 	if !r.Failed {
 		return nil
 	}
-	return &commandError{name: name, outcome: r.Outcome, output: r.Output}
+	return fmt.Errorf("%s %s%s", name, r.Outcome, quoteOutput(r.Output))
 }
 
 func quoteOutput(output string) string { return tail.Quote("The end of its output", output) }
