@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
+	"benchmatrix/internal/host"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/testbed"
 )
@@ -193,13 +195,7 @@ func lastLine(text string) string {
 
 // method says how and on what the figures were measured.
 func (h *harness) method() string {
-	processor := runtime.GOARCH
-	if system, err := procfs.NewDefaultFS(); err == nil {
-		if cores, _ := system.CPUInfo(); len(cores) > 0 && cores[0].ModelName != "" {
-			processor = cores[0].ModelName
-		}
-	}
-	kernel, _ := os.ReadFile("/proc/sys/kernel/osrelease")
+	machine := host.Machine()
 	nginx, _ := testbed.Find("nginx")
 	banner, _ := exec.Command(nginx, "-v").CombinedOutput()
 	text := fmt.Sprintf("Measured on %s (%s), Linux %s, %s. One worker of %s and the client\n"+
@@ -207,7 +203,7 @@ func (h *harness) method() string {
 		"fresh server. A figure is the median of %s, with the lowest and highest in brackets; the matrix\n"+
 		"and the unchanged server get %s.\n\nCPU is the whole process's user and system time, per good request. With new connections\n"+
 		"h2load gets a number of requests in place of a time, which it would overrun.\n\n",
-		processor, human.Plural(runtime.NumCPU(), "core"), bytes.TrimSpace(kernel), runtime.Version(),
+		cmp.Or(machine.CPU, machine.Arch), human.Plural(machine.Cores, "core"), machine.Kernel, runtime.Version(),
 		strings.TrimPrefix(lastLine(string(banner)), "nginx version: "), h.seconds,
 		human.Plural(h.rounds, "round"), human.Plural(h.matrixRounds, "round"))
 	if len(h.missing) > 0 {

@@ -65,10 +65,8 @@ func run(ctx context.Context, o options, stdout, stderr io.Writer) error {
 	if _, err := io.WriteString(stdout, h.method()+render(results)); err != nil {
 		return err
 	}
-	for _, result := range results {
-		if result.subjectFailed {
-			return errors.New("benchmatrix had a run with errors; see the notes")
-		}
+	if slices.ContainsFunc(results, func(r result) bool { return r.subjectFailed }) {
+		return errors.New("benchmatrix had a run with errors; see the notes")
 	}
 	return context.Cause(ctx)
 }

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"encoding/csv"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/gocarina/gocsv"
 )
 
 // report is a client's own account of a run.
@@ -140,22 +141,11 @@ func parseBenchmatrix(stdout string) (report, error) {
 }
 
 func readCSV(text string) ([]map[string]string, error) {
-	records, err := csv.NewReader(strings.NewReader(text)).ReadAll()
-	if err != nil {
-		return nil, err
-	}
-	if len(records) < 2 {
+	rows, err := gocsv.CSVToMaps(strings.NewReader(text))
+	if err == nil && len(rows) == 0 {
 		return nil, errors.New("no rows in the output")
 	}
-	var rows []map[string]string
-	for _, record := range records[1:] {
-		row := map[string]string{}
-		for i, name := range records[0] {
-			row[name] = record[i]
-		}
-		rows = append(rows, row)
-	}
-	return rows, nil
+	return rows, err
 }
 
 // parseStrace reads the total from the output of strace -c -U calls,name.
