@@ -4,6 +4,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"net/netip"
 	"time"
 
@@ -93,10 +94,7 @@ func (d Demand) processMemory(limits host.Limits) int64 {
 // inTransit is the most data that the kernel holds if every reply is under way at once.
 func (d Demand) inTransit(limits host.Limits) int64 {
 	const usualBuffer = 128 << 10
-	buffers := limits.SocketMemory.ReceiveBuffer.N
-	if buffers == 0 {
-		buffers = usualBuffer
-	}
+	buffers := cmp.Or(limits.SocketMemory.ReceiveBuffer.N, usualBuffer)
 	if d.sameMachine() {
 		buffers += limits.SocketMemory.SendBuffer.N
 	}

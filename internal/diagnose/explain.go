@@ -172,17 +172,14 @@ func (e *Evidence) serverDown() string {
 	const manyRefusals = 500
 	sample := e.Sample
 	refused := sample.Faults(load.FaultRefused, load.FaultUnreachable)
-	server := "the server"
-	if sample.Address != "" {
-		server = human.OneLine(sample.Address)
-	}
+	server := human.OneLine(cmp.Or(sample.Address, "the server"))
 	if refused > 0 && sample.Connections == 0 && replies(&sample.Tally) == 0 {
 		if e.hasFault(load.FaultRefused) {
 			return "nothing accepts connections at " + server + ". Start it, or check the address."
 		}
 		return "there is no route to " + server + ". Check the address, and that its machine is up."
 	}
-	vanished := listening(e.Before) && e.After.Listener != nil && !listening(e.After) && sample.ConnErrors > 0
+	vanished := e.Before.Listener.Listening() && e.After.Listener != nil && !e.After.Listener.Listening() && sample.ConnErrors > 0
 	refusing := sample.Stop == load.StopNoAnswer && refused >= min(manyRefusals, sample.Failed()/2+1) && !e.sameListener()
 	if vanished || refusing {
 		return fmt.Sprintf("%s went away after %s. See its error log.", server, human.Plural(sample.OK, "good request"))
@@ -191,7 +188,7 @@ func (e *Evidence) serverDown() string {
 }
 
 func (e *Evidence) sameListener() bool {
-	return listening(e.Before) && listening(e.After) && slices.Equal(e.Before.Listener.Inodes, e.After.Listener.Inodes)
+	return e.Before.Listener.Listening() && e.After.Listener.Listening() && slices.Equal(e.Before.Listener.Inodes, e.After.Listener.Inodes)
 }
 
 func (e *Evidence) errorResponses() string {

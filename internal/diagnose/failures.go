@@ -48,11 +48,7 @@ func hint(tally *load.Tally, failure load.Failure) string {
 	case failure.Fault == load.FaultBody:
 		return "Correct the target's size, or write files of that size with `benchmatrix fixtures`."
 	}
-	return statusHint(failure.Status)
-}
-
-func statusHint(code int) string {
-	switch code {
+	switch failure.Status {
 	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
 		return "Redirects are not followed: use the final URL, or set expect_status."
 	case http.StatusUnauthorized:

@@ -71,14 +71,10 @@ func warnSocketMemory(cells string, d Demand, limits host.Limits) string {
 
 // backlog returns the listener's backlog if the server is up, and otherwise the kernel's maximum.
 func backlog(limits host.Limits) host.Value {
-	if listening(limits) {
+	if limits.Listener.Listening() {
 		return host.Known(limits.Listener.Backlog)
 	}
 	return limits.Somaxconn
-}
-
-func listening(limits host.Limits) bool {
-	return limits.Listener != nil && len(limits.Listener.Inodes) > 0
 }
 
 func backlogExcess(d Demand, limits host.Limits) int64 {
@@ -90,7 +86,7 @@ func backlogExcess(d Demand, limits host.Limits) int64 {
 
 func warnBacklog(cells string, d Demand, limits host.Limits) string {
 	size := human.Count(backlog(limits).N)
-	if !listening(limits) {
+	if !limits.Listener.Listening() {
 		size = "at most " + size
 	}
 	return fmt.Sprintf("%s may overflow the server's accept queue, which holds %s, with up to %s: "+
@@ -100,12 +96,11 @@ func warnBacklog(cells string, d Demand, limits host.Limits) string {
 // conntrackEntries estimates the entries that a cell needs. Closed connections stay for
 // two minutes, but a port that is used again takes over its old entry.
 func conntrackEntries(d Demand, limits host.Limits) int64 {
-	entries := d.connections()
-	if !d.Keepalive {
-		ports := cmp.Or(limits.Ports.Usable.N, 65535)
-		entries = min(cmp.Or(d.Requests, ports), ports)
+	if d.Keepalive {
+		return d.connections()
 	}
-	return entries
+	ports := cmp.Or(limits.Ports.Usable.N, 65535)
+	return min(cmp.Or(d.Requests, ports), ports)
 }
 
 func conntrackExcess(d Demand, limits host.Limits) int64 {

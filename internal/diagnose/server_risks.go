@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 
 	"benchmatrix/internal/host"
 	"benchmatrix/internal/human"
@@ -46,12 +47,7 @@ func ServerRisks(cells []Demand, server observe.Server) []string {
 		tasks("control group", server.GroupTasks, groupTasksFix)
 	}
 	// Risks has warned of a backlog on the sending machine.
-	var remote []Demand
-	for _, cell := range cells {
-		if !cell.sameMachine() {
-			remote = append(remote, cell)
-		}
-	}
+	remote := slices.DeleteFunc(slices.Clone(cells), Demand.sameMachine)
 	if server.Listener.SocketBacklog().Known {
 		limits := host.Limits{Listener: server.Listener, Somaxconn: server.Somaxconn}
 		warn(remote, host.Known(server.Listener.Backlog), func(worst Demand) string {

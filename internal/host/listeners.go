@@ -39,7 +39,7 @@ func sumListeners(sockets []socket, address netip.Addr) *Listener {
 			listener.Queued += int64(s.queued)
 			listener.Drops = listener.Drops.plus(s.drops)
 		}
-		if len(listener.Inodes) > 0 {
+		if listener.Listening() {
 			slices.Sort(listener.Inodes)
 			return &listener
 		}
@@ -112,9 +112,12 @@ func parseTCPRow(words []string) (socket, bool) {
 	return s, ok && portErr == nil && queuedErr == nil
 }
 
+// Listening reports whether a socket is known to listen. The listener may be nil.
+func (l *Listener) Listening() bool { return l != nil && len(l.Inodes) > 0 }
+
 // SocketBacklog returns the backlog of one of the sockets. The listener may be nil.
 func (l *Listener) SocketBacklog() Value {
-	if l == nil || len(l.Inodes) == 0 || l.Backlog == 0 {
+	if !l.Listening() || l.Backlog == 0 {
 		return Value{}
 	}
 	return Known(l.Backlog / int64(len(l.Inodes)))

@@ -151,7 +151,7 @@ func (j *Job) MaxPerSecond() (rate float64, paced bool) {
 	case j.Rate > 0:
 		return each * j.Rate / float64(max(j.Part.Count, 1)), true
 	case j.Think > 0:
-		return each * float64(j.Part.Of(int64(j.Concurrency))) / j.Think.Seconds(), true
+		return each * float64(j.users()) / j.Think.Seconds(), true
 	}
 	return 0, false
 }

@@ -172,7 +172,7 @@ func (o *Observer) roots(s *observed, tree *processTree) []processID {
 		s.noteUnread("The server is behind %s, so its limits and CPU are unknown. Set pid_file in a server block.", holder)
 	case listener == nil:
 		s.noteUnread("The kernel does not tell of the server's socket, so its queue, limits and CPU are unknown. Set pid_file in a server block.")
-	case len(listener.Inodes) > 0:
+	case listener.Listening():
 		s.noteUnread("The server's processes cannot be found by this user, so their limits and CPU are unknown. "+
 			"Set pid_file in a server block, or use root%s.", s.sshSuffix())
 	case s.SSH != "":
@@ -183,7 +183,7 @@ func (o *Observer) roots(s *observed, tree *processTree) []processID {
 
 func (o *Observer) holders(s *observed, tree *processTree) []processID {
 	listener := s.machine.Listener
-	if listener == nil || len(listener.Inodes) == 0 {
+	if !listener.Listening() {
 		return nil
 	}
 	known := o.owners[s.Location]

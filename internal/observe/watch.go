@@ -123,7 +123,7 @@ func maxValue(a, b host.Value) host.Value {
 
 func (w *Watch) snapshot(listener *host.Listener) Snapshot {
 	snapshot := Snapshot{At: time.Since(w.start), Usage: w.server.Usage}
-	if listener != nil && len(listener.Inodes) > 0 {
+	if listener.Listening() {
 		snapshot.Queued = host.Known(listener.Queued)
 	}
 	return snapshot

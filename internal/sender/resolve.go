@@ -64,8 +64,7 @@ func (l *Local) lookup(ctx context.Context, dial string) ([]netip.AddrPort, erro
 }
 
 func hasLocalListener(address netip.AddrPort) bool {
-	listener := host.ReadLimitsFor(address, 0).Listener
-	return listener != nil && len(listener.Inodes) > 0
+	return host.ReadLimitsFor(address, 0).Listener.Listening()
 }
 
 // Lookup returns the addresses of a "HOST:PORT", at least one. It connects to none.
