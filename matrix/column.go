@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 const axisPrefix = "axis."
@@ -87,23 +88,27 @@ func FindColumn(columns []Column, name string) (Column, error) {
 			}
 		}
 	}
+	return Column{}, fmt.Errorf("there is no column %q; choose from %s", name, strings.Join(columnNames(columns), ", "))
+}
+
+func columnNames(columns []Column) []string {
 	names := make([]string, len(columns))
 	for i, column := range columns {
 		names[i] = column.Name
 	}
-	return Column{}, fmt.Errorf("there is no column %q; choose from %s", name, strings.Join(names, ", "))
+	return names
 }
 
 var identityColumns = asIdentity(
 	textColumn("matrix", func(r *Row) *string { return &r.Matrix }),
 	textColumn("target", func(r *Row) *string { return &r.Target }),
 	amountColumn("requests", func(r *Row) *int64 { return &r.Requests }),
-	secondsColumn("duration_s", func(r *Row) *duration { return &r.Duration }),
+	secondsColumn("duration_s", func(r *Row) *time.Duration { return &r.Duration }),
 	amountColumn("concurrency", func(r *Row) *int { return &r.Concurrency }),
 	keepaliveColumn(),
 	choiceColumn("protocol", func(r *Row) *Protocol { return &r.Protocol }, HTTP11, HTTP10, HTTP11, H2),
 	amountColumn("rate", func(r *Row) *float64 { return &r.Rate }),
-	secondsColumn("think_s", func(r *Row) *duration { return &r.Think }),
+	secondsColumn("think_s", func(r *Row) *time.Duration { return &r.Think }),
 )
 
 var outcomeColumns = []Column{

@@ -12,10 +12,9 @@ import (
 )
 
 type (
-	count    = Measured[int64]
-	figure   = Measured[float64]
-	duration = time.Duration
-	numeric  interface{ int | int64 | float64 }
+	count   = Measured[int64]
+	figure  = Measured[float64]
+	numeric interface{ int | int64 | float64 }
 )
 
 // significantDigits is enough to check rps against ok / elapsed_s, and keeps a git diff short.
@@ -111,7 +110,7 @@ func amountColumn[T numeric](name string, field func(*Row) *T) Column {
 	}
 }
 
-func secondsColumn(name string, field func(*Row) *duration) Column {
+func secondsColumn(name string, field func(*Row) *time.Duration) Column {
 	// Duration.Seconds adds two floats, which can leave 1.1400000000000001.
 	seconds := func(r *Row) float64 { return float64(*field(r)) / float64(time.Second) }
 	return Column{
@@ -127,7 +126,7 @@ func secondsColumn(name string, field func(*Row) *duration) Column {
 			if value >= math.MaxInt64/float64(time.Second) {
 				return fmt.Errorf("%q is too many seconds", text)
 			}
-			*field(r) = duration(math.Round(value * float64(time.Second)))
+			*field(r) = time.Duration(math.Round(value * float64(time.Second)))
 			return err
 		},
 		number: func(r *Row) (float64, bool) { return seconds(r), *field(r) != 0 },

@@ -111,7 +111,6 @@ func (d *decoder) expand(b *block) Matrix {
 
 func (x *expansion) axisDimensions() []dimension {
 	var dimensions []dimension
-	product := 1.0
 	for _, axis := range x.block.children["axis"] {
 		read := func(v value) AxisValue {
 			if !v.isSet() || !v.cty.Type().IsPrimitiveType() || !isPlainText(primitiveText(v.cty)) {
@@ -129,7 +128,7 @@ func (x *expansion) axisDimensions() []dimension {
 		dimensions = append(dimensions, newDimension(values, AxisValue{}, read, func(id *Identity, item AxisValue) {
 			id.Axes = append(id.Axes, item)
 		}))
-		if product *= combinations(dimensions[len(dimensions)-1:]); !x.checkCombinations(product) {
+		if !x.checkCombinations(combinations(dimensions)) {
 			break
 		}
 	}
@@ -284,19 +283,14 @@ func (x *expansion) addCell(id Identity) {
 }
 
 func (x *expansion) compareColumn(v value) string {
-	var names []string
-	columns := IdentityColumns(x.block.labels("axis"))
-	for _, column := range columns {
-		first := column.Text(&Row{Identity: x.matrix.Cells[0].ID})
-		if slices.ContainsFunc(x.matrix.Cells, func(c Cell) bool { return column.Text(&Row{Identity: c.ID}) != first }) {
-			names = append(names, column.Name)
-		}
+	axes := x.block.labels("axis")
+	column, err := findColumnOrAttribute(IdentityColumns(axes), v.text())
+	if err != nil {
+		v.fail("This matrix has no column %s.%s", v.describe(), hclsafe.Suggest(v.word(), slices.Concat(axes, columnNames(identityColumns))))
+		return ""
 	}
-	column, err := findColumnOrAttribute(columns, v.text())
-	switch {
-	case err != nil:
-		v.fail("This matrix has no column %s.%s", v.describe(), hclsafe.Suggest(v.word(), slices.Concat(x.block.labels("axis"), columnNames(identityColumns))))
-	case !slices.Contains(names, column.Name):
+	first := column.Text(&Row{Identity: x.matrix.Cells[0].ID})
+	if !slices.ContainsFunc(x.matrix.Cells, func(c Cell) bool { return column.Text(&Row{Identity: c.ID}) != first }) {
 		v.fail("%s has only one value in this matrix, so there is nothing to compare. Give it a list.", column.Name)
 	}
 	return column.Name

@@ -152,14 +152,6 @@ func (d *decoder) namesUnder(root string) []string {
 	}
 }
 
-func columnNames(columns []Column) []string {
-	names := make([]string, len(columns))
-	for i, column := range columns {
-		names[i] = column.Name
-	}
-	return names
-}
-
 func (d *decoder) exists(r reference) bool {
 	switch r.root {
 	case "var":

@@ -63,7 +63,7 @@ func (s *scope) try(e *expression, mode hclsafe.Mode) (cty.Value, hcl.Diagnostic
 		}
 	}
 	if diags.HasErrors() {
-		return cty.DynamicVal, withoutValues(diags, e.isSecret() || usesSensitive(variables))
+		return cty.DynamicVal, withoutValues(diags, e.isSecret() || cty.ObjectVal(variables).ContainsMarked())
 	}
 	if len(e.columns) == 0 {
 		e.values[mode] = result

@@ -6,7 +6,6 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
 )
 
 // flow says where a value is sent. A value that goes to several places has the highest.
@@ -84,8 +83,4 @@ func (d *decoder) trace(e *expression, into flow) {
 			d.trace(d.locals[r.name], next)
 		}
 	}
-}
-
-func usesSensitive(variables map[string]cty.Value) bool {
-	return cty.ObjectVal(variables).ContainsMarked()
 }

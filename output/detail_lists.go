@@ -54,11 +54,11 @@ func probes(row *matrix.Row) doc.Document {
 	all := row.Detail.Probes
 	for i, probe := range all {
 		measured := &matrix.Row{Outcome: probe.Outcome}
-		repeat, value := doc.Cell{}, figureCell(probe.Value)
-		if value.Display = human.Number(probe.Value); all[0].Repeat != all[len(all)-1].Repeat {
+		var repeat doc.Cell
+		if all[0].Repeat != all[len(all)-1].Repeat {
 			repeat = countCell(int64(probe.Repeat))
 		}
-		cells := []doc.Cell{countCell(int64(i + 1)), repeat, value, goalCell(probe)}
+		cells := []doc.Cell{countCell(int64(i + 1)), repeat, valueCell(matrix.MetricCapacity, probe.Value), goalCell(probe)}
 		for _, column := range []matrix.Column{colRPS, colP50, colP99} {
 			cells = append(cells, metricCell(column, measured))
 		}

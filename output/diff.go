@@ -231,25 +231,22 @@ func (v diffView) figures(changes []*matrix.Change) doc.Table {
 	if len(keys) == 0 && slices.ContainsFunc(changes, (*matrix.Change).IsTableWide) {
 		keys = naming{varying: []matrix.Column{colMatrix}}.keyFields(v.rows)
 	}
-	t := doc.Table{Columns: fieldColumns(keys)}
 	oldName, newName := "old", "new"
 	if v.By.Name != "" {
 		oldName, newName = "first", "this"
 	}
-	t.Columns = append(t.Columns, doc.Column{Name: "metric"},
+	t := doc.Table{Columns: fieldColumns(keys, doc.Column{Name: "metric"},
 		doc.Column{Name: oldName, Align: doc.Right}, doc.Column{Name: newName, Align: doc.Right},
-		doc.Column{Name: "change", Align: doc.Right}, doc.Column{Name: "interval", Align: doc.Right}, doc.Column{Name: "verdict"})
+		doc.Column{Name: "change", Align: doc.Right}, doc.Column{Name: "interval", Align: doc.Right}, doc.Column{Name: "verdict"})}
 	advises := slices.ContainsFunc(changes, func(c *matrix.Change) bool { return c.RepeatsNeeded > 0 })
 	if advises {
 		t.Columns = append(t.Columns, doc.Column{Name: "repeats needed", Align: doc.Right, Role: doc.Optional})
 	}
 	for _, c := range changes {
-		var cells []doc.Cell
-		for i, key := range keys {
-			if c.IsTableWide() && (v.By.Name == "" || i >= len(v.naming.varying) || v.naming.varying[i].Name != v.By.Name) {
-				cells = append(cells, doc.TextCell("(all)"))
-			} else {
-				cells = append(cells, key.cell(&matrix.Row{Identity: c.Identity}))
+		cells := fieldCells(keys, &matrix.Row{Identity: c.Identity})
+		for i := range cells {
+			if c.IsTableWide() && (i >= len(v.naming.varying) || v.naming.varying[i].Name != v.By.Name) {
+				cells[i] = doc.TextCell("(all)")
 			}
 		}
 		verdict := doc.Cell{Kind: doc.Text, Value: string(c.Verdict), Style: verdictStyles[c.Verdict]}

@@ -179,3 +179,15 @@ func timeText(t time.Time) string {
 	}
 	return t.UTC().Format(time.DateTime) + " UTC"
 }
+
+// workerItems says who sends the load. It is empty for a single machine.
+func workerItems(workers []matrix.WorkerInfo) []doc.Item {
+	if len(workers) == 0 {
+		return nil
+	}
+	item := doc.Item{Text: "Load from " + human.Plural(len(workers), "worker") + ":"}
+	for _, worker := range workers {
+		item.Details = append(item.Details, worker.String())
+	}
+	return []doc.Item{item}
+}

@@ -124,11 +124,7 @@ func sortChanges(d *matrix.Diff) {
 		}
 	}
 	slices.SortFunc(order, func(a, b int) int { return cmp.Or(ranks[a]-ranks[b], cmp.Compare(weights[b], weights[a]), a-b) })
-	sorted := make([]matrix.Change, len(order))
-	for i, from := range order {
-		sorted[i] = d.Changes[from]
-	}
-	d.Changes = sorted
+	d.Changes = mapped(order, func(i int) matrix.Change { return d.Changes[i] })
 }
 
 // severity is the logarithm of a change, positive if it is for the worse.

@@ -49,7 +49,9 @@ func againstEarlierRuns(cells []*contrast, m metricSpec) []tableChange {
 	}
 	shifts := referenceShifts(refs)
 	measured := withoutGaps(shifts)
-	tableWide := separateRunsDrifting(cells, m, max(m.drift, robustSD(measured)))
+	drifting := m
+	drifting.drift = max(m.drift, robustSD(measured))
+	tableWide := separateRuns(cells, drifting)
 	drift := varianceOf(measured).pooled(variance{m.drift * m.drift, tableWeight}).times(1 + 1/float64(len(measured)))
 
 	errorVars := runErrors(refs, shifts)

@@ -23,12 +23,7 @@ func isRealDrop(before []*matrix.Row, peak *matrix.Row, low []*matrix.Row) bool 
 	if !hasRate(first) {
 		return true
 	}
-	support := 0.0
-	for _, row := range low {
-		if hasRate(row) {
-			support++
-		}
-	}
+	support := float64(countFunc(low, hasRate))
 	if len(peak.RPSRuns) < 2 || len(first.RPSRuns) < 2 {
 		// A figure without elapsed_s was typed in, and is taken as exact.
 		noise := assumed(singleRepeatNoise * singleRepeatNoise).times(1 + 1/support)

@@ -192,12 +192,7 @@ func splitConfirming(logs []float64, row *matrix.Row) (planned, fresh []float64)
 // sideBySide is the rule for cells that were measured in the same rounds.
 func sideBySide(cells []*contrast, m metricSpec, by matrix.Column) []tableChange {
 	tests := pairedTests(repeated(cells))
-	confirmed := 0
-	for _, t := range tests {
-		if t.isConfirmed() {
-			confirmed++
-		}
-	}
+	confirmed := countFunc(tests, pairedTest.isConfirmed)
 	for _, t := range tests {
 		// A candidate is judged on its confirming rounds only. The planned rounds selected
 		// it, so counting them too would bias the result.

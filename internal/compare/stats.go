@@ -153,3 +153,13 @@ func differences(values, less []float64) []float64 {
 	}
 	return result
 }
+
+func countFunc[T any](items []T, counts func(T) bool) int {
+	n := 0
+	for _, item := range items {
+		if counts(item) {
+			n++
+		}
+	}
+	return n
+}

@@ -27,15 +27,11 @@ type batch struct {
 
 // separateRuns is the rule for two runs, which allows for drift between them.
 func separateRuns(cells []*contrast, m metricSpec) []tableChange {
-	return separateRunsDrifting(cells, m, m.drift)
-}
-
-func separateRunsDrifting(cells []*contrast, m metricSpec, drift float64) []tableChange {
 	if cells = repeated(cells); len(cells) == 0 {
 		return nil
 	}
 	var rounds variance
-	betweenRuns := assumed(2 * drift * drift)
+	betweenRuns := assumed(2 * m.drift * m.drift)
 	for _, b := range batchesOf(cells) {
 		// Repeats minutes apart say little about runs hours apart, so the
 		// variance between rounds is not divided by their number.

@@ -218,15 +218,8 @@ func (w tableChange) judge(m metricSpec, thresholdPct float64) matrix.Change {
 	change := matrix.Change{Identity: w.id, Metric: m.Metric, Pct: hundredths(100 * math.Expm1(w.shift))}
 	change.Matrix = matrix.AllCells
 	setInterval(&change, w.bounds, thresholdPct)
-	var oldBound, newBound int
-	for _, c := range w.cells {
-		if c.old.lowerBound {
-			oldBound++
-		}
-		if c.now.lowerBound {
-			newBound++
-		}
-	}
+	oldBound := countFunc(w.cells, func(c *contrast) bool { return c.old.lowerBound })
+	newBound := countFunc(w.cells, func(c *contrast) bool { return c.now.lowerBound })
 	allowForLowerBounds(&change, 2*oldBound >= len(w.cells), 2*newBound >= len(w.cells), thresholdPct)
 	return change
 }

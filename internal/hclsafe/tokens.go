@@ -120,10 +120,9 @@ func checkTextLength(tokens hclsyntax.Tokens) hcl.Diagnostics {
 	const maxCopied = 4_000_000_000
 	var copied, length, pieces int64
 	for _, token := range tokens {
-		if token.Type != hclsyntax.TokenStringLit && token.Type != hclsyntax.TokenQuotedLit {
-			continue
+		if token.Type == hclsyntax.TokenStringLit || token.Type == hclsyntax.TokenQuotedLit {
+			pieces++
 		}
-		pieces++
 	}
 	joined := false
 	for _, token := range tokens {

@@ -69,24 +69,6 @@ func Duration(d time.Duration) string {
 	}
 }
 
-// OneLine makes others' text safe to print: no line breaks, no escape codes.
-func OneLine(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return ' '
-		}
-		return r
-	}, text)
-}
-
-// Shorten cuts the middle out of a text of more than maxBytes, to quote it in a message.
-func Shorten(text string, maxBytes int) string {
-	if len(text) <= maxBytes {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxBytes/2]+"…"+text[len(text)-maxBytes/2:], "")
-}
-
 func groupDigits(number string) string {
 	end := strings.IndexByte(number+".", '.')
 	start := strings.IndexFunc(number, unicode.IsDigit)
@@ -94,4 +76,21 @@ func groupDigits(number string) string {
 		number = number[:i] + "," + number[i:]
 	}
 	return number
+}
+
+// Figure writes a number for a table: three digits and all before the point, with
+// trailing zeros so that a column reads evenly. It never rounds a value to 0.
+func Figure(value float64) string {
+	switch size := math.Abs(Round(value, 3)); {
+	case size == 0 || size >= 100:
+		return Number(value)
+	case size >= 10:
+		return strconv.FormatFloat(value, 'f', 1, 64)
+	case size >= 1:
+		return strconv.FormatFloat(value, 'f', 2, 64)
+	case size >= 0.001:
+		return strconv.FormatFloat(value, 'f', 3, 64)
+	default:
+		return Number(Round(value, 1))
+	}
 }

@@ -65,7 +65,7 @@ func (p *runOutput) readAB() (*run, error) {
 		}
 		r.origin, _ = splitURL(scheme + net.JoinHostPort(strings.Trim(p.text(abHost), "[]"), p.text(abPort)))
 	}
-	complete, rate := cmp.Or(p.count(abComplete), p.count(abFinished)), p.rate(abRate)
+	complete, rate := cmp.Or(p.count(abComplete), p.count(abFinished)), p.figure(abRate)
 	if !complete.Known && !rate.Known && (p.abortReason() != "" || p.has(abAbortedAt)) {
 		return p.abortedAB(r)
 	}

@@ -68,7 +68,7 @@ func ParseAB(args []string) (ABCommand, error) {
 // parseABPrefix also returns the words after the URL.
 func parseABPrefix(args []string) (c ABCommand, rest []string, err error) {
 	c = ABCommand{Requests: 1, Concurrency: 1}
-	if c.Flags, rest, err = getopt(args, abValueFlags, abPlainFlags); err != nil {
+	if c.Flags, rest, err = getopt(args); err != nil {
 		return c, nil, err
 	}
 	for _, flag := range c.Flags {
@@ -108,7 +108,7 @@ func (c *ABCommand) apply(flag ABFlag) error {
 }
 
 // getopt stops at the first word that is no option, as that of POSIX does.
-func getopt(args []string, withValue, plain string) (flags []ABFlag, rest []string, err error) {
+func getopt(args []string) (flags []ABFlag, rest []string, err error) {
 	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
 		letters := args[0][1:]
 		if args = args[1:]; letters == "-" {
@@ -117,8 +117,8 @@ func getopt(args []string, withValue, plain string) (flags []ABFlag, rest []stri
 		for letters != "" {
 			flag := ABFlag{Letter: letters[0]}
 			switch letters = letters[1:]; {
-			case strings.IndexByte(plain, flag.Letter) >= 0:
-			case strings.IndexByte(withValue, flag.Letter) < 0:
+			case strings.IndexByte(abPlainFlags, flag.Letter) >= 0:
+			case strings.IndexByte(abValueFlags, flag.Letter) < 0:
 				return nil, nil, fmt.Errorf("ab has no flag %+q", "-"+string(rune(flag.Letter)))
 			case letters == "" && len(args) == 0:
 				return nil, nil, fmt.Errorf("ab's -%c needs a value", flag.Letter)

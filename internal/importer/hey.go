@@ -58,7 +58,7 @@ func (p *runOutput) countHey() (c heyCounts) {
 
 func (p *runOutput) readHey() (*run, error) {
 	r := &run{id: matrix.Identity{Matrix: string(hey), Keepalive: true, Protocol: matrix.HTTP11}, elapsed: p.figure(heyElapsed)}
-	c, rate := p.countHey(), p.rate(ratePerSec)
+	c, rate := p.countHey(), p.figure(ratePerSec)
 	replies, errs := c.good+c.badStatus, c.timeouts+c.connErrors
 	sent, expected := replies+errs, rate.Value*r.elapsed.Value
 	// The total has four decimals.

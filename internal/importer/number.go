@@ -63,18 +63,12 @@ func (p *runOutput) figure(f *field) figure {
 	if !p.has(f) {
 		return figure{}
 	}
-	return matrix.Known(p.parseFigure(p.text(f)))
+	// A completeRate may end in the bracket of its unit.
+	return matrix.Known(p.parseFigure(strings.TrimSuffix(p.text(f), " [")))
 }
 
 // completeRate matches a rate only with its decimals or its unit, which a file that was cut off lacks.
 const completeRate = `(\d[\d,]*[.,]\d\d+|\d[\d.,]* \[)`
-
-func (p *runOutput) rate(f *field) figure {
-	if !p.has(f) {
-		return figure{}
-	}
-	return matrix.Known(p.parseFigure(strings.TrimSuffix(p.text(f), " [")))
-}
 
 var millisecondsIn = map[string]float64{"us": 1e-3, "ms": 1, "s": 1e3, "secs": 1e3, "m": 60e3, "h": 3600e3}
 

@@ -50,7 +50,7 @@ func (p *runOutput) readWrk() (*run, error) {
 	case !p.has(ratePerSec):
 		return nil, errors.New(`it ends before "Requests/sec", so its errors are not known`)
 	}
-	complete, rate := p.parseCount(totals[0]), p.rate(ratePerSec).Value
+	complete, rate := p.parseCount(totals[0]), p.figure(ratePerSec).Value
 	r.elapsed = matrix.Known(p.milliseconds(totals[1], totals[2]).Value / 1000)
 	// Hundredths of a minute or an hour are coarse, and the rate has more digits.
 	if step := millisecondsIn[strings.ToLower(totals[2])] / 1000 / 100; step > 0.01 && rate > 0 && near(float64(complete)/rate, r.elapsed.Value, step/2) {

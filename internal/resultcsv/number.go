@@ -1,6 +1,7 @@
 package resultcsv
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -189,7 +190,7 @@ func distance(number string, figure float64) float64 {
 
 // axis undoes what a spreadsheet does to a value that it takes for a number. Other text stays.
 func (n *notation) axis(text string) string {
-	number := plain(text, n.axisMark(text))
+	number := plain(text, cmp.Or(n.mark(text, matrix.KindNumber), point))
 	switch {
 	case len(text) > 1 && text[0] == '-' && isDigits(text[1:2]):
 		return "-" + n.axis(text[1:])
@@ -202,13 +203,6 @@ func (n *notation) axis(text string) string {
 		return text
 	}
 	return number
-}
-
-func (n *notation) axisMark(text string) string {
-	if n.mark(text, matrix.KindNumber) == comma {
-		return comma
-	}
-	return point
 }
 
 // isRounded reports whether scientific notation has probably cost a count its

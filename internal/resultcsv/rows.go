@@ -44,13 +44,13 @@ type reader struct {
 	untouched bool
 	// absentIdentity are the identity columns that take their defaults.
 	absentIdentity []matrix.Column
-	// rounded holds the first line on which each column has lost digits.
-	rounded  map[string]int
+	// rounded has the columns whose lost digits were warned of.
+	rounded  map[string]bool
 	warnings []string
 }
 
 func newReader(h *header, records []record) *reader {
-	r := &reader{header: h, records: records, numbers: notation{separator: h.separator}, untouched: h.original, rounded: map[string]int{}}
+	r := &reader{header: h, records: records, numbers: notation{separator: h.separator}, untouched: h.original, rounded: map[string]bool{}}
 	if last := len(records) - 1; last > 0 && r.holdsTotals(&records[last]) {
 		r.warn(records[last].line, "the row of totals is left out.")
 		r.records = records[:last]
@@ -169,8 +169,8 @@ func (r *reader) numberText(f *field, value string, line int) (string, error) {
 	} else {
 		number = ""
 	}
-	if r.rounded[f.Name] == 0 {
-		r.rounded[f.Name] = line
+	if !r.rounded[f.Name] {
+		r.rounded[f.Name] = true
 		r.warn(line, "%s is %s, which a spreadsheet may have rounded. %s. Format the column as a number and save it again.", f.Name, value, consequence)
 	}
 	return number, nil
