@@ -154,6 +154,9 @@ func (v diffView) document() doc.Document {
 	if v.complete {
 		document = append(document, doc.Heading{Level: 1, Text: v.sides()})
 	}
+	if v.Matched == 0 && len(v.Changes) == 0 {
+		return append(document, noMatch)
+	}
 	summary := doc.Paragraph{Text: v.summary(), Style: doc.Strong}
 	if v.Regressed() {
 		summary.Style = doc.Bad

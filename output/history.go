@@ -83,6 +83,9 @@ func (v historyView) document() doc.Document {
 	if v.complete {
 		document = append(document, doc.Heading{Level: 1, Text: "History of " + filepath.Dir(v.Runs[0].Path)})
 	}
+	if len(v.Cells) == 0 {
+		return append(document, noMatch)
+	}
 	return slices.Concat(document, doc.Document{doc.Paragraph{Text: v.summary(), Style: doc.Strong}, v.tableWideChanges()},
 		v.changePoints(), v.trends(), v.charts(), v.naming.preface())
 }

@@ -9,6 +9,9 @@ import (
 	"benchmatrix/matrix"
 )
 
+// noMatch stands in for a diff or a history that a filter has left empty.
+var noMatch = doc.Paragraph{Text: "No cell matches the filter.", Style: doc.Strong}
+
 // closing ends each view: what was measured, and the counts.
 func closing(result *matrix.Result) doc.Document {
 	return append(caveats(result), countsLine(result))

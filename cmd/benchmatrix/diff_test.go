@@ -35,6 +35,18 @@ func TestAskingHealthyRunsForTrouble(t *testing.T) {
 	wantCommand(t, "diff sides.csv "+night(1)+" --only status=failed", exitBadInput, "no cell in common")
 }
 
+func TestAnEmptyDiffOrHistorySaysThatNoCellMatches(t *testing.T) {
+	amongNights(t)
+	const want = "No cell matches the filter.\n"
+	for _, line := range []string{"diff " + night(1) + " " + night(2), "diff nights " + night(6), "history nights"} {
+		line += " --only status=skipped"
+		if _, stdout, _ := command(t, strings.Fields(line)...); stdout != want {
+			t.Errorf("%s: want %q, got %q", line, want, stdout)
+		}
+		wantCommand(t, line+" --format html", exitOK, strings.TrimSpace(want))
+	}
+}
+
 func TestNotesChangeNoVerdict(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const holds = "the goal still holds at concurrency 200."
