@@ -48,7 +48,7 @@ func prepare(ctx context.Context, c *client, options Options) (_ *run, err error
 		return nil, err
 	}
 	for i, cell := range cellsOf(c.plan.Matrices...) {
-		if f.cells[cell].skipped && cell.OnLimit == matrix.OnLimitAbort && !(resumed && folder.IsDone(i, cell.Repeats)) {
+		if f.cells[cell].skipped && cell.OnLimit == matrix.OnLimitAbort && (!resumed || !folder.IsDone(i, cell.Repeats)) {
 			return nil, abortError(cell, f.Rows[i].Note)
 		}
 	}
