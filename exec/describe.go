@@ -32,14 +32,14 @@ func describeRun(ctx context.Context, plan *matrix.Plan, options Options) (matri
 	}
 	info.Limits, info.KernelSettings = host.ReadLimits(netip.AddrPort{}).Describe()
 	var stored store.Plan
-	stored, info.ServerFiles = describer{plan.RedactInput, plan.Redact}.plan(plan)
+	stored, info.ServerFiles = describer{plan.Redact}.plan(plan)
 	return info, stored
 }
 
 // describer puts a plan in the words by which a resumed run is checked.
 type describer struct {
-	// hideInput takes secrets out of URLs and names, and hideFile out of a server's files.
-	hideInput, hideFile func(string) string
+	// hide is Plan.Redact, since a URL or a file may repeat a header's value.
+	hide func(string) string
 }
 
 // plan also returns the hashes of the servers' files.
@@ -54,7 +54,7 @@ func (d describer) plan(plan *matrix.Plan) (stored store.Plan, serverFiles map[s
 		}
 		if c.Server != nil && servers[c.Server] == nil {
 			servers[c.Server] = map[string]string{"server": c.Server.Name}
-			for name, hash := range server.Hashes(c.Server, d.hideFile) {
+			for name, hash := range server.Hashes(c.Server, d.hide) {
 				addValue(&serverFiles, c.Server.Name+" "+name, hash)
 				servers[c.Server]["the hash of the server's "+name] = hash[:12]
 			}
@@ -81,7 +81,7 @@ func (d describer) inputs(plan *matrix.Plan) map[string]string {
 	for _, input := range plan.Inputs {
 		name := "variable " + input.Variable
 		if path, err := filepath.Rel(dir, input.File); err == nil && input.File != "" {
-			name = "the file " + d.hideInput(path)
+			name = "the file " + d.hide(path)
 		}
 		// It fails only for a length out of range.
 		key, _ := pbkdf2.Key(sha256.New, string(input.SHA256[:]), []byte(plan.Digest), max(1, allIterations/len(plan.Inputs)), bytes)
@@ -134,7 +134,7 @@ func (d describer) target(t *matrix.Target) map[string]string {
 	}
 	settings := map[string]string{
 		"url": d.urls(t.URLs), "assets": d.urls(t.Assets), "method": t.Method,
-		"headers": d.hideInput(strings.Join(headers, ", ")), "connect_to": d.hideInput(t.ConnectTo), "proxy": d.url(t.Proxy),
+		"headers": d.hide(strings.Join(headers, ", ")), "connect_to": d.hide(t.ConnectTo), "proxy": d.url(t.Proxy),
 	}
 	if t.Size.Known {
 		settings["size"] = human.Plural(t.Size.Value, "byte")
@@ -161,5 +161,5 @@ func (d describer) url(text string) string {
 		u.User = nil
 		text = u.String()
 	}
-	return d.hideInput(text)
+	return d.hide(text)
 }

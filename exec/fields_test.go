@@ -218,17 +218,20 @@ func selfSigned(t *testing.T) (cert, key string) {
 func TestARunResumesWhoseHostRelease1Hid(t *testing.T) {
 	plan := loadPlan(t, `
 		base_url = "http://localhost:1"
-		target "a" { headers = { Host = "localhost" } }
+		target "a" {
+		  url     = "/a?sig=secret"
+		  headers = { Host = "localhost", X-Sig = "secret" }
+		}
 		matrix "m" {
 		  requests    = 1
 		  concurrency = 1
 		}`)
 	info, now := describeRun(t.Context(), plan, Options{})
-	if url := now.Settings[0]["url"]; url != "http://localhost:1/a" {
+	if url := now.Settings[0]["url"]; url != "http://localhost:1/a?sig=(sensitive)" {
 		t.Errorf("the URL is stored as %q", url)
 	}
 	_, then := describeRun(t.Context(), plan, Options{})
-	then.Settings[0]["url"] = "http://(sensitive):1/a"
+	then.Settings[0]["url"] = "http://(sensitive):1/a?sig=(sensitive)"
 	folder, err := store.Create(t.TempDir(), info, then)
 	testbed.Must(t, err)
 	defer folder.Close()

@@ -65,8 +65,7 @@ func checkResumable(folder *store.Folder, plan *matrix.Plan, info *matrix.RunInf
 	if len(changes) == 0 {
 		return err
 	}
-	hide := redactAsRelease1(plan)
-	asRelease1, _ := describer{hide, hide}.plan(plan)
+	asRelease1, _ := describer{redactAsRelease1(plan)}.plan(plan)
 	if changes, err := folder.Changes(info, &asRelease1); err == nil && len(changes) == 0 {
 		return nil
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -98,10 +99,19 @@ func (f *runFlags) run(ctx context.Context, c *console, file string) error {
 // measure runs the plan and prints its table, also that of a run which was cut short.
 func (f *runFlags) measure(ctx context.Context, c *console, plan *matrix.Plan, layout output.Options) (*matrix.Result, error) {
 	display := c.progress()
-	if f.options.Warn = f.unlessQuiet(display.Warn); !f.quiet {
-		f.options.Progress = display.Update
+	shrinkOnce := sync.OnceFunc(shrink)
+	f.options.Warn = f.unlessQuiet(display.Warn)
+	f.options.Progress = func(p matrix.Progress) {
+		// The first load is about to start, or the reports are about to be written.
+		if p.Phase == matrix.PhaseMeasuring || p.Phase == matrix.PhaseWarmingUp {
+			shrinkOnce()
+		} else if p.Phase == matrix.PhaseDone && p.Step == p.Steps {
+			shrink()
+		}
+		if !f.quiet {
+			display.Update(p)
+		}
 	}
-	shrink()
 	result, runErr := exec.Run(ctx, plan, f.options)
 	display.Close()
 	if result == nil {

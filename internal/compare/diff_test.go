@@ -317,8 +317,8 @@ func fill(v reflect.Value) {
 		v.Set(reflect.MakeMap(v.Type()))
 		v.SetMapIndex(reflect.ValueOf("key"), item)
 	case reflect.Struct:
-		for i := range v.NumField() {
-			fill(v.Field(i))
+		for _, field := range v.Fields() {
+			fill(field)
 		}
 	default:
 	}
@@ -348,4 +348,13 @@ func TestEachFactOfARunIsCompared(t *testing.T) {
 		}
 	}
 	check(func() reflect.Value { return reflect.ValueOf(&now).Elem() })
+}
+
+func TestAnOriginThatRelease1HidIsNoDifference(t *testing.T) {
+	at := func(origin string) *matrix.RunInfo {
+		return &matrix.RunInfo{Servers: []matrix.ServerInfo{{Origin: origin}}, ServerLimits: map[string][]string{origin + " backlog": {"511"}}}
+	}
+	if got := compare.Differences(at("http://(sensitive):80"), at("http://localhost:80")); len(got) > 0 {
+		t.Errorf("got %v", got)
+	}
 }

@@ -18,6 +18,11 @@ func Differences(before, after *matrix.RunInfo) []Difference {
 	if before == nil || after == nil {
 		return nil
 	}
+	if hidesOrigins(before, after) {
+		// The servers of the two runs cannot be matched by name.
+		before = new(*before)
+		before.Servers, before.ServerLimits = after.Servers, after.ServerLimits
+	}
 	// An import has no matrix file, and knows little of its setting.
 	oneIsImport := (before.FileSHA256 == "") != (after.FileSHA256 == "")
 	newGroups := factsOf(after, before)

@@ -46,7 +46,7 @@ func plain(text, mark string) string {
 	return integer + exponent
 }
 
-// ungroup returns the digits of "1,234,567", and "" for anything else.
+// ungroup returns the digits of "1,234,567" or India's "12,34,567", and "" for anything else.
 func ungroup(text string) string {
 	rest := strings.TrimLeft(text, "0123456789")
 	if lead := len(text) - len(rest); lead < 1 || lead > 3 || text[0] == '0' || rest == "" {
@@ -57,8 +57,9 @@ func ungroup(text string) string {
 		return ""
 	}
 	groups := strings.Split(text, spacer)
-	for _, group := range groups[1:] {
-		if !isDigits(group) || len(group) != 3 {
+	for i, group := range groups[1:] {
+		indian := len(group) == 2 && spacer == comma && i < len(groups)-2 && len(groups[0]) < 3
+		if !isDigits(group) || len(group) != 3 && !indian {
 			return ""
 		}
 	}

@@ -90,6 +90,8 @@ func TestResavedTablesReadTheSame(t *testing.T) {
 		"French, plain space": resave('\t', locale(",", " ", "VRAI", "FAUX")),
 		"Swiss":               resave(';', locale(".", "’", "WAHR", "FALSCH")),
 		"English thousands":   resave(',', locale(".", ",", "TRUE", "FALSE")),
+		"Indian":              strings.ReplaceAll(clean, ",100000,", `,"1,00,000",`),
+		"Ctrl-Z at the end":   clean + "\x1a",
 		"exponents":           strings.NewReplacer(",100000,", ",1.00E+05,", ",200000,", ",2E+05,", ",2000,", ",2.00E+03,", "0.125", "1.25E-01").Replace(clean),
 		"German exponents":    strings.ReplaceAll(german, ";100000;", ";1,00E+05;"),
 		"counts as decimals":  strings.NewReplacer(",10,", ",10.000,", ",1000,", ",1000.0,").Replace(clean),

@@ -66,7 +66,7 @@ func unwrap(values []string, separator rune) []string {
 
 // records returns the rows below the header, each as wide as it.
 func (h *header) records(text string) ([]record, error) {
-	body := text[h.end:]
+	body := strings.TrimSuffix(text[h.end:], "\x1a") // DOS ends a file with Ctrl-Z.
 	records, err := h.split(body)
 	if errors.Is(err, csv.ErrQuote) || errors.Is(err, csv.ErrBareQuote) {
 		records, err = h.split(unpadQuotes(body, h.separator))
