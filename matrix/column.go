@@ -150,4 +150,8 @@ var outcomeColumns = []Column{
 	// New columns go last, so that scripts which count columns keep working.
 	lowerBoundColumn(),
 	measuredColumn("confirm_repeats", func(r *Row) *count { return &r.ConfirmRepeats }),
+	measuredColumn("server_cpu_us", func(r *Row) *figure { return &r.ServerCPUUS }),
+	runsColumn("server_cpu_us_runs", func(r *Row) *[]float64 { return &r.ServerCPUUSRuns }),
+	measuredColumn("deferred_pct", func(r *Row) *figure { return &r.DeferredPct }),
+	choiceColumn("instance", func(r *Row) *Instance { return &r.Instance }, "", InstanceFresh, InstanceShared, InstanceKept),
 }

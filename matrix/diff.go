@@ -22,9 +22,12 @@ type Diff struct {
 	Changes []Change
 }
 
-// Regressed reports whether anything is worse or broke. It is false for a nil diff.
+// Regressed reports whether anything is worse or broke. MetricServerCPU does not count.
+// It is false for a nil diff.
 func (d *Diff) Regressed() bool {
-	return d != nil && slices.ContainsFunc(d.Changes, func(c Change) bool { return c.Verdict == VerdictWorse || c.Verdict == VerdictBroke })
+	return d != nil && slices.ContainsFunc(d.Changes, func(c Change) bool {
+		return c.Metric != MetricServerCPU && (c.Verdict == VerdictWorse || c.Verdict == VerdictBroke)
+	})
 }
 
 // Method names the way in which a diff was judged.
@@ -40,6 +43,8 @@ const (
 	MethodSideBySide
 	// MethodThreshold goes by the threshold alone, with no statistics.
 	MethodThreshold
+	// MethodSequential compares cells that got rounds until they had a verdict.
+	MethodSequential
 )
 
 // AllCells is the Matrix of a table-wide change.
@@ -59,7 +64,8 @@ type Change struct {
 	Verdict              Verdict
 	// Reason is set if the verdict is VerdictUnsure.
 	Reason Reason
-	// RepeatsNeeded is about how many repeats would overcome ReasonNoise.
+	// RepeatsNeeded is about how many repeats in all would overcome ReasonNoise. Under
+	// MethodSequential it is also set while an interval is wider than the threshold.
 	RepeatsNeeded int
 }
 
@@ -78,7 +84,9 @@ const (
 	MetricP50      Metric = "p50_ms"
 	MetricP99      Metric = "p99_ms"
 	MetricCapacity Metric = "capacity"
-	MetricStatus   Metric = "status"
+	// MetricServerCPU is shown beside the others, and never makes a diff a regression.
+	MetricServerCPU Metric = "server_cpu_us"
+	MetricStatus    Metric = "status"
 )
 
 // HigherIsBetter tells rates and capacities from latencies.
@@ -116,4 +124,9 @@ const (
 	ReasonFirstSeen
 	// ReasonZero is a figure of 0, from which there is no ratio.
 	ReasonZero
+	// ReasonInstance is the difference between two processes of one server, which a
+	// run can only average out if it starts them itself.
+	ReasonInstance
+	// ReasonDeferredWork is work that one side did after its load had paused.
+	ReasonDeferredWork
 )

@@ -21,6 +21,8 @@ type Plan struct {
 	Matrices []Matrix
 	// Only holds the filters that narrowed the plan.
 	Only []string
+	// Against is set if the plan has an old and a new side, on the axis SideAxis.
+	Against *Against
 
 	secrets *secrets
 }
@@ -43,6 +45,11 @@ type Matrix struct {
 	Compare string
 	// Before and After run once, around all of the matrix's measurements.
 	Before, After Command
+	// OldBefore and OldAfter are those of the old side, where they are not the same. They run in OldDir.
+	OldBefore, OldAfter Command
+	OldDir              string
+	// Budget is the most time for the rounds of cells with AutoRepeats, or 0 for the default.
+	Budget time.Duration
 }
 
 // Cell is one row of the plan: an identity, and how to measure it.
@@ -55,10 +62,16 @@ type Cell struct {
 	Cooldown time.Duration
 	// AutoWarmup asks for a warm-up that lasts until throughput is steady.
 	AutoWarmup bool
-	Settle     *Settle
-	Timeout    time.Duration
-	Deadline   time.Duration
-	Interval   time.Duration
+	// AutoRepeats asks for rounds until the comparison has a verdict. Repeats is then 1.
+	AutoRepeats bool
+	// Slice is how long the cell is loaded before the others of its comparison. If it
+	// is 0 the cell is loaded in one piece, unless AutoSlice asks for a length to be chosen.
+	Slice     time.Duration
+	AutoSlice bool
+	Settle    *Settle
+	Timeout   time.Duration
+	Deadline  time.Duration
+	Interval  time.Duration
 
 	MaxErrorPct        float64
 	ConnectionsPerUser int
@@ -68,6 +81,8 @@ type Cell struct {
 	Server                *Server
 	BeforeCell, AfterCell Command
 	Search                *Search
+	// Dir is where the cell's commands run, if not in the matrix file's folder.
+	Dir string
 
 	rules *rules
 }

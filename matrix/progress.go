@@ -31,4 +31,16 @@ type Progress struct {
 	Left time.Duration
 	// Row is the outcome of this step alone. It is set in PhaseDone only.
 	Row *Row
+	// Standings has the comparisons of a matrix with repeats = "auto", as they stand.
+	// Such a matrix has no known number of steps: Round counts on, and Rounds is 0.
+	Standings []Standing
+}
+
+// Standing is where one comparison stands that gets rounds until it has a verdict.
+type Standing struct {
+	// Change is that of the metric which decides, or of the status.
+	Change
+	Rounds int
+	// Settled says that it gets no further round.
+	Settled bool
 }

@@ -42,6 +42,8 @@ type RunInfo struct {
 	File       string `json:"file,omitempty"`
 	FileSHA256 string `json:"file_sha256,omitempty"`
 	GitCommit  string `json:"git_commit,omitempty"`
+	// Against is set for a run with an old and a new side.
+	Against *Against `json:"against,omitempty"`
 	// Variables are in printable form, with secrets left out.
 	Variables map[string]string `json:"variables,omitempty"`
 
@@ -55,6 +57,9 @@ type RunInfo struct {
 	ServerLimits map[string][]string `json:"server_limits,omitempty"`
 	// Workers is empty unless the load came from other machines than Machine.
 	Workers []WorkerInfo `json:"workers,omitempty"`
+
+	// TimeNeeded is about how much longer the comparisons would take that were open when the budget ran out.
+	TimeNeeded time.Duration `json:"time_needed_ns,omitempty"`
 
 	// Warnings hold for the run as a whole. Each is a full sentence.
 	Warnings []string `json:"warnings,omitempty"`
@@ -120,6 +125,11 @@ type Forecast struct {
 	Dropped int
 	// Estimate is a rough time for the whole run, of which Pauses is cooldowns.
 	Estimate, Pauses time.Duration
+	// Budget is the most time for the cells that get rounds until they have a verdict.
+	// Estimate includes all of it, and Requests only their first round.
+	Budget time.Duration
+	// Against is that of the plan.
+	Against *Against
 	// BuiltIn says that the built-in server is what would be measured.
 	BuiltIn bool
 	// Workers would send the load, if not this machine.

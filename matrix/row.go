@@ -77,7 +77,28 @@ type Outcome struct {
 	// ConfirmRepeats is how many of the repeats, the last ones, were added to
 	// confirm a difference that the earlier ones suggested.
 	ConfirmRepeats Measured[int64]
+
+	// ServerCPUUS is the server's CPU time for each good request, in microseconds.
+	ServerCPUUS     Measured[float64]
+	ServerCPUUSRuns []float64
+	// DeferredPct is the share of the server's work that it did after its load had paused.
+	DeferredPct Measured[float64]
+	// Instance is set if the cell got rounds until it had a verdict.
+	Instance Instance
 }
+
+// Instance says what served a cell that was compared under repeats = "auto".
+type Instance string
+
+// The kinds of instance.
+const (
+	// InstanceFresh is a server that the run started anew for each round.
+	InstanceFresh Instance = "fresh"
+	// InstanceShared is one running server for all sides.
+	InstanceShared Instance = "shared"
+	// InstanceKept is a running server for this side alone, the same in all rounds.
+	InstanceKept Instance = "kept"
+)
 
 // IsLowerBound reports whether the server may be better than the figures show.
 func (o *Outcome) IsLowerBound() bool {

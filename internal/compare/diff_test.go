@@ -326,7 +326,7 @@ func fill(v reflect.Value) {
 
 func TestEachFactOfARunIsCompared(t *testing.T) {
 	// These say nothing about the setting, or differ in every run.
-	incidental := []string{"FormatVersion", "Label", "Started", "Finished", "Only", "File", "Warnings", "BuiltIn", "BusyWith"}
+	incidental := []string{"FormatVersion", "Label", "Started", "Finished", "Only", "File", "Warnings", "BuiltIn", "BusyWith", "TimeNeeded", "Differences"}
 	old := matrix.RunInfo{FileSHA256: "abc"}
 	var now matrix.RunInfo
 	var check func(locate func() reflect.Value)
@@ -339,6 +339,8 @@ func TestEachFactOfARunIsCompared(t *testing.T) {
 				check(value)
 			case field.Type.Kind() == reflect.Slice && field.Type.Elem().Kind() == reflect.Struct:
 				check(func() reflect.Value { value().Set(reflect.MakeSlice(field.Type, 1, 1)); return value().Index(0) })
+			case field.Type.Kind() == reflect.Pointer:
+				check(func() reflect.Value { value().Set(reflect.New(field.Type.Elem())); return value().Elem() })
 			default:
 				now = old
 				if fill(value()); len(compare.Differences(&old, &now)) != 1 {

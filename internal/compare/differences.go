@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -61,10 +62,11 @@ func factsOf(run, other *matrix.RunInfo) []facts {
 		}
 		workers.add(name, map[string]string{"name": w.Name, "cores": countText(int64(w.Cores)), "allow": w.Allow})
 	}
-	m := run.Machine
+	m, against := run.Machine, cmp.Or(run.Against, &matrix.Against{})
 	return []facts{
 		facts{}.add("matrix file's", map[string]string{"hash": run.FileSHA256}),
 		facts{}.add("git", map[string]string{"commit": run.GitCommit}),
+		facts{}.add("old side's", map[string]string{"name": against.Name, "commit": against.Commit}),
 		facts{}.add("kernel setting", run.KernelSettings),
 		facts{}.add("limit", run.Limits),
 		facts{}.add("machine", map[string]string{

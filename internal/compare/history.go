@@ -29,7 +29,7 @@ func NewHistory(runs []*matrix.Result, thresholdPct float64) *matrix.History {
 			h.Cells[place].Rows[run] = row
 		}
 	}
-	for _, m := range metricSpecs {
+	for _, m := range speedSpecs {
 		addTrends(h, m)
 	}
 	slices.SortStableFunc(h.TableWide, func(a, b matrix.TableChangePoint) int { return cmp.Compare(a.Run, b.Run) })

@@ -19,12 +19,16 @@ type metricSpec struct {
 }
 
 // A search has only a capacity, so that gets the error rates of rps.
-var metricSpecs = []metricSpec{
+var speedSpecs = []metricSpec{
 	{matrix.MetricRPS, 1, 0.03, func(r *matrix.Row) (matrix.Measured[float64], []float64) { return r.RPS, r.RPSRuns }},
 	{matrix.MetricCapacity, 1, 0.03, func(r *matrix.Row) (matrix.Measured[float64], []float64) { return r.Capacity, r.CapacityRuns }},
 	{matrix.MetricP50, 0.25, 0.03, func(r *matrix.Row) (matrix.Measured[float64], []float64) { return r.P50MS, r.P50MSRuns }},
 	{matrix.MetricP99, 0.25, 0.06, func(r *matrix.Row) (matrix.Measured[float64], []float64) { return r.P99MS, r.P99MSRuns }},
 }
+
+// metricSpecs are the metrics of a diff. The server's CPU time is shown, and decides nothing.
+var metricSpecs = append(slices.Clone(speedSpecs), metricSpec{matrix.MetricServerCPU, 1, 0.03,
+	func(r *matrix.Row) (matrix.Measured[float64], []float64) { return r.ServerCPUUS, r.ServerCPUUSRuns }})
 
 // reading is one metric of one row.
 type reading struct {
@@ -50,7 +54,7 @@ func (m metricSpec) read(row *matrix.Row) (_ reading, ok bool) {
 	case len(runs) == 0:
 		runs = []float64{value.Value}
 	}
-	r := reading{value: value.Value, lowerBound: row.IsLowerBound()}
+	r := reading{value: value.Value, lowerBound: row.IsLowerBound() && m.Metric != matrix.MetricServerCPU}
 	if r.value > 0 && slices.Min(runs) > 0 {
 		r.logs = mapped(runs, math.Log)
 	}

@@ -58,7 +58,18 @@ func DiffBy(result *matrix.Result, column string, options Options) (*matrix.Diff
 		return nil, fmt.Errorf("%s has %w that differ only in %s", result.Path, ErrNoPairs, by.Name)
 	}
 	d.First = by.Text(pairs[0].before)
-	estimate := func(cells []*contrast, m metricSpec) []tableChange { return sideBySide(cells, m, by) }
+	fixed := slices.DeleteFunc(slices.Clone(pairs), pair.isSequential)
+	if len(fixed) == 0 {
+		d.Method = matrix.MethodSequential
+	}
+	estimate := func(cells []*contrast, m metricSpec) []tableChange {
+		for _, c := range cells {
+			if c.isSequential() {
+				c.comparisons = len(pairs) - len(fixed)
+			}
+		}
+		return sideBySide(slices.DeleteFunc(slices.Clone(cells), (*contrast).isSequential), m, by)
+	}
 	if by.Name == "matrix" {
 		// One matrix is measured after another, so they drift apart as runs do.
 		d.Method, estimate = matrix.MethodTwoRuns, separateRuns
@@ -101,7 +112,7 @@ func Candidates(rows []matrix.Row, axes []string, column string, thresholdPct fl
 // candidateScores scores the groups that have a change past the threshold, by their keys.
 func candidateScores(pairs []pair, thresholdPct float64) map[string]float64 {
 	scores := map[string]float64{}
-	for _, m := range metricSpecs {
+	for _, m := range speedSpecs {
 		for _, t := range pairedTests(repeated(contrasts(pairs, m))) {
 			score := math.Abs(t.planned) / t.plannedError.sd()
 			if score < minScore || math.Abs(100*(t.now.value/t.old.value-1)) < thresholdPct {

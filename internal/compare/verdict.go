@@ -42,6 +42,8 @@ type contrast struct {
 	noise float64
 	// firstSeen says that the change counts if the next run shows it too.
 	firstSeen bool
+	// comparisons is set for a sequential pair: the number of those in the table.
+	comparisons int
 }
 
 func contrasts(pairs []pair, m metricSpec) []*contrast {
@@ -73,7 +75,8 @@ func (c *contrast) isConstant() bool {
 	return c.repeats() > 1 && !slices.ContainsFunc(c.old.logs, differs) && !slices.ContainsFunc(c.now.logs, differs)
 }
 
-func (c *contrast) judge(m metricSpec, options Options) matrix.Change {
+// change returns the figures of the contrast, not yet judged.
+func (c *contrast) change(m metricSpec) matrix.Change {
 	change := matrix.Change{
 		Identity: c.after.Identity, Before: c.before, After: c.after, Metric: m.Metric,
 		Old: matrix.Known(c.old.value), New: matrix.Known(c.now.value), Verdict: matrix.VerdictUnsure,
@@ -81,12 +84,19 @@ func (c *contrast) judge(m metricSpec, options Options) matrix.Change {
 	if c.old.value > 0 {
 		change.Pct = hundredths(100 * (c.now.value/c.old.value - 1))
 	}
+	return change
+}
+
+func (c *contrast) judge(m metricSpec, options Options) matrix.Change {
+	change := c.change(m)
 	switch {
 	case options.Raw:
 		change.Verdict = matrix.VerdictSame
 		if isPast(&change, options.ThresholdPct) {
 			change.Verdict = direction(&change)
 		}
+	case c.comparisons > 0 && c.repeats() > 0:
+		return newSequence(c, m, c.comparisons).judge(change, options.ThresholdPct)
 	case c.bounds == nil:
 		c.judgeWithoutNoise(&change, options.ThresholdPct)
 	default:

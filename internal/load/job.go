@@ -28,6 +28,20 @@ type Watch struct {
 	Progress func(finished, good int64)
 	// Window is called as each interval ends, if the job has an Interval.
 	Window func(Window)
+	// Slice, if set, runs the job in slices, so that other jobs can take turns with it.
+	// It is called on Run's goroutine before each slice, with no request in flight, and
+	// returns for how long to start requests. Meanwhile the job's clock stands still
+	// and its connections stay open. The job must have no Think and no Interval.
+	Slice func(SoFar) time.Duration
+}
+
+// SoFar is what a sliced job has done in its earlier slices.
+type SoFar struct {
+	// Finished counts the requests that have ended, and Elapsed is the job's own clock.
+	Finished int64
+	Elapsed  time.Duration
+	// Mean and Max are latencies.
+	Mean, Max time.Duration
 }
 
 // Job describes one measurement. It is plain data, so that it can be sent to a worker.

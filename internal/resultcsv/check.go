@@ -53,15 +53,15 @@ func (r *reader) checkEnd(rows []matrix.Row) error {
 	value := trim(last.values[f.index])
 	var cut bool
 	switch {
-	case f.Name == "confirm_repeats":
-		// Cells are confirmed in pairs, so a row above has the full value.
-		cut = slices.ContainsFunc(rows, func(other matrix.Row) bool {
-			return other.Matrix == row.Matrix && other.Repeats == row.Repeats && other.ConfirmRepeats.Value > row.ConfirmRepeats.Value
+	case f.Name == "instance":
+		// Cells are compared in pairs, so a row above has a value too.
+		cut = value == "" && slices.ContainsFunc(rows, func(other matrix.Row) bool {
+			return other.Matrix == row.Matrix && other.Repeats == row.Repeats && row.Repeats.Value > 1 && other.Instance != ""
 		})
 	case value == "":
 	case f.Name == "note":
 		cut = r.untouched && !strings.ContainsAny(value[len(value)-1:], ".!?)")
-	case f.Kind == matrix.KindBool || f.Name == "status" || f.Name == "protocol":
+	case f.Kind == matrix.KindBool || f.Name == "status" || f.Name == "protocol" || f.Name == "instance":
 		return nil
 	case f.Kind == matrix.KindNumbers:
 		cut = row.Status == matrix.StatusOK && int64(len(strings.Fields(f.Text(row)))) < row.Repeats.Value

@@ -217,6 +217,7 @@ func TestEveryCutIsRefused(t *testing.T) {
 	for i := range 2 {
 		row := &confirmed.Rows[3+i]
 		row.Concurrency, row.Repeats, row.ConfirmRepeats, row.LowerBound = 1+i, matrix.Known[int64](12), matrix.Known[int64](10), true
+		row.Instance = matrix.InstanceFresh
 	}
 	release1, err := os.ReadFile("../store/testdata/format-1/results.csv")
 	if err != nil {
@@ -224,11 +225,11 @@ func TestEveryCutIsRefused(t *testing.T) {
 	}
 	for text, noteEnds := range map[string]string{written(t, confirmed): "", string(release1): `,".)`} {
 		complete := read(t, text)
-		// Nothing above the first confirmed row shows that its last field is not empty.
-		firstConfirmed := strings.Index(text, ",true,10\n") + len(",true,")
+		// Nothing above the first such row shows that its last field is not empty.
+		firstFresh := strings.Index(text, ",fresh\n") + 1
 		for length := range len(text) {
 			table, err := resultcsv.Read(strings.NewReader(text[:length]))
-			if err != nil || length == firstConfirmed || length == firstConfirmed+1 && len(table.Warnings) > 0 {
+			if err != nil || length == firstFresh {
 				continue
 			}
 			want := slices.Clone(complete.Rows[:len(table.Rows)])
