@@ -86,6 +86,7 @@ func (d *decoder) expand(b *block) Matrix {
 		checked:    newMemo[bool](d, r.expressions()...),
 	}
 	x.matrix = Matrix{Name: b.label, Before: x.get(b, "before").command(), After: x.get(b, "after").command()}
+	x.matrix.Budget = or(x.get(b, "budget"), 0, value.duration)
 	outer := append(x.axisDimensions(), x.targetDimension())
 	loads := x.loadDimensions(combinations(outer))
 	if d.failed() {
@@ -103,8 +104,11 @@ func (d *decoder) expand(b *block) Matrix {
 	if len(x.matrix.Cells) == 0 && !d.failed() {
 		d.fail(b.at, "Matrix with no cell", "It loses %s to exclude, and %s for having more concurrency than requests.", human.Plural(x.excluded, "cell"), human.Count(x.matrix.Dropped))
 	}
-	if compare := x.get(b, "compare"); compare.isSet() && !d.failed() {
+	if compare := x.get(b, "compare"); compare.isSet() && !d.failed() && !d.paired {
 		x.matrix.Compare = x.compareColumn(compare.public())
+	}
+	if !d.failed() && !d.paired {
+		x.checkAutoRepeats()
 	}
 	return x.matrix
 }

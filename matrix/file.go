@@ -42,6 +42,8 @@ type decoder struct {
 	options   Options
 	problems  problems
 	secrets   *secrets
+	// paired says that the plan is one side of two, which implies compare and repeats = "auto".
+	paired bool
 
 	file      *block
 	variables map[string]*variable

@@ -65,7 +65,7 @@ func namesOf(plan *Plan) []string {
 
 func wantEqual[T any](t *testing.T, want, got T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Cell{})); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Cell{}, Target{}, Server{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

@@ -114,7 +114,8 @@ type Search struct {
 	From, To float64
 }
 
-// Target is a target block, evaluated for one cell. Cells may share one.
+// Target is a target block, evaluated for one cell. Cells may share one. Its text
+// holds a placeholder for server.port until At fills that in.
 type Target struct {
 	// URLs has one element unless the block has urls. They are escaped for the
 	// wire, may hold a password, and are absolute unless BuiltIn is set.
@@ -137,6 +138,9 @@ type Target struct {
 	ConnectTo string
 	Proxy     string
 	TLS       TLS
+
+	// holdsPort says that it has the placeholder, and dialsPort that its load connects there.
+	holdsPort, dialsPort bool
 }
 
 // Header is one header field of a request.
@@ -151,8 +155,8 @@ type TLS struct {
 	Insecure, Resume       bool
 }
 
-// Server is a server block, evaluated for one cell. Its text holds a
-// placeholder for server.dir until In fills that in.
+// Server is a server block, evaluated for one cell. Its text holds placeholders
+// for server.dir and server.port until In and At fill them in.
 type Server struct {
 	Name        string
 	Command     Command
@@ -165,4 +169,6 @@ type Server struct {
 	ReadyTimeout time.Duration
 
 	PIDFile, StatusURL, ErrorLog, SSH string
+
+	holdsPort bool
 }

@@ -13,13 +13,23 @@ import (
 )
 
 const (
-	serverDirName = "server.dir"
-	maxLocalChain = 200
-	referenceSize = 128
+	serverDirName  = "server.dir"
+	serverPortName = "server.port"
+	maxLocalChain  = 200
+	referenceSize  = 128
 )
 
 var roots = map[string]namespace{
 	"var": variableNames, "local": variableNames, "cell": cellNames, "axis": cellNames, "result": resultNames, "server": serverNames,
+}
+
+// namespaceOf returns the kind of a name such as var.levels.
+func namespaceOf(name string) namespace {
+	if name == serverPortName {
+		return portName
+	}
+	root, _, _ := strings.Cut(name, ".")
+	return roots[root]
 }
 
 // expression is one attribute's value, not yet evaluated.
@@ -148,7 +158,7 @@ func (d *decoder) namesUnder(root string) []string {
 	case "result":
 		return columnNames(outcomeColumns)
 	default:
-		return []string{"dir"}
+		return []string{"dir", "port"}
 	}
 }
 
@@ -160,7 +170,7 @@ func (d *decoder) exists(r reference) bool {
 		return d.locals[r.name] != nil
 	default:
 		_, ok := d.columns[r.String()]
-		return ok || r.String() == serverDirName
+		return ok || r.String() == serverDirName || r.String() == serverPortName
 	}
 }
 
@@ -173,8 +183,10 @@ func (d *decoder) resolveReferences(e *expression) {
 		case d.problems.full():
 		case !known:
 			d.failUnknownRoot(r)
-		case e.allowed&roots[r.root] == 0:
-			d.failOutOfScope(e, r.root, r.at)
+		case r.root == "server" && r.name != "" && !d.exists(r):
+			d.failUnknownName(r)
+		case e.allowed&namespaceOf(r.String()) == 0:
+			d.failOutOfScope(e, r.String(), r.at)
 		case r.name == "":
 			for _, name := range d.namesUnder(r.root) {
 				resolved = append(resolved, reference{r.root, name, r.at, r.inPublicHeader})
@@ -183,10 +195,14 @@ func (d *decoder) resolveReferences(e *expression) {
 		case d.exists(r):
 			resolved = append(resolved, r)
 		default:
-			d.fail(r.at, "Unknown name", "There is no %s.%s", r.String(), hclsafe.Suggest(r.name, d.namesUnder(r.root)))
+			d.failUnknownName(r)
 		}
 	}
 	e.references = resolved
+}
+
+func (d *decoder) failUnknownName(r reference) {
+	d.fail(r.at, "Unknown name", "There is no %s.%s", r.String(), hclsafe.Suggest(r.name, d.namesUnder(r.root)))
 }
 
 func (d *decoder) failUnknownRoot(r reference) {
@@ -207,16 +223,20 @@ func (d *decoder) failUnknownRoot(r reference) {
 	d.fail(r.at, "Unknown name", "%s", hint)
 }
 
-func (d *decoder) failOutOfScope(e *expression, root string, at hcl.Range) {
+func (d *decoder) failOutOfScope(e *expression, name string, at hcl.Range) {
 	reason := map[namespace]string{
 		cellNames:   "it is evaluated before there are cells. To vary it by cell, use load blocks or exclude",
 		resultNames: "only a check and a search's goal see results",
 		serverNames: "only a server block sees server.dir",
-	}[roots[root]]
+		portName:    "only a server block, base_url and a target's request see it",
+	}[namespaceOf(name)]
+	if root, _, _ := strings.Cut(name, "."); root != "server" || name == "server." {
+		name = root + ".*"
+	}
 	if e.allowed == constant {
 		reason = "it must stand on its own. Compute values in a locals block"
 	}
-	d.fail(at, "Name out of scope", "%s cannot use %s.*: %s.", e.name, root, reason)
+	d.fail(at, "Name out of scope", "%s cannot use %s: %s.", e.name, name, reason)
 }
 
 // bind follows e's locals, to find cycles and the columns on which it depends.
@@ -254,8 +274,8 @@ func (d *decoder) inherit(e, local *expression, at hcl.Range, columns map[string
 	}
 	e.chain = max(e.chain, local.chain+1)
 	for _, column := range local.columns {
-		if root, _, _ := strings.Cut(column, "."); e.allowed&roots[root] == 0 {
-			d.failOutOfScope(e, root, at)
+		if e.allowed&namespaceOf(column) == 0 {
+			d.failOutOfScope(e, column, at)
 		}
 		columns[column] = true
 	}

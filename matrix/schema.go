@@ -21,12 +21,14 @@ const (
 	cellNames
 	resultNames
 	serverNames
+	portName
 
-	constant  namespace = 0
-	perFile             = variableNames
-	perCell             = perFile | cellNames
-	perResult           = perCell | resultNames
-	perServer           = perCell | serverNames
+	constant    namespace = 0
+	perFile               = variableNames
+	perCell               = perFile | cellNames
+	perResult             = perCell | resultNames
+	perInstance           = perCell | portName
+	perServer             = perInstance | serverNames
 )
 
 // schema says what a block may hold.
@@ -54,7 +56,7 @@ func attributes(groups map[namespace]string) map[string]namespace {
 
 var fileSchema = &schema{
 	title:      "the file's top level",
-	attributes: attributes(map[namespace]string{perCell: "base_url"}),
+	attributes: attributes(map[namespace]string{perInstance: "base_url"}),
 	blocks: map[string]*schema{
 		"variable": {title: "a variable block", labelled: true, attributes: attributes(map[namespace]string{constant: "default description sensitive"})},
 		"locals":   {title: "a locals block", repeatable: true},
@@ -66,7 +68,7 @@ var fileSchema = &schema{
 
 var targetSchema = &schema{
 	title: "a target block", labelled: true,
-	attributes: attributes(map[namespace]string{perCell: "url urls assets size method headers body expect_status expect_body connect_to proxy"}),
+	attributes: attributes(map[namespace]string{perInstance: "url urls assets headers body connect_to proxy", perCell: "size method expect_status expect_body"}),
 	blocks: map[string]*schema{
 		"tls": {title: "a tls block", attributes: attributes(map[namespace]string{perCell: "ca_file insecure server_name cert_file key_file resume"})},
 	},
@@ -80,8 +82,8 @@ var serverSchema = &schema{
 var matrixSchema = &schema{
 	title: "a matrix block", labelled: true,
 	attributes: attributes(map[namespace]string{
-		perFile: strings.Join(dimensionNames, " ") + " targets compare before after",
-		perCell: "exclude repeats warmup cooldown timeout deadline max_error_pct connections_per_user seed on_limit server before_cell after_cell interval",
+		perFile: strings.Join(dimensionNames, " ") + " targets compare budget before after",
+		perCell: "exclude repeats slice warmup cooldown timeout deadline max_error_pct connections_per_user seed on_limit server before_cell after_cell interval",
 	}),
 	blocks: map[string]*schema{
 		"load":   {title: "a load block", repeatable: true, attributes: attributes(map[namespace]string{perFile: strings.Join(dimensionNames, " ")})},

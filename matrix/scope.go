@@ -121,8 +121,11 @@ func (s *scope) local(local *expression, mode hclsafe.Mode) (cty.Value, hcl.Diag
 // column returns the row's value in a column: null if the cell does not set it,
 // and unknown if it is not measured. It reports false for an axis of another matrix.
 func (s *scope) column(name string) (cty.Value, bool) {
-	if name == serverDirName {
+	switch name {
+	case serverDirName:
 		return cty.StringVal(serverDirPlaceholder), true
+	case serverPortName:
+		return hclsafe.Port, true
 	}
 	column := s.columns[name]
 	text := column.Text(s.row)

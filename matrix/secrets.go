@@ -26,6 +26,7 @@ const (
 // or replies. It hides what RedactInput hides, and also bodies, servers' env and
 // the values of all headers but those that hold no secret, such as Host.
 // It cannot recognise one of under four bytes, unless it is the password in a URL.
+// Like RedactInput, it writes the placeholder of server.port as that name.
 func (p *Plan) Redact(text string) string { return p.secrets.redact(text, sentText) }
 
 // RedactInput removes secrets from text that is made of the matrix file's own
@@ -56,6 +57,10 @@ type secrets struct {
 func (s *secrets) add(text string, level secrecy) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	// A port is no secret, and all that is left of such a text would match too much.
+	if holdsPort(text) && len(fillPort("")(text)) < minSecret {
+		return
+	}
 	if text != "" && s.levels[text] < level {
 		s.levels[text] = level
 	}
@@ -122,10 +127,10 @@ func (s *secrets) redact(text string, minLevel secrecy) string {
 	for _, secret := range found {
 		pairs = append(pairs, secret, hiddenText)
 	}
-	if text = strings.NewReplacer(pairs...).Replace(text); !strings.Contains(text, "@") {
-		return text
+	if text = strings.NewReplacer(pairs...).Replace(text); strings.Contains(text, "@") {
+		text = passwordInURL.ReplaceAllString(text, "${1}"+masked+"@")
 	}
-	return passwordInURL.ReplaceAllString(text, "${1}"+masked+"@")
+	return namePort(text)
 }
 
 // find returns the secrets in text, also in the forms in which they are likely to come back.
@@ -136,6 +141,12 @@ func (s *secrets) find(text string, minLevel secrecy) (found []string) {
 	s.mutex.RLock()
 	defer s.mutex.RUnlock()
 	for secret, level := range s.levels {
+		if level >= minLevel && len(secret) < 2*len(text) && holdsPort(secret) {
+			// It was sent with a port filled in.
+			if atAnyPort, err := regexp.Compile(strings.ReplaceAll(regexp.QuoteMeta(secret), weburl.PortPlaceholder, `\d+`)); err == nil {
+				found = append(found, atAnyPort.FindAllString(text, -1)...)
+			}
+		}
 		trimmed := strings.TrimSpace(secret)
 		if level < minLevel || len(secret) < minSecret || len(trimmed) > len(text) {
 			continue

@@ -11,33 +11,7 @@ import (
 	"benchmatrix/internal/human"
 )
 
-const (
-	// serverDirPlaceholder is absolute, as the folder is, and survives any quoting.
-	serverDirPlaceholder = "/benchmatrix-server-dir"
-	defaultReadyTimeout  = 30 * time.Second
-)
-
-// In returns a copy of the server with dir in the place of server.dir.
-func (s *Server) In(dir string) *Server {
-	fill := strings.NewReplacer(serverDirPlaceholder, dir).Replace
-	filled := *s
-	for _, command := range []*Command{&filled.Command, &filled.Start, &filled.Stop} {
-		*command = slices.Clone(*command)
-		for i, argument := range *command {
-			(*command)[i] = fill(argument)
-		}
-	}
-	for _, texts := range []*map[string]string{&filled.Env, &filled.Files} {
-		*texts = maps.Clone(*texts)
-		for name, text := range *texts {
-			(*texts)[name] = fill(text)
-		}
-	}
-	for _, text := range []*string{&filled.Ready, &filled.PIDFile, &filled.StatusURL, &filled.ErrorLog} {
-		*text = fill(*text)
-	}
-	return &filled
-}
+const defaultReadyTimeout = 30 * time.Second
 
 type serverBlock struct {
 	*block
@@ -67,6 +41,7 @@ func (b *serverBlock) forCell(s *scope) *Server {
 			}
 		}
 		checkOwnership(server, get)
+		b.checkPort(s, server)
 		return server
 	})
 }

@@ -2,6 +2,8 @@ package matrix
 
 import (
 	"math"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
@@ -17,6 +19,7 @@ const (
 	defaultSettleTimeout      = time.Minute
 	defaultConnectionsPerUser = 6
 	maxRepeats                = 10_000
+	minSlice                  = time.Millisecond
 	minInterval               = 10 * time.Millisecond
 )
 
@@ -45,6 +48,7 @@ func (x *expansion) newCell(s *scope) Cell {
 	}
 	if !x.failed() {
 		target.checkConnectionHeader(s, cell.Target)
+		target.checkPort(s, &cell)
 		x.checkCell(&cell)
 		x.checked.get(s, func() bool { return x.rules.dryRun(cell.ID) })
 	}
@@ -55,8 +59,6 @@ func (x *expansion) newCell(s *scope) Cell {
 func (s *scope) readSettings(b *block) Cell {
 	get := func(name string) value { return s.get(b, name) }
 	cell := Cell{
-		Repeats:            or(get("repeats"), 1, integer(1, maxRepeats)),
-		Cooldown:           or(get("cooldown"), defaultCooldown, value.durationOrZero),
 		Timeout:            or(get("timeout"), defaultTimeout, value.duration),
 		Deadline:           or(get("deadline"), defaultDeadline, value.duration),
 		Interval:           or(get("interval"), 0, value.interval),
@@ -70,14 +72,53 @@ func (s *scope) readSettings(b *block) Cell {
 		Settle:             s.readSettle(b.child("settle")),
 		Search:             s.readSearch(b.child("search")),
 	}
-	if warmup := get("warmup"); warmup.word() == "auto" {
-		cell.AutoWarmup = true
-	} else if hint := hclsafe.DidYouMean(warmup.word(), []string{"auto"}); hint != "" {
-		warmup.need(`a duration or "auto"`, hint)
-	} else {
-		cell.Warmup = or(warmup, 0, value.durationOrZero)
+	cell.Warmup, cell.AutoWarmup = orAuto(get("warmup"), 0, "a duration", value.durationOrZero)
+	cell.Repeats, cell.AutoRepeats = orAuto(get("repeats"), 1, "a whole number", integer(1, maxRepeats))
+	cooldown := defaultCooldown
+	if cell.AutoRepeats || s.paired {
+		cell.Repeats, cell.AutoRepeats, cell.AutoSlice, cooldown = 1, true, true, 0
+	}
+	cell.Cooldown = or(get("cooldown"), cooldown, value.durationOrZero)
+	if slice := get("slice"); slice.isSet() {
+		cell.Slice, cell.AutoSlice = slice.slice()
 	}
 	return cell
+}
+
+// orAuto is like or, for an attribute that may also be "auto". kind says what read takes.
+func orAuto[T any](v value, fallback T, kind string, read func(value) T) (_ T, auto bool) {
+	if v.word() == "auto" {
+		return fallback, true
+	}
+	if hint := hclsafe.DidYouMean(v.word(), []string{"auto"}); hint != "" {
+		v.need(kind+` or "auto"`, hint)
+	}
+	return or(v, fallback, read), false
+}
+
+func (v value) slice() (length time.Duration, auto bool) {
+	_, isNumber := v.asNumber()
+	switch word := v.word(); {
+	case word == "auto" || word == "off":
+		return 0, word == "auto"
+	case !isNumber && !strings.ContainsAny(word, "0123456789"):
+		v.need(`"auto", "off" or a duration`, hclsafe.DidYouMean(word, []string{"auto", "off"}))
+	}
+	if length = v.durationOrZero(); length < minSlice {
+		v.need("at least "+human.Duration(minSlice), ` To load each side in one piece, write "off".`)
+	}
+	return length, false
+}
+
+// checkAutoRepeats makes sure that each cell with repeats = "auto" has others to be compared with.
+func (x *expansion) checkAutoRepeats() {
+	cells := x.matrix.Cells
+	switch other := slices.IndexFunc(cells, func(c Cell) bool { return c.AutoRepeats != cells[0].AutoRepeats }); {
+	case other >= 0:
+		x.fail(x.placeOf("repeats"), "Invalid repeats", `"auto" holds for all cells of a matrix or for none, but %q and %q differ in that. Give each kind a matrix of its own.`, cells[0].ID, cells[other].ID)
+	case cells[0].AutoRepeats && x.matrix.Compare == "":
+		x.fail(x.placeOf("repeats"), "Nothing to compare", `repeats = "auto" adds rounds until a comparison has a verdict. Set compare, or run with --against.`)
+	}
 }
 
 func (v value) interval() time.Duration {

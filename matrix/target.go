@@ -56,9 +56,10 @@ func (b *targetBlock) forCell(s *scope) *Target {
 		for _, status := range s.get(b.block, "expect_status").nonEmptyList() {
 			t.ExpectStatus = append(t.ExpectStatus, status.statusCode())
 		}
-		t.Headers = s.get(b.block, "headers").headers(len(t.Body))
+		t.Headers = s.get(b.block, "headers").headers(t.Body)
 		s.secrets.add(t.Body, sentText)
 		b.checkContradictions(s, t)
+		b.notePort(s, t)
 		return t
 	})
 }
@@ -141,7 +142,7 @@ func (v value) proxy() string {
 	return strings.TrimSuffix(proxy, "/")
 }
 
-func (v value) headers(bodyLength int) []Header {
+func (v value) headers(body string) []Header {
 	var headers []Header
 	seen := map[string]bool{}
 	for _, field := range v.entries() {
@@ -156,8 +157,10 @@ func (v value) headers(bodyLength int) []Header {
 			field.fail("The value of %s holds a line break or another control character. If it comes from a file, use trimspace().", header.Name)
 		case name == "host" && (header.Value == "" || !httpguts.ValidHostHeader(header.Value)):
 			field.fail("The value of Host must be a host name in ASCII, with a port or without.")
-		case name == "content-length" && header.Value != strconv.Itoa(bodyLength):
-			field.fail("Content-Length contradicts the body, which has %s. Leave the header out: it is set for you.", human.Plural(bodyLength, "byte"))
+		case name == "content-length" && holdsPort(body):
+			field.fail("The body's length depends on server.port. Leave Content-Length out: it is set for you.")
+		case name == "content-length" && header.Value != strconv.Itoa(len(body)):
+			field.fail("Content-Length contradicts the body, which has %s. Leave the header out: it is set for you.", human.Plural(len(body), "byte"))
 		case name == "transfer-encoding":
 			field.fail("A body is sent with a Content-Length, so Transfer-Encoding would contradict it. Leave the header out.")
 		default:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/ext/tryfunc"
@@ -83,6 +84,9 @@ func bounded(name string, inner function.Function) function.Function {
 		args := all.AsValueSlice()
 		if err := checkCall(name, args); err != nil {
 			return cty.NilVal, err
+		}
+		if altersPort(name) && slices.ContainsFunc(args, holdsPort) {
+			return cty.NilVal, errPort
 		}
 		result, err := inner.Call(args)
 		switch _, panicked := errors.AsType[function.PanicError](err); {

@@ -9,6 +9,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+
+	"benchmatrix/internal/human"
 )
 
 // role is what the parent node does with a value.
@@ -145,6 +147,9 @@ func (g *guard) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	}
 	if err != nil || e.Keep(0, g.Range()) != nil {
 		e.stop(cmp.Or(err, errTime), g.Range())
+	}
+	if g.role == numberRole && holdsPort(value) {
+		return cty.DynamicVal, Errorf(g.Range(), "Arithmetic on server.port", "%s", human.Sentence(errPort.Error()))
 	}
 	if object, ok := g.Expression.(*hclsyntax.ObjectConsExpr); ok && !diags.HasErrors() {
 		diags = checkKeys(object, value, ctx)

@@ -1,0 +1,33 @@
+package hclsafe
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"benchmatrix/internal/weburl"
+)
+
+// Port is the value of server.port, which can be passed on and written into text, and no more.
+var Port = cty.MustParseNumberVal(weburl.PortPlaceholder)
+
+var errPort = errors.New("the port is chosen when the server starts, so server.port can only be written as it is")
+
+// holdsPort reports whether a value is Port, or text with Port in it.
+func holdsPort(value cty.Value) bool {
+	switch value, _ = value.Unmark(); {
+	case !value.IsKnown() || value.IsNull():
+		return false
+	case value.Type() == cty.String:
+		return strings.Contains(value.AsString(), weburl.PortPlaceholder)
+	default:
+		return value.Type() == cty.Number && value.AsBigFloat().Cmp(Port.AsBigFloat()) == 0
+	}
+}
+
+// altersPort reports whether a function would leave nothing of Port that could be filled in later.
+func altersPort(function string) bool {
+	return slices.Contains([]string{"base64encode", "parseint", "strlen", "strrev"}, function)
+}

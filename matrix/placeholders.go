@@ -1,0 +1,160 @@
+package matrix
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"benchmatrix/internal/hclsafe"
+	"benchmatrix/internal/weburl"
+)
+
+// serverDirPlaceholder is absolute, as the folder is, and survives any quoting.
+const serverDirPlaceholder = "/benchmatrix-server-dir"
+
+// portWithExponent is the placeholder of server.port as format's %v writes it.
+var portWithExponent = hclsafe.Port.AsBigFloat().Text('g', -1)
+
+func holdsPort(text string) bool {
+	return strings.Contains(text, weburl.PortPlaceholder) || strings.Contains(text, portWithExponent)
+}
+
+// fillPort returns a function that writes port in the place of server.port.
+func fillPort(port string) func(string) string {
+	return strings.NewReplacer(weburl.PortPlaceholder, port, portWithExponent, port).Replace
+}
+
+// namePort makes a text with the placeholder fit to be shown.
+var namePort = fillPort(serverPortName)
+
+// In returns a copy of the server with dir in the place of server.dir.
+func (s *Server) In(dir string) *Server {
+	return s.filled(strings.NewReplacer(serverDirPlaceholder, dir).Replace)
+}
+
+// UsesPort reports whether the server is told server.port, so that each instance needs a free port.
+func (s *Server) UsesPort() bool { return s != nil && s.holdsPort }
+
+// At returns a copy of the server with port in the place of server.port, or s if it has no such place.
+func (s *Server) At(port int) *Server {
+	if !s.UsesPort() {
+		return s
+	}
+	filled := s.filled(fillPort(strconv.Itoa(port)))
+	filled.holdsPort = false
+	return filled
+}
+
+func (s *Server) filled(fill func(string) string) *Server {
+	filled := *s
+	for _, command := range []*Command{&filled.Command, &filled.Start, &filled.Stop} {
+		*command = fillEach(*command, fill)
+	}
+	for _, texts := range []*map[string]string{&filled.Env, &filled.Files} {
+		unfilled := *texts
+		*texts = maps.Clone(unfilled)
+		clear(*texts)
+		for name, text := range unfilled {
+			(*texts)[fill(name)] = fill(text)
+		}
+	}
+	for _, text := range []*string{&filled.Ready, &filled.PIDFile, &filled.StatusURL, &filled.ErrorLog, &filled.SSH} {
+		*text = fill(*text)
+	}
+	return &filled
+}
+
+// UsesServerPort reports whether the target's load connects to server.port. A target
+// may need At without that, such as for a header.
+func (t *Target) UsesServerPort() bool { return t.dialsPort }
+
+// At returns a copy of the target with port in the place of server.port, or t if it has no such place.
+func (t *Target) At(port int) *Target {
+	if !t.holdsPort {
+		return t
+	}
+	filled := t.filled(fillPort(strconv.Itoa(port)))
+	filled.holdsPort, filled.dialsPort = false, false
+	return filled
+}
+
+func (t *Target) filled(fill func(string) string) *Target {
+	filled := *t
+	filled.URLs, filled.Assets, filled.Headers = fillEach(t.URLs, fill), fillEach(t.Assets, fill), slices.Clone(t.Headers)
+	for i, header := range t.Headers {
+		filled.Headers[i] = Header{fill(header.Name), fill(header.Value)}
+	}
+	filled.Body, filled.ConnectTo, filled.Proxy = fill(t.Body), fill(t.ConnectTo), fill(t.Proxy)
+	return &filled
+}
+
+func fillEach(texts []string, fill func(string) string) []string {
+	filled := slices.Clone(texts)
+	for i, text := range texts {
+		filled[i] = fill(text)
+	}
+	return filled
+}
+
+// findsPort reports whether the placeholder is in one of the texts that visit passes to its argument.
+func findsPort[T any](visit func(func(string) string) T) (found bool) {
+	visit(func(text string) string {
+		found = found || holdsPort(text)
+		return text
+	})
+	return found
+}
+
+// firstUsingPort returns nil if none of the expressions depends on server.port. The
+// placeholder's digits in their values are then the user's own.
+func firstUsingPort(expressions ...*expression) *expression {
+	for _, e := range expressions {
+		if e != nil && slices.Contains(e.columns, serverPortName) {
+			return e
+		}
+	}
+	return nil
+}
+
+var urlAtPort = regexp.MustCompile(`^[^/]*//[^/]*:` + weburl.PortPlaceholder + `(/|$)`)
+
+func (b *targetBlock) portUser(s *scope) *expression {
+	return firstUsingPort(slices.Concat(b.ordered, []*expression{s.baseURL})...)
+}
+
+func (b *targetBlock) notePort(s *scope, t *Target) {
+	switch t.holdsPort = b.portUser(s) != nil && findsPort(t.filled); {
+	case !t.holdsPort:
+	case t.Proxy != "":
+		t.dialsPort = urlAtPort.MatchString(t.Proxy)
+	case t.ConnectTo != "":
+		t.dialsPort = holdsPort(t.ConnectTo)
+	default:
+		t.dialsPort = !slices.ContainsFunc(t.URLs, func(url string) bool { return !urlAtPort.MatchString(url) })
+	}
+}
+
+// checkPort refuses a cell whose target has a port on which nothing would listen.
+func (b *targetBlock) checkPort(s *scope, cell *Cell) {
+	if !cell.Target.holdsPort || cell.Server.UsesPort() {
+		return
+	}
+	at := b.portUser(s).syntax.Range()
+	if cell.Server == nil {
+		s.fail(at, "No server for server.port", `Target %q uses server.port, but has no server in matrix %q. Name one there, as in server = "nginx".`, b.label, cell.ID.Matrix)
+	} else {
+		s.fail(at, "No server for server.port", "Target %q uses server.port, but server %q is not told that port. Use server.port in its command, start, env or files.", b.label, cell.Server.Name)
+	}
+}
+
+// checkPort refuses a server that is looked for at a port which it cannot know.
+func (b *serverBlock) checkPort(s *scope, server *Server) {
+	user := firstUsingPort(b.ordered...)
+	server.holdsPort = user != nil && findsPort(server.filled)
+	told := Server{Command: server.Command, Start: server.Start, Env: server.Env, Files: server.Files}
+	if server.holdsPort && !findsPort(told.filled) && !s.failed() {
+		s.fail(user.syntax.Range(), "No server for server.port", "Nothing tells server %q that port. Use server.port in its command, start, env or files.", b.label)
+	}
+}
