@@ -186,6 +186,15 @@ type Counters struct {
 	ConntrackDrops Value `json:"conntrack_drops,omitzero"`
 }
 
+// Skip moves a first reading forward by the rise between two later ones, so that this rise does not count.
+func (c *Counters) Skip(from, to Counters) {
+	c.MemoryPressures.N += to.MemoryPressures.Since(from.MemoryPressures)
+	c.MemoryAborts.N += to.MemoryAborts.Since(from.MemoryAborts)
+	c.ListenOverflows.N += to.ListenOverflows.Since(from.ListenOverflows)
+	c.SYNQueueDrops.N += to.SYNQueueDrops.Since(from.SYNQueueDrops)
+	c.ConntrackDrops.N += to.ConntrackDrops.Since(from.ConntrackDrops)
+}
+
 // ReadLimits reads this machine's limits, and how much of them is in use toward the
 // destination, which may be zero. It sends nothing. What it cannot read stays unknown.
 func ReadLimits(destination netip.AddrPort) Limits { return ReadLimitsFor(destination, math.MaxInt32) }

@@ -55,7 +55,7 @@ func ParseLinux(file Source, pageSize int64) Limits {
 			Used: Field(sysctl("net.netfilter.nf_conntrack_count"), 0),
 		},
 		Somaxconn: ParseValue(settings["net.core.somaxconn"]),
-		Counters:  parseCounters(file("/proc/net/netstat"), file("/proc/net/stat/nf_conntrack")),
+		Counters:  readCounters(file),
 		Settings:  settings,
 	}
 }
@@ -96,6 +96,10 @@ func parseLinuxPorts(settings map[string]string, sockstat string) Ports {
 		ports.Reuse = ReuseNever
 	}
 	return ports
+}
+
+func readCounters(file Source) Counters {
+	return parseCounters(file("/proc/net/netstat"), file("/proc/net/stat/nf_conntrack"))
 }
 
 func parseCounters(netstat, conntrack string) Counters {

@@ -20,6 +20,9 @@ func readSysctl(name string) string {
 
 func readSystem() Limits { return parseBSD(readSysctl) }
 
+// ReadCounters reads only the counters of this machine's limits. These kernels give none.
+func ReadCounters() Counters { return Counters{} }
+
 func readTimeWait() Value { return parseBSDTimeWait(readSysctl) }
 
 // readDestination leaves the facts about one address unknown: these kernels

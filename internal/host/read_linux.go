@@ -12,6 +12,9 @@ func readFile(name string) string {
 
 func readSystem() Limits { return ParseLinux(readFile, int64(os.Getpagesize())) }
 
+// ReadCounters reads only the counters of this machine's limits.
+func ReadCounters() Counters { return readCounters(readFile) }
+
 func readTimeWait() Value { return parseTimeWait(readFile("/proc/net/sockstat")) }
 
 func readCPUModel() string { return parseCPUModel(readFile("/proc/cpuinfo")) }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"benchmatrix/internal/host"
 
@@ -20,6 +21,14 @@ type local struct{}
 func (local) Self() int { return os.Getpid() }
 
 func (local) PageSize() int64 { return int64(os.Getpagesize()) }
+
+func (local) CPUClock(pid int) time.Duration {
+	// This is the id that clock_getcpuclockid returns.
+	const schedulerClock = 2
+	var now unix.Timespec
+	_ = unix.ClockGettime(int32(^pid<<3|schedulerClock), &now) // It leaves 0 if the process is gone.
+	return time.Duration(now.Nano())
+}
 
 // Files makes the system calls itself, as package os takes twice as many for each file.
 func (local) Files(names []string) map[string]string {

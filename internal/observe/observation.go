@@ -15,7 +15,9 @@ type Server struct {
 	Somaxconn host.Value
 	// Software is the name of the main process, or empty if that was not found.
 	Software string
-	Usage    Usage
+	// PID is the main process on the server's machine, or 0 if that was not found.
+	PID   int
+	Usage Usage
 	// OpenFiles is the soft limit of one worker.
 	OpenFiles host.Value
 	// UserTasks is the limit on the processes and threads of the server's user, unless the server is
@@ -72,11 +74,16 @@ type Snapshot struct {
 type Observation struct {
 	// Server is the last reading, but with the highest numbers of tasks that were seen.
 	Server Server
-	// Before and After are the limits and counters of the server's machine.
+	// Before and After are the limits and counters of the server's machine. What the
+	// counters gained during pauses is added to Before, so that it makes no difference.
 	Before host.Limits
 	After  host.Limits
 
+	// Elapsed leaves out the pauses, as do the snapshots' times and CPUUsage.
 	Elapsed time.Duration
+	// CPUTime is the server's CPU time outside the pauses and RestCPUTime within them, in seconds.
+	// Through ssh, CPUTime covers both, and is unknown if the pauses were another watch's turns on this server.
+	CPUTime, RestCPUTime matrix.Measured[float64]
 	// Snapshots are spread over the watch. The first is from before the load and the last from after it.
 	Snapshots []Snapshot
 	// PeakWorkerFiles is the highest MaxWorkerFiles of the watch.

@@ -34,6 +34,8 @@ type Observer struct {
 	shells map[string]*shell
 	// owners caches each listener's processes, as finding them reads every process.
 	owners map[Location]owner
+	// watches has those that have not stopped.
+	watches []*Watch
 }
 
 type owner struct {

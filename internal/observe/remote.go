@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"benchmatrix/internal/host"
 )
@@ -36,6 +37,8 @@ func formatEach(format string, pids []int) []string {
 }
 
 func (r remote) Self() int { return 0 }
+
+func (r remote) CPUClock(int) time.Duration { return 0 }
 
 func (r remote) PageSize() int64 { return r.pageSize }
 

@@ -53,12 +53,15 @@ func openStatus(ctx context.Context, address string) *statusPage {
 }
 
 // poll reads Apache's page under load. nginx's counters need no polling.
-func (s *statusPage) poll(ctx context.Context) {
+func (s *statusPage) poll(ctx context.Context, isPaused func() bool) {
 	for pause := 250 * time.Millisecond; s.before.slots.Known; pause = min(2*pause, 2*time.Second) {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(pause):
+		}
+		if isPaused() {
+			continue
 		}
 		now, err := s.read(ctx)
 		if ctx.Err() != nil {

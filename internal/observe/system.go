@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/netip"
 	"strconv"
+	"time"
 
 	"benchmatrix/internal/host"
 )
@@ -26,6 +27,9 @@ type system interface {
 	Size(name string) host.Value
 	// ReadAt returns a part of such a file.
 	ReadAt(name string, offset, length int64) string
+	// CPUClock returns the CPU time of a process and all its threads, or 0 if it is gone.
+	// Only this machine has such clocks.
+	CPUClock(pid int) time.Duration
 	PageSize() int64
 	// Self returns this process's id on that machine, or 0.
 	Self() int

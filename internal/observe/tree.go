@@ -9,7 +9,7 @@ import (
 )
 
 // processTree tracks a server's main processes and all their descendants.
-// It is not safe for concurrent use.
+// It is not safe for concurrent use, but a copy is not affected by later samples.
 type processTree struct {
 	system system
 	// table has every process of the machine. Only the members' entries are kept fresh.
@@ -78,7 +78,7 @@ func (t *processTree) follow(roots []processID) {
 		worker = t.workers[0]
 	}
 	t.server = parseBatched(t.system, func(file host.Source) Server {
-		server := Server{Software: t.name(roots), OpenFiles: parseSoftLimit(file(procPath(worker, "limits")), "Max open files")}
+		server := Server{Software: t.name(roots), PID: main, OpenFiles: parseSoftLimit(file(procPath(worker, "limits")), "Max open files")}
 		// RLIMIT_NPROC applies to the process that starts the tasks, and never to root.
 		// The main process forks the workers, and a worker starts its own threads.
 		starter := main

@@ -61,7 +61,7 @@ func TestTheLimitsAreThoseThatBindTheServer(t *testing.T) {
 		tree.follow(tree.lookup(10))
 		got, _ := tree.sample()
 		want := Server{
-			Software: "a) S (b", OpenFiles: host.Known(11), UserTasks: c.want, GroupTasks: quota(60, 59),
+			Software: "a) S (b", PID: 10, OpenFiles: host.Known(11), UserTasks: c.want, GroupTasks: quota(60, 59),
 			Usage: Usage{Workers: host.Known(2), Threads: host.Known(int64(2 * c.threads)), Memory: host.Known(4 * 10 * 4096)},
 			CPUs:  "0-63", Cores: 1.5, HasCPUQuota: true,
 		}

@@ -2,6 +2,7 @@ package observe
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,14 +30,18 @@ func (p intervals) queue(elapsed time.Duration) time.Duration {
 // Watch samples a server from its start until Stop.
 type Watch struct {
 	*observed
-	start    time.Time
-	startCPU cpuTimes
-	log      *errorLog
-	status   *statusPage
+	clock  *stopwatch
+	meter  meter
+	log    *errorLog
+	status *statusPage
+	// sharesHost and sharesServer say that another watch ran there meanwhile.
+	sharesHost, sharesServer atomic.Bool
 
 	series    series
 	peakFiles host.Value
 	latest    atomic.Pointer[Usage]
+	// latestTree is a copy of the tree, which a pause can read while the next sample is taken.
+	latestTree atomic.Pointer[processTree]
 	// due is when the processes are next read.
 	due time.Duration
 
@@ -49,24 +54,50 @@ type Watch struct {
 func (o *Observer) Watch(ctx context.Context, place Location) *Watch {
 	w := &Watch{status: openStatus(ctx, place.StatusURL), observed: o.find(ctx, place)}
 	w.latest.Store(&Usage{})
-	w.stop = sync.OnceValue(func() Observation { return w.finish(ctx) })
+	w.stop = sync.OnceValue(func() Observation {
+		defer o.forget(w)
+		return w.finish(ctx)
+	})
+	o.remember(w)
 	sampling, cancel := context.WithCancel(ctx)
-	w.cancel, w.start = cancel, time.Now()
+	w.cancel, w.clock = cancel, newStopwatch()
 	if w.system != nil {
 		w.log = w.openLog()
 		w.readProcesses()
-		if w.tree != nil {
-			w.startCPU = w.tree.cpuTimes()
-		}
-		w.start = time.Now()
+		w.meter.start(w.tree.cpuTimes(true))
+		w.clock = newStopwatch()
 		w.series.add(w.snapshot(w.machine.Listener))
 		w.running.Go(func() { w.sample(sampling) })
 	}
 	// A request for the status takes a worker and a place in the queue, so it is the last resort.
 	if w.status != nil && w.tree == nil {
-		w.running.Go(func() { w.status.poll(sampling) })
+		w.running.Go(func() { w.status.poll(sampling, w.clock.isPaused) })
 	}
 	return w
+}
+
+// remember notes a new watch, and what it shares with those that are running.
+func (o *Observer) remember(w *Watch) {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	for _, other := range o.watches {
+		if other.SSH != w.SSH {
+			continue
+		}
+		w.sharesHost.Store(true)
+		other.sharesHost.Store(true)
+		if other.mainPID == w.mainPID {
+			w.sharesServer.Store(true)
+			other.sharesServer.Store(true)
+		}
+	}
+	o.watches = append(o.watches, w)
+}
+
+func (o *Observer) forget(w *Watch) {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	o.watches = slices.DeleteFunc(o.watches, func(other *Watch) bool { return other == w })
 }
 
 // Latest returns the usage as of the last sample. Any goroutine may call it.
@@ -88,12 +119,18 @@ func (w *Watch) sample(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(w.intervals().queue(time.Since(w.start))):
+		case <-w.clock.after(w.intervals().queue(w.clock.elapsed())):
 		}
-		if time.Since(w.start) >= w.due {
+		// The queue is read first, as reading a large pool may outlast a slice of load.
+		pauses := w.clock.pauseCount()
+		listener := w.system.Listener(w.Destination, w.UnixPath)
+		underLoad := !w.clock.isPaused() && w.clock.pauseCount() == pauses
+		if w.clock.elapsed() >= w.due {
 			w.readProcesses()
 		}
-		w.series.add(w.snapshot(w.system.Listener(w.Destination, w.UnixPath)))
+		if underLoad {
+			w.series.add(w.snapshot(listener))
+		}
 	}
 }
 
@@ -110,7 +147,9 @@ func (w *Watch) readProcesses() {
 	if !w.server.Usage.Workers.Known {
 		pause = min(pause, 300*time.Millisecond)
 	}
-	w.server, w.due = server, time.Since(w.start)+pause
+	w.server, w.due = server, w.clock.elapsed()+pause
+	tree := *w.tree
+	w.latestTree.Store(&tree)
 	w.latest.Store(&server.Usage)
 }
 
@@ -122,7 +161,7 @@ func maxValue(a, b host.Value) host.Value {
 }
 
 func (w *Watch) snapshot(listener *host.Listener) Snapshot {
-	snapshot := Snapshot{At: time.Since(w.start), Usage: w.server.Usage}
+	snapshot := Snapshot{At: w.clock.elapsed(), Usage: w.server.Usage}
 	if listener.Listening() {
 		snapshot.Queued = host.Known(listener.Queued)
 	}
@@ -132,14 +171,15 @@ func (w *Watch) snapshot(listener *host.Listener) Snapshot {
 func (w *Watch) finish(ctx context.Context) Observation {
 	w.cancel()
 	w.running.Wait()
-	result := Observation{Before: w.machine, Elapsed: time.Since(w.start)}
+	// If the watch is paused, this ends the pause.
+	w.Resume()
+	result := Observation{Before: w.machine, Elapsed: w.clock.elapsed()}
 	if w.system != nil {
 		w.readProcesses()
-		if w.tree != nil {
-			result.CPUUsage = w.tree.cpuTimes().since(w.startCPU)
-		}
+		w.measureCPU(&result)
 		result.After, result.Log = readLimits(w.system, w.Destination, w.UnixPath), w.log.matches()
 		result.Snapshots, result.PeakWorkerFiles = append(w.series.snapshots, w.snapshot(result.After.Listener)), w.peakFiles
+		w.dropSharedCounters(&result.After)
 		result.Server = w.server
 		result.Server.Listener, result.Server.Somaxconn = result.After.Listener, result.After.Somaxconn
 	}
