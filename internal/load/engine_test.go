@@ -15,6 +15,7 @@ func TestEngines(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			loadtest.Run(t, engine, "localhost on one address family") // A sender looks names up.
+			loadtest.RunSliced(t, engine)
 		})
 	}
 }

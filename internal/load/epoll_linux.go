@@ -127,7 +127,7 @@ func (t *epollTransport) poll(wait time.Duration) error {
 	events, err := t.poller.wait(wait)
 	t.polledAt = t.loop.now()
 	t.clock.polled(called, t.polledAt, len(events) < len(t.poller.events))
-	t.clock.synchronise(t.loop.epoch)
+	t.clock.synchronise(*t.loop.epoch.Load())
 	// Large bodies that pile up unread exhaust the kernel's socket memory, and the
 	// server would get the blame. A loop that is far behind reads before it asks for more.
 	behind := t.largeReplies && len(events) == len(t.poller.events) && t.unreadFor > maxReadDelay
@@ -145,23 +145,44 @@ func (t *epollTransport) poll(wait time.Duration) error {
 	return err
 }
 
+// pause closes the finished connections, each of which may hold one of the server's workers.
+func (t *epollTransport) pause() { t.awaitClosing(pauseFinWait) }
+
+func (t *epollTransport) resume() {
+	for t.handleIdle(0) == len(t.poller.events) {
+	}
+	// The job's clock is about to move, which is no step of the wall clock.
+	t.clock.offset, t.clock.steppedAt, t.polledAt = 0, 0, 0
+}
+
 func (t *epollTransport) close() {
 	for _, c := range t.bySlot {
 		if c != nil {
 			t.drop(c.slot)
 		}
 	}
-	for end := time.Now().Add(lastFinWait); t.closing.size > 0 && time.Now().Before(end); {
-		events, _ := t.poller.wait(time.Until(end).Abs())
-		for _, event := range events {
-			if c := t.conns[event.Fd]; c.generation == event.Pad {
-				t.handle(c, event.Events)
-			}
-		}
-		t.expireClosing(t.loop.now())
-	}
+	t.awaitClosing(lastFinWait)
 	t.expireClosing(never)
 	_ = unix.Close(t.poller.fd)
+}
+
+// awaitClosing waits for the server's FINs while no exchange is under way.
+func (t *epollTransport) awaitClosing(maxWait time.Duration) {
+	for end := time.Now().Add(maxWait); t.closing.size > 0 && time.Now().Before(end); {
+		t.handleIdle(time.Until(end).Abs())
+		t.expireClosing(t.loop.now())
+	}
+}
+
+// handleIdle is a poll that starts no request. It returns the number of events.
+func (t *epollTransport) handleIdle(wait time.Duration) int {
+	events, _ := t.poller.wait(wait) // An error recurs in the next poll.
+	for _, event := range events {
+		if c := t.conns[event.Fd]; c.generation == event.Pad {
+			t.handle(c, event.Events)
+		}
+	}
+	return len(events)
 }
 
 // attach gives the slot a connection on the socket.

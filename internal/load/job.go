@@ -32,6 +32,8 @@ type Watch struct {
 	// It is called on Run's goroutine before each slice, with no request in flight, and
 	// returns for how long to start requests. Meanwhile the job's clock stands still
 	// and its connections stay open. The job must have no Think and no Interval.
+	// A slice is longer than was asked for if its replies do not come in while the users
+	// wait, or if the server is behind a Rate. It may then last to the job's end.
 	Slice func(SoFar) time.Duration
 }
 
@@ -48,7 +50,7 @@ type SoFar struct {
 type Job struct {
 	Target Target
 
-	// Exactly one of Requests and Duration is set.
+	// At least one of Requests and Duration is set. The job ends at whichever comes first.
 	Requests int64
 	Duration time.Duration
 	// Concurrency is the number of users, each with one request or page in flight.

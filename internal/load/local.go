@@ -39,6 +39,9 @@ func (e localEngine) measure(ctx context.Context, job *Job, watch Watch) (Sample
 	if err := job.validate(); err != nil {
 		return Sample{}, err
 	}
+	if watch.Slice != nil && (job.Think > 0 || job.Interval > 0) {
+		return Sample{}, errors.New("a job in slices can have no think time and no interval")
+	}
 	script, err := newScript(job)
 	if err != nil {
 		return Sample{}, err
@@ -56,12 +59,18 @@ func (e localEngine) measure(ctx context.Context, job *Job, watch Watch) (Sample
 		return Sample{}, err
 	}
 
-	cpuBefore := processCPU()
-	r.epoch = time.Now()
+	if watch.Slice != nil {
+		r.slicer = newSlicer(r, loops)
+	}
+	r.usage.start()
+	r.setClock(0)
 	for _, l := range loops {
 		go func() {
 			err := l.drive()
 			l.transport.close()
+			if r.slicer != nil {
+				r.slicer.leave(l)
+			}
 			r.reports <- report{loop: l, window: l.window, tally: l.counters.take(), last: true, err: err}
 		}()
 	}
@@ -70,7 +79,8 @@ func (e localEngine) measure(ctx context.Context, job *Job, watch Watch) (Sample
 	if e.onLoopsOnly {
 		cores = max(len(loops), 1)
 	}
-	sample.CPU = min(1, float64(processCPU()-cpuBefore)/float64(r.now())/float64(cores))
+	r.usage.stop()
+	sample.CPU = min(1, float64(r.usage.cpu)/float64(max(r.usage.elapsed, 1))/float64(cores))
 	return sample, err
 }
 
@@ -79,8 +89,8 @@ func (j *Job) validate() error {
 	switch {
 	case j.Concurrency < 1 || j.Timeout <= 0:
 		return errors.New("a job needs a concurrency and a timeout")
-	case (j.Requests > 0) == (j.Duration > 0):
-		return errors.New("a job needs either requests or a duration")
+	case j.Requests <= 0 && j.Duration <= 0:
+		return errors.New("a job needs requests or a duration")
 	case protocols[j.Protocol].newTransport == nil:
 		return errors.New("a job needs a known protocol")
 	case !(j.Rate >= 0) || j.Think < 0 || j.Interval < 0 || j.Part.Index < 0 || j.Part.Index >= max(j.Part.Count, 1):
@@ -137,8 +147,14 @@ func (r *run) collect(ctx context.Context, loops []*loop, watch Watch) (Sample, 
 	var sample Sample
 	var err error
 	windows := newWindows(r.job.Interval, loops, watch.Window)
+	var paused <-chan struct{}
+	if r.slicer != nil {
+		paused = r.slicer.paused
+	}
 	for running := len(loops); running > 0; {
 		select {
+		case <-paused:
+			r.slicer.nextSlice(ctx, watch.Slice)
 		case report := <-r.reports:
 			sample.Add(&report.tally)
 			windows.add(&report)
@@ -171,10 +187,13 @@ func (r *run) collect(ctx context.Context, loops []*loop, watch Watch) (Sample, 
 	if first != never {
 		sample.Delay, sample.Elapsed = first, max(last-first, 0)
 	}
+	if r.slicer != nil {
+		sample.Elapsed = max(sample.Elapsed-r.slicer.stalled, 0)
+	}
 	sample.Address = r.script.endpoints[0].String()
 	if stop := r.stop.Load(); stop != nil && (*stop != StopNoAnswer || sample.Sent() < r.requests) {
 		sample.Stop = *stop
-	} else {
+	} else if r.job.Requests <= 0 || sample.Sent() < r.job.Part.Of(r.job.Requests) {
 		last = max(last, r.job.Duration)
 	}
 	windows.finish(last, r.now())
@@ -190,6 +209,16 @@ func printable(text string) string {
 		return ' '
 	}, text[:min(len(text), maxSoftwareBytes)])
 }
+
+// cpuUsage sums the process's CPU time, and the time that passed, from each start to its stop.
+type cpuUsage struct {
+	cpu, elapsed time.Duration
+	started      time.Time
+}
+
+func (u *cpuUsage) start() { u.cpu, u.started = u.cpu-processCPU(), time.Now() }
+
+func (u *cpuUsage) stop() { u.cpu, u.elapsed = u.cpu+processCPU(), u.elapsed+time.Since(u.started) }
 
 func processCPU() time.Duration {
 	var usage syscall.Rusage

@@ -44,6 +44,11 @@ type loop struct {
 	// software is the Server header of the first reply that had one.
 	software string
 
+	// slice is the loop's copy of the slicer's. Without one, it never ends.
+	slice slice
+	// timed sums the latencies as of when the loop last parked or ended.
+	timed Distribution
+
 	window int
 	// finished and good are the counters' totals, for the run to read.
 	finished, good atomic.Int64
@@ -61,7 +66,7 @@ func newLoop(r *run, index, count int) *loop {
 	for i := range l.users {
 		l.users[i] = user{slots: slots[i*perUser:][:perUser], seq: share.global(int64(i))}
 	}
-	l.pacer = newPacer(l)
+	l.slice, l.pacer = endlessSlice, newPacer(l)
 	return l
 }
 
@@ -92,6 +97,13 @@ func (l *loop) drive() error {
 			next = min(next, oldest.began+l.job.Timeout)
 		} else if next == never {
 			return nil
+		}
+		if now < l.slice.end {
+			next = min(next, l.slice.end)
+		} else if l.slicer.endSlice(l) {
+			continue
+		} else {
+			next = l.nextInDrain(now)
 		}
 		next = min(next, l.deadline, l.windowEnd(l.window))
 		if err := l.transport.poll(min(max(next-l.now(), 0), maxPollWait)); err != nil {

@@ -13,6 +13,10 @@ type pacer interface {
 	next() instant
 	// free takes back a user whose request has ended. It starts nothing.
 	free(*user)
+	// isHeld reports whether all that is left to start has to wait for the next slice.
+	isHeld(now instant) bool
+	// resume follows a pause, which may have set the clock back.
+	resume()
 }
 
 func newPacer(l *loop) pacer {
@@ -61,7 +65,7 @@ func (p *closedLoop) step() bool {
 		return false
 	}
 	now := p.now()
-	if p.waiting.front().until > now {
+	if p.waiting.front().until > now || now >= p.slice.holdFrom {
 		return false
 	}
 	next := p.waiting.pop()
@@ -93,6 +97,10 @@ func (p *closedLoop) free(u *user) {
 	p.pause(u, u.end+p.job.Think)
 }
 
+func (p *closedLoop) isHeld(now instant) bool { return now >= p.slice.holdFrom }
+
+func (p *closedLoop) resume() {}
+
 // openLoop starts requests on a fixed schedule. The backlog is only the
 // distance between the clock and the next request's due time,
 // so it takes no memory.
@@ -105,7 +113,7 @@ type openLoop struct {
 }
 
 func (p *openLoop) due(seq int64) instant {
-	return instant(math.Min(float64(p.job.Part.global(seq))/p.job.Rate*float64(time.Second), float64(never/2)))
+	return p.slice.stalled + instant(math.Min(float64(p.job.Part.global(seq))/p.job.Rate*float64(time.Second), float64(never/2)))
 }
 
 func (p *openLoop) step() bool {
@@ -114,11 +122,11 @@ func (p *openLoop) step() bool {
 		return false
 	}
 	due, now := p.due(seq), p.now()
-	if due > now {
+	if due > now || due >= p.slice.holdFrom {
 		return false
 	}
 	if now-due >= p.job.Timeout {
-		late := min(max(p.job.scheduledBefore(now-p.job.Timeout), seq+1), p.requests)
+		late := min(max(p.job.scheduledBefore(now-p.slice.stalled-p.job.Timeout), seq+1), p.requests)
 		if p.sequence.CompareAndSwap(seq, late) {
 			p.counters.overdue(late-seq, p.job.Timeout)
 		}
@@ -154,6 +162,10 @@ func (p *openLoop) free(u *user) {
 	}
 	p.idle = append(p.idle, u)
 }
+
+func (p *openLoop) isHeld(instant) bool { return p.next() >= p.slice.holdFrom }
+
+func (p *openLoop) resume() { p.freeSince = min(p.freeSince, p.now()) }
 
 // scheduledBefore returns how many of this part's requests a rate makes due before t.
 func (j *Job) scheduledBefore(t instant) int64 {

@@ -70,6 +70,10 @@ func (q *eventQueue) poll(wait time.Duration) error {
 	return nil
 }
 
+// pause and resume have nothing to do: the goroutines go on reading, and send takes no closed connection.
+func (q *eventQueue) pause()  {}
+func (q *eventQueue) resume() {}
+
 // deliver reports an event to the loop.
 func (q *eventQueue) deliver(e *event) {
 	switch s := e.slot; {
@@ -82,6 +86,10 @@ func (q *eventQueue) deliver(e *event) {
 		}
 		// The connection may have closed just before the request was made.
 		e.reply.end = max(e.reply.end, s.started)
+		if e.reply.failure != nil {
+			// That may have been during a pause, after which the clock was set back.
+			e.reply.end = min(e.reply.end, q.loop.now())
+		}
 		q.loop.finish(s, e.reply)
 		q.loop.startNext()
 	}

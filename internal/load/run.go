@@ -17,7 +17,10 @@ const maxStreams = 100
 type run struct {
 	job    *Job
 	script *script
-	epoch  time.Time
+	// epoch is when the job's clock showed 0. Each pause moves it.
+	epoch atomic.Pointer[time.Time]
+	// slicer is nil unless the job runs in slices.
+	slicer *slicer
 	// users and requests are this part's share. Without a count, requests is endless.
 	users        int
 	requests     int64
@@ -29,6 +32,8 @@ type run struct {
 	// spareFiles is how many descriptors each loop may hold beyond its connections.
 	spareFiles int
 	reports    chan report
+	// usage belongs to Run's goroutine.
+	usage cpuUsage
 
 	stop    atomic.Pointer[Stop]
 	aborted atomic.Bool
@@ -54,14 +59,14 @@ type report struct {
 
 func newRun(job *Job, script *script) *run {
 	r := &run{job: job, script: script, requests: math.MaxInt64, lastStart: never, deadline: never}
-	switch {
-	case job.Requests > 0:
+	if job.Requests > 0 {
 		r.requests = job.Part.Of(job.Requests)
-	case job.Rate > 0:
-		r.requests = job.scheduledBefore(job.Duration)
 	}
 	if job.Duration > 0 {
 		r.lastStart = job.Duration
+		if job.Rate > 0 {
+			r.requests = min(r.requests, job.scheduledBefore(job.Duration))
+		}
 	}
 	if job.Deadline > 0 {
 		r.deadline = job.Deadline
@@ -72,10 +77,16 @@ func newRun(job *Job, script *script) *run {
 		r.slotsPerUser = min(len(job.Target.Assets)+1, maxStreams)
 	}
 	r.users = int(min(int64(job.users()), r.requests))
+	r.setClock(0)
 	return r
 }
 
-func (r *run) now() instant { return time.Since(r.epoch) }
+func (r *run) now() instant { return time.Since(*r.epoch.Load()) }
+
+func (r *run) setClock(now instant) {
+	epoch := time.Now().Add(-now)
+	r.epoch.Store(&epoch)
+}
 
 // stopFor ends the starting of requests. Those in flight are still awaited.
 func (r *run) stopFor(reason Stop) { r.stop.CompareAndSwap(nil, &reason) }

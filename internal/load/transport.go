@@ -19,6 +19,8 @@ const (
 	finWait = time.Second
 	// lastFinWait takes its place when the job is over.
 	lastFinWait = 100 * time.Millisecond
+	// pauseFinWait is how long a pause is put off for those FINs.
+	pauseFinWait = 2 * time.Millisecond
 )
 
 // transport carries the exchanges of one loop, and is used by that loop alone.
@@ -32,6 +34,10 @@ type transport interface {
 	timeout(*slot) *Failure
 	// poll handles what has happened, waiting for at most the given time.
 	poll(wait time.Duration) error
+	// pause comes before a time without polls, with no exchange under way. resume
+	// comes after it, and drops the connections that the server has closed meanwhile.
+	pause()
+	resume()
 	close()
 }
 

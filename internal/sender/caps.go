@@ -1,6 +1,7 @@
 package sender
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -37,7 +38,7 @@ func (c Caps) Bound(job *load.Job) {
 		return
 	}
 	limit := c.Duration
-	if job.Duration > 0 {
+	if job.Duration > 0 && job.Duration <= c.Duration {
 		// The replies that are in flight when the duration ends are awaited.
 		limit = max(limit, job.Duration+min(job.Timeout, 30*time.Second))
 	}
@@ -57,5 +58,5 @@ func minDuration(job *load.Job) time.Duration {
 	case job.Think > 0:
 		seconds = float64((job.Requests-1)/int64(max(job.Concurrency, 1))) * job.Think.Seconds()
 	}
-	return time.Duration(min(seconds*float64(time.Second), 1<<62))
+	return min(time.Duration(min(seconds*float64(time.Second), 1<<62)), cmp.Or(job.Duration, 1<<62))
 }

@@ -26,8 +26,18 @@ type test struct {
 // Run tests engine in parallel subtests of t, but for those that except names.
 func Run(t *testing.T, engine load.Engine, except ...string) {
 	t.Helper()
-	tests := slices.Concat(shapeTests, stopTests, countTests, replyTests, reuseTests,
-		requestTests, routeTests, tlsTests, h2Tests, pageTests)
+	run(t, engine, slices.Concat(shapeTests, stopTests, countTests, replyTests, reuseTests,
+		requestTests, routeTests, tlsTests, h2Tests, pageTests), except...)
+}
+
+// RunSliced is the part of the suite for an engine that honours Watch.Slice.
+func RunSliced(t *testing.T, engine load.Engine) {
+	t.Helper()
+	run(t, engine, sliceTests)
+}
+
+func run(t *testing.T, engine load.Engine, tests []test, except ...string) {
+	t.Helper()
 	for _, test := range tests {
 		if slices.Contains(except, test.name) {
 			continue

@@ -221,6 +221,9 @@ type handler func(s *server, w http.ResponseWriter, r *http.Request)
 
 func sayHello(_ *server, w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "hello") }
 
+// connKey finds the connection in a request's context.
+type connKey struct{}
+
 // serveHTTP starts a net/http server that speaks only protocol, over TLS if config is not nil.
 func (c *check) serveHTTP(protocol load.Protocol, config *tls.Config, handle handler) *server {
 	c.Helper()
@@ -235,6 +238,9 @@ func (c *check) serveHTTP(protocol load.Protocol, config *tls.Config, handle han
 			if state == http.StateNew {
 				s.connections.Add(1)
 			}
+		},
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, conn)
 		},
 		TLSConfig: config, Protocols: new(http.Protocols),
 		ErrorLog: log.New(io.Discard, "", 0), ReadHeaderTimeout: testTimeout,

@@ -24,6 +24,8 @@ var shapeTests = []test{
 	{"failed urls", failedURLs},
 	{"intervals", intervals},
 	{"parts", parts},
+	{"the count ends before the duration", countEndsFirst},
+	{"the duration ends before the count", durationEndsFirst},
 }
 
 // A closed loop would send few requests during the stall, and so hide it.
@@ -232,6 +234,32 @@ func intervals(c *check) {
 	}).url, 1, 1)
 	job.Interval = 30 * time.Millisecond
 	c.ended(c.watch(job, load.Watch{Window: func(load.Window) { seen.Add(1) }}), ended{ok: 1})
+}
+
+func countEndsFirst(c *check) {
+	for _, rate := range []float64{0, 1000} {
+		s := c.serve(answer(hello))
+		job := get(s.url, 40, 4)
+		job.Rate, job.Duration, job.Interval = rate, time.Hour, time.Minute
+		sample, _ := c.measureWindows(job)
+		c.ended(sample, ended{ok: 40})
+		c.stopped(sample, "")
+		c.equal("requests at the server", s.requests.Load(), 40)
+	}
+}
+
+func durationEndsFirst(c *check) {
+	for _, rate := range []float64{0, 400} {
+		s := c.serve(answer(hello))
+		job := get(s.url, 1e12, 4)
+		job.Rate, job.Duration = rate, 100*time.Millisecond
+		sample := c.measure(job)
+		c.ended(sample, ended{ok: s.requests.Load()})
+		c.stopped(sample, "")
+		if rate > 0 {
+			c.equal("requests", sample.Sent(), 40)
+		}
+	}
 }
 
 func parts(c *check) {
