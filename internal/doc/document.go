@@ -10,7 +10,7 @@ import (
 // Document is a sequence of blocks.
 type Document []Block
 
-// Block is a Heading, a Paragraph, a List, a Table or one of the charts.
+// Block is a Heading, a Paragraph, a List, a Table, a Patch or one of the charts.
 type Block interface{ isBlock() }
 
 // Style is the colour or weight of a text. Most formats cannot show it, so it

@@ -39,6 +39,7 @@ type htmlBlock struct {
 	Heading   *Heading
 	Paragraph *Paragraph
 	List      *List
+	Patch     *Patch
 	Table     *htmlTable
 	Figure    *htmlFigure
 	// Plots stand side by side.
@@ -87,6 +88,8 @@ func (p *htmlPage) add(block Block) {
 		keep(true, htmlBlock{Paragraph: &block})
 	case List:
 		keep(len(block.Items) > 0, htmlBlock{List: &block})
+	case Patch:
+		keep(len(block.Lines) > 0, htmlBlock{Patch: &block})
 	case Table:
 		keep(!block.empty(), htmlBlock{Table: newHTMLTable(block, nil)})
 	case HeatMap:

@@ -22,6 +22,8 @@ func WriteMarkdown(w io.Writer, document Document) error {
 			return []string{escapeLine(block.Text)}, nil
 		case List:
 			return markdownList(block), nil
+		case Patch:
+			return markdownPatch(block), nil
 		case Table:
 			return markdownTable(block)
 		}

@@ -29,6 +29,8 @@ func (t Terminal) Write(w io.Writer, document Document) error {
 			return t.text("", block.Text, block.Style), nil
 		case List:
 			return t.list(block), nil
+		case Patch:
+			return t.patch(block), nil
 		case Table:
 			return t.table(block)
 		}
