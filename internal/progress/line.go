@@ -27,13 +27,16 @@ const (
 //
 //	[====>       ] 31/90  45 s left   12,345 rps  large, 5,000 requests, 500 connections
 func barLine(p matrix.Progress, width int) string {
-	line := counter(p)
+	line, left := counter(p), timeLeft(p.Left)
+	if len(p.Standings) > 0 {
+		left = "at most " + left
+	}
 	if width >= minWidthForBar {
 		line = bar(p) + " " + line
 	}
 	parts := []string{fmt.Sprintf("%*s", activityWidth, activity(p))}
 	if p.Left > 0 {
-		parts = slices.Insert(parts, 0, timeLeft(p.Left))
+		parts = slices.Insert(parts, 0, left)
 	}
 	for _, part := range parts {
 		if longer := line + separator + part; doc.Width(longer) <= width {
@@ -56,12 +59,19 @@ func bar(p matrix.Progress) string {
 		fraction = min(p.Fraction, 1)
 	}
 	done := (float64(p.Step-1) + fraction) / float64(max(p.Steps, 1))
+	if len(p.Standings) > 0 {
+		done = float64(p.Step) / float64(max(p.Steps, 1))
+	}
 	filled := min(max(int(done*barWidth), 0), barWidth)
 	return "[" + (strings.Repeat("=", filled) + ">" + strings.Repeat(" ", barWidth))[:barWidth] + "]"
 }
 
 func counter(p matrix.Progress) string {
-	return fmt.Sprintf("%*d/%d", len(strconv.Itoa(p.Steps)), p.Step, p.Steps)
+	text := fmt.Sprintf("%*d/%d", len(strconv.Itoa(p.Steps)), p.Step, p.Steps)
+	if len(p.Standings) > 0 {
+		text += " settled"
+	}
+	return text
 }
 
 func activity(p matrix.Progress) string {
@@ -86,6 +96,8 @@ func cellName(p matrix.Progress) string {
 	name := doc.Clean(p.Cell.String())
 	if p.Rounds > 1 {
 		name += fmt.Sprintf(", round %d/%d", p.Round, p.Rounds)
+	} else if p.Rounds == 0 && p.Round > 0 {
+		name += fmt.Sprintf(", round %d", p.Round)
 	}
 	return name
 }

@@ -1,9 +1,11 @@
-// Package progress shows a run under way: as one line that is redrawn on a
+// Package progress shows a run under way: as a line, or a few, that are redrawn on a
 // terminal, and as a plain log anywhere else.
 package progress
 
 import (
 	"io"
+	"slices"
+	"strings"
 	"sync"
 
 	"benchmatrix/internal/doc"
@@ -14,6 +16,7 @@ import (
 const (
 	defaultWidth = 80
 	eraseLine    = "\r\x1b[K"
+	lineUp       = "\x1b[A"
 )
 
 // Options describes where the progress goes.
@@ -32,16 +35,19 @@ type Display struct {
 
 	mu     sync.Mutex
 	latest *matrix.Progress
-	// drawn is the bar as it stands on the screen, or "".
+	// drawn is the bar with the lines below it as they stand on the screen, or "".
 	drawn string
 	// explained holds each status with causes whose note the terminal has shown.
 	explained map[string]bool
-	closed    bool
+	// troubled holds each cell under repeats = "auto" that has had a line for not being ok.
+	troubled map[string]bool
+	log      standingsLog
+	closed   bool
 }
 
 // New returns a display that writes to w.
 func New(w io.Writer, options Options) *Display {
-	return &Display{w: w, options: options, explained: map[string]bool{}}
+	return &Display{w: w, options: options, explained: map[string]bool{}, troubled: map[string]bool{}}
 }
 
 // Update shows the state of the run.
@@ -51,10 +57,15 @@ func (d *Display) Update(p matrix.Progress) {
 	if d.closed {
 		return
 	}
+	// A warning redraws them after Update has returned.
+	p.Standings = slices.Clone(p.Standings)
 	d.latest = &p
 	above := ""
 	if p.Phase == matrix.PhaseDone && p.Row != nil {
 		above = d.finished(p)
+	}
+	if len(p.Standings) > 0 && !d.options.Terminal {
+		above += d.log.lines(p)
 	}
 	d.show(above)
 }
@@ -77,6 +88,13 @@ func (d *Display) Close() {
 // finished returns the lines to print for a step that has ended.
 func (d *Display) finished(p matrix.Progress) string {
 	row := p.Row
+	if len(p.Standings) > 0 {
+		// There may be hundreds of rounds.
+		if row.Status == matrix.StatusOK || d.troubled[p.Cell.Key()] {
+			return ""
+		}
+		d.troubled[p.Cell.Key()] = true
+	}
 	if !d.options.Terminal {
 		return logLine(p) + "\n"
 	}
@@ -102,13 +120,14 @@ func (d *Display) show(above string) {
 	bar := ""
 	if d.options.Terminal && d.latest != nil {
 		// Some terminals wrap as soon as the last column is written.
-		bar = barLine(*d.latest, d.width()-1)
+		width := d.width() - 1
+		bar = strings.Join(append([]string{barLine(*d.latest, width)}, standingLines(d.latest.Standings, width)...), "\n")
 	}
 	if above == "" && bar == d.drawn {
 		return
 	}
 	if d.drawn != "" {
-		above = eraseLine + above
+		above = eraseLine + strings.Repeat(lineUp+eraseLine, strings.Count(d.drawn, "\n")) + above
 	}
 	d.drawn = bar
 	_, _ = io.WriteString(d.w, above+bar)

@@ -30,12 +30,18 @@ func done(step int, status matrix.Status, note string, causes ...matrix.Cause) m
 
 // screen returns what a terminal shows after text.
 func screen(text string) string {
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		versions := strings.Split(line, eraseLine)
-		lines[i] = versions[len(versions)-1]
+	shown := ""
+	for i, part := range strings.Split(text, eraseLine) {
+		if i > 0 {
+			shown = shown[:strings.LastIndex(shown, "\n")+1]
+		}
+		if part == lineUp {
+			shown = strings.TrimSuffix(shown, "\n")
+		} else {
+			shown += part
+		}
 	}
-	return strings.Join(lines, "\n")
+	return shown
 }
 
 func play(d *Display) {
