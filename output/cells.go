@@ -7,12 +7,13 @@ import (
 	"benchmatrix/matrix"
 )
 
-func cellsView(result *matrix.Result) content {
+func cellsView(result *matrix.Result, format Format) content {
 	return content{
 		data: func() doc.Data { return dataTable(matrix.Columns(result.Axes), result.Rows) },
 		document: func() doc.Document {
 			names := newNaming(result.Axes, result.Rows)
-			return slices.Concat(names.preface(), doc.Document{doc.List{Items: headlines(result, names)}}, cellsTable(result, names), closing(result))
+			return slices.Concat(againstSection(result, format), names.preface(),
+				doc.Document{doc.List{Items: headlines(result, names)}}, cellsTable(result, names), closing(result))
 		},
 	}
 }

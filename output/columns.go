@@ -47,6 +47,8 @@ var (
 	colWait        = fixedColumn("wait_ms")
 	colClientCPU   = fixedColumn("client_cpu_pct")
 	colServerCPU   = fixedColumn("server_cpu_pct")
+	colServerCPUUS = fixedColumn("server_cpu_us")
+	colDeferred    = fixedColumn("deferred_pct")
 	colCapacity    = fixedColumn("capacity")
 	colCause       = fixedColumn("cause")
 	colNote        = fixedColumn("note")

@@ -19,6 +19,7 @@ const (
 	// A diff of up to maxUnfiltered rows shows all, whatever their verdicts.
 	maxUnfiltered = 24
 	maxChanges    = 60
+	maxCPUChanges = 10
 	maxUnsure     = 5
 	maxNamed      = 50
 	maxDetails    = 5
@@ -32,6 +33,9 @@ var verdictStyles = map[matrix.Verdict]doc.Style{
 
 // figureMetrics are the metrics with a number, in the order in which they are shown.
 var figureMetrics = []matrix.Metric{matrix.MetricRPS, matrix.MetricCapacity, matrix.MetricP50, matrix.MetricP99}
+
+// diffMetrics are those that a diff shows.
+var diffMetrics = append(slices.Clone(figureMetrics), matrix.MetricServerCPU)
 
 // diffView is a diff with the names of its cells.
 type diffView struct {
@@ -64,6 +68,9 @@ func newDiffView(d *matrix.Diff) diffView {
 func diffContent(d *matrix.Diff, s settings) content {
 	v := newDiffView(d)
 	v.complete = s.format == FormatHTML
+	if v.isSequential() {
+		return content{document: newComparison(v).document, data: v.data}
+	}
 	return content{document: v.document, data: v.data}
 }
 
@@ -120,33 +127,28 @@ func changeCell(pct matrix.Measured[float64]) doc.Cell {
 	if !pct.Known {
 		return unmeasured
 	}
-	return doc.Cell{Kind: doc.Number, Value: strconv.FormatFloat(pct.Value, 'f', -1, 64), Display: signedPct(pct.Value)}
+	return doc.Cell{Kind: doc.Number, Value: strconv.FormatFloat(pct.Value, 'f', -1, 64), Display: human.SignedPct(pct.Value)}
 }
 
-// signedPct writes a change with its sign, even if it rounds to 0, since a verdict depends on the sign.
-func signedPct(pct float64) string {
-	switch size := math.Abs(pct); {
-	case size == 0:
-		return "0%"
-	case size < 0.1:
-		return fmt.Sprintf("%+.2f%%", pct)
-	case size < 100:
-		return fmt.Sprintf("%+.1f%%", pct)
-	}
-	return fmt.Sprintf("%+.0f%%", pct)
-}
+func signedPct(pct float64) string { return human.SignedPct(pct) }
 
 func intervalCell(c *matrix.Change) doc.Cell {
-	switch low, high := signedPct(c.LowPct.Value), signedPct(c.HighPct.Value); {
-	// Two noisy repeats can put the upper end in the millions.
-	case c.LowPct.Known && c.HighPct.Known && c.HighPct.Value < max(10_000, 10*c.LowPct.Value):
-		return doc.TextCell(low + " to " + high)
-	case c.LowPct.Known:
-		return doc.TextCell(low + " or more")
-	case c.HighPct.Known:
-		return doc.TextCell(high + " or less")
+	if text := compare.IntervalText(c); text != "" {
+		return doc.TextCell(text)
 	}
 	return unmeasured
+}
+
+// changeVerdictCell colours only a verdict that counts.
+func changeVerdictCell(c *matrix.Change) doc.Cell {
+	return doc.Cell{Kind: doc.Text, Value: string(c.Verdict), Style: changeStyle(c)}
+}
+
+func changeStyle(c *matrix.Change) doc.Style {
+	if !counts(c) && c.Significant() {
+		return doc.Plain
+	}
+	return verdictStyles[c.Verdict]
 }
 
 func (v diffView) document() doc.Document {
@@ -166,7 +168,7 @@ func (v diffView) document() doc.Document {
 		v.statusList("Broke", matrix.VerdictBroke), v.charts(), v.tables(shown), omitted,
 		v.statusList("Removed", matrix.VerdictRemoved), v.statusList("Added", matrix.VerdictAdded), v.statusList("Fixed", matrix.VerdictFixed),
 		v.statusList("Not ok on either side", matrix.VerdictUnsure, matrix.VerdictSame),
-		v.advice(), v.settings(), doc.Document{doc.Paragraph{Text: v.method(), Style: doc.Muted}}, v.naming.preface())
+		v.advice(), v.settings(), differencesSection(v.against(), v.complete), doc.Document{doc.Paragraph{Text: v.method(), Style: doc.Muted}}, v.naming.preface())
 }
 
 func (v diffView) pick(want func(*matrix.Change) bool) []*matrix.Change {
@@ -181,6 +183,9 @@ func (v diffView) pick(want func(*matrix.Change) bool) []*matrix.Change {
 
 func isFigure(c *matrix.Change) bool { return c.Metric != matrix.MetricStatus }
 
+// counts reports whether a change has a part in the summary, the winners and the advice.
+func counts(c *matrix.Change) bool { return c.Metric != matrix.MetricServerCPU }
+
 // shownChanges picks the rows of a large diff: the significant changes, and the largest of the unsure ones.
 func (v diffView) shownChanges() (shown []*matrix.Change, omitted doc.Document) {
 	all := v.pick(isFigure)
@@ -188,11 +193,11 @@ func (v diffView) shownChanges() (shown []*matrix.Change, omitted doc.Document) 
 		return all, nil
 	}
 	unsure := v.pick(func(c *matrix.Change) bool {
-		return isFigure(c) && c.Verdict == matrix.VerdictUnsure && math.Abs(c.Pct.Value) >= v.ThresholdPct
+		return isFigure(c) && counts(c) && c.Verdict == matrix.VerdictUnsure && math.Abs(c.Pct.Value) >= v.ThresholdPct
 	})
 	// p99 is the noisiest figure, and would otherwise fill the list.
 	prominence := func(c *matrix.Change) float64 {
-		size := math.Abs(math.Log1p(c.Pct.Value / 100))
+		size := magnitude(c)
 		if c.Metric == matrix.MetricP99 {
 			return size / 2
 		}
@@ -201,23 +206,33 @@ func (v diffView) shownChanges() (shown []*matrix.Change, omitted doc.Document) 
 	slices.SortStableFunc(unsure, func(a, b *matrix.Change) int { return cmp.Compare(prominence(b), prominence(a)) })
 	unsure = unsure[:min(len(unsure), maxUnsure)]
 	seen, left := map[matrix.Verdict]int{}, map[matrix.Verdict]int{}
+	seenCPU := 0
 	for _, c := range all {
-		if seen[c.Verdict]++; c.Significant() && seen[c.Verdict] <= maxChanges || slices.Contains(unsure, c) {
+		// The server's CPU time takes no row from a change that counts.
+		fits := false
+		if counts(c) {
+			seen[c.Verdict]++
+			fits = seen[c.Verdict] <= maxChanges
+		} else {
+			seenCPU++
+			fits = seenCPU <= maxCPUChanges
+		}
+		if c.Significant() && fits || slices.Contains(unsure, c) {
 			shown = append(shown, c)
 		} else {
 			left[c.Verdict]++
 		}
 	}
-	var counts []string
+	var parts []string
 	for _, verdict := range []matrix.Verdict{matrix.VerdictWorse, matrix.VerdictBetter, matrix.VerdictUnsure, matrix.VerdictSame} {
 		if left[verdict] > 0 {
-			counts = append(counts, human.Count(left[verdict])+" "+string(verdict))
+			parts = append(parts, human.Count(left[verdict])+" "+string(verdict))
 		}
 	}
-	if len(counts) == 0 {
+	if len(parts) == 0 {
 		return shown, nil
 	}
-	return shown, doc.Document{doc.Paragraph{Text: "Figures not shown: " + andList(counts) + ". diff --format csv has all.", Style: doc.Muted}}
+	return shown, doc.Document{doc.Paragraph{Text: "Figures not shown: " + andList(parts) + ". diff --format csv has all.", Style: doc.Muted}}
 }
 
 // tables puts the significant changes in a table of their own, because a narrow terminal regroups the rows of a table.
@@ -235,13 +250,14 @@ func (v diffView) figures(changes []*matrix.Change) doc.Table {
 		keys = naming{varying: []matrix.Column{colMatrix}}.keyFields(v.rows)
 	}
 	oldName, newName := "old", "new"
-	if v.By.Name != "" {
+	if v.By.Name != "" && !v.hasSides() {
 		oldName, newName = "first", "this"
 	}
 	t := doc.Table{Columns: fieldColumns(keys, doc.Column{Name: "metric"},
 		doc.Column{Name: oldName, Align: doc.Right}, doc.Column{Name: newName, Align: doc.Right},
 		doc.Column{Name: "change", Align: doc.Right}, doc.Column{Name: "interval", Align: doc.Right}, doc.Column{Name: "verdict"})}
-	advises := slices.ContainsFunc(changes, func(c *matrix.Change) bool { return c.RepeatsNeeded > 0 })
+	needsRepeats := func(c *matrix.Change) bool { return c.RepeatsNeeded > 0 && counts(c) && !v.isSequential() }
+	advises := slices.ContainsFunc(changes, needsRepeats)
 	if advises {
 		t.Columns = append(t.Columns, doc.Column{Name: "repeats needed", Align: doc.Right, Role: doc.Optional})
 	}
@@ -252,10 +268,9 @@ func (v diffView) figures(changes []*matrix.Change) doc.Table {
 				cells[i] = doc.TextCell("(all)")
 			}
 		}
-		verdict := doc.Cell{Kind: doc.Text, Value: string(c.Verdict), Style: verdictStyles[c.Verdict]}
 		cells = append(cells, doc.TextCell(string(c.Metric)),
-			sideCell(c.Metric, c.Before, c.Old.Value), sideCell(c.Metric, c.After, c.New.Value), changeCell(c.Pct), intervalCell(c), verdict)
-		if c.RepeatsNeeded > 0 {
+			sideCell(c.Metric, c.Before, c.Old.Value), sideCell(c.Metric, c.After, c.New.Value), changeCell(c.Pct), intervalCell(c), changeVerdictCell(c))
+		if needsRepeats(c) {
 			cells = append(cells, countCell(int64(c.RepeatsNeeded)))
 		} else if advises {
 			cells = append(cells, unmeasured)
@@ -268,6 +283,9 @@ func (v diffView) figures(changes []*matrix.Change) doc.Table {
 func (v diffView) name(c *matrix.Change) string {
 	if c.IsTableWide() {
 		return "the table as a whole"
+	}
+	if v.hasSides() && v.isSequential() {
+		return subject(v.naming, c.Identity)
 	}
 	return v.naming.title(c.Identity)
 }
@@ -310,8 +328,11 @@ func (v diffView) charts() (charts doc.Document) {
 	if !v.complete {
 		return nil
 	}
-	for _, metric := range figureMetrics {
-		changes := v.pick(func(c *matrix.Change) bool { return c.Metric == metric && c.Pct.Known })
+	for _, metric := range diffMetrics {
+		changes := v.pick(func(c *matrix.Change) bool {
+			// A sequential diff plots only what decides, so that its cells stay in view.
+			return c.Metric == metric && c.Pct.Known && (!v.isSequential() || c.IsTableWide() || metric == compare.DecidingMetric(c.After))
+		})
 		chart := doc.IntervalChart{
 			Title: "Change in " + string(metric), Label: "change, %", Band: v.ThresholdPct,
 			Caption: "Each line is the interval of a change, and the band is the threshold.",
@@ -320,7 +341,7 @@ func (v diffView) charts() (charts doc.Document) {
 			chart.Caption += fmt.Sprintf(" The first %d of %s rows are drawn.", maxBars, human.Count(len(changes)))
 		}
 		for _, c := range changes[:min(len(changes), maxBars)] {
-			chart.Values = append(chart.Values, doc.Interval{Name: v.name(c), Value: c.Pct.Value, Low: orNaN(c.LowPct), High: orNaN(c.HighPct), Style: verdictStyles[c.Verdict]})
+			chart.Values = append(chart.Values, doc.Interval{Name: v.name(c), Value: c.Pct.Value, Low: orNaN(c.LowPct), High: orNaN(c.HighPct), Style: changeStyle(c)})
 		}
 		if len(changes) > 0 {
 			charts = append(charts, chart)
@@ -349,9 +370,5 @@ func settingChanges(before, after *matrix.Result, arrow string) []string {
 }
 
 func (v diffView) settings() doc.Document {
-	var items []doc.Item
-	for _, text := range settingChanges(v.Old, v.New, "→") {
-		items = append(items, doc.Item{Text: text})
-	}
-	return listSection(3, "What else differs", items)
+	return listSection(3, "What else differs", plainItems(settingChanges(v.Old, v.New, "→")))
 }

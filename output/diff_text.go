@@ -28,24 +28,27 @@ func onePerCell(changes []*matrix.Change) []*matrix.Change {
 }
 
 func (v diffView) cellsWith(verdict matrix.Verdict) []*matrix.Change {
-	return onePerCell(v.pick(func(c *matrix.Change) bool { return c.Verdict == verdict && !c.IsTableWide() }))
+	return onePerCell(v.pick(func(c *matrix.Change) bool { return counts(c) && c.Verdict == verdict && !c.IsTableWide() }))
 }
 
 func amount(c *matrix.Change) string {
 	if !c.Pct.Known {
 		return fmt.Sprintf("%s from 0 to %s", c.Metric, human.Figure(c.New.Value))
 	}
-	return string(c.Metric) + " " + signedPct(c.Pct.Value)
+	return string(c.Metric) + " " + human.SignedPct(c.Pct.Value)
 }
 
 // summary says in one sentence what changed.
 func (v diffView) summary() string {
+	if v.isSequential() {
+		return newComparison(v).sentence()
+	}
 	if v.By.Name != "" {
 		return v.summaryBy()
 	}
 	var parts []string
 	for _, verdict := range []matrix.Verdict{matrix.VerdictBroke, matrix.VerdictWorse, matrix.VerdictFixed, matrix.VerdictBetter} {
-		for _, c := range onePerCell(v.pick(func(c *matrix.Change) bool { return c.IsTableWide() && c.Verdict == verdict })) {
+		for _, c := range onePerCell(v.pick(func(c *matrix.Change) bool { return counts(c) && c.IsTableWide() && c.Verdict == verdict })) {
 			parts = append(parts, fmt.Sprintf("the table as a whole got %s (%s)", verdict, amount(c)))
 		}
 		switch cells := v.cellsWith(verdict); {
@@ -70,7 +73,7 @@ func (v diffView) summary() string {
 }
 
 func (v diffView) noChange() string {
-	unsure := v.pick(func(c *matrix.Change) bool { return isFigure(c) && c.Verdict == matrix.VerdictUnsure })
+	unsure := v.pick(func(c *matrix.Change) bool { return isFigure(c) && counts(c) && c.Verdict == matrix.VerdictUnsure })
 	switch {
 	case len(v.pick(isFigure)) == 0:
 		return "none has figures on both sides"
@@ -95,7 +98,7 @@ func (v diffView) valueName(row *matrix.Row) string {
 
 func (v diffView) matchups() []*matchup {
 	var matchups []*matchup
-	for _, c := range v.pick((*matrix.Change).Significant) {
+	for _, c := range v.pick(func(c *matrix.Change) bool { return counts(c) && c.Significant() }) {
 		first, later := identityHeader(v.By)+"="+cmp.Or(v.First, "(not set)"), v.valueName(&matrix.Row{Identity: c.Identity})
 		if c.Before != nil {
 			first = v.valueName(c.Before)
@@ -162,7 +165,6 @@ func margin(c *matrix.Change) string {
 
 // winners lists the cells in which a value wins, where the summary only counts them.
 func (v diffView) winners() doc.Document {
-	const maxPlaces = 6
 	if v.By.Name == "" {
 		return nil
 	}
@@ -186,8 +188,13 @@ func (v diffView) winners() doc.Document {
 // advice says why verdicts are unsure, and how to settle them.
 func (v diffView) advice() doc.Document {
 	var list doc.List
-	for _, reason := range []matrix.Reason{matrix.ReasonFirstSeen, matrix.ReasonOneRepeat, matrix.ReasonNoise, matrix.ReasonDrift, matrix.ReasonLowerBound, matrix.ReasonZero} {
-		if changes := v.pick(func(c *matrix.Change) bool { return c.Verdict == matrix.VerdictUnsure && c.Reason == reason }); len(changes) > 0 {
+	for _, reason := range []matrix.Reason{
+		matrix.ReasonFirstSeen, matrix.ReasonOneRepeat, matrix.ReasonNoise, matrix.ReasonDrift,
+		matrix.ReasonInstance, matrix.ReasonDeferredWork, matrix.ReasonLowerBound, matrix.ReasonZero,
+	} {
+		if changes := v.pick(func(c *matrix.Change) bool {
+			return counts(c) && c.Verdict == matrix.VerdictUnsure && c.Reason == reason
+		}); len(changes) > 0 {
 			list.Items = append(list.Items, doc.Item{Text: human.Plural(len(changes), "figure") + ": " + v.remedy(reason, changes)})
 		}
 	}
@@ -207,6 +214,10 @@ func (v diffView) remedy(reason matrix.Reason, changes []*matrix.Change) string 
 		return "within what separate runs drift, which more repeats cannot settle. Measure both sides in one run, with compare."
 	case matrix.ReasonLowerBound:
 		return "a figure is only a bound (client_cpu, or a search that ended early), so the server may be better. Give the client more cores, or widen the search."
+	case matrix.ReasonInstance:
+		return instanceRemedy
+	case matrix.ReasonDeferredWork:
+		return v.deferredRemedy(changes)
 	case matrix.ReasonZero:
 		return "a repeat measured 0, from which no ratio follows."
 	}
@@ -251,5 +262,13 @@ func (v diffView) method() string {
 		matrix.MethodSideBySide:  "Intervals allow for noise and for the number of cells",
 		matrix.MethodThreshold:   "Noise is not allowed for (--raw)",
 	}[v.Method]
-	return fmt.Sprintf("Compared: %s. %s; the threshold is %v%%.", v.sides(), allowance, v.ThresholdPct)
+	return joinKnown(" ", fmt.Sprintf("Compared: %s. %s; the threshold is %v%%.", v.sides(), allowance, v.ThresholdPct), v.serverCPULegend())
+}
+
+// serverCPULegend is empty unless the diff has that metric.
+func (v diffView) serverCPULegend() string {
+	if len(v.pick(counts)) == len(v.Changes) {
+		return ""
+	}
+	return "server_cpu_us, the server's CPU time for each good request, never counts as a regression."
 }

@@ -10,7 +10,7 @@ import (
 	"benchmatrix/matrix"
 )
 
-func forecastView(forecast *matrix.Forecast, _ settings) content {
+func forecastView(forecast *matrix.Forecast, s settings) content {
 	rows := forecast.Rows
 	return content{
 		data: func() doc.Data {
@@ -22,6 +22,7 @@ func forecastView(forecast *matrix.Forecast, _ settings) content {
 			return slices.Concat(
 				names.preface(),
 				doc.Document{fieldTable(fields, rows), notes.list(names), doc.List{Items: workerItems(forecast.Workers)}},
+				forecastSides(forecast.Against, s.format),
 				forecastRemarks(forecast),
 				doc.Document{forecastSummary(forecast)},
 			)
@@ -37,6 +38,14 @@ func verdictCell(row *matrix.Row) doc.Cell {
 	return cell
 }
 
+func forecastSides(against *matrix.Against, format Format) doc.Document {
+	if against == nil {
+		return nil
+	}
+	sides := doc.Paragraph{Text: "The old side is " + oldSideName(against) + ", and the new side is the file as it stands."}
+	return append(doc.Document{sides}, differencesSection(against, format == FormatHTML)...)
+}
+
 func forecastRemarks(forecast *matrix.Forecast) doc.Document {
 	var document doc.Document
 	say := func(style doc.Style, format string, values ...any) {
@@ -45,7 +54,9 @@ func forecastRemarks(forecast *matrix.Forecast) doc.Document {
 	if forecast.Dropped > 0 {
 		say(doc.Plain, "Dropped %s with more concurrency than requests.", human.Plural(forecast.Dropped, "cell"))
 	}
-	if forecast.Uncounted > 0 {
+	if forecast.Budget > 0 {
+		say(doc.Plain, "Each comparison gets rounds until it has a verdict or the budget is spent, so the run may end sooner.")
+	} else if forecast.Uncounted > 0 {
 		say(doc.Plain, "The number of requests depends on the server in %s with a duration, a warm-up, a search or the further rounds of compare.",
 			human.Plural(forecast.Uncounted, "cell"))
 	}
@@ -64,6 +75,8 @@ func forecastSummary(forecast *matrix.Forecast) doc.Paragraph {
 	}
 	var requests, estimate string
 	switch {
+	case forecast.Budget > 0:
+		requests = "a budget of " + human.Duration(forecast.Budget)
 	case forecast.Uncounted == 0:
 		requests = human.Plural(forecast.Requests, "request")
 	case forecast.Requests > 0:
@@ -71,6 +84,9 @@ func forecastSummary(forecast *matrix.Forecast) doc.Paragraph {
 	}
 	if forecast.Estimate > 0 {
 		estimate = "about " + roughly(forecast.Estimate)
+		if forecast.Budget > 0 {
+			estimate = "up to " + estimate + " in all"
+		}
 		if forecast.Pauses > 0 {
 			estimate += " with " + roughly(forecast.Pauses) + " of pauses"
 		}

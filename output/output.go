@@ -87,6 +87,6 @@ func resultView(result *matrix.Result, s settings) content {
 		if s.format == FormatHTML {
 			return reportView(result, s)
 		}
-		return cellsView(result)
+		return cellsView(result, s.format)
 	}
 }

@@ -18,7 +18,7 @@ func pageDocument(result *matrix.Result) doc.Document {
 		plots = percentilePlot(result, names)
 	}
 	return slices.Concat(
-		reportHead(result, names),
+		reportHead(result, names, FormatHTML),
 		plots,
 		heatMaps(result, names),
 		doc.Document{doc.Heading{Level: 2, Text: "Cells"}},

@@ -12,7 +12,7 @@ import (
 )
 
 func reportView(result *matrix.Result, s settings) content {
-	return content{data: cellsView(result).data, document: func() doc.Document {
+	return content{data: cellsView(result, s.format).data, document: func() doc.Document {
 		if s.format == FormatHTML {
 			return pageDocument(result)
 		}
@@ -23,7 +23,7 @@ func reportView(result *matrix.Result, s settings) content {
 // reportDocument is results.md. What changes with each run, such as the time, comes last.
 func reportDocument(result *matrix.Result) doc.Document {
 	names := newNaming(result.Axes, result.Rows)
-	document := reportHead(result, names)
+	document := reportHead(result, names, FormatMarkdown)
 	for _, metric := range []matrix.Column{colCapacity, colRPS, colP50, colP99} {
 		if anyKnown(result.Rows, metric) {
 			document = append(document, gridSection(rowsFor(metric, result.Rows), names, metric)...)
@@ -32,9 +32,11 @@ func reportDocument(result *matrix.Result) doc.Document {
 	return slices.Concat(document, noteSections(result, names), runSections(result.Run))
 }
 
-func reportHead(result *matrix.Result, names naming) doc.Document {
+func reportHead(result *matrix.Result, names naming, format Format) doc.Document {
 	return slices.Concat(
-		doc.Document{doc.Heading{Level: 1, Text: reportTitle(result.Run)}, countsLine(result)},
+		doc.Document{doc.Heading{Level: 1, Text: reportTitle(result.Run)}},
+		againstSection(result, format),
+		doc.Document{countsLine(result)},
 		caveats(result),
 		names.preface(),
 		listSection(2, "Findings", headlines(result, names)),
@@ -80,6 +82,14 @@ func listSection(level int, title string, items []doc.Item) doc.Document {
 		return nil
 	}
 	return doc.Document{doc.Heading{Level: level, Text: title}, doc.List{Items: items}}
+}
+
+func plainItems(texts []string) []doc.Item {
+	items := make([]doc.Item, len(texts))
+	for i, text := range texts {
+		items[i].Text = text
+	}
+	return items
 }
 
 // cellNotes has every note once, with the cells that it is about.
