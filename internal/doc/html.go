@@ -18,6 +18,8 @@ var (
 	pageSource string
 	//go:embed page.css
 	styleSheet string
+	//go:embed patch.css
+	patchStyleSheet string
 	//go:embed sort.js
 	sortScript string
 
@@ -66,6 +68,9 @@ func WriteHTML(w io.Writer, document Document) error {
 	}
 	for _, block := range document {
 		page.add(block)
+	}
+	if slices.ContainsFunc(page.Blocks, func(b htmlBlock) bool { return b.Patch != nil }) {
+		page.StyleSheet += template.CSS(patchStyleSheet)
 	}
 	page.Title = cmp.Or(page.Title, "benchmatrix")
 	return pageTemplate().Execute(w, page)
