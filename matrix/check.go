@@ -48,6 +48,9 @@ func (c *Cell) Check(row Row) []string {
 // identity gives the probed value. The error says why that cannot be known,
 // such as a latency that was not measured because no request succeeded.
 func (c *Cell) Goal(row Row) (bool, error) {
+	if c.newRules != nil {
+		return (&Cell{ID: c.ID, Search: c.Search, rules: c.newRules}).Goal(row)
+	}
 	if c.rules == nil || c.rules.search == nil {
 		return false, errors.New("the cell has no search")
 	}

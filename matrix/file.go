@@ -27,7 +27,11 @@ type Options struct {
 // environment, for env() and BENCHMATRIX_VAR_*. The text of its error is ready
 // to print, and holds no secret.
 func Load(path string, options Options) (*Plan, error) {
-	plan, err := hclsafe.Watch(func(ctx context.Context) (*Plan, error) { return decode(ctx, path, options) })
+	return load(path, options, side{secrets: newSecrets(), contents: map[string][]byte{}})
+}
+
+func load(path string, options Options, s side) (*Plan, error) {
+	plan, err := hclsafe.Watch(func(ctx context.Context) (*Plan, error) { return decode(ctx, path, options, s) })
 	if _, placed := errors.AsType[diagnosticsError](err); err != nil && !placed {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -41,9 +45,7 @@ type decoder struct {
 	evaluator *hclsafe.Evaluator
 	options   Options
 	problems  problems
-	secrets   *secrets
-	// paired says that the plan is one side of two, which implies compare and repeats = "auto".
-	paired bool
+	side
 
 	file      *block
 	variables map[string]*variable
@@ -57,12 +59,13 @@ type decoder struct {
 	cells   int
 }
 
-func decode(ctx context.Context, path string, options Options) (*Plan, error) {
+func decode(ctx context.Context, path string, options Options, s side) (*Plan, error) {
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
 		return nil, err
 	}
-	d := &decoder{evaluator: hclsafe.NewEvaluator(ctx, dir), options: options, secrets: &secrets{levels: map[string]secrecy{}}}
+	d := &decoder{evaluator: hclsafe.NewEvaluator(ctx, dir), options: options, side: s}
+	d.evaluator.Locate = s.tree.locate
 	plan := &Plan{File: path, secrets: d.secrets}
 	// Stop at the first step that fails: later ones would only report the consequences.
 	for _, step := range []func(*Plan){d.readFile, d.bindNames, d.setVariables, d.checkUnused, d.expandMatrices, d.describeVariables} {
@@ -83,9 +86,9 @@ func (d *decoder) readFile(plan *Plan) {
 }
 
 func (d *decoder) parse(path string, holdsValues bool) (*hclsafe.File, []byte) {
-	data, err := textfile.ReadFile(path, hclsafe.MaxSource)
+	data, err := d.read(d.tree.locate(path))
 	if err != nil {
-		d.problems.plain = err.Error()
+		d.problems.plain = d.secrets.inWorkTree(err.Error())
 		return nil, nil
 	}
 	text, err := textfile.Decode(data)
@@ -97,6 +100,13 @@ func (d *decoder) parse(path string, holdsValues bool) (*hclsafe.File, []byte) {
 	file, diags := hclsafe.Parse(text, path)
 	d.add(diags)
 	return file, data
+}
+
+func (d *decoder) read(path string) (data []byte, err error) {
+	if d.contents[path] == nil {
+		d.contents[path], err = textfile.ReadFile(path, hclsafe.MaxSource)
+	}
+	return d.contents[path], err
 }
 
 // checkUnused evaluates all that needs no cell, to find mistakes also in the

@@ -138,7 +138,7 @@ func (b *targetBlock) notePort(s *scope, t *Target) {
 
 // checkPort refuses a cell whose target has a port on which nothing would listen.
 func (b *targetBlock) checkPort(s *scope, cell *Cell) {
-	if !cell.Target.holdsPort || cell.Server.UsesPort() {
+	if !cell.Target.holdsPort || cell.Server.UsesPort() || s.old.BaseURL != "" {
 		return
 	}
 	at := b.portUser(s).syntax.Range()

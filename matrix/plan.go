@@ -85,6 +85,8 @@ type Cell struct {
 	Dir string
 
 	rules *rules
+	// newRules are those of the new side, whose goal a cell of the old side shares.
+	newRules *rules
 }
 
 // OnLimit says what to do with a cell that cannot fit the machine's limits.

@@ -130,7 +130,11 @@ func (d *decoder) declareNames() {
 		}
 	}
 	for _, b := range d.file.children["matrix"] {
-		for _, name := range b.labels("axis") {
+		for _, axis := range b.children["axis"] {
+			name := axis.label
+			if d.paired && name == SideAxis {
+				d.fail(axis.at, "Invalid name", "--against adds the axis %q. Give this one another name.", SideAxis)
+			}
 			if _, seen := d.columns[axisPrefix+name]; !seen {
 				d.axes = append(d.axes, name)
 				d.columns[axisPrefix+name] = axisColumn(name)

@@ -9,6 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"benchmatrix/internal/hclsafe"
+	"benchmatrix/internal/weburl"
 )
 
 // scope gives the names in expressions their values for one cell.
@@ -57,9 +58,11 @@ func (s *scope) try(e *expression, mode hclsafe.Mode) (cty.Value, hcl.Diagnostic
 		evaluate = s.evaluator.EvaluateAndKeep
 	}
 	result, diags := evaluate(e.compiled, variables, mode)
-	for _, text := range s.evaluator.TakeEnvValues() {
+	for name, text := range s.evaluator.TakeEnvValues() {
 		if e.isSecret() {
 			s.secrets.add(text, secretInput)
+		} else if weburl.IsCredential(name, text) {
+			s.secrets.add(text, suspectText)
 		}
 	}
 	if diags.HasErrors() {

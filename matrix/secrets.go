@@ -26,7 +26,8 @@ const (
 // or replies. It hides what RedactInput hides, and also bodies, servers' env and
 // the values of all headers but those that hold no secret, such as Host.
 // It cannot recognise one of under four bytes, unless it is the password in a URL.
-// Like RedactInput, it writes the placeholder of server.port as that name.
+// Like RedactInput, it writes the placeholder of server.port as that name, and the
+// temporary folder of an old side as the working tree.
 func (p *Plan) Redact(text string) string { return p.secrets.redact(text, sentText) }
 
 // RedactInput removes secrets from text that is made of the matrix file's own
@@ -39,8 +40,11 @@ func (p *Plan) RedactInput(text string) string { return p.secrets.redactInput(te
 type secrecy int
 
 const (
-	// sentText may be a common word, so it is hidden in outside text only.
-	sentText secrecy = iota + 1
+	// suspectText comes from an environment variable that looks like a credential. It
+	// is hidden in the lines that differ between two sides only.
+	suspectText secrecy = iota + 1
+	// sentText may be a common word, so it is not hidden in our own messages.
+	sentText
 	// secretInput is also hidden in URLs and in our own messages.
 	secretInput
 	// urlPassword is also hidden in the values of other variables.
@@ -52,7 +56,11 @@ type secrets struct {
 	// mutex is needed because a check may read env() during a run.
 	mutex  sync.RWMutex
 	levels map[string]secrecy
+	// copy is the temporary folder of an old side, which is shown as workTree.
+	copy, workTree string
 }
+
+func newSecrets() *secrets { return &secrets{levels: map[string]secrecy{}} }
 
 func (s *secrets) add(text string, level secrecy) {
 	s.mutex.Lock()
@@ -120,6 +128,7 @@ var passwordInURL = regexp.MustCompile(`(://[^/:\s"]*:|(?:^|")[^/:\s"@]+:)(?:[^/
 
 // redact hides the secrets of a level and above, and the password of any URL.
 func (s *secrets) redact(text string, minLevel secrecy) string {
+	text = s.inWorkTree(text)
 	found := s.find(text, minLevel)
 	// The longest goes first, or a shorter one inside it would leave the rest in view.
 	slices.SortFunc(found, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
@@ -131,6 +140,14 @@ func (s *secrets) redact(text string, minLevel secrecy) string {
 		text = passwordInURL.ReplaceAllString(text, "${1}"+masked+"@")
 	}
 	return namePort(text)
+}
+
+// inWorkTree replaces the path of an old side's folder, which is another in each run.
+func (s *secrets) inWorkTree(text string) string {
+	if s == nil || s.copy == "" {
+		return text
+	}
+	return strings.ReplaceAll(text, s.copy, s.workTree)
 }
 
 // find returns the secrets in text, also in the forms in which they are likely to come back.

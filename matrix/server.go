@@ -37,7 +37,7 @@ func (b *serverBlock) forCell(s *scope) *Server {
 		}
 		for _, path := range []*string{&server.PIDFile, &server.ErrorLog} {
 			if *path != "" && server.SSH == "" {
-				*path = s.evaluator.Path(*path)
+				*path = s.commandPath(*path)
 			}
 		}
 		checkOwnership(server, get)
@@ -45,6 +45,8 @@ func (b *serverBlock) forCell(s *scope) *Server {
 		return server
 	})
 }
+
+func (s *Server) isManaged() bool { return s != nil && len(s.Command)+len(s.Start) > 0 }
 
 func checkOwnership(server *Server, get func(string) value) {
 	owned, started := len(server.Command) > 0, len(server.Start) > 0

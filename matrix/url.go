@@ -41,7 +41,11 @@ func (s *scope) base() weburl.URL {
 	if s.options.BaseURL != "" {
 		base, err := s.parseBase(s.options.BaseURL)
 		if err != nil {
-			s.fail(hcl.Range{Filename: "--base-url"}, "Invalid URL", "%s", human.Sentence(err.Error()))
+			flag := "--base-url"
+			if s.old.BaseURL != "" {
+				flag = againstFlag
+			}
+			s.fail(hcl.Range{Filename: flag}, "Invalid URL", "%s", human.Sentence(err.Error()))
 			return invalidBase
 		}
 		return base
@@ -86,7 +90,7 @@ func (v value) absoluteURL() string {
 func (v value) dialAddress() string {
 	text := strings.TrimSpace(v.text())
 	if path, ok := weburl.UnixPath(text); ok && path != "" {
-		return weburl.UnixPrefix + v.scope.evaluator.Path(path)
+		return weburl.UnixPrefix + v.scope.commandPath(path)
 	}
 	hostPort, err := weburl.ParseHost(text)
 	if _, _, splitErr := net.SplitHostPort(hostPort); err != nil || splitErr != nil {

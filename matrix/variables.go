@@ -39,6 +39,9 @@ func (d *decoder) setVariables(*Plan) {
 	for _, b := range d.file.children["variable"] {
 		v := d.variables[b.label]
 		v.sensitive = or(s.get(b, "sensitive"), false, value.boolean)
+		if other := d.newVariables[b.label]; other != nil {
+			v.sensitive, v.flow = v.sensitive || other.sensitive, max(v.flow, other.flow)
+		}
 		s.get(b, "description").optionalText()
 		v.defaultValue = cty.NullVal(cty.DynamicPseudoType)
 		if written := b.attributes["default"]; written != nil {
@@ -53,7 +56,10 @@ func (d *decoder) setVariables(*Plan) {
 		d.applyVarFile(path)
 	}
 	for _, pair := range d.options.Vars {
-		d.applyFlag(pair)
+		d.applyFlag("--var", pair)
+	}
+	for _, pair := range d.old.Vars {
+		d.applyFlag(againstFlag, pair)
 	}
 	if !d.failed() {
 		d.finishVariables()
@@ -70,7 +76,9 @@ func (d *decoder) finishVariables() {
 		if v.sensitive || v.flow >= intoHeaders {
 			d.secrets.addValue(v.value, !v.sensitive && v.flow == intoHeaders)
 		}
-		if v.sensitive {
+		if v.sensitive && d.disguised {
+			v.value = disguise(v.value)
+		} else if v.sensitive {
 			v.value = v.value.Mark(hclsafe.Sensitive)
 		}
 	}
@@ -104,18 +112,19 @@ func (d *decoder) findVariable(name string) *variable {
 
 func (d *decoder) declared(name string, at hcl.Range) *variable {
 	v := d.findVariable(name)
-	if v == nil && !d.problems.full() {
+	// The old side gets the new side's variables, and need not know them all.
+	if v == nil && !d.problems.full() && (!d.isOld() || at.Filename == againstFlag) {
 		d.fail(at, "Unknown variable", "%s declares no variable %q.%s", d.file.at.Filename, human.Shorten(name, 60), hclsafe.Suggest(name, d.file.labels("variable")))
 	}
 	return v
 }
 
-func (d *decoder) applyFlag(pair string) {
+func (d *decoder) applyFlag(flag, pair string) {
 	name, text, ok := strings.Cut(pair, "=")
 	if !ok {
-		d.fail(hcl.Range{Filename: "--var"}, "Missing value", "Write --var NAME=VALUE.")
-	} else if v := d.declared(strings.TrimSpace(name), hcl.Range{Filename: "--var"}); v != nil {
-		d.setFromText(v, text, "--var "+v.label)
+		d.fail(hcl.Range{Filename: flag}, "Missing value", "Write %s NAME=VALUE.", flag)
+	} else if v := d.declared(strings.TrimSpace(name), hcl.Range{Filename: flag}); v != nil {
+		d.setFromText(v, text, flag+" "+v.label)
 	}
 }
 

@@ -33,6 +33,9 @@ const (
 // Evaluator evaluates expressions within the limits. It counts the memory of its
 // own values, and nothing else in the process. It is not safe for concurrent use.
 type Evaluator struct {
+	// Locate says where to read the file that has an absolute path. By default that is the path itself.
+	Locate func(path string) string
+
 	dir       string
 	functions [2]map[string]function.Function
 	files     map[fileKey]cty.Value
@@ -49,15 +52,16 @@ type Evaluator struct {
 	// textLength is that of the template being built.
 	textLength    int
 	templateDepth int
-	// envValues are the results of env() since TakeEnvValues.
-	envValues map[string]bool
+	// envValues are the results of env() since TakeEnvValues, by name.
+	envValues map[string]string
 }
 
 // NewEvaluator returns an evaluator that finds files relative to dir. ctx is that of Watch.
 func NewEvaluator(ctx context.Context, dir string) *Evaluator {
 	e := &Evaluator{
-		ctx: ctx, dir: dir, files: map[fileKey]cty.Value{}, templates: map[fileKey]hcl.Expression{},
-		keptTexts: map[*byte]int{}, envValues: map[string]bool{}, hashes: map[string][sha256.Size]byte{},
+		Locate: func(path string) string { return path },
+		ctx:    ctx, dir: dir, files: map[fileKey]cty.Value{}, templates: map[fileKey]hcl.Expression{},
+		keptTexts: map[*byte]int{}, envValues: map[string]string{}, hashes: map[string][sha256.Size]byte{},
 	}
 	e.functions[Text], e.functions[Exact] = e.library(Text), e.library(Exact)
 	return e
@@ -68,10 +72,10 @@ func (e *Evaluator) Restart(ctx context.Context) {
 	e.ctx, e.kept, e.temporary, e.stopped = ctx, 0, 0, nil
 }
 
-// TakeEnvValues returns what env() has read from the environment since the last call.
-func (e *Evaluator) TakeEnvValues() []string {
+// TakeEnvValues returns what env() has read from the environment since the last call, by name.
+func (e *Evaluator) TakeEnvValues() map[string]string {
 	defer clear(e.envValues)
-	return slices.Collect(maps.Keys(e.envValues))
+	return maps.Clone(e.envValues)
 }
 
 // Functions returns the names of the functions, in order.

@@ -53,7 +53,7 @@ func (e *Evaluator) file(path string, mode Mode) (cty.Value, error) {
 	if value, ok := e.files[key]; ok {
 		return value, nil
 	}
-	data, err := textfile.ReadFile(key.path, maxFileSize)
+	data, err := textfile.ReadFile(e.Locate(key.path), maxFileSize)
 	if err != nil {
 		return cty.NilVal, err
 	}
@@ -132,7 +132,7 @@ func (e *Evaluator) template(path string, mode Mode) (hcl.Expression, error) {
 	if template, ok := e.templates[key]; ok {
 		return template, nil
 	}
-	data, err := textfile.ReadFile(key.path, MaxSource)
+	data, err := textfile.ReadFile(e.Locate(key.path), MaxSource)
 	if err != nil {
 		return nil, err
 	}

@@ -175,7 +175,7 @@ func (e *Evaluator) envFunc() function.Function {
 			case len(args) > 2:
 				return cty.NilVal, errors.New("it takes a name and at most one fallback")
 			case set:
-				e.envValues[value] = true
+				e.envValues[name] = value
 				return exactValue(value), nil
 			case len(args) == 2:
 				return args[1], nil

@@ -1,0 +1,308 @@
+package matrix
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/zclconf/go-cty/cty"
+
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/weburl"
+)
+
+const (
+	maxDifferences  = 30
+	maxDiffLines    = 40
+	maxDiffLineSize = 300
+	maxOtherFiles   = 20
+)
+
+// differ collects what differs between the sides, each difference once.
+type differ struct {
+	secrets *secrets
+	// oldDisguised and newDisguised return a side's cells with other sensitive values, or nil.
+	oldDisguised, newDisguised func() map[string]*Cell
+
+	found   []TextDiff
+	seen    map[string]bool
+	targets map[[2]*Target]bool
+	servers map[[2]*Server]bool
+}
+
+func newDiffer(oldPlan, newPlan *Plan) *differ {
+	return &differ{
+		secrets: newPlan.secrets, oldDisguised: sync.OnceValue(oldPlan.disguisedCells), newDisguised: sync.OnceValue(newPlan.disguisedCells),
+		seen: map[string]bool{}, targets: map[[2]*Target]bool{}, servers: map[[2]*Server]bool{},
+	}
+}
+
+func (d *differ) target(name string, before, after *Target) {
+	if d.targets[[2]*Target{before, after}] {
+		return
+	}
+	d.targets[[2]*Target{before, after}] = true
+	name = "target " + name
+	d.text(name, targetText(before), targetText(after))
+	for _, header := range after.Headers {
+		if i := slices.IndexFunc(before.Headers, func(h Header) bool { return h.Name == header.Name }); i >= 0 {
+			d.hidden("header "+header.Name+" of "+name, before.Headers[i].Value != header.Value)
+		}
+	}
+	d.hidden("body of "+name, before.Body != after.Body)
+	d.hidden("expect_body of "+name, before.ExpectBody != after.ExpectBody)
+	d.hidden("tls of "+name, before.TLS != after.TLS)
+}
+
+// targetText has a line for each part of a target that may be shown.
+func targetText(t *Target) string {
+	var text strings.Builder
+	add := func(name string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				text.WriteString(name + " " + value + "\n")
+			}
+		}
+	}
+	add("method", t.Method)
+	add("url", fillEach(t.URLs, withoutUser)...)
+	add("asset", fillEach(t.Assets, withoutUser)...)
+	for _, header := range t.Headers {
+		add("header", header.Name)
+	}
+	if t.Size.Known {
+		add("size", human.Plural(t.Size.Value, "byte"))
+	}
+	for _, status := range t.ExpectStatus {
+		add("expect_status", strconv.Itoa(status))
+	}
+	add("connect_to", t.ConnectTo)
+	add("proxy", withoutUser(t.Proxy))
+	return text.String()
+}
+
+// userWithoutPassword may be a token. One with a password is left to redact.
+var userWithoutPassword = regexp.MustCompile(`^(https?://)[^/:@]*@`)
+
+func withoutUser(url string) string {
+	if !strings.Contains(url, "@") {
+		return url
+	}
+	return userWithoutPassword.ReplaceAllString(url, "${1}"+masked+"@")
+}
+
+func (d *differ) serverAndHooks(oldCell, newCell *Cell) {
+	d.command("before_cell hook of matrix "+newCell.ID.Matrix, oldCell.BeforeCell, newCell.BeforeCell)
+	d.command("after_cell hook of matrix "+newCell.ID.Matrix, oldCell.AfterCell, newCell.AfterCell)
+	if d.servers[[2]*Server{oldCell.Server, newCell.Server}] {
+		return
+	}
+	d.servers[[2]*Server{oldCell.Server, newCell.Server}] = true
+	before, after := cmp.Or(oldCell.Server, &Server{}), cmp.Or(newCell.Server, &Server{})
+	of := " of server " + cmp.Or(after.Name, before.Name)
+	for _, name := range keysOfBoth(before.Files, after.Files) {
+		oldText, oldHas := before.Files[name]
+		newText, newHas := after.Files[name]
+		if oldText == newText || !canShow(name, oldText) || !canShow(name, newText) {
+			d.hidden(name+of, oldText != newText || oldHas != newHas)
+			continue
+		}
+		key := newCell.ID.Key()
+		d.lines(name+of, withoutSensitiveLines(oldText, name, d.oldDisguised()[key]), withoutSensitiveLines(newText, name, d.newDisguised()[key]))
+	}
+	d.command("command"+of, before.Command, after.Command)
+	d.command("start"+of, before.Start, after.Start)
+	d.command("stop"+of, before.Stop, after.Stop)
+	for _, name := range keysOfBoth(before.Env, after.Env) {
+		oldText, oldHas := before.Env[name]
+		newText, newHas := after.Env[name]
+		d.hidden("env "+name+of, oldText != newText || oldHas != newHas)
+	}
+}
+
+func keysOfBoth(a, b map[string]string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b)))))
+}
+
+// canShow reports whether a file is text, and does not look like a key or a list of passwords.
+func canShow(name, content string) bool {
+	name = filepath.Base(name)
+	return utf8.ValidString(content) && !strings.Contains(content, "\x00") && !strings.Contains(content, "PRIVATE KEY") &&
+		filepath.Ext(name) != ".env" && !weburl.IsCredential(name, "")
+}
+
+func (d *differ) command(name string, before, after Command) {
+	// The arguments are hidden first, since quoting would change a secret's text.
+	line := func(command Command) string {
+		return strings.Join(fillEach(command, func(argument string) string {
+			if argument = d.hide(argument); argument == "" || strings.ContainsAny(argument, " \t\n") {
+				return "'" + argument + "'"
+			}
+			return argument
+		}), " ")
+	}
+	if !slices.Equal(before, after) {
+		d.lines(name, line(before), line(after))
+	}
+}
+
+// otherFiles names the changed files that no plan is made of, as a command may read them.
+func (d *differ) otherFiles(tree *oldTree) {
+	names := slices.DeleteFunc(slices.Clone(tree.Changed), func(name string) bool { return tree.read[name] || tree.borrowed[name] })
+	if len(names) > maxOtherFiles+1 {
+		names = append(names[:maxOtherFiles], human.Count(len(names)-maxOtherFiles)+" more files of the repository")
+	}
+	for _, name := range names {
+		d.found = append(d.found, TextDiff{Name: human.OneLine(d.secrets.redactInput(name))})
+	}
+}
+
+// hidden notes something of which no text is shown.
+func (d *differ) hidden(name string, differs bool) {
+	if differs {
+		d.add(TextDiff{Name: name})
+	}
+}
+
+func (d *differ) text(name, before, after string) {
+	if d.secrets.inWorkTree(before) != after {
+		d.lines(name, before, after)
+	}
+}
+
+// lines notes something that differs. It gets no line if the difference is all in secrets.
+func (d *differ) lines(name, before, after string) {
+	if len(d.found) > maxDifferences {
+		return
+	}
+	before, after = d.hide(before), d.hide(after)
+	diff := TextDiff{Name: name}
+	add := func(side string, number *int, lines string) {
+		for line := range strings.Lines(lines) {
+			if len(diff.Lines) < maxDiffLines {
+				text := human.OneLine(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    "))
+				diff.Lines = append(diff.Lines, DiffLine{Side: side, Number: *number, Text: human.Shorten(text, maxDiffLineSize)})
+			} else {
+				diff.Omitted++
+			}
+			*number++
+		}
+	}
+	oldNumber, newNumber, offset := 1, 1, 0
+	for _, edit := range udiff.Lines(before, after) {
+		same := strings.Count(before[offset:edit.Start], "\n")
+		oldNumber, newNumber, offset = oldNumber+same, newNumber+same, edit.End
+		add(SideOld, &oldNumber, before[edit.Start:edit.End])
+		add(SideNew, &newNumber, edit.New)
+	}
+	d.add(diff)
+}
+
+func (d *differ) add(diff TextDiff) {
+	diff.Name = human.OneLine(d.secrets.redactInput(diff.Name))
+	// The same change may stand on other lines for other cells.
+	key := diff.Name
+	for _, line := range diff.Lines {
+		key += fmt.Sprintf("\n%s %s", line.Side, line.Text)
+	}
+	switch {
+	case d.seen[key] || len(d.found) > maxDifferences:
+	case len(d.found) == maxDifferences:
+		d.found = append(d.found, TextDiff{Name: "more servers, targets or hooks"})
+	default:
+		d.seen[key], d.found = true, append(d.found, diff)
+	}
+}
+
+// writtenCredential matches what a configuration has in plain text, and the plan does not know to be secret.
+var writtenCredential = regexp.MustCompile(`(?i)(\bBearer +|\bBasic +|(?:password|passwd|secret|token|api[-_]?key)["']?(?: *[=:] *| +)["']?)[\w+/.~!#%&*@^-][^\s"';,]{3,}`)
+
+func (d *differ) hide(text string) string {
+	text = writtenCredential.ReplaceAllString(d.secrets.redact(text, suspectText), "${1}"+hiddenText)
+	return strings.ReplaceAll(text, serverDirPlaceholder, serverDirName)
+}
+
+// withoutSensitiveLines hides the lines of a server's file that depend on a sensitive variable, in
+// whatever form: they are not there when it has another value. If that cannot be told, the
+// text is left to redact, to which such a file is a secret as a whole.
+func withoutSensitiveLines(text, name string, disguised *Cell) string {
+	if disguised == nil || disguised.Server == nil {
+		return text
+	}
+	public := map[string]bool{}
+	for line := range strings.Lines(disguised.Server.Files[name]) {
+		public[line] = true
+	}
+	var shown strings.Builder
+	for line := range strings.Lines(text) {
+		if !public[line] {
+			line = hiddenText + "\n"
+		}
+		shown.WriteString(line)
+	}
+	return shown.String()
+}
+
+// disguisedCells loads the plan again with other values for its sensitive variables. It
+// returns nil if it has none, or does not load with those.
+func (p *Plan) disguisedCells() map[string]*Cell {
+	d := p.decoder()
+	if !slices.ContainsFunc(slices.Collect(maps.Values(d.variables)), func(v *variable) bool { return v.sensitive }) {
+		return nil
+	}
+	s := d.side
+	s.secrets, s.disguised = newSecrets(), true
+	plan, err := load(p.File, d.options, s)
+	if err != nil {
+		return nil
+	}
+	return plan.cellsByKey()
+}
+
+// disguise changes each letter, digit, number and bool in a value, and keeps its shape.
+func disguise(secret cty.Value) cty.Value {
+	switch kind := secret.Type(); {
+	case secret.IsNull():
+		return secret
+	case kind == cty.Bool:
+		return secret.Not()
+	case kind == cty.Number:
+		return numberValue(disguiseText(primitiveText(secret)))
+	case kind == cty.String:
+		return cty.StringVal(disguiseText(secret.AsString()))
+	case isList(kind):
+		elements := secret.AsValueSlice()
+		for i := range elements {
+			elements[i] = disguise(elements[i])
+		}
+		return cty.TupleVal(elements)
+	default:
+		members := map[string]cty.Value{}
+		for key, member := range secret.Elements() {
+			members[key.AsString()] = disguise(member)
+		}
+		return cty.ObjectVal(members)
+	}
+}
+
+func disguiseText(text string) string {
+	return strings.Map(func(r rune) rune {
+		for _, class := range [][2]rune{{'0', '9'}, {'a', 'z'}, {'A', 'Z'}} {
+			if class[0] <= r && r <= class[1] {
+				return class[0] + (r-class[0]+1)%(class[1]-class[0]+1)
+			}
+		}
+		if r >= utf8.RuneSelf {
+			return 'x'
+		}
+		return r
+	}, text)
+}
