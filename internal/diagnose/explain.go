@@ -46,7 +46,18 @@ func Rank(cause matrix.Cause) int {
 
 // Explain names what limited or broke a measurement, the root cause first. A healthy
 // one has no cause. A finding without a cause is a note on how to read the figures.
-func Explain(e Evidence) []Finding { return ranked(slices.Concat(ExplainServer(e), ExplainClient(e))) }
+// It is for load that was sent from this machine.
+func Explain(e Evidence) []Finding {
+	// What the kernel counted while the measurement was paused is due to the other side's load.
+	if e.Server != nil {
+		server := *e.Server
+		e.Server, e.Before.Counters = &server, e.Before.Counters.Plus(server.PausedCounters)
+		if e.Remote == "" {
+			server.Before.Counters = server.Before.Counters.Plus(server.PausedCounters)
+		}
+	}
+	return ranked(slices.Concat(ExplainServer(e), ExplainClient(e)))
+}
 
 // ExplainClient is the part of Explain that is about one sending machine.
 func ExplainClient(e Evidence) []Finding {

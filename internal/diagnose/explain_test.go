@@ -8,6 +8,7 @@ import (
 
 	"benchmatrix/internal/host"
 	"benchmatrix/internal/load"
+	"benchmatrix/internal/observe"
 )
 
 func failed(count int64, fault load.Fault, reason string) load.Failure {
@@ -109,6 +110,21 @@ func TestExplain(t *testing.T) {
 		if strings.Join(causes, " ") != c.causes || !strings.Contains(fmt.Sprint(findings), c.note) {
 			t.Errorf("%s: %v, want %q with %q", name, findings, c.causes, c.note)
 		}
+	}
+}
+
+func TestTheOtherSidesTurnsGiveNoCause(t *testing.T) {
+	before, after := machine(), machine(func(l *host.Limits) {
+		l.Listener.Drops, l.Counters.ListenOverflows, l.Counters.MemoryPressures = known(45), known(109), known(4)
+	})
+	server := observe.Observation{Before: before, After: after}
+	evidence := Evidence{Demand: Demand{Connections: 600, Local: true}, Sample: sample(1000, ""), Before: before, After: after, Server: &server}
+	if findings := Explain(evidence); len(findings) != 2 {
+		t.Errorf("without pauses, findings = %v", findings)
+	}
+	server.PausedCounters = after.Counters.Since(before.Counters)
+	if findings := Explain(evidence); len(findings) != 0 {
+		t.Errorf("findings = %v", findings)
 	}
 }
 

@@ -186,13 +186,24 @@ type Counters struct {
 	ConntrackDrops Value `json:"conntrack_drops,omitzero"`
 }
 
-// Skip moves a first reading forward by the rise between two later ones, so that this rise does not count.
-func (c *Counters) Skip(from, to Counters) {
-	c.MemoryPressures.N += to.MemoryPressures.Since(from.MemoryPressures)
-	c.MemoryAborts.N += to.MemoryAborts.Since(from.MemoryAborts)
-	c.ListenOverflows.N += to.ListenOverflows.Since(from.ListenOverflows)
-	c.SYNQueueDrops.N += to.SYNQueueDrops.Since(from.SYNQueueDrops)
-	c.ConntrackDrops.N += to.ConntrackDrops.Since(from.ConntrackDrops)
+// Since returns how far each counter rose.
+func (c Counters) Since(earlier Counters) Counters {
+	return c.combine(earlier, func(now, then Value) Value { return Known(now.Since(then)) })
+}
+
+// Plus returns the counters after a rise. Adding a rise to a first reading leaves it out of the difference.
+func (c Counters) Plus(rise Counters) Counters {
+	return c.combine(rise, func(v, rise Value) Value { return Value{N: v.N + rise.N, Known: v.Known} })
+}
+
+func (c Counters) combine(other Counters, with func(Value, Value) Value) Counters {
+	return Counters{
+		MemoryPressures: with(c.MemoryPressures, other.MemoryPressures),
+		MemoryAborts:    with(c.MemoryAborts, other.MemoryAborts),
+		ListenOverflows: with(c.ListenOverflows, other.ListenOverflows),
+		SYNQueueDrops:   with(c.SYNQueueDrops, other.SYNQueueDrops),
+		ConntrackDrops:  with(c.ConntrackDrops, other.ConntrackDrops),
+	}
 }
 
 // ReadLimits reads this machine's limits, and how much of them is in use toward the

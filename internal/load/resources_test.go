@@ -188,3 +188,19 @@ func TestOutOfFilesIsTheClientsFault(t *testing.T) {
 		}
 	}
 }
+
+func TestCPUInAPauseIsNotTheJobs(t *testing.T) {
+	for name, engine := range engines {
+		job := get(serve(t, send(hello)), 4, 1)
+		job.Rate = 20
+		sample, err := engine.Run(t.Context(), job, load.Watch{Slice: func(load.SoFar) time.Duration {
+			for start := time.Now(); time.Since(start) < 200*time.Millisecond; {
+				runtime.Gosched()
+			}
+			return 80 * time.Millisecond
+		}})
+		if err != nil || sample.OK != 4 || sample.CPU > 0.2 {
+			t.Errorf("%s: %d good replies took %.2f of the CPU, with error %v", name, sample.OK, sample.CPU, err)
+		}
+	}
+}

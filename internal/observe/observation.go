@@ -74,10 +74,11 @@ type Snapshot struct {
 type Observation struct {
 	// Server is the last reading, but with the highest numbers of tasks that were seen.
 	Server Server
-	// Before and After are the limits and counters of the server's machine. What the
-	// counters gained during pauses is added to Before, so that it makes no difference.
+	// Before and After are the limits and counters of the server's machine.
 	Before host.Limits
 	After  host.Limits
+	// PausedCounters is what this machine's counters gained during the pauses, under other load.
+	PausedCounters host.Counters
 
 	// Elapsed leaves out the pauses, as do the snapshots' times and CPUUsage.
 	Elapsed time.Duration

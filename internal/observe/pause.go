@@ -20,16 +20,16 @@ const (
 // meter tells what a server and its machine did under load from what they did during pauses.
 type meter struct {
 	// first is the watch's first reading. latest is that of the last pause or resume, taken at latestAt.
-	first, latest cpuTimes
-	latestAt      time.Duration
-	rest          cpuSeconds
-	threads       threadUsage
-	threadsDue    time.Duration
+	first, latest  cpuTimes
+	latestAt       time.Duration
+	rest           cpuSeconds
+	threads        threadUsage
+	threadsDue     time.Duration
+	pausedCounters host.Counters
 
 	// These are from the start of the pause. Both of its readings cover the same processes.
 	tree     *processTree
 	counters host.Counters
-	drops    host.Value
 }
 
 func (m *meter) start(first cpuTimes) {
@@ -43,11 +43,11 @@ func (w *Watch) Pause() {
 		return
 	}
 	w.clock.pause()
+	m := &w.meter
+	m.counters = host.ReadCounters()
 	if !w.isLocal() {
 		return
 	}
-	m := &w.meter
-	m.counters, m.drops = w.readCounters()
 	m.tree = w.latestTree.Load()
 	now := m.tree.cpuTimes(m.latest.threads != nil)
 	m.threads.add(m.latest, now, w.clock.elapsed()-m.latestAt)
@@ -60,14 +60,10 @@ func (w *Watch) Resume() {
 		return
 	}
 	defer w.clock.resume()
+	m := &w.meter
+	m.pausedCounters = host.ReadCounters().Since(m.counters).Plus(m.pausedCounters)
 	if !w.isLocal() {
 		return
-	}
-	m := &w.meter
-	counters, drops := w.readCounters()
-	w.machine.Counters.Skip(m.counters, counters)
-	if first := w.machine.Listener; first != nil {
-		first.Drops.N += drops.Since(m.drops)
 	}
 	m.latestAt = w.clock.elapsed()
 	now := m.tree.cpuTimes(m.latestAt >= m.threadsDue)
@@ -102,13 +98,6 @@ func (w *Watch) AwaitIdle(ctx context.Context, maxWait time.Duration) {
 
 // isLocal reports whether the server's machine is this one, which is cheap enough to read at every pause.
 func (w *Watch) isLocal() bool { return w.system != nil && w.SSH == "" }
-
-func (w *Watch) readCounters() (counters host.Counters, drops host.Value) {
-	if listener := w.system.Listener(w.Destination, w.UnixPath); listener != nil {
-		drops = listener.Drops
-	}
-	return host.ReadCounters(), drops
-}
 
 // includesPauses reports whether the readings cover pauses that they cannot be told from.
 func (w *Watch) includesPauses() bool { return !w.isLocal() && w.clock.pauseCount() > 0 }

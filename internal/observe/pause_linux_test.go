@@ -116,7 +116,7 @@ func TestAChildThatExitsDuringAPauseCountsAsRest(t *testing.T) {
 	}
 }
 
-func TestAnOverflowDuringAPauseIsNotSeen(t *testing.T) {
+func TestAnOverflowDuringAPauseIsSetApart(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	testbed.Must(t, err)
 	defer listener.Close()
@@ -132,12 +132,11 @@ func TestAnOverflowDuringAPauseIsNotSeen(t *testing.T) {
 			defer conn.Close()
 		}
 	}
-	drops := func(o Observation) int64 { return o.After.Listener.Drops.Since(o.Before.Listener.Drops) }
-	if seen := loaded.Stop(); drops(seen) == 0 {
-		t.Fatalf("the queue did not overflow: %+v", seen.After.Listener)
+	if seen := loaded.Stop(); seen.PausedCounters.ListenOverflows.N != 0 {
+		t.Errorf("a watch without pauses set %+v apart", seen.PausedCounters)
 	}
-	if seen := resting.Stop(); drops(seen) != 0 || len(seen.Snapshots) != 2 {
-		t.Errorf("the paused watch saw %d drops and %+v", drops(seen), seen.Snapshots)
+	if seen := resting.Stop(); seen.PausedCounters.ListenOverflows.N < 3 || len(seen.Snapshots) != 2 {
+		t.Errorf("the paused watch set %+v apart, and saw %+v", seen.PausedCounters, seen.Snapshots)
 	}
 }
 

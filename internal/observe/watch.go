@@ -173,7 +173,7 @@ func (w *Watch) finish(ctx context.Context) Observation {
 	w.running.Wait()
 	// If the watch is paused, this ends the pause.
 	w.Resume()
-	result := Observation{Before: w.machine, Elapsed: w.clock.elapsed()}
+	result := Observation{Before: w.machine, PausedCounters: w.meter.pausedCounters, Elapsed: w.clock.elapsed()}
 	if w.system != nil {
 		w.readProcesses()
 		w.measureCPU(&result)

@@ -3,7 +3,6 @@ package sender
 import (
 	"context"
 	"net/netip"
-	"time"
 
 	"benchmatrix/internal/host"
 	"benchmatrix/internal/load"
@@ -56,15 +55,6 @@ func (l *Local) Send(ctx context.Context, job load.Job, watch load.Watch) (Resul
 	clients, err := l.Inspect(ctx, dials[0], job.Connections())
 	if err != nil {
 		return Result{}, err
-	}
-	if slice := watch.Slice; slice != nil {
-		// What the kernel counts during a pause is due to another job.
-		watch.Slice = func(soFar load.SoFar) time.Duration {
-			paused := host.ReadCounters()
-			length := slice(soFar)
-			clients[0].Limits.Counters.Skip(paused, host.ReadCounters())
-			return length
-		}
 	}
 	sample, err := l.Engine.Run(ctx, job, watch)
 	if err != nil {
