@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -13,14 +14,41 @@ import (
 // portsWait outlasts TIME_WAIT, which is a minute on Linux and FreeBSD.
 const portsWait = 70 * time.Second
 
+// admitAll reports whether the attempts may be sent. A single one that may not has its reading.
+func (m *measurer) admitAll(ctx context.Context, attempts []*attempt) (bool, error) {
+	connections := 0
+	for _, a := range attempts {
+		refusal, err := m.admit(ctx, a)
+		if a.found.Measurement = refusal; err != nil || refusal != nil && len(attempts) == 1 {
+			return false, err
+		} else if refusal != nil {
+			return false, errTakeTurns{}
+		}
+		connections += a.job.Concurrency
+	}
+	// The connections of all sides are open at once.
+	if all := *attempts[0]; len(attempts) > 1 {
+		all.job.Concurrency = connections
+		if err := m.inspect(ctx, &all); err != nil {
+			return false, err
+		} else if obstacle := all.fit.obstacle(); obstacle != nil {
+			return false, errTakeTurns{"their connections do not fit this machine at once (" + string(obstacle.Cause) + ")"}
+		}
+	}
+	return true, nil
+}
+
 // admit checks the limits as they are now, and waits for ports. It returns the
 // measurement of a cell that must send nothing.
 func (m *measurer) admit(ctx context.Context, a *attempt) (*measure.Measurement, error) {
-	target, dials, err := newTarget(a.cell.Target, m.builtIn.origin())
+	target, dials, err := newTarget(a.cell.Target.At(a.server.port()), m.builtIn.origin())
 	if err != nil {
 		return nil, err
 	}
 	a.job, a.dial = newJob(a.cell, target), dials[0]
+	if a.length > 0 {
+		a.job.Duration = min(a.length, cmp.Or(a.job.Duration, a.length))
+	}
 	if err := m.inspect(ctx, a); err != nil {
 		return nil, err
 	}

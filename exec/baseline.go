@@ -194,7 +194,7 @@ func plannedEndpoints(plan *matrix.Plan) []endpoint {
 		e := endpoint{ServerInfo: matrix.ServerInfo{BuiltIn: true}}
 		if u, err := url.Parse(c.Target.URLs[0]); err == nil && u.Host != "" {
 			e = endpoint{matrix.ServerInfo{Origin: originOf(plan, c)}, asRelease1(u.Scheme + "://" + u.Host)}
-			if c.Target.Proxy == "" {
+			if c.Target.Proxy == "" && !c.Target.UsesServerPort() {
 				e.Address = cmp.Or(c.Target.ConnectTo, u.Host)
 			}
 		}

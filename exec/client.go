@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -11,14 +12,14 @@ import (
 	"benchmatrix/internal/load"
 	"benchmatrix/internal/observe"
 	"benchmatrix/internal/sender"
-	"benchmatrix/internal/server"
 	"benchmatrix/matrix"
 )
 
 // client is the sending side of a plan: the machines that send its load, and
 // what they can see of its servers. A forecast and a run both start from one.
 type client struct {
-	plan *matrix.Plan
+	plan    *matrix.Plan
+	options Options
 	// workDir is the matrix file's folder, in which commands run.
 	workDir string
 	// sender is local or fleet, which is nil without a hub.
@@ -35,11 +36,14 @@ func newClient(plan *matrix.Plan, options Options) (*client, error) {
 		return nil, inputError{errors.New("workers need a hub, and a number from 1 up")}
 	}
 	host.RaiseOpenFiles()
+	if _, err := thresholdOf(options.ThresholdPct); err != nil || options.Budget < 0 {
+		return nil, inputError{cmp.Or(err, errors.New("the budget is negative"))}
+	}
 	workDir, err := filepath.Abs(filepath.Dir(plan.File))
 	if err != nil {
 		return nil, err
 	}
-	c := &client{plan: plan, workDir: workDir, local: sender.Local{Engine: load.Default()}}
+	c := &client{plan: plan, options: options, workDir: workDir, local: sender.Local{Engine: load.Default()}}
 	c.sender = &c.local
 	cells := cellsOf(plan.Matrices...)
 	if len(cells) == 0 {
@@ -81,8 +85,8 @@ func (c *client) useWorkers(ctx context.Context, options Options, open func(cont
 }
 
 // place says where the server behind a dial can be observed from this machine.
-// The process is that of a managed server, or nil.
-func (c *client) place(ctx context.Context, cell *matrix.Cell, dial string, process *server.Managed) observe.Location {
+// The instance is nil unless the server is managed and runs.
+func (c *client) place(ctx context.Context, cell *matrix.Cell, dial string, running *instance) observe.Location {
 	seen := c.local.Locate(ctx, dial)
 	if usesBuiltIn(cell) && c.builtIn.process != nil {
 		return observe.Location{Destination: seen.Destination, Local: true, PID: c.builtIn.process.PID()}
@@ -93,8 +97,8 @@ func (c *client) place(ctx context.Context, cell *matrix.Cell, dial string, proc
 		place.Local = false
 	}
 	if block := cell.Server; block != nil {
-		if process != nil {
-			block, place.PID = process.Block, process.PID()
+		if running != nil {
+			block, place.PID = running.process.Block, running.process.PID()
 		}
 		place.PIDFile, place.StatusURL, place.ErrorLog, place.SSH = block.PIDFile, block.StatusURL, block.ErrorLog, block.SSH
 	}

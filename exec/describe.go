@@ -27,7 +27,7 @@ import (
 func describeRun(ctx context.Context, plan *matrix.Plan, options Options) (matrix.RunInfo, store.Plan) {
 	info := matrix.RunInfo{
 		ToolVersion: version.String(), Label: options.Label, Started: time.Now().UTC().Truncate(time.Millisecond), Only: plan.Only,
-		File: plan.File, FileSHA256: plan.SHA256, GitCommit: gitCommit(ctx, plan.File), Variables: plan.Variables,
+		File: plan.File, FileSHA256: plan.SHA256, GitCommit: gitCommit(ctx, plan.File), Variables: plan.Variables, Against: plan.Against,
 		Machine: host.Machine(),
 	}
 	info.Limits, info.KernelSettings = host.ReadLimits(netip.AddrPort{}).Describe()
@@ -50,11 +50,11 @@ func (d describer) plan(plan *matrix.Plan) (stored store.Plan, serverFiles map[s
 	indices := map[string]int{}
 	for _, c := range cellsOf(plan.Matrices...) {
 		if targets[c.Target] == nil {
-			targets[c.Target] = d.target(c.Target)
+			targets[c.Target] = d.target(c.Target.At(0))
 		}
 		if c.Server != nil && servers[c.Server] == nil {
 			servers[c.Server] = map[string]string{"server": c.Server.Name}
-			for name, hash := range server.Hashes(c.Server, d.hide) {
+			for name, hash := range server.Hashes(c.Server.At(0), d.hide) {
 				addValue(&serverFiles, c.Server.Name+" "+name, hash)
 				servers[c.Server]["the hash of the server's "+name] = hash[:12]
 			}
@@ -80,6 +80,9 @@ func (d describer) inputs(plan *matrix.Plan) map[string]string {
 	fingerprints := map[string]string{}
 	for _, input := range plan.Inputs {
 		name := "variable " + input.Variable
+		if strings.HasPrefix(input.Variable, "--") {
+			name = "what " + input.Variable + " names"
+		}
 		if path, err := filepath.Rel(dir, input.File); err == nil && input.File != "" {
 			name = "the file " + d.hide(path)
 		}
@@ -105,10 +108,13 @@ func describeSettings(c *matrix.Cell) map[string]string {
 		"repeats": strconv.Itoa(c.Repeats), "cooldown": c.Cooldown.String(), "timeout": c.Timeout.String(),
 		"max_error_pct": fmt.Sprint(c.MaxErrorPct),
 	}
-	for name, d := range map[string]time.Duration{"warmup": c.Warmup, "deadline": c.Deadline, "interval": c.Interval} {
+	for name, d := range map[string]time.Duration{"warmup": c.Warmup, "deadline": c.Deadline, "interval": c.Interval, "slice": c.Slice} {
 		if d > 0 {
 			settings[name] = d.String()
 		}
+	}
+	if c.AutoRepeats {
+		settings["repeats"] = "auto"
 	}
 	if c.AutoWarmup {
 		settings["warmup"] = "auto"

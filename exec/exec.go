@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"benchmatrix/internal/fleet"
 	"benchmatrix/internal/store"
@@ -26,6 +27,11 @@ type Options struct {
 	Resume bool
 	// Lock is a file to lock besides the matrix file, to keep out runs of other files.
 	Lock string
+
+	// Budget, if set, replaces that of each matrix with repeats = "auto". ThresholdPct is
+	// the change that such a matrix has to tell from none, as in DiffOptions.
+	Budget       time.Duration
+	ThresholdPct *float64
 
 	// Hub is the URL of a NATS server whose workers send the load, and Credentials
 	// the paths of PEM or .creds files for it. Workers is their number, or 0 for all.

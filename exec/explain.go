@@ -18,6 +18,7 @@ const (
 	topicGoal        diagnose.Topic = "goal"
 	topicCaps        diagnose.Topic = "caps"
 	topicStartSpread diagnose.Topic = "start_spread"
+	topicCutShort    diagnose.Topic = "cut_short"
 	topicUnsettled   diagnose.Topic = "unsettled"
 )
 

@@ -49,6 +49,9 @@ type plannedTarget struct {
 func newForecast(ctx context.Context, c *client) (*forecast, error) {
 	f := forecaster{client: c, targets: map[*matrix.Target]plannedTarget{}, clients: map[string][]sender.ClientInfo{}}
 	f.Axes, f.cells = c.plan.Axes, map[*matrix.Cell]cellForecast{}
+	if f.Against = c.plan.Against; f.Against != nil {
+		f.Warnings = slices.Clone(f.Against.Warnings)
+	}
 	if c.fleet != nil {
 		if f.Workers = c.fleet.Workers(); c.fleet.Warning != "" {
 			f.Warnings = append(f.Warnings, c.fleet.Warning)
@@ -66,6 +69,9 @@ func newForecast(ctx context.Context, c *client) (*forecast, error) {
 	}
 	for _, m := range c.plan.Matrices {
 		f.Dropped += m.Dropped
+		if isAuto(&m) {
+			f.addBudget(&m)
+		}
 		for _, cell := range maxConfirmed(&m) {
 			f.spend(f.cells[cell].round.times(compare.ConfirmingRounds))
 			if !f.cells[cell].skipped && !isUncounted(cell) {
@@ -75,7 +81,7 @@ func newForecast(ctx context.Context, c *client) (*forecast, error) {
 	}
 	cells = slices.DeleteFunc(cells, func(cell *matrix.Cell) bool { return f.cells[cell].skipped })
 	// No pause comes before the first measurement.
-	if len(cells) > 0 {
+	if len(cells) > 0 && !cells[0].AutoRepeats {
 		f.Pauses -= cells[0].Cooldown
 	}
 	f.Estimate = sum(f.Estimate, f.Pauses)
@@ -118,13 +124,26 @@ func (f *forecaster) add(ctx context.Context, c *matrix.Cell) error {
 		f.Uncounted++
 	}
 	f.cells[c] = cellForecast{round: round}
-	f.spend(round.times(c.Repeats))
+	if !c.AutoRepeats {
+		f.spend(round.times(c.Repeats))
+	}
 	return nil
 }
 
 // isUncounted reports whether the server decides how many requests a cell sends.
 func isUncounted(c *matrix.Cell) bool {
-	return c.ID.Requests == 0 || c.Warmup > 0 || c.AutoWarmup || c.Search != nil
+	return c.ID.Requests == 0 || c.Warmup > 0 || c.AutoWarmup || c.Search != nil || c.AutoRepeats
+}
+
+// addBudget adds the time of a matrix with repeats = "auto", and says what would make it slower than it need be.
+func (f *forecaster) addBudget(m *matrix.Matrix) {
+	budget := budgetOf(m, f.client.options)
+	f.Budget, f.Estimate = sum(f.Budget, budget), sum(f.Estimate, budget)
+	for _, group := range sideBySide(m) {
+		if advice := sliceObstacle(group); advice != "" && wantsSlices(group[0]) && f.client.fleet == nil && !slices.Contains(f.Warnings, advice) {
+			f.Warnings = append(f.Warnings, advice)
+		}
+	}
 }
 
 func (f *forecaster) spend(e timeEstimate) {
@@ -135,7 +154,7 @@ func (f *forecaster) fit(ctx context.Context, c *matrix.Cell) (fit, error) {
 	planned, known := f.targets[c.Target]
 	var err error
 	if !known {
-		if planned.target, planned.dials, err = newTarget(c.Target, f.client.builtIn.origin()); err != nil {
+		if planned.target, planned.dials, err = newTarget(c.Target.At(0), f.client.builtIn.origin()); err != nil {
 			return fit{}, inputError{fmt.Errorf("target %q: %w", c.ID.Target, err)}
 		}
 		f.targets[c.Target] = planned

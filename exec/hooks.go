@@ -20,6 +20,8 @@ var errCleanupTime = fmt.Errorf("it gets %s after an interrupt", human.Duration(
 type hook struct {
 	name    string
 	command matrix.Command
+	// dir is where it runs, if not in the matrix file's folder.
+	dir string
 }
 
 // between runs work between two hooks. If the first succeeded, the second runs
@@ -49,5 +51,6 @@ func (m *measurer) runHook(ctx context.Context, h hook) error {
 		return nil
 	}
 	m.progress.waiting(h.name + " hook")
+	m.hooks.WorkDir = cmp.Or(h.dir, m.workDir)
 	return m.hooks.Run(ctx, h.name, h.command)
 }

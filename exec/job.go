@@ -46,3 +46,12 @@ func newTarget(t *matrix.Target, builtInOrigin string) (target load.Target, dial
 	dials, err = target.Dials()
 	return target, dials, err
 }
+
+// dialOf returns where a cell's load goes, with port 0 for a server that has yet to choose one.
+func dialOf(c *matrix.Cell) string {
+	_, dials, err := newTarget(c.Target.At(0), new(builtIn).origin())
+	if err != nil {
+		return "" // The forecast refuses such a target.
+	}
+	return dials[0]
+}

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"benchmatrix/internal/diagnose"
 	"benchmatrix/internal/host"
+	"benchmatrix/internal/human"
 	"benchmatrix/internal/load"
 	"benchmatrix/internal/measure"
 	"benchmatrix/internal/observe"
@@ -25,9 +27,9 @@ type measurer struct {
 	warn     func(string)
 	hooks    server.Hooks
 
-	// matrix is the one being measured, and managed its server that runs now.
-	matrix  *matrix.Matrix
-	managed managed
+	// matrix is the one being measured, and instances its managed servers that run now.
+	matrix    *matrix.Matrix
+	instances []*instance
 	// lastLoad is when load last ended, and lastCooldown what its cell asked for.
 	lastLoad     time.Time
 	lastCooldown time.Duration
@@ -36,128 +38,203 @@ type measurer struct {
 // reading is a measurement, with what was learnt of the setting meanwhile.
 type reading struct {
 	*measure.Measurement
+	// cell is the one that it counts for.
+	cell         *matrix.Cell
 	serverLimits map[string]string
 	workers      []string
 }
 
 // sink takes what a step finds.
 type sink struct {
-	// reading is called once, before any further hook runs.
+	// reading is called once for each cell, before any further hook runs.
 	reading func(reading) error
 	// windows is called while the load runs, and may be slow.
-	windows func([]measure.Window) error
+	windows func(*matrix.Cell, []measure.Window) error
 }
 
 // attempt is one measurement under way.
 type attempt struct {
-	cell *matrix.Cell
-	// label names a search's probe.
-	label string
-	job   load.Job
-	dial  string
-	fit   fit
-	place observe.Location
+	// cell is what is sent, and row the cell that it counts for. They differ in a search's probe, which label names.
+	cell, row *matrix.Cell
+	label     string
+	// length, if set, cuts the load short.
+	length time.Duration
+
+	// These are for a side of a comparison. isShared says that another side has the same
+	// server, and isWatchable that the server's CPU time can be read exactly.
+	isSide, isShared, isWatchable, unsliced bool
+	instance                                matrix.Instance
+	earlier                                 measure.Rounds
+
+	// server is nil unless the cell's server is managed.
+	server *instance
+	job    load.Job
+	dial   string
+	fit    fit
+	place  observe.Location
+	watch  *observe.Watch
+	result sender.Result
+	found  reading
 }
 
 func newMeasurer(c *client, f *forecast, progress *progressTracker, warn func(string)) *measurer {
-	hooks := server.Hooks{WorkDir: c.workDir, Redact: c.plan.Redact}
+	hooks := server.Hooks{Redact: c.plan.Redact}
 	return &measurer{client: c, forecast: f, progress: progress, warn: warn, hooks: hooks}
 }
 
-// inMatrix does work between a matrix's hooks, and stops its server afterwards.
+// inMatrix does work between a matrix's hooks, and stops its servers afterwards.
 func (m *measurer) inMatrix(ctx context.Context, current *matrix.Matrix, work func() error) error {
 	m.matrix = current
-	return m.between(ctx, hook{"before", current.Before}, hook{"after", current.After}, func() error {
-		return errors.Join(work(), m.warnIfInterrupted(ctx, m.stopServer()))
+	return m.between(ctx, hook{"before", current.Before, ""}, hook{"after", current.After, ""}, func() error {
+		before, after := hook{"old side's before", current.OldBefore, current.OldDir}, hook{"old side's after", current.OldAfter, current.OldDir}
+		return m.between(ctx, before, after, func() error {
+			return errors.Join(work(), m.warnIfInterrupted(ctx, m.stopServers()))
+		})
 	})
 }
 
-// measure takes a step's measurement. Its error ends the run.
+// measure takes a step's measurements. Its error ends the run.
 func (m *measurer) measure(ctx context.Context, s step, to sink) error {
-	a := &attempt{cell: s.load()}
+	a := &attempt{cell: s.load(), row: s.cell}
 	if s.probe != 0 {
 		a.label = "trying " + searchValue(s.cell.Search, s.probe)
+		if len(s.sides) > 0 {
+			a.instance = m.attempts(ctx, s)[0].instance
+		}
+	} else if len(s.sides) > 0 {
+		return m.measureSides(ctx, s, to)
+	}
+	return m.measureAll(ctx, []*attempt{a}, to)
+}
+
+// measureAll takes one measurement, or several at once in slices.
+func (m *measurer) measureAll(ctx context.Context, attempts []*attempt, to sink) error {
+	record := func() error {
+		for _, a := range attempts {
+			a.found.cell, a.found.Instance, a.found.Unsliced = a.row, a.instance, a.unsliced
+			if err := to.reading(a.found); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
 	// A cell that never fitted is not worth a pause or a server's start. Any
 	// other may lack only what the last cell has yet to give back.
-	if m.forecast.cells[s.cell].skipped {
-		if refusal, err := m.admit(ctx, a); err != nil {
+	if slices.ContainsFunc(attempts, func(a *attempt) bool { return m.forecast.cells[a.row].skipped }) {
+		if admitted, err := m.admitAll(ctx, attempts); err != nil {
 			return err
-		} else if refusal != nil {
-			return to.reading(reading{Measurement: refusal})
+		} else if !admitted {
+			return record()
 		}
 	}
 	// A server that has to start does so during the pause, and has the rest of it to get ready.
-	for _, prepare := range []func(context.Context, *matrix.Cell) error{m.ensureServers, m.coolDown, m.ensureServers} {
-		if err := prepare(ctx, a.cell); err != nil {
+	for _, prepare := range []func(context.Context, []*attempt) error{m.ensureServers, m.coolDown, m.ensureServers} {
+		if err := prepare(ctx, attempts); err != nil {
 			return err
 		}
 	}
-	return m.between(ctx, hook{"before_cell", a.cell.BeforeCell}, hook{"after_cell", a.cell.AfterCell}, func() error {
-		found, err := m.measureOnce(ctx, a, to)
-		if errors.Is(err, sender.ErrWorkerLost) {
+	c := attempts[0].cell
+	return m.between(ctx, hook{"before_cell", c.BeforeCell, c.Dir}, hook{"after_cell", c.AfterCell, c.Dir}, func() error {
+		if err := m.measureOnce(ctx, attempts, to); errors.Is(err, sender.ErrWorkerLost) {
 			lost := diagnose.Finding{Cause: matrix.CauseWorkerLost, Note: err.Error() + ". Measure the cell again with --resume."}
-			found.Measurement = &measure.Measurement{Failed: true, Retry: true, Findings: []diagnose.Finding{lost}}
+			attempts[0].found.Measurement = &measure.Measurement{Failed: true, Retry: true, Findings: []diagnose.Finding{lost}}
 		} else if err != nil {
 			return err
 		}
-		return to.reading(found)
+		return record()
 	})
 }
 
-func (m *measurer) measureOnce(ctx context.Context, a *attempt, to sink) (reading, error) {
-	unsettled, err := m.settle(ctx, a.cell.Settle)
+func (m *measurer) measureOnce(ctx context.Context, attempts []*attempt, to sink) error {
+	unsettled, err := m.settle(ctx, attempts[0].cell.Settle)
 	if err != nil {
-		return reading{}, err
+		return err
 	}
-	if refusal, err := m.admit(ctx, a); refusal != nil || err != nil {
-		return reading{Measurement: refusal}, err
+	if admitted, err := m.admitAll(ctx, attempts); !admitted {
+		return err
 	}
-	a.place = m.place(ctx, a.cell, a.dial, m.managed.process)
-	defer func() { m.lastLoad, m.lastCooldown = time.Now(), a.cell.Cooldown }()
-	if err := m.warmUp(ctx, a); err != nil {
-		return reading{}, err
+	defer func() { m.lastLoad, m.lastCooldown = time.Now(), attempts[0].cell.Cooldown }()
+	for _, a := range attempts {
+		a.place = m.place(ctx, a.cell, a.dial, a.server)
+		if err := m.warmUp(ctx, a); err != nil {
+			return err
+		}
 	}
-	found, err := m.send(ctx, a, to)
+	for _, a := range attempts {
+		a.watch = m.observer.Watch(ctx, a.place)
+		defer a.watch.Stop()
+	}
+	if len(attempts) > 1 {
+		err = m.sendSliced(ctx, attempts)
+	} else {
+		err = m.send(ctx, attempts[0], to)
+	}
 	if err != nil {
-		return reading{}, err
+		return err
 	}
-	m.managed.noteExit(found.Measurement)
-	found.Findings = append(found.Findings, unsettled...)
-	return found, nil
+	for _, a := range attempts {
+		// The work that a side has put off must neither go uncounted nor slow the next side.
+		if a.isSide && !a.isShared {
+			a.watch.AwaitIdle(ctx, a.result.Sample.Elapsed)
+		}
+		m.read(a)
+		a.found.Findings = append(a.found.Findings, unsettled...)
+	}
+	if reason := distortion(attempts); len(attempts) > 1 && reason != "" {
+		return errTakeTurns{reason + ". One round in slices was sent and is left out"}
+	}
+	return context.Cause(ctx)
 }
 
-func (m *measurer) send(ctx context.Context, a *attempt, to sink) (reading, error) {
+func (m *measurer) send(ctx context.Context, a *attempt, to sink) (err error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	server, windows := m.observer.Watch(ctx, a.place), newWindowQueue(to.windows, fail)
-	result, err := m.sender.Send(ctx, a.job, load.Watch{
+	windows := newWindowQueue(func(batch []measure.Window) error { return to.windows(a.row, batch) }, fail)
+	a.result, err = m.sender.Send(ctx, a.job, load.Watch{
 		Progress: m.progress.watch(matrix.PhaseMeasuring, a.label, &a.job),
 		Window: func(window load.Window) {
 			window.Redact(m.plan.Redact)
-			usage := server.Latest()
+			usage := a.watch.Latest()
 			windows.add(measure.Window{Window: window, ServerMemory: ifKnown(usage.Memory), ServerFiles: ifKnown(usage.Descriptors)})
 		},
 	})
-	observation := server.Stop()
-	if windows.drain(); err != nil || ctx.Err() != nil {
-		return reading{}, cmp.Or(context.Cause(ctx), err)
-	}
+	a.watch.Pause()
+	windows.drain()
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+// read turns what an attempt has sent and seen into its reading.
+func (m *measurer) read(a *attempt) {
+	observation, result, found := a.watch.Stop(), &a.result, &a.found
 	for _, unread := range observation.Unread {
 		m.warn(unread)
 	}
-	found := reading{serverLimits: observation.Server.Describe()}
+	found.serverLimits = observation.Server.Describe()
 	m.redact(&result.Sample)
 	for i := range result.Workers {
 		if m.redact(&result.Workers[i].Sample); m.fleet != nil {
 			found.workers = append(found.workers, result.Workers[i].Name)
 		}
 	}
-	found.Measurement = &measure.Measurement{Sample: &result.Sample, Findings: explain(a, &result, &observation)}
+	// Without an exact clock, the CPU time of a shared server cannot be split between the sides.
+	if a.isShared && !a.isWatchable {
+		observation.CPUUsage, observation.CPUTime = observe.CPUUsage{}, matrix.Measured[float64]{}
+	}
+	found.Measurement = &measure.Measurement{Sample: &result.Sample, Findings: explain(a, result, &observation)}
 	if share, known := observation.CPU(); known {
 		found.ServerCPU = &share
 	}
-	return found, nil
+	if observation.CPUTime.Known {
+		found.CPUSeconds = &observation.CPUTime.Value
+	}
+	if a.isSide && !a.isShared && observation.RestCPUTime.Known {
+		found.DeferredSeconds = &observation.RestCPUTime.Value
+	}
+	if id := a.cell.ID; result.Sample.Stop == "" && (a.job.Duration < id.Duration || a.length > 0 && result.Sample.Sent() < id.Requests) {
+		note := "rounds were cut short, to about " + human.Duration(a.length) + ", so that enough of them fit the budget. Raise budget for full ones."
+		found.Findings = append(found.Findings, diagnose.Finding{Topic: topicCutShort, Note: note})
+	}
+	a.server.noteExit(found.Measurement)
 }
 
 func ifKnown(value host.Value) *int64 {

@@ -13,8 +13,10 @@ type progressTracker struct {
 	report   func(matrix.Progress)
 	forecast *forecast
 	current  matrix.Progress
-	// round is the one under way, without its probe.
-	round step
+	// cell is the one under way. standings are set in a matrix with repeats = "auto", whose budget ends at budgetEnd.
+	cell      *matrix.Cell
+	standings []matrix.Standing
+	budgetEnd time.Time
 	// ahead is the time of the rounds that have not begun, and length that of this one.
 	ahead, length timeEstimate
 	began         time.Time
@@ -36,7 +38,11 @@ func (p *progressTracker) announce(c *matrix.Cell) {
 }
 
 func (p *progressTracker) begin(s step) {
-	if s = (step{cell: s.cell, round: s.round}); s == p.round {
+	if s.cell == p.cell && s.round == p.current.Round {
+		return
+	}
+	if p.cell = s.cell; s.cell.AutoRepeats {
+		p.current.Cell, p.current.Round, p.current.Rounds = s.cell.ID, s.round, 0
 		return
 	}
 	// A scheduler may ask for more than it expected to.
@@ -49,7 +55,25 @@ func (p *progressTracker) begin(s step) {
 	}
 	e := p.forecast.cells[s.cell].round
 	p.ahead = timeEstimate{p.ahead.pause - e.pause, p.ahead.fixed - e.fixed, p.ahead.guessed - e.guessed}
-	p.round, p.length, p.began = s, e, time.Now()
+	p.length, p.began = e, time.Now()
+}
+
+// stand reports where the comparisons stand, or with none that their matrix is over.
+func (p *progressTracker) stand(standings []matrix.Standing, left time.Duration) {
+	if p.standings, p.budgetEnd = standings, time.Now().Add(left); standings != nil {
+		p.waiting("")
+	}
+}
+
+func fractionDone(job *load.Job, finished int64, elapsed time.Duration) float64 {
+	var fraction float64
+	if job.Requests > 0 {
+		fraction = float64(finished) / float64(job.Requests)
+	}
+	if job.Duration > 0 {
+		fraction = max(fraction, float64(elapsed)/float64(job.Duration))
+	}
+	return min(fraction, 1)
 }
 
 func (p *progressTracker) waiting(reason string) { p.tell(matrix.PhaseWaiting, reason, 0, 0) }
@@ -64,11 +88,7 @@ func (p *progressTracker) watch(phase matrix.Phase, reason string, job *load.Job
 		if now := time.Now(); good-lastGood >= 100 || now.Sub(last) >= time.Second {
 			last, lastGood, rate = now, good, float64(good-lastGood)/now.Sub(last).Seconds()
 		}
-		fraction := float64(finished) / float64(max(job.Requests, 1))
-		if job.Duration > 0 {
-			fraction = float64(time.Since(start)) / float64(job.Duration)
-		}
-		p.tell(phase, reason, min(fraction, 1), rate)
+		p.tell(phase, reason, fractionDone(job, finished, time.Since(start)), rate)
 	}
 }
 
@@ -94,5 +114,13 @@ func (p *progressTracker) tell(phase matrix.Phase, reason string, fraction, rate
 	now := p.current
 	now.Phase, now.Reason, now.Fraction, now.Rate = phase, reason, fraction, rate
 	now.Left = sum(corrected(p.ahead), max(corrected(p.length)-time.Since(p.began), 0))
+	if p.standings != nil {
+		now.Standings, now.Left, now.Step, now.Steps = p.standings, max(time.Until(p.budgetEnd), 0), 0, len(p.standings)
+		for _, standing := range p.standings {
+			if standing.Settled {
+				now.Step++
+			}
+		}
+	}
 	p.report(now)
 }

@@ -3,6 +3,7 @@ package exec
 import (
 	"net/url"
 	"slices"
+	"time"
 
 	"benchmatrix/internal/load"
 	"benchmatrix/internal/measure"
@@ -19,6 +20,8 @@ type recorder struct {
 	// onWarning is Options.Warn, and warned what it has heard.
 	onWarning func(string)
 	warned    []string
+	// clock is when the time began that the next entry accounts for.
+	clock time.Time
 }
 
 func newRecorder(plan *matrix.Plan, folder *store.Folder, onWarning func(string)) *recorder {
@@ -38,6 +41,9 @@ func (r *recorder) index(c *matrix.Cell) int {
 }
 
 func (r *recorder) rounds(c *matrix.Cell) measure.Rounds { return r.folder.Rounds(r.index(c)) }
+func (r *recorder) spent(c *matrix.Cell) time.Duration   { return r.folder.Spent(r.index(c)) }
+func (r *recorder) row(c *matrix.Cell) *matrix.Row       { return r.folder.Row(r.index(c)) }
+func (r *recorder) startClock()                          { r.clock = time.Now() }
 func (r *recorder) probes(s step) []measure.Probe        { return r.folder.Probes(r.index(s.cell), s.round) }
 func (r *recorder) isDone(s step) bool                   { return r.folder.IsDone(r.index(s.cell), s.round) }
 
@@ -51,6 +57,10 @@ func (r *recorder) append(s step, entries ...store.Entry) (err error) {
 	}
 	for i := range entries {
 		entries[i].Cell, entries[i].Round = index, s.round
+	}
+	if entries[0].Window == nil {
+		entries[0].Took = max(time.Since(r.clock), 1)
+		r.startClock()
 	}
 	return r.folder.Append(entries...)
 }
@@ -128,7 +138,8 @@ func (r *recorder) noteServer(c *matrix.Cell, sample *load.Sample) error {
 		return nil
 	}
 	server := matrix.ServerInfo{Origin: originOf(r.plan, c), BuiltIn: usesBuiltIn(c), Software: sample.Software}
-	if !server.BuiltIn {
+	// Those ports change with each start.
+	if !server.BuiltIn && !c.Target.UsesServerPort() {
 		server.Address = sample.Address
 	}
 	unnamed := server
@@ -143,9 +154,12 @@ func (r *recorder) noteServer(c *matrix.Cell, sample *load.Sample) error {
 }
 
 func originOf(plan *matrix.Plan, c *matrix.Cell) string {
-	u, err := url.Parse(c.Target.URLs[0])
+	u, err := url.Parse(c.Target.At(0).URLs[0])
 	if err != nil || usesBuiltIn(c) {
 		return "built-in"
+	}
+	if u.Port() == "0" {
+		u.Host = u.Hostname() + ":server.port"
 	}
 	return plan.RedactInput(u.Scheme + "://" + u.Host)
 }

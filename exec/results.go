@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"benchmatrix/internal/compare"
+	"benchmatrix/internal/group"
 	"benchmatrix/internal/store"
 	"benchmatrix/matrix"
 )
@@ -96,7 +97,8 @@ func DiffBy(path, column string, options DiffOptions) (*matrix.Diff, error) {
 }
 
 // SideBySide returns a diff for each matrix of the plan that sets compare, from
-// the result of running that plan. A matrix with one value left has none.
+// the result of running that plan. A matrix with one value left has none. Matrices
+// with repeats = "auto" that compare the same column have one diff together.
 func SideBySide(plan *matrix.Plan, result *matrix.Result, options DiffOptions) ([]*matrix.Diff, error) {
 	rules, err := options.resolve()
 	if err != nil {
@@ -107,12 +109,21 @@ func SideBySide(plan *matrix.Plan, result *matrix.Result, options DiffOptions) (
 	}
 	rules.Only = nil
 	var diffs []*matrix.Diff
-	for _, m := range plan.Matrices {
+	// Matrices that get rounds until they are sure share their chance of a false alarm, and so their diff.
+	for _, matrices := range group.By(plan.Matrices, func(m matrix.Matrix) [2]string {
+		if isAuto(&m) {
+			return [2]string{m.Compare}
+		}
+		return [2]string{m.Compare, m.Name}
+	}) {
+		m := matrices[0]
 		if m.Compare == "" {
 			continue
 		}
 		ofMatrix := *result
-		ofMatrix.Rows = slices.DeleteFunc(slices.Clone(result.Rows), func(row matrix.Row) bool { return row.Matrix != m.Name })
+		ofMatrix.Rows = slices.DeleteFunc(slices.Clone(result.Rows), func(row matrix.Row) bool {
+			return !slices.ContainsFunc(matrices, func(m matrix.Matrix) bool { return m.Name == row.Matrix })
+		})
 		if diff, err := compare.DiffBy(&ofMatrix, m.Compare, rules); err == nil {
 			diffs = append(diffs, diff)
 		} else if !errors.Is(err, compare.ErrNoPairs) {
@@ -123,9 +134,13 @@ func SideBySide(plan *matrix.Plan, result *matrix.Result, options DiffOptions) (
 }
 
 // Passed reports whether every cell is ok and nothing regressed. The diff is the
-// one against the baseline, or nil if there is none.
+// one against the baseline, or nil if there is none. In a run against an old side,
+// only the new side's cells have to be ok.
 func Passed(result *matrix.Result, diff *matrix.Diff) bool {
-	failed := slices.ContainsFunc(result.Rows, func(row matrix.Row) bool { return compare.StatusOf(&row) != matrix.StatusOK })
+	failed := slices.ContainsFunc(result.Rows, func(row matrix.Row) bool {
+		isOld := result.Run != nil && result.Run.Against != nil && row.Axis(matrix.SideAxis) == matrix.SideOld
+		return !isOld && compare.StatusOf(&row) != matrix.StatusOK
+	})
 	return !failed && !diff.Regressed()
 }
 

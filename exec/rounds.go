@@ -44,3 +44,32 @@ func shuffled[T any](random *rand.Rand, items []T) []T {
 	random.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
 	return items
 }
+
+// together adds its sides to each round that another scheduler asks of a cell whose
+// comparison is measured as one: in slices, or until it is sure.
+type together struct {
+	scheduler
+	matrix *matrix.Matrix
+}
+
+func (t together) steps(j journal) iter.Seq[step] {
+	groups := map[*matrix.Cell][]*matrix.Cell{}
+	for _, group := range sideBySide(t.matrix) {
+		for _, c := range group {
+			groups[c] = group
+		}
+	}
+	return func(yield func(step) bool) {
+		for s := range t.scheduler.steps(j) {
+			others := slices.DeleteFunc(slices.Clone(groups[s.cell]), func(c *matrix.Cell) bool { return c == s.cell || c.Repeats != s.cell.Repeats })
+			if len(others) > 0 && (s.cell.AutoRepeats || wantsSlices(s.cell)) {
+				for _, c := range slices.Insert(others, 0, s.cell) {
+					s.sides = append(s.sides, side{c, j.rounds(c)})
+				}
+			}
+			if !yield(s) {
+				return
+			}
+		}
+	}
+}

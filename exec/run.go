@@ -7,7 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"benchmatrix/internal/compare"
 	"benchmatrix/internal/fleet"
+	"benchmatrix/internal/human"
 	"benchmatrix/internal/measure"
 	"benchmatrix/matrix"
 )
@@ -76,17 +78,10 @@ func abortError(c *matrix.Cell, note string) error {
 	return fmt.Errorf("on_limit is \"abort\", and a cell does not fit: %s: %s", c.ID, note)
 }
 
-// schedule is a matrix with its schedulers.
-type schedule struct {
-	*matrix.Matrix
-	schedulers []scheduler
-}
-
 func (r *run) schedules() []schedule {
 	all := make([]schedule, len(r.plan.Matrices))
 	for i := range all {
-		m := &r.plan.Matrices[i]
-		all[i] = schedule{m, schedulers(r.plan, m, r.recorder.folder.Started)}
+		all[i] = newSchedule(r.plan, &r.plan.Matrices[i], r.measurer.options, r.recorder.folder.Started)
 	}
 	return all
 }
@@ -119,6 +114,14 @@ func (r *run) measureAll(ctx context.Context, schedules []schedule) error {
 }
 
 func (r *run) runSteps(ctx context.Context, s schedule) error {
+	showStandings := func() {
+		if s.auto != nil {
+			r.progress.stand(s.auto.standings(r.recorder))
+		}
+	}
+	showStandings()
+	defer r.progress.stand(nil, 0)
+	r.recorder.startClock()
 	for i, scheduler := range s.schedulers {
 		if i > 0 {
 			r.progress.expect(scheduler.expected(r.recorder))
@@ -128,6 +131,7 @@ func (r *run) runSteps(ctx context.Context, s schedule) error {
 			if err := r.runStep(ctx, step); err != nil {
 				return err
 			}
+			showStandings()
 		}
 	}
 	return nil
@@ -135,13 +139,16 @@ func (r *run) runSteps(ctx context.Context, s schedule) error {
 
 func (r *run) runStep(ctx context.Context, s step) error {
 	record := func(found reading) error {
+		s := s
+		s.cell = found.cell
 		row, err := r.recorder.record(s, found)
 		if row == nil {
 			return err
 		}
-		if s.cell.Repeats > 1 {
+		if s.cell.Repeats > 1 || s.cell.AutoRepeats {
 			*row = found.Row(s.cell)
 		}
+		r.progress.begin(s)
 		r.progress.end(row)
 		aborts := found.Skipped && s.cell.OnLimit == matrix.OnLimitAbort
 		if r.unfinished = r.unfinished || found.Retry || aborts; aborts {
@@ -150,9 +157,11 @@ func (r *run) runStep(ctx context.Context, s step) error {
 		return err
 	}
 	if s.answer != nil {
-		return record(reading{Measurement: s.answer})
+		return record(reading{Measurement: s.answer, cell: s.cell})
 	}
-	return r.measurer.measure(ctx, s, sink{record, func(windows []measure.Window) error { return r.recorder.recordWindows(s, windows) }})
+	return r.measurer.measure(ctx, s, sink{record, func(c *matrix.Cell, windows []measure.Window) error {
+		return r.recorder.recordWindows(step{cell: c, round: s.round}, windows)
+	}})
 }
 
 // complete measures what is left, and saves the run however far it came.
@@ -171,7 +180,29 @@ func (r *run) complete(ctx context.Context) (*matrix.Result, error) {
 	// A last hook that fails leaves nothing to resume.
 	if !r.unfinished && !slices.ContainsFunc(schedules, func(s schedule) bool { return s.hasWork(r.recorder) }) {
 		folder.Finished = time.Now().UTC().Truncate(time.Millisecond)
+		r.noteShortfalls(schedules)
 	}
 	saveErr := save(folder, r.recorder.warn)
 	return folder.Result(), cmp.Or(err, saveErr)
+}
+
+// noteShortfalls says which comparisons got no verdict, and what that would take.
+func (r *run) noteShortfalls(schedules []schedule) {
+	for _, s := range schedules {
+		if s.auto == nil {
+			continue
+		}
+		open, needed := s.auto.shortfall(r.recorder)
+		if open == 0 {
+			continue
+		}
+		text := fmt.Sprintf("The budget of %s for matrix %q ran out with %s open.", human.Duration(s.auto.budget), s.Name, human.Plural(open, "comparison"))
+		if s.auto.left(r.recorder) > s.auto.budget/2 {
+			text = fmt.Sprintf("Matrix %q has %s open after %d rounds, which is the most. Make its cells longer.", s.Name, human.Plural(open, "comparison"), compare.MaxAutoRounds)
+		} else if needed > 0 {
+			r.recorder.folder.TimeNeeded = sum(r.recorder.folder.TimeNeeded, needed)
+			text += fmt.Sprintf(" An answer would take about %s more: raise budget, or use --budget.", human.Duration(needed.Round(time.Second)+time.Second))
+		}
+		r.recorder.warn(text)
+	}
 }

@@ -21,6 +21,9 @@ type scheduler interface {
 type journal interface {
 	// rounds returns a copy of a cell's measurements.
 	rounds(*matrix.Cell) measure.Rounds
+	// row returns a cell's row as the table has it, and spent the time that its steps took.
+	row(*matrix.Cell) *matrix.Row
+	spent(*matrix.Cell) time.Duration
 	// probes returns those of a search's round.
 	probes(step) []measure.Probe
 	// isDone reports whether a round needs no further attempt in this run.
@@ -34,6 +37,10 @@ type step struct {
 	round int
 	// probe is the value at which a search measures, or 0.
 	probe float64
+	// sides, if set, are the cells that get this round together, starting with cell.
+	sides []side
+	// length, if set, cuts the load of each short.
+	length time.Duration
 	// answer is set if there is nothing left to measure, only this to record.
 	answer *measure.Measurement
 }
@@ -46,11 +53,25 @@ func (s step) load() *matrix.Cell {
 	return probeCell(s.cell, s.probe)
 }
 
-// schedulers returns those of a matrix, in the order in which they take their turn.
-// The same start gives the same order of steps, for a run that is resumed.
-func schedulers(plan *matrix.Plan, m *matrix.Matrix, started time.Time) []scheduler {
-	seed := uint64(started.UnixMilli())
-	return []scheduler{search{newRounds(m, seed)}, search{confirmation{m, plan.Axes, seed}}}
+// schedule is a matrix with its schedulers, in the order in which they take their turn.
+type schedule struct {
+	*matrix.Matrix
+	schedulers []scheduler
+	// auto is the scheduler of a matrix with repeats = "auto", or nil.
+	auto *untilSure
+}
+
+// newSchedule gives the same order of steps for the same start, for a run that is resumed.
+func newSchedule(plan *matrix.Plan, m *matrix.Matrix, options Options, started time.Time) schedule {
+	s, seed := schedule{Matrix: m}, uint64(started.UnixMilli())
+	if s.schedulers = []scheduler{newRounds(m, seed), confirmation{m, plan.Axes, seed}}; isAuto(m) {
+		s.auto = newUntilSure(plan, m, options, seed)
+		s.schedulers = []scheduler{s.auto}
+	}
+	for i, rounds := range s.schedulers {
+		s.schedulers[i] = search{together{rounds, m}}
+	}
+	return s
 }
 
 // pending yields the steps that the journal does not have.

@@ -118,7 +118,7 @@ func TestASchedulerMayAskForCellsThatThePlanLacks(t *testing.T) {
 	m, machine, out := &plan.Matrices[0], &scriptedSender{}, t.TempDir()
 	for _, resume := range []bool{false, true} {
 		r := prepared(t, machine, plan, Options{Out: out, Resume: resume})
-		testbed.Must(t, r.measureAll(t.Context(), []schedule{{m, []scheduler{newRounds(m, 1), doubling{&m.Cells[0]}}}}))
+		testbed.Must(t, r.measureAll(t.Context(), []schedule{{Matrix: m, schedulers: []scheduler{newRounds(m, 1), doubling{&m.Cells[0]}}}}))
 		r.recorder.folder.Close()
 	}
 	result, err := store.Reader{}.Read(out)
@@ -147,7 +147,7 @@ func TestASlowDiskDoesNotHoldUpTheLoad(t *testing.T) {
 	defer r.recorder.folder.Close()
 	var written []measure.Window
 	testbed.Must(t, r.measurer.measure(t.Context(), step{cell: &plan.Matrices[0].Cells[0], round: 1}, sink{
-		windows: func(batch []measure.Window) error {
+		windows: func(_ *matrix.Cell, batch []measure.Window) error {
 			select {
 			case <-sent:
 			case <-time.After(time.Minute):

@@ -1,10 +1,14 @@
 package exec
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"reflect"
 	"slices"
+	"strconv"
 	"time"
 
 	"benchmatrix/internal/diagnose"
@@ -16,47 +20,120 @@ import (
 // exitDelay is how long after its last reply a server's exit may be reported.
 const exitDelay = 300 * time.Millisecond
 
-// managed is the one server of a server block that runs at a time.
-type managed struct {
-	// block is what it was started from, without server.dir filled in.
-	block   *matrix.Server
+// instance is a managed server that runs.
+type instance struct {
+	// cell is the one that it was started for.
+	cell    *matrix.Cell
 	process *server.Managed
+	// ownPort is its server.port, if it uses that.
+	ownPort int
 	// down says that it was found gone, which of a service only the load can tell.
 	down bool
+}
+
+// port returns server.port, which is 0 while there is no instance.
+func (i *instance) port() int {
+	if i == nil {
+		return 0
+	}
+	return i.ownPort
+}
+
+// sameServer reports whether one instance would serve both cells.
+func sameServer(a, b *matrix.Cell) bool {
+	return a.Dir == b.Dir && reflect.DeepEqual(a.Server, b.Server)
 }
 
 func isManaged(block *matrix.Server) bool {
 	return block != nil && len(block.Command)+len(block.Start) > 0
 }
 
-// ensureServers leaves running the servers that the cell needs, and no other managed one.
-func (m *measurer) ensureServers(ctx context.Context, c *matrix.Cell) error {
-	if c.Target.BuiltIn {
-		if err := m.builtIn.ensure(ctx); err != nil {
+// ensureServers leaves running the servers that the attempts need, and no other managed one.
+func (m *measurer) ensureServers(ctx context.Context, attempts []*attempt) error {
+	find := func(a *attempt) *instance {
+		for _, i := range m.instances {
+			// Each side that uses server.port has an instance of its own.
+			isTaken := a.cell.Target.UsesServerPort() && slices.ContainsFunc(attempts, func(other *attempt) bool { return other != a && other.server == i })
+			if !isTaken && !i.down && i.process.Alive() && sameServer(i.cell, a.cell) {
+				return i
+			}
+		}
+		return nil
+	}
+	for _, a := range attempts {
+		a.server = find(a)
+	}
+	for _, i := range slices.Clone(m.instances) {
+		if slices.ContainsFunc(attempts, func(a *attempt) bool { return a.server == i }) {
+			continue
+		}
+		if !i.down && !i.process.Alive() && sameServer(i.cell, attempts[0].cell) {
+			m.warn(fmt.Sprintf("Server %q ended between two measurements, and was started again.", i.cell.Server.Name))
+		}
+		if err := m.stop(i); err != nil {
 			return err
 		}
 	}
-	running, block := &m.managed, c.Server
-	if running.process != nil && !running.down && reflect.DeepEqual(running.block, block) {
-		if running.process.Alive() {
-			return nil
+	for _, a := range attempts {
+		if a.cell.Target.BuiltIn {
+			if err := m.builtIn.ensure(ctx); err != nil {
+				return err
+			}
 		}
-		m.warn(fmt.Sprintf("Server %q ended between two measurements, and was started again.", block.Name))
+		if a.server = cmp.Or(a.server, find(a)); a.server != nil || !isManaged(a.cell.Server) {
+			continue
+		}
+		var err error
+		if a.server, err = m.start(ctx, a.cell); err != nil && len(m.instances) > 0 {
+			return errTakeTurns{"a server would not start beside the other side's. Give it server.port and server.dir for every port and file that it holds"}
+		} else if err != nil {
+			return fmt.Errorf("server %q would not start for the cell %s: %w", a.cell.Server.Name, a.cell.ID, err)
+		}
+		m.instances = append(m.instances, a.server)
 	}
-	if err := m.stopServer(); err != nil || !isManaged(block) {
-		return err
-	}
-	dials, err := m.serverDials(c)
-	if err != nil {
-		return err
-	}
-	m.progress.waiting("starting " + block.Name)
-	process, err := server.Start(ctx, block, server.Options{WorkDir: m.workDir, Dials: dials, Redact: m.plan.Redact})
-	if err != nil {
-		return fmt.Errorf("server %q would not start for the cell %s: %w", block.Name, c.ID, err)
-	}
-	*running = managed{block: block, process: process}
 	return nil
+}
+
+// start starts a cell's server, on a free port if it uses server.port.
+func (m *measurer) start(ctx context.Context, c *matrix.Cell) (_ *instance, err error) {
+	const tries = 3
+	m.progress.waiting("starting " + c.Server.Name)
+	for try := 1; ; try++ {
+		i := &instance{cell: c}
+		options := server.Options{WorkDir: cmp.Or(c.Dir, m.workDir), Redact: m.plan.Redact}
+		if c.Server.UsesPort() {
+			if i.ownPort, err = freePort(0); err != nil {
+				return nil, err
+			}
+			options.Dials = []string{loopback(i.ownPort)}
+		}
+		if !c.Target.UsesServerPort() {
+			dials, err := m.serverDials(c)
+			if err != nil {
+				return nil, err
+			}
+			options.Dials = append(options.Dials, dials...)
+		}
+		if i.process, err = server.Start(ctx, c.Server.At(i.ownPort), options); err == nil {
+			return i, nil
+		}
+		// Another program may have taken the port before the server could.
+		if _, taken := freePort(i.ownPort); taken == nil || try == tries {
+			return nil, err
+		}
+	}
+}
+
+func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
+
+// freePort returns the wanted port if it is free on loopback, or for 0 any such port.
+func freePort(wanted int) (int, error) {
+	listener, err := net.Listen("tcp", loopback(wanted))
+	if err != nil {
+		return 0, fmt.Errorf("there is no free port for server.port: %w", err)
+	}
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr).Port, nil
 }
 
 // serverDials returns where the load reaches a cell's server: for that cell
@@ -64,9 +141,12 @@ func (m *measurer) ensureServers(ctx context.Context, c *matrix.Cell) error {
 func (m *measurer) serverDials(first *matrix.Cell) ([]string, error) {
 	var dials []string
 	seen := map[*matrix.Target]bool{}
+	// Another side may be up at the same time, on a port of its own.
+	isOtherSide := func(c *matrix.Cell) bool { return (c.AutoRepeats || wantsSlices(c)) && !sameServer(c, first) }
 	for _, c := range slices.Concat([]*matrix.Cell{first}, cellsOf(*m.matrix)) {
 		// A proxy is rightly there already.
-		if c.Server == nil || c.Server.Name != first.Server.Name || c.Target.Proxy != "" || seen[c.Target] {
+		if c.Server == nil || c.Server.Name != first.Server.Name || c.Target.Proxy != "" || c.Target.UsesServerPort() || seen[c.Target] ||
+			isOtherSide(c) {
 			continue
 		}
 		seen[c.Target] = true
@@ -89,39 +169,44 @@ func checkServers(cells []*matrix.Cell) error {
 		case usesBuiltIn(c):
 			return fmt.Errorf("matrix %q names the server %q, but target %q would measure the built-in server. Set base_url to where %[2]q listens",
 				c.ID.Matrix, c.Server.Name, c.ID.Target)
-		case isManaged(c.Server) && c.Target.Proxy != "" && c.Server.Ready == "":
+		case isManaged(c.Server) && c.Target.Proxy != "" && c.Server.Ready == "" && !c.Server.UsesPort():
 			return fmt.Errorf("server %q needs a ready URL, as target %q reaches it through a proxy", c.Server.Name, c.ID.Target)
 		}
 	}
 	return nil
 }
 
-func (m *measurer) stopServer() error {
-	running := m.managed
-	if m.managed = (managed{}); running.process == nil {
-		return nil
+func (m *measurer) stopServers() error {
+	var errs []error
+	for len(m.instances) > 0 {
+		errs = append(errs, m.stop(m.instances[0]))
 	}
+	return errors.Join(errs...)
+}
+
+func (m *measurer) stop(i *instance) error {
+	m.instances = slices.DeleteFunc(m.instances, func(other *instance) bool { return other == i })
 	// Stopping what is gone already may well fail.
-	if err := running.process.Stop(); err != nil && !running.down {
-		return fmt.Errorf("server %q would not stop: %w", running.block.Name, err)
+	if err := i.process.Stop(); err != nil && !i.down {
+		return fmt.Errorf("server %q would not stop: %w", i.cell.Server.Name, err)
 	}
 	return nil
 }
 
 // noteExit fails a measurement during which the managed server ended.
-func (m *managed) noteExit(measurement *measure.Measurement) {
-	if m.process == nil {
+func (i *instance) noteExit(measurement *measure.Measurement) {
+	if i == nil {
 		return
 	}
 	isDown := func(f diagnose.Finding) bool { return f.Cause == matrix.CauseServerDown }
-	if sample := measurement.Sample; sample != nil && sample.ConnErrors > 0 && m.process.PID() != 0 {
-		for end := time.Now().Add(exitDelay); m.process.Alive() && time.Now().Before(end); {
+	if sample := measurement.Sample; sample != nil && sample.ConnErrors > 0 && i.process.PID() != 0 {
+		for end := time.Now().Add(exitDelay); i.process.Alive() && time.Now().Before(end); {
 			time.Sleep(10 * time.Millisecond)
 		}
 	}
-	if !m.process.Alive() {
-		exit := diagnose.Finding{Cause: matrix.CauseServerDown, Note: m.process.ExitReason()}
+	if !i.process.Alive() {
+		exit := diagnose.Finding{Cause: matrix.CauseServerDown, Note: i.process.ExitReason()}
 		measurement.Failed, measurement.Findings = true, []diagnose.Finding{exit}
 	}
-	m.down = slices.ContainsFunc(measurement.Findings, isDown)
+	i.down = slices.ContainsFunc(measurement.Findings, isDown)
 }

@@ -15,11 +15,11 @@ import (
 const pollInterval = 250 * time.Millisecond
 
 // coolDown keeps the longer of the pauses that the last cell and the next ask for.
-func (m *measurer) coolDown(ctx context.Context, next *matrix.Cell) error {
+func (m *measurer) coolDown(ctx context.Context, next []*attempt) error {
 	if m.lastLoad.IsZero() {
 		return ctx.Err()
 	}
-	for end := m.lastLoad.Add(max(m.lastCooldown, next.Cooldown)); time.Now().Before(end); {
+	for end := m.lastLoad.Add(max(m.lastCooldown, next[0].cell.Cooldown)); time.Now().Before(end); {
 		m.progress.waiting("cooldown")
 		if err := sleep(ctx, min(time.Until(end), time.Second)); err != nil {
 			return err

@@ -19,6 +19,12 @@ type Measurement struct {
 	Findings []diagnose.Finding `json:"findings,omitempty"`
 	// ServerCPU is a share, from 0 to 1, of the cores that the server may use.
 	ServerCPU *float64 `json:"server_cpu,omitempty"`
+	// CPUSeconds is the server's CPU time under the load, and DeferredSeconds that after the load had paused.
+	CPUSeconds      *float64 `json:"server_cpu_s,omitempty"`
+	DeferredSeconds *float64 `json:"deferred_cpu_s,omitempty"`
+	// Instance is set under repeats = "auto". Unsliced says that slices would distort the comparison.
+	Instance matrix.Instance `json:"instance,omitempty"`
+	Unsliced bool            `json:"unsliced,omitempty"`
 	// Capacity is a search's answer. LowerBound says that the search ended before its goal failed.
 	Capacity   *float64 `json:"capacity,omitempty"`
 	LowerBound bool     `json:"lower_bound,omitempty"`

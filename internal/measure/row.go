@@ -15,7 +15,7 @@ import (
 func Row(c *matrix.Cell, rounds Rounds) matrix.Row {
 	row, notes := judge(c, rounds.InOrder())
 	for round, m := range rounds {
-		if round > c.Repeats && m.Sample != nil {
+		if round > c.Repeats && !c.AutoRepeats && m.Sample != nil {
 			row.ConfirmRepeats = matrix.Known(row.ConfirmRepeats.Value + 1)
 		}
 	}
@@ -54,6 +54,7 @@ func judge(c *matrix.Cell, measurements []*Measurement) (row matrix.Row, notes [
 	row = matrix.Row{Identity: c.ID, Outcome: ofRepeats(samples)}
 	addServerCPU(&row, measurements)
 	addCapacity(&row, measurements)
+	row.Instance = measurements[len(measurements)-1].Instance
 	// Dividing rounds as the file's own number was rounded: 29 of 10,000 is exactly 0.29.
 	failed = failed || skipped > 0 || 100*float64(sum.Failed())/float64(max(sum.Sent(), 1)) > c.MaxErrorPct
 
@@ -123,18 +124,6 @@ func byRelevance(measurements []*Measurement, capacity matrix.Measured[float64])
 		return 3
 	}
 	return slices.SortedStableFunc(slices.Values(measurements), func(a, b *Measurement) int { return rank(a) - rank(b) })
-}
-
-func addServerCPU(row *matrix.Row, measurements []*Measurement) {
-	var used, seconds float64
-	for _, m := range measurements {
-		if m.ServerCPU != nil && m.Sample != nil {
-			used, seconds = used+*m.ServerCPU*m.Sample.Elapsed.Seconds(), seconds+m.Sample.Elapsed.Seconds()
-		}
-	}
-	if seconds > 0 {
-		row.ServerCPUPct = percent(used / seconds)
-	}
 }
 
 // addCapacity takes the lower median, which is an answer that some repeat confirmed.

@@ -17,6 +17,7 @@ func (f *Folder) Changes(info *matrix.RunInfo, plan *Plan) ([]string, error) {
 		return nil, err
 	}
 	changes := changedValues("variable ", f.Variables, info.Variables)
+	changes = append(changes, changedValues("", describeAgainst(f.Against), describeAgainst(info.Against))...)
 	before := map[string]int{}
 	for i := range f.journal.rows {
 		if !f.Plan.Cells[i].Added {
@@ -86,4 +87,11 @@ func describeCells(verb string, cells []matrix.Identity) []string {
 		return []string{fmt.Sprintf("1 cell was %s: %s", verb, cells[0])}
 	}
 	return []string{fmt.Sprintf("%s were %s, such as %s", human.Plural(len(cells), "cell"), verb, cells[0])}
+}
+
+func describeAgainst(against *matrix.Against) map[string]string {
+	if against == nil {
+		return nil
+	}
+	return map[string]string{"--against": against.Name, "the old side's commit": against.Commit}
 }

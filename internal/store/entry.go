@@ -12,6 +12,8 @@ type Entry struct {
 	Cell  int       `json:"cell"`
 	Round int       `json:"round"`
 	At    time.Time `json:"at"`
+	// Took is the time of a step, with its pauses and hooks. A budget is held against it.
+	Took time.Duration `json:"took_ns,omitempty"`
 
 	// A Measurement replaces an earlier one of the same cell and round.
 	Measurement *measure.Measurement `json:"measurement,omitempty"`

@@ -185,6 +185,17 @@ func (f *Folder) journalled(cell int) *cellJournal {
 // Rounds returns a copy of a cell's measurements.
 func (f *Folder) Rounds(cell int) measure.Rounds { return maps.Clone(f.journalled(cell).rounds) }
 
+// Spent returns the time that a cell's steps have taken.
+func (f *Folder) Spent(cell int) time.Duration { return f.journalled(cell).spent }
+
+// Row returns a copy of a cell's row, without its details.
+func (f *Folder) Row(cell int) *matrix.Row {
+	if cell < 0 {
+		return &matrix.Row{Outcome: matrix.Outcome{Status: matrix.StatusPending}}
+	}
+	return new(f.journal.rows[cell])
+}
+
 // IsDone reports whether a round needs no further attempt while the folder is open.
 func (f *Folder) IsDone(cell, round int) bool {
 	m := f.journalled(cell).rounds[round]

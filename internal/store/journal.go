@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/measure"
@@ -25,6 +26,7 @@ type cellJournal struct {
 	rounds    measure.Rounds
 	probes    []probeEntry
 	intervals []matrix.Interval
+	spent     time.Duration
 }
 
 type probeEntry struct {
@@ -84,6 +86,7 @@ func (j *journal) apply(entry *Entry) error {
 	}
 	upgrade(entry, &row)
 	cell := j.cell(entry.Cell)
+	cell.spent += entry.Took
 	switch {
 	case entry.Measurement != nil && entry.Outcome["status"] == "":
 		return errors.New("the measurement has no status")

@@ -1,0 +1,181 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+	"strconv"
+	"time"
+
+	"benchmatrix/internal/diagnose"
+	"benchmatrix/internal/measure"
+	"benchmatrix/matrix"
+)
+
+// The limits past which slices are taken to distort a comparison.
+const (
+	maxDeferredPct    = 15
+	maxDeferredGapPct = 5
+	// maxSliceEffect is the logarithm by which a sliced round may differ from a whole one.
+	maxSliceEffect = 0.25
+	// maxSharedLatency is exceeded by a request that waited for an idle connection to time out.
+	maxSharedLatency = time.Second
+)
+
+// side is a cell of a comparison, with its earlier rounds.
+type side struct {
+	*matrix.Cell
+	earlier measure.Rounds
+}
+
+// errTakeTurns says that the sides have to be measured one after the other. Its
+// reason is empty if that holds for this round only.
+type errTakeTurns struct{ reason string }
+
+func (errTakeTurns) Error() string { return "the sides have to take turns" }
+
+func wantsSlices(c *matrix.Cell) bool {
+	return (c.Slice > 0 || c.AutoSlice) && c.ID.Think == 0 && c.Interval == 0 && c.Search == nil
+}
+
+// measureSides takes one round of a comparison, on servers that are started for it:
+// in slices where it can, and otherwise side after side.
+func (m *measurer) measureSides(ctx context.Context, s step, to sink) error {
+	if err := m.stopServers(); err != nil {
+		return err
+	}
+	unsliced := slices.ContainsFunc(s.sides[0].earlier.InOrder(), func(earlier *measure.Measurement) bool { return earlier.Unsliced })
+	if attempts := m.attempts(ctx, s); !unsliced && m.maySlice(s, attempts) {
+		err := m.measureAll(ctx, attempts, to)
+		turns, takesTurns := errors.AsType[errTakeTurns](err)
+		if !takesTurns || ctx.Err() != nil {
+			return err
+		}
+		if unsliced = turns.reason != ""; unsliced {
+			m.warn(fmt.Sprintf("The sides of %s take whole turns, which is slower, because %s.", comparisonName(s.cell.ID, m.matrix.Compare), turns.reason))
+		}
+	}
+	for _, a := range m.attempts(ctx, s) {
+		if err := m.stopServers(); err != nil {
+			return err
+		}
+		a.unsliced = unsliced
+		if err := m.measureAll(ctx, []*attempt{a}, to); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// comparisonName names a cell without the axis that is compared.
+func comparisonName(id matrix.Identity, column string) string {
+	id.Axes = slices.DeleteFunc(slices.Clone(id.Axes), func(axis matrix.AxisValue) bool { return "axis."+axis.Name == column })
+	return strconv.Quote(id.String())
+}
+
+// attempts returns one for each side, knowing which of them share a server.
+func (m *measurer) attempts(ctx context.Context, s step) []*attempt {
+	type serverKey struct {
+		own  *matrix.Cell
+		dial string
+		pid  int
+	}
+	attempts, keys, count := make([]*attempt, len(s.sides)), make([]serverKey, len(s.sides)), map[serverKey]int{}
+	for i, side := range s.sides {
+		a := &attempt{cell: side.Cell, row: side.Cell, length: s.length, earlier: side.earlier, isSide: true, isWatchable: runtime.GOOS == "linux"}
+		keys[i] = serverKey{dial: dialOf(side.Cell)}
+		switch {
+		case side.Target.UsesServerPort():
+			keys[i] = serverKey{own: side.Cell}
+		case !isManaged(side.Server) && !usesBuiltIn(side.Cell):
+			// One process may listen on several ports.
+			pid := m.observer.Inspect(ctx, m.place(ctx, side.Cell, keys[i].dial, nil)).PID
+			if a.isWatchable = pid != 0; pid != 0 {
+				keys[i] = serverKey{pid: pid}
+			}
+		}
+		a.isWatchable = a.isWatchable && (side.Server == nil || side.Server.SSH == "")
+		attempts[i] = a
+		count[keys[i]]++
+	}
+	for i, a := range attempts {
+		switch a.isShared = count[keys[i]] > 1; {
+		case !a.cell.AutoRepeats:
+		case isManaged(a.cell.Server):
+			a.instance = matrix.InstanceFresh
+		case len(count) == 1:
+			a.instance = matrix.InstanceShared
+		default:
+			a.instance = matrix.InstanceKept
+		}
+	}
+	return attempts
+}
+
+// maySlice reports whether the sides can be up at once, and take turns in short slices.
+func (m *measurer) maySlice(s step, attempts []*attempt) bool {
+	if m.fleet != nil || slices.ContainsFunc(attempts, func(a *attempt) bool { return !wantsSlices(a.cell) }) {
+		return false
+	}
+	cells := make([]*matrix.Cell, len(attempts))
+	for i, a := range attempts {
+		cells[i] = a.cell
+	}
+	if advice := sliceObstacle(cells); advice != "" {
+		m.warn(advice)
+		return false
+	}
+	// Work that is put off cannot be seen there, so a whole round is needed to check the slices by.
+	return s.round > 1 || !slices.ContainsFunc(attempts, (*attempt).isUnwatched)
+}
+
+// isUnwatched reports whether the attempt's server could work unseen while another is loaded.
+func (a *attempt) isUnwatched() bool { return !a.isWatchable && !a.isShared }
+
+// sliceObstacle says why the cells of a comparison cannot be up at once and what to change, or returns "".
+func sliceObstacle(cells []*matrix.Cell) string {
+	for i, a := range cells {
+		for _, b := range cells[:i] {
+			hasHooks := len(a.BeforeCell)+len(a.AfterCell)+len(b.BeforeCell)+len(b.AfterCell) > 0
+			if hasHooks && (a.Dir != b.Dir || !slices.Equal(a.BeforeCell, b.BeforeCell) || !slices.Equal(a.AfterCell, b.AfterCell)) {
+				return "The sides take whole turns, as each has its own before_cell or after_cell. Without those hooks they could alternate in short slices, which gives an answer sooner."
+			}
+			if a.Target.UsesServerPort() || b.Target.UsesServerPort() || !isManaged(a.Server) && !isManaged(b.Server) || sameServer(a, b) {
+				continue
+			}
+			// A service is one for the machine, whatever port it is given.
+			if dialOf(a) == dialOf(b) || isManaged(a.Server) && isManaged(b.Server) && len(a.Server.Start)+len(b.Server.Start) > 0 {
+				return "The sides need the same port, so they take turns with a restart between. For an answer several times sooner, " +
+					"use server.port in base_url and in the server's configuration: then both are up at once."
+			}
+		}
+	}
+	return ""
+}
+
+// distortion says why a sliced round cannot be trusted, or returns "".
+func distortion(attempts []*attempt) string {
+	var deferred, effects []float64
+	for _, a := range attempts {
+		sample := a.found.Sample
+		if a.isShared && a.cell.ID.Keepalive && (sample.Failed() > 0 || sample.Total.Max > maxSharedLatency || diagnose.LacksWorkers(a.found.Findings)) {
+			return "they share a server that the idle side's connections may have filled"
+		}
+		if pct := measure.DeferredPct(append(a.earlier.InOrder(), a.found.Measurement)); pct.Known {
+			deferred = append(deferred, pct.Value)
+		}
+		if whole := a.earlier[1]; len(a.earlier) == 1 && whole != nil && whole.Sample != nil && whole.Sample.OK > 0 && sample.OK > 0 {
+			effects = append(effects, math.Log(a.found.Row(a.cell).RPS.Value/whole.Row(a.cell).RPS.Value))
+		}
+	}
+	switch {
+	case len(deferred) > 0 && (slices.Max(deferred) > maxDeferredPct || slices.Max(deferred)-slices.Min(deferred) > maxDeferredGapPct):
+		return fmt.Sprintf("a server did %.0f%% of its work while the other side was loaded", slices.Max(deferred))
+	case len(effects) > 0 && slices.ContainsFunc(attempts, (*attempt).isUnwatched) && slices.Max(effects)-slices.Min(effects) > maxSliceEffect:
+		return "short slices favoured one side, as they do a server that puts work off"
+	}
+	return ""
+}

@@ -1,0 +1,46 @@
+package measure
+
+import (
+	"cmp"
+	"math"
+
+	"benchmatrix/internal/human"
+	"benchmatrix/matrix"
+)
+
+// addServerCPU sets the columns on the server's CPU time, which includes work that it put off.
+func addServerCPU(row *matrix.Row, measurements []*Measurement) {
+	var used, seconds, cpuSeconds, requests float64
+	perRequest := func(seconds, requests float64) float64 { return human.Round(1e6*seconds/requests, latencyDigits) }
+	for _, m := range measurements {
+		if m.ServerCPU != nil && m.Sample != nil {
+			used, seconds = used+*m.ServerCPU*m.Sample.Elapsed.Seconds(), seconds+m.Sample.Elapsed.Seconds()
+		}
+		if m.CPUSeconds != nil && m.Sample != nil && m.Sample.OK > 0 {
+			own, good := *m.CPUSeconds+*cmp.Or(m.DeferredSeconds, new(0.0)), float64(m.Sample.OK)
+			cpuSeconds, requests, row.ServerCPUUSRuns = cpuSeconds+own, requests+good, append(row.ServerCPUUSRuns, perRequest(own, good))
+		}
+	}
+	if seconds > 0 {
+		row.ServerCPUPct = percent(used / seconds)
+	}
+	if requests > 0 {
+		row.ServerCPUUS = matrix.Known(perRequest(cpuSeconds, requests))
+	}
+	row.DeferredPct = DeferredPct(measurements)
+}
+
+// DeferredPct returns the share of its work that a server did after its load had paused.
+// A server that was mostly idle counts as having used one core, since it had time to spare for that work.
+func DeferredPct(measurements []*Measurement) matrix.Measured[float64] {
+	var deferred, all float64
+	for _, m := range measurements {
+		if m.DeferredSeconds != nil && m.CPUSeconds != nil && m.Sample != nil {
+			deferred, all = deferred+*m.DeferredSeconds, all+*m.DeferredSeconds+max(*m.CPUSeconds, m.Sample.Elapsed.Seconds())
+		}
+	}
+	if all == 0 {
+		return matrix.Measured[float64]{}
+	}
+	return matrix.Known(math.Round(1e4*deferred/all) / 100)
+}
