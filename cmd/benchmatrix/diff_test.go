@@ -125,7 +125,7 @@ matrix "m" {
 }`)
 	var f runFlags
 	f.file.options = matrix.Options{Vars: []string{"pin=zq9", "tag=(sensitive)"}, BaseURL: "http://localhost:8080"}
-	plan, err := f.file.load("bench.hcl")
+	plan, _, _, err := f.file.load(t.Context(), "bench.hcl")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 
@@ -50,7 +51,7 @@ DIR. It replaces only files that it wrote itself.`,
 }
 
 func (f *planFlags) fixtures(file string) ([]fixtures.File, error) {
-	plan, err := f.load(file)
+	_, plan, _, err := f.load(context.Background(), file)
 	if err != nil {
 		return nil, err
 	}

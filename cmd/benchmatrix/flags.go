@@ -1,13 +1,18 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"benchmatrix/exec"
 	"benchmatrix/matrix"
@@ -18,6 +23,7 @@ import (
 type planFlags struct {
 	options matrix.Options
 	only    []string
+	against []string
 }
 
 func (f *planFlags) addVariables(command *cobra.Command) {
@@ -32,12 +38,41 @@ func (f *planFlags) addAll(command *cobra.Command) {
 	addOnly(command, &f.only)
 }
 
-func (f *planFlags) load(file string) (*matrix.Plan, error) {
-	plan, err := matrix.Load(file, f.options)
-	if err == nil {
-		plan, err = plan.Filter(f.only)
+// addComparing adds the flags of the commands that compare while they run.
+func (f *planFlags) addComparing(command *cobra.Command, options *exec.Options) {
+	command.Flags().StringArrayVar(&f.against, "against", nil, "compare with an `OLD` side: a git revision, NAME=VALUE of a variable, or a server's URL; repeatable")
+	command.Flags().Var((*budget)(&options.Budget), "budget", "the most `TIME` for each matrix that is measured until sure (default 30s for each comparison)")
+}
+
+// load returns the plan before and after --only. The old side's files are there until cleanup is called.
+func (f *planFlags) load(ctx context.Context, file string) (unfiltered, plan *matrix.Plan, cleanup func(), err error) {
+	if cleanup = func() {}; len(f.against) > 0 {
+		unfiltered, cleanup, err = exec.LoadAgainst(ctx, file, f.options, f.against)
+	} else {
+		unfiltered, err = matrix.Load(file, f.options)
 	}
-	return plan, badInput(err)
+	if err != nil {
+		return nil, nil, nil, cmp.Or(context.Cause(ctx), badInput(err))
+	}
+	if plan, err = unfiltered.Filter(f.only); err != nil {
+		cleanup()
+	}
+	return unfiltered, plan, cleanup, badInput(err)
+}
+
+// budget is a flag that takes a time above 0.
+type budget time.Duration
+
+func (*budget) String() string { return "" }
+func (*budget) Type() string   { return "duration" }
+
+func (b *budget) Set(text string) error {
+	value, err := time.ParseDuration(strings.TrimSpace(text))
+	if err != nil || value <= 0 {
+		return errors.New("write a time with its unit, such as 90s or 5m")
+	}
+	*b = budget(value)
+	return nil
 }
 
 func addOnly(command *cobra.Command, only *[]string) {
@@ -110,8 +145,12 @@ func completeMatrixFile(_ *cobra.Command, args []string, _ string) ([]cobra.Comp
 // refuseEmptyFlags catches an empty value from a shell variable that is not set. Ignoring
 // it would have a nightly run measure the built-in server, or compare with nothing.
 func refuseEmptyFlags(command *cobra.Command, _ []string) error {
-	for _, name := range []string{"base-url", "baseline", "out", "lock", "by"} {
-		if flag := command.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+	for _, name := range []string{"base-url", "baseline", "out", "lock", "by", "against"} {
+		flag := command.Flags().Lookup(name)
+		if flag == nil || !flag.Changed {
+			continue
+		}
+		if list, isList := flag.Value.(pflag.SliceValue); flag.Value.String() == "" || isList && slices.Contains(list.GetSlice(), "") {
 			return fmt.Errorf("--%s is empty. Give it a value, or leave it out", name)
 		}
 	}

@@ -10,11 +10,13 @@ import (
 )
 
 // mail returns what a quiet run prints when it has not passed.
-func (f *runFlags) mail(unfiltered *matrix.Plan, result *matrix.Result, base exec.Baseline, diff *matrix.Diff) output.Mail {
+func (f *runFlags) mail(unfiltered *matrix.Plan, result *matrix.Result, base exec.Baseline, diff, against *matrix.Diff) output.Mail {
 	folder := shellWord(absolute(result.Path))
 	details := []string{programWord(), "report", folder}
-	if diff.Regressed() {
-		details = []string{programWord(), "diff", shellWord(base.Path), folder}
+	if diff.Regressed() || against.Regressed() {
+		if details = []string{programWord(), "diff", shellWord(base.Path), folder}; against.Regressed() {
+			details = []string{programWord(), "diff", folder, "--by", matrix.SideAxis}
+		}
 		if pct := *f.diff.ThresholdPct; pct != exec.DefaultThresholdPct {
 			details = append(details, "--threshold", fmt.Sprint(pct))
 		}

@@ -21,17 +21,19 @@ func planCommand(c *console) *cobra.Command {
 estimate and whether each cell fits this machine's limits. It sends no load,
 starts nothing and runs no hook. The exit status is 1 if a cell would be skipped.`,
 		Example: `  benchmatrix plan bench.hcl
-  benchmatrix plan bench.hcl --var levels=10,100 --only target=small`,
+  benchmatrix plan bench.hcl --var levels=10,100 --only target=small
+  benchmatrix plan bench.hcl --against HEAD`,
 		Args: arguments(1, 1),
 		RunE: func(command *cobra.Command, args []string) error {
 			layout, err := table.options(c)
 			if err != nil {
 				return err
 			}
-			plan, err := file.load(args[0])
+			_, plan, cleanup, err := file.load(command.Context(), args[0])
 			if err != nil {
 				return err
 			}
+			defer cleanup()
 			forecast, err := exec.Forecast(command.Context(), plan, options)
 			if err != nil {
 				return execError(err)
@@ -50,6 +52,7 @@ starts nothing and runs no hook. The exit status is 1 if a cell would be skipped
 		},
 	}
 	file.addAll(command)
+	file.addComparing(command, &options)
 	table.add(command)
 	addFleet(command, &options)
 	return command

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"net/url"
 	"os"
 	osexec "os/exec"
@@ -55,11 +56,22 @@ func (f *runFlags) rerunCommand(plan *matrix.Plan, cell *matrix.Identity) string
 		words = append(words, "--var", shellWord(name+"=")+variableWord(plan, strings.TrimSpace(name), value))
 	}
 	if base := f.file.options.BaseURL; base != "" {
-		word := shellWord(base)
-		if u, err := url.Parse(base); err != nil || u.User != nil || u.RawQuery != "" || plan.RedactInput(base) != base {
-			word = secretWord("base_url")
+		words = append(words, "--base-url", urlWord(plan, "base_url", base))
+	}
+	for _, old := range f.file.against {
+		word := shellWord(old)
+		if name, value, isVariable := strings.Cut(old, "="); strings.Contains(name, "://") {
+			word = urlWord(plan, "against", old)
+		} else if isVariable {
+			word = shellWord(name+"=") + variableWord(plan, strings.TrimSpace(name), value)
 		}
-		words = append(words, "--base-url", word)
+		words = append(words, "--against", word)
+	}
+	if f.options.Budget > 0 {
+		words = append(words, "--budget", f.options.Budget.String())
+	}
+	if pct := *f.diff.ThresholdPct; plan.Against != nil && pct != exec.DefaultThresholdPct {
+		words = append(words, "--threshold", fmt.Sprint(pct))
 	}
 	if f.options.Lock != "" {
 		words = append(words, "--lock", shellWord(absolute(f.options.Lock)))
@@ -75,13 +87,23 @@ func (f *runFlags) rerunCommand(plan *matrix.Plan, cell *matrix.Identity) string
 	return strings.Join(words, " ")
 }
 
+// urlWord quotes a URL, unless it may hold a secret.
+func urlWord(plan *matrix.Plan, name, text string) string {
+	if u, err := url.Parse(text); err != nil || u.User != nil || u.RawQuery != "" || plan.RedactInput(text) != text {
+		return secretWord(name)
+	}
+	return shellWord(text)
+}
+
 // filtersOf returns the filters that select a cell. There is at least one, so that a rerun
 // never counts as a whole run.
 func filtersOf(plan *matrix.Plan, cell *matrix.Identity) (only []string) {
 	for _, column := range matrix.IdentityColumns(plan.Axes) {
 		value := column.Text(&matrix.Row{Identity: *cell})
 		differs := func(c matrix.Cell) bool { return column.Text(&matrix.Row{Identity: c.ID}) != value }
-		if slices.ContainsFunc(plan.Matrices, func(m matrix.Matrix) bool { return slices.ContainsFunc(m.Cells, differs) }) {
+		// A comparison needs both of its sides.
+		isSide := plan.Against != nil && column.Name == "axis."+matrix.SideAxis
+		if !isSide && slices.ContainsFunc(plan.Matrices, func(m matrix.Matrix) bool { return slices.ContainsFunc(m.Cells, differs) }) {
 			only = append(only, column.Name+"="+value)
 		}
 	}

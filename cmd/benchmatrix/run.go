@@ -32,8 +32,12 @@ func runCommand(c *console) *cobra.Command {
 		Long: `Run measures each cell of a matrix file, with cooldowns and limit checks, and
 prints the table. The run folder gets results.csv, results.md, report.html,
 run.json and a journal that survives a crash. The exit status is 1 if a cell
-failed or was skipped, or got worse than in the baseline.`,
+failed or was skipped, or got worse than in the baseline.
+
+With --against it measures an old and a new side together, until it can say
+whether they differ. The exit status is then 1 if the new side is worse or failed.`,
 		Example: `  benchmatrix run bench.hcl
+  benchmatrix run bench.hcl --against HEAD
   benchmatrix run bench.hcl --base-url http://127.0.0.1:8080 --label before
   benchmatrix run bench.hcl --resume
   benchmatrix run bench.hcl --quiet --baseline results/bench`,
@@ -41,6 +45,7 @@ failed or was skipped, or got worse than in the baseline.`,
 		RunE: func(command *cobra.Command, args []string) error { return f.run(command.Context(), c, args[0]) },
 	}
 	f.file.addAll(command)
+	f.file.addComparing(command, &f.options)
 	f.table.add(command)
 	flags := command.Flags()
 	flags.StringVar(&f.options.Out, "out", "", "the run folder `DIR` (default results/<file stem>/<UTC time>)")
@@ -49,6 +54,7 @@ failed or was skipped, or got worse than in the baseline.`,
 	flags.StringVar(&f.options.Lock, "lock", "", "also exclude any other run that names this `PATH`")
 	flags.StringVar(&f.baseline, "baseline", "", "end with a diff against this `RESULT`, or folder of earlier runs")
 	f.diff.ThresholdPct = addThreshold(command)
+	f.options.ThresholdPct = f.diff.ThresholdPct
 	flags.BoolVar(&f.quiet, "quiet", false, "for cron: print nothing unless the exit status is not 0")
 	addFleet(command, &f.options)
 	return command
@@ -59,22 +65,19 @@ func (f *runFlags) run(ctx context.Context, c *console, file string) error {
 	if err != nil {
 		return err
 	}
-	unfiltered, err := matrix.Load(file, f.file.options)
+	ctx, stop := untilSignal(ctx)
+	defer stop()
+	unfiltered, plan, cleanup, err := f.file.load(ctx, file)
 	if err != nil {
-		return badInput(err)
+		return err
 	}
-	plan, err := unfiltered.Filter(f.file.only)
-	if err != nil {
-		return badInput(err)
-	}
+	defer cleanup()
 	var base exec.Baseline
 	if f.options.Warn = f.unlessQuiet(c.warn); f.baseline != "" {
 		if base, err = exec.SelectBaseline(f.baseline, plan, f.options); err != nil {
 			return badInput(fmt.Errorf("--baseline: %w", err))
 		}
 	}
-	ctx, stop := untilSignal(ctx)
-	defer stop()
 	result, err := f.measure(ctx, c, plan, layout)
 	if err != nil {
 		return err
@@ -83,12 +86,20 @@ func (f *runFlags) run(ctx context.Context, c *console, file string) error {
 	if err != nil {
 		return cannotRun(err)
 	}
-	passed := exec.Passed(result, diff)
+	sideBySide, err := exec.SideBySide(plan, result, f.diff)
+	if err != nil {
+		return cannotRun(err)
+	}
+	var against *matrix.Diff
+	if plan.Against != nil && len(sideBySide) > 0 {
+		against = sideBySide[0]
+	}
+	passed := exec.Passed(result, diff) && !against.Regressed()
 	if !f.quiet {
-		err = f.writeDiffs(c, plan, result, diff, layout)
+		err = writeOutcome(c, result, against != nil, append(sideBySide, diff), layout)
 		c.tell("Saved in %s", result.Path)
 	} else if !passed {
-		err = f.mail(unfiltered, result, base, diff).Write(c.stdout)
+		err = f.mail(unfiltered, result, base, diff, against).Write(c.stdout)
 	}
 	if err == nil && !passed {
 		return errNotWell
@@ -96,7 +107,7 @@ func (f *runFlags) run(ctx context.Context, c *console, file string) error {
 	return cannotRun(err)
 }
 
-// measure runs the plan and prints its table, also that of a run which was cut short.
+// measure runs the plan. If the run is cut short, it prints the table so far.
 func (f *runFlags) measure(ctx context.Context, c *console, plan *matrix.Plan, layout output.Options) (*matrix.Result, error) {
 	display := c.progress()
 	shrinkOnce := sync.OnceFunc(shrink)
@@ -117,10 +128,8 @@ func (f *runFlags) measure(ctx context.Context, c *console, plan *matrix.Plan, l
 	if result == nil {
 		return nil, execError(runErr)
 	}
-	if !f.quiet {
-		if err := output.Write(c.stdout, result, layout); err != nil && runErr == nil {
-			return nil, cannotRun(err)
-		}
+	if runErr != nil && !f.quiet {
+		_ = output.Write(c.stdout, result, layout) // The run's error matters more.
 	}
 	if runErr != nil && !result.Run.Finished.IsZero() {
 		return nil, execError(fmt.Errorf("%w\nAll cells are measured, and saved in %s", runErr, result.Path))
@@ -130,23 +139,27 @@ func (f *runFlags) measure(ctx context.Context, c *console, plan *matrix.Plan, l
 	return result, nil
 }
 
-// writeDiffs writes the side-by-side diffs, and then the one against the baseline.
-// They go to stderr if stdout has to be one table or one page.
-func (f *runFlags) writeDiffs(c *console, plan *matrix.Plan, result *matrix.Result, againstBase *matrix.Diff, layout output.Options) error {
-	diffs, err := exec.SideBySide(plan, result, f.diff)
-	if err != nil {
-		return err
+// writeOutcome writes the table and then the diffs that are not nil. Those go to stderr if stdout
+// has to be one table or one page. Otherwise a diff against an old side stands in for the table.
+func writeOutcome(c *console, result *matrix.Result, isAgainst bool, diffs []*matrix.Diff, layout output.Options) error {
+	w, isText := c.stdout, layout.Format == output.FormatTable || layout.Format == output.FormatMarkdown
+	hasTable := !isAgainst || !isText
+	if hasTable {
+		if err := output.Write(w, result, layout); err != nil {
+			return err
+		}
 	}
-	if againstBase != nil {
-		diffs = append(diffs, againstBase)
-	}
-	w := c.stdout
-	if layout.Format != output.FormatTable && layout.Format != output.FormatMarkdown {
+	if !isText {
 		w, layout = c.stderr, output.Options{Width: c.stderrTerminal.width(), Color: c.stderrTerminal.color()}
 	}
-	for _, diff := range diffs {
-		fmt.Fprintln(w)
-		if err := output.WriteDiff(w, diff, layout); err != nil && w == c.stdout {
+	for i, diff := range diffs {
+		if diff == nil {
+			continue
+		}
+		if hasTable || i > 0 {
+			fmt.Fprintln(w)
+		}
+		if err := output.WriteDiff(w, diff, layout); err != nil && isText {
 			return err
 		}
 	}
