@@ -65,7 +65,7 @@ func Diff(earlier []*matrix.Result, current *matrix.Result, options Options) (*m
 		}
 		rule = againstEarlierRuns
 	}
-	judgePairs(d, pairs, options, rule)
+	judgePairs(d, pairs, options, byTarget(rule))
 	return d, nil
 }
 

@@ -43,20 +43,46 @@ type cellReference struct {
 // runs, and replaces its interval for each cell that has reference runs, unless that
 // interval alone shows a change.
 func againstEarlierRuns(cells []*contrast, m metricSpec) []tableChange {
+	markTimers(cells, m)
 	refs := referencesOf(cells, m)
-	if len(refs) == 0 {
-		return separateRuns(cells, m)
+	timers, others := partition(refs, (*cellReference).isTimer)
+	drifting, drift := m, variance{m.drift * m.drift, tableWeight}
+	var errorVars []variance
+	if len(others) > 0 {
+		shifts := referenceShifts(others)
+		measured := withoutGaps(shifts)
+		drifting.drift = max(m.drift, robustSD(measured))
+		drift = varianceOf(measured).pooled(drift).times(1 + 1/float64(len(measured)))
+		errorVars = runErrors(others, shifts)
 	}
-	shifts := referenceShifts(refs)
-	measured := withoutGaps(shifts)
-	drifting := m
-	drifting.drift = max(m.drift, robustSD(measured))
-	tableWide := separateRuns(cells, drifting)
-	drift := varianceOf(measured).pooled(variance{m.drift * m.drift, tableWeight}).times(1 + 1/float64(len(measured)))
+	tableWide := boundTwoRuns(cells, drifting)
+	boundByReference(others, errorVars, drift, m, len(refs))
+	for _, ref := range timers {
+		err := ref.timerNoise(varianceOf(withoutGaps(ref.levels))).times(ref.errorFactor())
+		boundByReference([]*cellReference{ref}, []variance{err}, assumed(0), m, len(refs))
+	}
+	if len(refs) < 2 || len(tableWide) > 0 && tableWide[0].bounds.excludesZero() {
+		return tableWide
+	}
+	current, last := mapped(refs, (*cellReference).currentShift), mapped(refs, (*cellReference).lastShift)
+	shift, margin := commonShift(current), drift.margin(m.alphaShare*twoInARowTableAlpha)
+	bounds := around(shift, margin).hull(around(commonShift(last), margin)).intersect(around(shift, drift.margin(m.alphaShare*atOnceTableAlpha)))
+	return []tableChange{{cells: mapped(refs, func(ref *cellReference) *contrast { return ref.contrast }), shifts: current, shift: shift, bounds: bounds}}
+}
 
-	errorVars := runErrors(refs, shifts)
-	current := mapped(refs, func(ref *cellReference) float64 { return mean(ref.now.logs) - ref.usual })
-	last := mapped(refs, func(ref *cellReference) float64 { return mean(ref.old.logs) - ref.usual })
+// currentShift and lastShift are how far the new run and the one before lie from the usual level.
+func (ref *cellReference) currentShift() float64 { return mean(ref.now.logs) - ref.usual }
+func (ref *cellReference) lastShift() float64    { return mean(ref.old.logs) - ref.usual }
+
+// errorFactor turns the variance between runs into that of the current shift.
+func (ref *cellReference) errorFactor() float64 {
+	// A cell that now has fewer repeats is noisier than it used to be.
+	return max(1, float64(len(ref.old.logs))/float64(len(ref.now.logs))) + 1/float64(len(ref.values))
+}
+
+// boundByReference sets the intervals of cells that share their drift, in a table of so many cells.
+func boundByReference(refs []*cellReference, errorVars []variance, drift variance, m metricSpec, tableCells int) {
+	current, last := mapped(refs, (*cellReference).currentShift), mapped(refs, (*cellReference).lastShift)
 	currentPeers, lastPeers := peersOf(current, errorVars), peersOf(last, errorVars)
 	bound := func(p peers, shift float64, err variance, alpha, tableAlpha float64) interval {
 		if !p.enough {
@@ -66,7 +92,7 @@ func againstEarlierRuns(cells []*contrast, m metricSpec) []tableChange {
 		return around(shift, math.Hypot(err.margin(alpha), drift.margin(tableAlpha))).intersect(p.bound(shift, err, alpha))
 	}
 	// Two false flags in a row have the square of the chance of one, hence the root.
-	count := float64(len(refs))
+	count := float64(tableCells)
 	once, twice := m.alphaShare*atOnceCellsAlpha/count, m.alphaShare*twoInARowCellsAlpha/math.Sqrt(count)
 	for i, ref := range refs {
 		first := bound(lastPeers, last[i], errorVars[i], twice, twice)
@@ -77,12 +103,6 @@ func againstEarlierRuns(cells []*contrast, m metricSpec) []tableChange {
 			ref.noise, ref.firstSeen = errorVars[i].margin(twice), second.excludesZero()
 		}
 	}
-	if len(refs) < 2 || len(tableWide) > 0 && tableWide[0].bounds.excludesZero() {
-		return tableWide
-	}
-	shift, margin := commonShift(current), drift.margin(m.alphaShare*twoInARowTableAlpha)
-	bounds := around(shift, margin).hull(around(commonShift(last), margin)).intersect(around(shift, drift.margin(m.alphaShare*atOnceTableAlpha)))
-	return []tableChange{{cells: mapped(refs, func(ref *cellReference) *contrast { return ref.contrast }), shift: shift, bounds: bounds}}
 }
 
 func referencesOf(cells []*contrast, m metricSpec) []*cellReference {
@@ -149,9 +169,7 @@ func runErrors(refs []*cellReference, shifts []float64) []variance {
 			errorVars[i] = fromTable[i]
 		}
 		errorVars[i].value = max(errorVars[i].value, minVariance)
-		// A cell that now has fewer repeats is noisier than it used to be.
-		fewer := max(1, float64(len(ref.old.logs))/float64(len(ref.now.logs)))
-		errorVars[i] = errorVars[i].times(fewer + 1/float64(len(ref.values)))
+		errorVars[i] = errorVars[i].times(ref.errorFactor())
 	}
 	return errorVars
 }

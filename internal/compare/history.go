@@ -11,13 +11,18 @@ import (
 // MinRunsForChangePoint is the length of the shortest history that can have a change point.
 const MinRunsForChangePoint = 2 * minLevelRuns
 
-// NewHistory follows the cells through runs, which has the oldest first.
+// NewHistory follows the cells through runs, which has the oldest first. A cell of a run
+// with two sides is followed once, as its new side relative to its old one.
 func NewHistory(runs []*matrix.Result, thresholdPct float64) *matrix.History {
-	newestFirst := slices.Clone(runs)
+	tables, oldSides := make([]*matrix.Result, len(runs)), make([]map[string]*matrix.Row, len(runs))
+	for i, run := range runs {
+		tables[i], oldSides[i] = SplitSides(run)
+	}
+	newestFirst := slices.Clone(tables)
 	slices.Reverse(newestFirst)
 	h := &matrix.History{Runs: runs, Axes: axesOf(newestFirst...), ThresholdPct: thresholdPct}
 	places := map[string]int{}
-	for run, result := range slices.Backward(runs) {
+	for run, result := range slices.Backward(tables) {
 		for i := range result.Rows {
 			row := &result.Rows[i]
 			key := row.Key()
@@ -29,25 +34,33 @@ func NewHistory(runs []*matrix.Result, thresholdPct float64) *matrix.History {
 			h.Cells[place].Rows[run] = row
 		}
 	}
+	oldRows := make([][]*matrix.Row, len(h.Cells))
+	for key, place := range places {
+		oldRows[place] = mapped(oldSides, func(rows map[string]*matrix.Row) *matrix.Row { return rows[key] })
+	}
 	for _, m := range speedSpecs {
-		addTrends(h, m)
+		addTrends(h, m, oldRows)
 	}
 	slices.SortStableFunc(h.TableWide, func(a, b matrix.TableChangePoint) int { return cmp.Compare(a.Run, b.Run) })
 	return h
 }
 
-// addTrends gives each cell its trend of one metric, with the change points.
-func addTrends(h *matrix.History, m metricSpec) {
+// addTrends gives each cell its trend of one metric, with the change points. oldRows has
+// each cell's old side in each run, or nil.
+func addTrends(h *matrix.History, m metricSpec, oldRows [][]*matrix.Row) {
 	var trends []*matrix.Trend
+	var targets []string
+	sides := OldSides(h.Runs)
 	for i := range h.Cells {
 		cell := &h.Cells[i]
-		if values := mapped(cell.Rows, m.trendValue); len(withoutGaps(values)) > 0 {
+		values := mapped(cell.Rows, m.trendValue)
+		if scaleToOldSide(values, oldRows[i], sides, m); len(withoutGaps(values)) > 0 {
 			cell.Trends = append(cell.Trends, matrix.Trend{Metric: m.Metric, Values: values})
-			trends = append(trends, &cell.Trends[len(cell.Trends)-1])
+			trends, targets = append(trends, &cell.Trends[len(cell.Trends)-1]), append(targets, cell.Newest.Target)
 		}
 	}
 	if len(trends) > 0 {
-		h.TableWide = append(h.TableWide, findChangePoints(trends, m, h.ThresholdPct)...)
+		h.TableWide = append(h.TableWide, findChangePoints(trends, targets, m, h.ThresholdPct)...)
 	}
 }
 

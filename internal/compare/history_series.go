@@ -45,7 +45,7 @@ func newSeries(logs []float64) *series {
 		}
 	}
 	if len(s.values) > 2 {
-		s.noise = max(robustSD(differences(s.values[1:], s.values))/math.Sqrt2, minNoise)
+		s.noise = max(stepNoise(s.values), minNoise)
 		s.dropOutliers()
 	}
 	s.sums, s.squares = make([]float64, len(s.values)+1), make([]float64, len(s.values)+1)

@@ -25,7 +25,7 @@ const (
 // The cells of a run are fast or slow together. This run effect is subtracted from each
 // cell, but the table's lasting changes are not: a cell that stays put while most others
 // move must not seem to have moved the other way.
-func findChangePoints(trends []*matrix.Trend, m metricSpec, thresholdPct float64) []matrix.TableChangePoint {
+func findChangePoints(trends []*matrix.Trend, targets []string, m metricSpec, thresholdPct float64) []matrix.TableChangePoint {
 	logs := mapped(trends, func(t *matrix.Trend) []float64 { return mapped(t.Values, logOrGap) })
 	shifts := runShifts(logs)
 	table := newSeries(shifts)
@@ -52,7 +52,7 @@ func findChangePoints(trends []*matrix.Trend, m metricSpec, thresholdPct float64
 	var tableWide []matrix.TableChangePoint
 	for i, point := range table.allChangePoints(mapped(shifts, math.Exp)) {
 		from, to := table.span(i)
-		if isPastThreshold(point.Pct, thresholdPct) && mostMoved(logs, from, point.Run, to, math.Log1p(point.Pct/100)) {
+		if isPastThreshold(point.Pct, thresholdPct) && mostMoved(logs, targets, from, point.Run, to, math.Log1p(point.Pct/100)) {
 			tableWide = append(tableWide, matrix.TableChangePoint{Metric: m.Metric, Run: point.Run, Pct: point.Pct, Gradual: point.Gradual})
 			markTableWide(trends, point)
 		}
@@ -107,17 +107,18 @@ func rulesFor(cells []*series, alpha float64) cutRules {
 	return rules
 }
 
-// mostMoved reports whether most cells made at least a third of the table's change.
-func mostMoved(logs [][]float64, from, at, to int, change float64) bool {
-	moved, measured := 0, 0
-	for _, cell := range logs {
+// mostMoved reports whether most cells made at least a third of the table's change,
+// and most targets moved.
+func mostMoved(logs [][]float64, targets []string, from, at, to int, change float64) bool {
+	var cells []targetShift
+	for i, cell := range logs {
 		if own := MedianOf(cell[at:to]) - MedianOf(cell[from:at]); !math.IsNaN(own) {
-			if measured++; own/change > 1.0/3 {
-				moved++
-			}
+			cells = append(cells, targetShift{targets[i], own})
 		}
 	}
-	return measured >= minTableCells && float64(moved) >= tableWideShare*float64(measured)
+	moved := countFunc(cells, func(c targetShift) bool { return c.shift/change > 1.0/3 })
+	_, mostTargets := movedTargets(cells, change)
+	return mostTargets && len(cells) >= minTableCells && float64(moved) >= tableWideShare*float64(len(cells))
 }
 
 // markTableWide marks the cells' change points that are part of a table-wide one. One that

@@ -12,6 +12,8 @@ import (
 type pair struct {
 	before, after *matrix.Row
 	key           string
+	// rows are the places of a pair within one table, the lower first.
+	rows [2]int
 	// reference has the cell in each run before the last: nil where it was absent.
 	reference []*matrix.Row
 }

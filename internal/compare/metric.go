@@ -13,7 +13,7 @@ type metricSpec struct {
 	// alphaShare scales the error rates. Latencies mostly repeat what rps says, with more
 	// noise, so they get less of the budget for false alarms.
 	alphaShare float64
-	// drift is the minimum standard deviation between runs, of the logarithm.
+	// drift is the minimum standard deviation between runs, of the logarithm, unless a timer sets the figure.
 	drift   float64
 	columns func(*matrix.Row) (matrix.Measured[float64], []float64)
 }
@@ -29,6 +29,10 @@ var speedSpecs = []metricSpec{
 // metricSpecs are the metrics of a diff. The server's CPU time is shown, and decides nothing.
 var metricSpecs = append(slices.Clone(speedSpecs), metricSpec{matrix.MetricServerCPU, 1, 0.03,
 	func(r *matrix.Row) (matrix.Measured[float64], []float64) { return r.ServerCPUUS, r.ServerCPUUSRuns }})
+
+func specOf(metric matrix.Metric) metricSpec {
+	return metricSpecs[slices.IndexFunc(metricSpecs, func(m metricSpec) bool { return m.Metric == metric })]
+}
 
 // reading is one metric of one row.
 type reading struct {

@@ -131,9 +131,9 @@ func candidateScores(pairs []pair, thresholdPct float64) map[string]float64 {
 func pairsAlong(rows []matrix.Row, by matrix.Column, ignore []string) []pair {
 	ignore = append(slices.Clone(ignore), by.Name)
 	order, keys := map[string]int{}, make(map[*matrix.Row]string, len(rows))
-	cells := make([]*matrix.Row, len(rows))
+	cells, places := make([]*matrix.Row, len(rows)), make(map[*matrix.Row]int, len(rows))
 	for i := range rows {
-		cells[i], keys[&rows[i]] = &rows[i], rows[i].Key(ignore...)
+		cells[i], keys[&rows[i]], places[&rows[i]] = &rows[i], rows[i].Key(ignore...), i
 	}
 	groups := slices.DeleteFunc(group.By(cells, func(row *matrix.Row) string { return keys[row] }), func(group []*matrix.Row) bool { return len(group) < 2 })
 	for _, row := range slices.Concat(groups...) {
@@ -145,7 +145,8 @@ func pairsAlong(rows []matrix.Row, by matrix.Column, ignore []string) []pair {
 	for _, group := range groups {
 		slices.SortFunc(group, func(a, b *matrix.Row) int { return order[by.Text(a)] - order[by.Text(b)] })
 		for _, row := range group[1:] {
-			pairs = append(pairs, pair{before: group[0], after: row, key: keys[row]})
+			a, b := places[group[0]], places[row]
+			pairs = append(pairs, pair{before: group[0], after: row, key: keys[row], rows: [2]int{min(a, b), max(a, b)}})
 		}
 	}
 	return pairs
@@ -220,29 +221,63 @@ func sideBySide(cells []*contrast, m metricSpec, by matrix.Column) []tableChange
 		}
 	}
 	var tableWide []tableChange
-	ofValues := group.By(tests, func(t pairedTest) string { return by.Text(t.after) })
+	measured := slices.DeleteFunc(slices.Clone(cells), func(c *contrast) bool { return c.repeats() == 0 })
+	ofValues := group.By(measured, func(c *contrast) string { return by.Text(c.after) })
 	for _, ofValue := range ofValues {
-		if len(ofValue) > 1 {
-			tableWide = append(tableWide, tableChangeOf(ofValue, by, m.alphaShare*sideTableAlpha/float64(len(ofValues))))
+		value, alpha := by.Text(ofValue[0].after), m.alphaShare*sideTableAlpha/float64(len(ofValues))
+		var w tableChange
+		switch own, _ := partition(tests, func(t pairedTest) bool { return by.Text(t.after) == value }); {
+		case len(own) > 1 && 2*len(own) > len(ofValue):
+			w = tableChangeOf(own, alpha)
+		case len(ofValue) >= minPeers:
+			w = pooledChangeOf(ofValue, alpha)
+		default:
+			continue
 		}
+		var row matrix.Row
+		_ = by.Set(&row, value) // A column reads what it has written.
+		w.id = row.Identity
+		tableWide = append(tableWide, w)
 	}
 	return tableWide
 }
 
+// pooledChangeOf returns the change that pairs share, with their scatter as the noise where
+// repeats do not show it. A slow spell moves all pairs of a block alike, so the blocks count
+// as the measurements. A steady trend has no scatter, and shrinks with the length of a block.
+func pooledChangeOf(cells []*contrast, alpha float64) tableChange {
+	shifts, blocks := mapped(cells, (*contrast).shift), float64(countBlocks(cells))
+	err := varianceOf(shifts).times(max(1/blocks, medianPenalty/float64(len(cells))))
+	err.value += 2 * math.Pow(minCPUDrift/blocks, 2)
+	shift := commonShift(shifts)
+	return tableChange{cells: cells, shift: shift, bounds: around(shift, err.margin(alpha))}
+}
+
+// countBlocks counts the stretches of the table that no pair leaves, which is how often the
+// run went from one value to the other: cells are measured in the order of their rows.
+func countBlocks(cells []*contrast) int {
+	blocks, end := 0, -1
+	for _, c := range slices.SortedFunc(slices.Values(cells), func(a, b *contrast) int { return a.rows[0] - b.rows[0] }) {
+		if c.rows[0] > end {
+			blocks++
+		}
+		end = max(end, c.rows[1])
+	}
+	return blocks
+}
+
 // tableChangeOf returns the change that all cells with one value of the column share.
-func tableChangeOf(tests []pairedTest, by matrix.Column, alpha float64) tableChange {
+func tableChangeOf(tests []pairedTest, alpha float64) tableChange {
 	var sum variance
 	for _, t := range tests {
 		sum = sum.plus(t.plannedError)
 	}
-	var row matrix.Row
-	_ = by.Set(&row, by.Text(tests[0].after)) // A column reads what it has written.
 	shifts := mapped(tests, func(t pairedTest) float64 { return t.planned })
 	shift, count := commonShift(shifts), float64(len(tests))
 	// Cells that disagree have no change in common, however precise each is.
 	sum.value = max(sum.value, count*math.Pow(robustSD(mapped(shifts, func(s float64) float64 { return s - shift })), 2))
 	return tableChange{
-		id: row.Identity, cells: mapped(tests, func(t pairedTest) *contrast { return t.contrast }),
+		cells: mapped(tests, func(t pairedTest) *contrast { return t.contrast }),
 		shift: shift, bounds: around(shift, sum.times(medianPenalty/(count*count)).margin(alpha)),
 	}
 }

@@ -1,9 +1,7 @@
 package compare_test
 
 import (
-	"cmp"
 	"flag"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -168,30 +166,18 @@ func TestSimulation(t *testing.T) {
 		{"side by side/cell -20%", sideBySide, 0.8, 1, false, namesFirstCell, 85, 100, 250},
 		{"side by side/table -10%", sideBySide, 1, 0.9, false, alarms, 95, 100, 40},
 	} {
-		t.Run(s.name, func(t *testing.T) {
-			t.Parallel()
-			random, hits := rand.New(rand.NewPCG(*simulationSeed, uint64(i))), 0
-			tables := cmp.Or(*simulatedTables, s.tables)
-			for range tables {
-				w := newWorld(random, simulatedCells, 0.03, 0.15)
-				if s.quiet {
-					w = newWorld(random, simulatedCells, 0.01, 0.02)
-				}
-				w.cell, w.table = s.cell, s.table
-				d, err := s.diff(w)
-				if err != nil {
-					t.Fatal(err)
-				}
-				checkIntervals(t, d)
-				if s.counts(d) {
-					hits++
-				}
+		simulate(t, s.name, i, s.tables, s.minPct, s.maxPct, func(t *testing.T, random *rand.Rand) bool {
+			w := newWorld(random, simulatedCells, 0.03, 0.15)
+			if s.quiet {
+				w = newWorld(random, simulatedCells, 0.01, 0.02)
 			}
-			rate := 100 * float64(hits) / float64(tables)
-			figure := fmt.Sprintf("%s: %.1f%% of %d tables", s.name, rate, tables)
-			if t.Log(figure); rate < s.minPct || rate > s.maxPct {
-				t.Errorf("want %v%% to %v%%", s.minPct, s.maxPct)
+			w.cell, w.table = s.cell, s.table
+			d, err := s.diff(w)
+			if err != nil {
+				t.Fatal(err)
 			}
+			checkIntervals(t, d)
+			return s.counts(d)
 		})
 	}
 }

@@ -117,6 +117,11 @@ func commonShift(shifts []float64) float64 {
 // robustSD is the standard deviation around 0, estimated so that outliers do not count.
 func robustSD(values []float64) float64 { return madToSD * median(mapped(values, math.Abs)) }
 
+// stepNoise is the standard deviation of a series, estimated so that a change of level does not count.
+func stepNoise(values []float64) float64 {
+	return robustSD(differences(values[1:], values)) / math.Sqrt2
+}
+
 // correlation is Pearson's r.
 func correlation(x, y []float64) float64 {
 	meanX, meanY, covariance := mean(x), mean(y), 0.0
@@ -152,6 +157,18 @@ func differences(values, less []float64) []float64 {
 		result[i] = values[i] - less[i]
 	}
 	return result
+}
+
+// partition returns the items that match, and the others.
+func partition[T any](items []T, matches func(T) bool) (matching, others []T) {
+	for _, item := range items {
+		if matches(item) {
+			matching = append(matching, item)
+		} else {
+			others = append(others, item)
+		}
+	}
+	return matching, others
 }
 
 func countFunc[T any](items []T, counts func(T) bool) int {

@@ -27,23 +27,33 @@ type batch struct {
 
 // separateRuns is the rule for two runs, which allows for drift between them.
 func separateRuns(cells []*contrast, m metricSpec) []tableChange {
+	markTimers(cells, m)
+	return boundTwoRuns(cells, m)
+}
+
+// boundTwoRuns is separateRuns for cells whose timers are marked.
+func boundTwoRuns(cells []*contrast, m metricSpec) []tableChange {
 	if cells = repeated(cells); len(cells) == 0 {
 		return nil
 	}
+	alpha := m.alphaShare * cellsAlpha / float64(len(cells))
+	timers, others := partition(cells, (*contrast).isTimer)
+	boundTimers(timers, alpha)
 	var rounds variance
 	betweenRuns := assumed(2 * m.drift * m.drift)
-	for _, b := range batchesOf(cells) {
+	for _, b := range batchesOf(others) {
 		// Repeats minutes apart say little about runs hours apart, so the
 		// variance between rounds is not divided by their number.
-		b.bound(m.alphaShare*cellsAlpha/float64(len(cells)), b.rounds.plus(betweenRuns).margin(m.alphaShare*driftAlpha))
-		rounds.value += b.rounds.value * float64(len(b.cells)) / float64(len(cells))
+		b.bound(alpha, b.rounds.plus(betweenRuns).margin(m.alphaShare*driftAlpha))
+		rounds.value += b.rounds.value * float64(len(b.cells)) / float64(len(others))
 		rounds.df = max(rounds.df, b.rounds.df)
 	}
 	if len(cells) < 2 {
 		return nil
 	}
-	shift := commonShift(mapped(cells, (*contrast).shift))
-	return []tableChange{{cells: cells, shift: shift, bounds: around(shift, rounds.plus(betweenRuns).margin(m.alphaShare*tableAlpha))}}
+	shifts := mapped(cells, (*contrast).shift)
+	shift := commonShift(shifts)
+	return []tableChange{{cells: cells, shifts: shifts, shift: shift, bounds: around(shift, rounds.plus(betweenRuns).margin(m.alphaShare*tableAlpha))}}
 }
 
 func batchesOf(cells []*contrast) []batch {

@@ -36,6 +36,8 @@ type contrast struct {
 	pair
 	old, now reading
 
+	// timerDrift is the standard deviation between runs of a figure that a timer sets, or else 0.
+	timerDrift float64
 	// bounds is nil where there is no measure of the noise.
 	bounds *interval
 	// noise is the part of the interval's margin that more repeats would shrink.
@@ -218,8 +220,10 @@ func hundredths(pct float64) matrix.Measured[float64] {
 
 // tableChange is the change that a table's cells have in common.
 type tableChange struct {
-	id     matrix.Identity
-	cells  []*contrast
+	id    matrix.Identity
+	cells []*contrast
+	// shifts has each cell's own change, where the rule compares separate runs.
+	shifts []float64
 	shift  float64
 	bounds interval
 }
