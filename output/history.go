@@ -22,6 +22,8 @@ type historyView struct {
 	keys   []field
 	// points has the oldest first.
 	points []changePoint
+	// oldSides has an entry for each run.
+	oldSides []compare.OldSide
 	// complete is for a page, which leaves out no change point.
 	complete bool
 }
@@ -34,7 +36,7 @@ type changePoint struct {
 
 func historyContent(h *matrix.History, s settings) content {
 	rows := h.Newest().Rows
-	v := historyView{History: h, naming: newNaming(h.Axes, rows), complete: s.format == FormatHTML}
+	v := historyView{History: h, naming: newNaming(h.Axes, rows), oldSides: compare.OldSides(h.Runs), complete: s.format == FormatHTML}
 	v.keys = v.naming.keyFields(rows)
 	for i := range h.Cells {
 		for _, trend := range h.Cells[i].Trends {
@@ -59,15 +61,26 @@ type changePointRecord struct {
 }
 
 func (v historyView) data() doc.Data {
+	// Runs with an old side have one more column. gocsv embeds only under an exported name.
+	type Point = changePointRecord
+	type sidesRecord struct {
+		Point
+		OldSideChanged bool `csv:"old_side_changed" json:"old_side_changed"`
+	}
 	columns := matrix.IdentityColumns(v.Axes)
-	data := doc.NewRecords[changePointRecord](dataColumns(columns))
+	plain, withSides := doc.NewRecords[changePointRecord](dataColumns(columns)), doc.NewRecords[sidesRecord](dataColumns(columns))
 	for _, p := range v.points {
-		data.Add(dataCells(columns, p.cell.Newest), changePointRecord{
+		cells, record := dataCells(columns, p.cell.Newest), changePointRecord{
 			Metric: doc.TextCell(string(p.metric)), Run: doc.TextCell(v.folder(p.Run)),
 			Before: figureCell(p.Before), After: figureCell(p.After), Change: stepCell(p.metric, p.Pct),
-		})
+		}
+		plain.Add(cells, record)
+		withSides.Add(cells, sidesRecord{record, v.mayBeOldSide(p)})
 	}
-	return data
+	if v.hasSides() {
+		return withSides
+	}
+	return plain
 }
 
 func stepCell(metric matrix.Metric, pct float64) doc.Cell {
@@ -87,7 +100,7 @@ func (v historyView) document() doc.Document {
 		return append(document, noMatch)
 	}
 	return slices.Concat(document, doc.Document{doc.Paragraph{Text: v.summary(), Style: doc.Strong}, v.tableWideChanges()},
-		v.changePoints(), v.trends(), v.charts(), v.naming.preface())
+		v.sides(), v.changePoints(), v.trends(), v.charts(), v.naming.preface())
 }
 
 // ownPoints leaves out those that a change of the whole table accounts for.
@@ -115,6 +128,9 @@ func (v historyView) summary() string {
 	case len(cells) == 0:
 		outcome = fmt.Sprintf("no change of level stands out from the noise in %s (threshold %v%%)", human.Plural(len(v.Cells), "cell"), v.ThresholdPct)
 	}
+	if slices.ContainsFunc(v.points, v.mayBeOldSide) {
+		outcome += ", but the old side changed too"
+	}
 	return fmt.Sprintf("%s, %s: %s.", human.Plural(len(v.Runs), "run"), span, outcome)
 }
 
@@ -131,7 +147,7 @@ func (v historyView) tableWideChanges() doc.List {
 			when = "Gradually, around "
 		}
 		list.Items = append(list.Items, doc.Item{
-			Text:  when + v.folder(first.Run) + ", the whole table: " + strings.Join(amounts, ", "),
+			Text:  when + v.folder(first.Run) + oldSideRemark(v.oldSideChanged(first.Run, first.Run)) + ", the whole table: " + strings.Join(amounts, ", "),
 			Style: stepCell(first.Metric, first.Pct).Style, Details: v.settingsChangedOn(first.Run),
 		})
 	}
@@ -157,7 +173,7 @@ func (v historyView) changePoints() doc.Document {
 		doc.Column{Name: "after", Align: doc.Right}, doc.Column{Name: "change", Align: doc.Right})}
 	var settings doc.List
 	for i, p := range points {
-		t.Rows = append(t.Rows, fieldCells(v.keys, p.cell.Newest, doc.TextCell(string(p.metric)), doc.TextCell(v.folder(p.Run)+p.uncertainty()),
+		t.Rows = append(t.Rows, fieldCells(v.keys, p.cell.Newest, doc.TextCell(string(p.metric)), doc.TextCell(v.folder(p.Run)+p.uncertainty()+oldSideRemark(v.mayBeOldSide(p))),
 			levelCell(p.metric, p.Before, p.cell.Rows[p.Run-1]), levelCell(p.metric, p.After, p.cell.Rows[p.Run]), stepCell(p.metric, p.Pct)))
 		if changed := v.settingsChangedOn(p.Run); len(changed) > 0 && (i == 0 || points[i-1].Run != p.Run) {
 			settings.Items = append(settings.Items, doc.Item{Text: "Also changed in " + v.folder(p.Run) + ":", Details: changed})

@@ -9,12 +9,16 @@ import (
 
 	"benchmatrix/internal/compare"
 	"benchmatrix/internal/doc"
+	"benchmatrix/internal/group"
 	"benchmatrix/internal/human"
 	"benchmatrix/matrix"
 )
 
-// maxMailed is the maximum number of items of each kind in a mail.
-const maxMailed = 4
+// The maximum number of items of each kind in a mail, and of targets in its first line.
+const (
+	maxMailed        = 4
+	maxMailedTargets = 10
+)
 
 // Mail is a short report in plain text on a run that had failures or regressions.
 // It is what run --quiet prints, for cron to send.
@@ -23,9 +27,12 @@ type Mail struct {
 	Result *matrix.Result
 	// Diff compares Result with a baseline.
 	Diff *matrix.Diff
+	// Against compares the sides of a Result that was run against an old side.
+	Against *matrix.Diff
 	// Warnings are listed after the cells.
 	Warnings []string
 	// Rerun returns the shell command that measures a cell again, or all cells for nil.
+	// In a run with two sides it should measure both, whichever side the cell names, if any.
 	Rerun func(*matrix.Identity) string
 	// Details is the shell command that shows the full result.
 	Details string
@@ -33,7 +40,7 @@ type Mail struct {
 
 // problem is one paragraph of a mail.
 type problem struct {
-	// cell is nil for the table as a whole.
+	// cell is nil for a change that many cells share.
 	cell        *matrix.Identity
 	what, cause string
 }
@@ -41,7 +48,7 @@ type problem struct {
 // Write writes the mail. It wraps no line, so that each command can be pasted.
 func (m Mail) Write(w io.Writer) error {
 	lines := []string{doc.Clean(m.headline())}
-	for _, problems := range [][]problem{m.failures(), m.regressions()} {
+	for _, problems := range [][]problem{m.failures(), m.regressionsAgainstOldSide(), m.regressionsSinceBaseline(), m.oldSideFailures()} {
 		for _, t := range problems[:min(len(problems), maxMailed)] {
 			lines = append(lines, "", doc.Clean(t.what), "  Likely cause: "+doc.Clean(t.cause))
 			if m.Rerun != nil {
@@ -52,7 +59,8 @@ func (m Mail) Write(w io.Writer) error {
 			lines = append(lines, "", "And "+human.Count(len(problems)-maxMailed)+" more like these.")
 		}
 	}
-	lines = slices.Concat(lines, mailSection("Changed since the baseline:", m.differences()), mailSection("Warnings:", m.Warnings))
+	lines = slices.Concat(lines, mailSection(doc.Clean("Differs from "+m.oldSideName()+":"), m.sideDifferences()),
+		mailSection("Changed since the baseline:", m.differences()), mailSection("Warnings:", m.Warnings))
 	if m.Details != "" {
 		lines = append(lines, "", "Details: "+m.Details)
 	}
@@ -73,13 +81,74 @@ func mailSection(title string, items []string) []string {
 
 func (m Mail) headline() string {
 	var sentences []string
-	if counts, _ := statusCounts(m.Result, matrix.StatusFailed, matrix.StatusSkipped, matrix.StatusPending); len(counts) > 0 {
-		sentences = append(sentences, fmt.Sprintf("%s of %s.", andList(counts), human.Plural(len(m.Result.Rows), "cell")))
+	now, _ := compare.SplitSides(m.Result)
+	if counts, _ := statusCounts(now, matrix.StatusFailed, matrix.StatusSkipped, matrix.StatusPending); len(counts) > 0 {
+		sentences = append(sentences, fmt.Sprintf("%s of %s.", andList(counts), human.Plural(len(now.Rows), "cell")))
 	}
-	if m.Diff != nil && m.Diff.Regressed() {
-		sentences = append(sentences, newDiffView(m.Diff).summary())
+	if n := len(m.oldSideFailures()); n > 0 {
+		sentences = append(sentences, human.Plural(n, "cell")+" not ok on the old side only.")
+	}
+	if worse := worseCells(m.Against); len(worse) > 0 {
+		size := amount(worse[0])
+		if len(worse) > 1 {
+			size = "up to " + size
+		}
+		sentences = append(sentences, fmt.Sprintf("Against %s, %s of %s got worse (%s).", m.oldSideName(), human.Count(len(worse)), human.Plural(m.Against.Matched, "cell"), size))
+	}
+	if m.Diff.Regressed() {
+		// The summary would call a change that one target's cells share a change of the table.
+		counted := *m.Diff
+		counted.Changes = slices.DeleteFunc(slices.Clone(counted.Changes), func(c matrix.Change) bool {
+			return c.Metric == matrix.MetricServerCPU || c.IsTableWide() && len(targetsOf(m.Diff, &c)) == 1
+		})
+		if counted.Regressed() {
+			sentences = append(sentences, newDiffView(&counted).summary())
+		}
+	}
+	for _, verdict := range []matrix.Verdict{matrix.VerdictWorse, matrix.VerdictBetter} {
+		if targets := m.changedTargets(verdict); len(targets) > 0 {
+			sentences = append(sentences, fmt.Sprintf("Targets that got %s: %s.", verdict, strings.Join(truncate(targets, maxMailedTargets), ", ")))
+		}
 	}
 	return joinKnown(": ", m.Result.Path, strings.Join(sentences, " "))
+}
+
+// speedChanges returns the changes with the verdict, but for those of the server's CPU time. The diff may be nil.
+func speedChanges(d *matrix.Diff, verdict matrix.Verdict) []*matrix.Change {
+	if d == nil {
+		return nil
+	}
+	return diffView{Diff: d}.pick(func(c *matrix.Change) bool { return c.Verdict == verdict && c.Metric != matrix.MetricServerCPU })
+}
+
+// worseCells has one change for each cell that got worse, the worst first.
+func worseCells(d *matrix.Diff) []*matrix.Change {
+	return onePerCell(slices.DeleteFunc(speedChanges(d, matrix.VerdictWorse), (*matrix.Change).IsTableWide))
+}
+
+// targetsOf returns the targets that a change is about: for one of the whole table, all that were compared.
+func targetsOf(d *matrix.Diff, c *matrix.Change) (targets []string) {
+	if !c.IsTableWide() || c.Target != "" {
+		return []string{c.Target}
+	}
+	for _, cell := range d.Changes {
+		if cell.Metric == c.Metric && !cell.IsTableWide() && !slices.Contains(targets, cell.Target) {
+			targets = append(targets, cell.Target)
+		}
+	}
+	return targets
+}
+
+// changedTargets names the targets with a change of their own, the most changed first.
+func (m Mail) changedTargets(verdict matrix.Verdict) (names []string) {
+	for _, d := range []*matrix.Diff{m.Against, m.Diff} {
+		for _, c := range speedChanges(d, verdict) {
+			if targets := targetsOf(d, c); len(targets) == 1 && !slices.Contains(names, targets[0]) {
+				names = append(names, targets[0])
+			}
+		}
+	}
+	return names
 }
 
 // cellName has the matrix only where there are several.
@@ -90,61 +159,85 @@ func (m Mail) cellName(id matrix.Identity) string {
 	return id.String()
 }
 
-// failures puts the cells that were ok in the baseline first.
+func (m Mail) failure(row *matrix.Row) problem {
+	t := problem{&row.Identity, string(row.Status) + ": " + m.cellName(row.Identity), cmp.Or(evidence(row), "none was found.")}
+	if errors := errorCount(row); errors.Value > 0 {
+		t.what += fmt.Sprintf(": %s of %s failed", human.Count(errors.Value), human.Plural(row.Sent.Value, "request"))
+	}
+	return t
+}
+
+// failures puts the cells first that are ok on the old side or were so in the baseline.
 func (m Mail) failures() []problem {
-	broke := map[*matrix.Row]bool{}
-	if m.Diff != nil {
-		for _, c := range m.Diff.Changes {
-			broke[c.After] = broke[c.After] || c.Verdict == matrix.VerdictBroke
+	now, old := compare.SplitSides(m.Result)
+	broke := map[string]bool{}
+	for _, c := range speedChanges(m.Diff, matrix.VerdictBroke) {
+		if old == nil {
+			broke[c.Key()] = true
+		} else if c.Axis(matrix.SideAxis) == matrix.SideNew {
+			broke[compare.WithoutSide(c.Identity).Key()] = true
 		}
 	}
 	var fresh, known []problem
-	for i := range m.Result.Rows {
-		row := &m.Result.Rows[i]
+	for i := range now.Rows {
+		row := &now.Rows[i]
 		if isOK(row) {
 			continue
 		}
-		t := problem{&row.Identity, string(row.Status) + ": " + m.cellName(row.Identity), cmp.Or(evidence(row), "none was found.")}
-		if errors := errorCount(row); errors.Value > 0 {
-			t.what += fmt.Sprintf(": %s of %s failed", human.Count(errors.Value), human.Plural(row.Sent.Value, "request"))
+		t, twin := m.failure(row), old[row.Key()]
+		if twin != nil && !isOK(twin) {
+			t.what += " (the old side too: " + string(twin.Status) + ")"
 		}
-		if broke[row] {
+		switch {
+		case twin != nil && isOK(twin):
+			t.what += " (broke: it is ok on the old side)"
+			fresh = append(fresh, t)
+		case broke[row.Key()]:
 			t.what += " (broke: it was ok in the baseline)"
 			fresh = append(fresh, t)
-		} else {
+		default:
 			known = append(known, t)
 		}
 	}
 	return append(fresh, known...)
 }
 
+// oldSideFailures are the cells that are not ok on the old side only, and so were not compared.
+func (m Mail) oldSideFailures() (problems []problem) {
+	now, old := compare.SplitSides(m.Result)
+	for i := range now.Rows {
+		if !isOK(&now.Rows[i]) {
+			delete(old, now.Rows[i].Key())
+		}
+	}
+	for _, row := range m.Result.Rows {
+		if twin := old[compare.WithoutSide(row.Identity).Key()]; twin != nil && row.Axis(matrix.SideAxis) == matrix.SideOld && !isOK(twin) {
+			t := m.failure(twin)
+			t.what = "on the old side only, " + t.what
+			problems = append(problems, t)
+		}
+	}
+	return problems
+}
+
 func evidence(row *matrix.Row) string {
 	return joinKnown(": ", human.Codes(row.Causes), row.Note)
 }
 
-func (m Mail) regressions() []problem {
-	if m.Diff == nil {
-		return nil
-	}
-	worse := diffView{Diff: m.Diff}.pick(func(c *matrix.Change) bool { return c.Verdict == matrix.VerdictWorse })
-	unknown := "no limit was seen, and nothing recorded about the setting has changed."
-	switch {
-	case len(m.differences()) > 0:
-		unknown = "no limit was seen; see what has changed, below."
-	case m.Diff.Old.Run == nil:
-		unknown = "no limit was seen."
-	}
-	var problems []problem
-	for _, c := range onePerCell(worse) {
-		t := problem{what: "worse: the table as a whole", cause: "something that all cells share: the server, its machine or other work on it."}
-		if !c.IsTableWide() {
-			t = problem{&c.Identity, "worse: " + m.cellName(c.Identity), cmp.Or(evidence(c.After), unknown)}
+// sharedRegressions has a paragraph for the table, or for each target whose cells got worse together.
+func (m Mail) sharedRegressions(unknown string) (problems []problem) {
+	shared := slices.DeleteFunc(speedChanges(m.Diff, matrix.VerdictWorse), func(c *matrix.Change) bool { return !c.IsTableWide() })
+	subject := func(c *matrix.Change) problem {
+		if targets := targetsOf(m.Diff, c); len(targets) == 1 {
+			return problem{what: "worse: most cells of target " + targets[0], cause: unknown}
 		}
+		return problem{what: "worse: the table as a whole", cause: "something that its targets share: the server, its machine or other work on it."}
+	}
+	for _, changes := range group.By(shared, subject) {
+		t := subject(changes[0])
 		var amounts []string
-		for _, other := range worse {
-			if other.After == c.After && len(problems) < maxMailed {
-				amounts = append(amounts, amountWithFigures(other))
-			}
+		for _, c := range changes {
+			amounts = append(amounts, amount(c))
 		}
 		t.what += ": " + strings.Join(amounts, ", ")
 		problems = append(problems, t)
@@ -152,9 +245,55 @@ func (m Mail) regressions() []problem {
 	return problems
 }
 
+// cellRegressions has a paragraph for each cell that got worse. The targets take turns, so
+// that the many cells of one do not push the others out of the mail.
+func cellRegressions(d *matrix.Diff, title func(matrix.Identity) string, unknown string) (problems []problem) {
+	cells, turns, taken := worseCells(d), map[*matrix.Change]int{}, map[string]int{}
+	for _, c := range cells {
+		turns[c] = taken[c.Target]
+		taken[c.Target]++
+	}
+	slices.SortStableFunc(cells, func(a, b *matrix.Change) int { return turns[a] - turns[b] })
+	for i, c := range cells {
+		var amounts []string
+		for j := 0; i < maxMailed && j < len(d.Changes); j++ {
+			if other := &d.Changes[j]; other.After == c.After && other.Verdict == matrix.VerdictWorse {
+				amounts = append(amounts, amountWithFigures(other, d.By.Name != ""))
+			}
+		}
+		problems = append(problems, problem{&c.Identity, title(c.Identity) + ": " + strings.Join(amounts, ", "), cmp.Or(evidence(c.After), unknown)})
+	}
+	return problems
+}
+
+func (m Mail) regressionsSinceBaseline() []problem {
+	if m.Diff == nil {
+		return nil
+	}
+	unknown := "no limit was seen, and nothing recorded about the setting has changed."
+	switch {
+	case len(m.differences()) > 0:
+		unknown = "no limit was seen; see what has changed, below."
+	case m.Diff.Old.Run == nil:
+		unknown = "no limit was seen."
+	}
+	title := func(id matrix.Identity) string { return "worse: " + m.cellName(id) }
+	return append(m.sharedRegressions(unknown), cellRegressions(m.Diff, title, unknown)...)
+}
+
+func (m Mail) regressionsAgainstOldSide() []problem {
+	unknown := "no limit was seen."
+	if len(m.sideDifferences()) > 0 {
+		unknown = "no limit was seen; see what differs, below."
+	}
+	return cellRegressions(m.Against, func(id matrix.Identity) string {
+		return "worse than " + m.oldSideName() + ": " + m.cellName(compare.WithoutSide(id))
+	}, unknown)
+}
+
 // amountWithFigures and differences avoid symbols, as cron's mail often declares no character set.
-func amountWithFigures(c *matrix.Change) string {
-	if c.IsTableWide() || !c.Pct.Known {
+func amountWithFigures(c *matrix.Change, withInterval bool) string {
+	if !c.Pct.Known {
 		return amount(c)
 	}
 	side := func(row *matrix.Row, value float64) string {
@@ -163,7 +302,11 @@ func amountWithFigures(c *matrix.Change) string {
 		}
 		return valueCell(c.Metric, value).Shown()
 	}
-	return fmt.Sprintf("%s (%s to %s)", amount(c), side(c.Before, c.Old.Value), side(c.After, c.New.Value))
+	figures := side(c.Before, c.Old.Value) + " to " + side(c.After, c.New.Value)
+	if withInterval && (c.LowPct.Known || c.HighPct.Known) {
+		figures += "; interval " + intervalCell(c).Shown()
+	}
+	return fmt.Sprintf("%s (%s)", amount(c), figures)
 }
 
 func (m Mail) differences() []string {
@@ -171,4 +314,23 @@ func (m Mail) differences() []string {
 		return nil
 	}
 	return settingChanges(m.Diff.Old, m.Result, "->")
+}
+
+// oldSide is empty if the result does not record one.
+func (m Mail) oldSide() *matrix.Against {
+	return cmp.Or(cmp.Or(m.Result.Run, &matrix.RunInfo{}).Against, &matrix.Against{})
+}
+
+func (m Mail) oldSideName() string { return cmp.Or(m.oldSide().Name, "the old side") }
+
+// sideDifferences names the files and other things that differ between the sides.
+func (m Mail) sideDifferences() (names []string) {
+	for _, d := range m.oldSide().Differences {
+		name := d.Name
+		if lines := len(d.Lines) + d.Omitted; lines > 0 {
+			name += " (" + human.Plural(lines, "line") + ")"
+		}
+		names = append(names, name)
+	}
+	return names
 }
