@@ -18,15 +18,17 @@ const starterName = "bench.hcl"
 
 func initCommand(c *console) *cobra.Command {
 	command := &cobra.Command{
-		Use:   "init [URL | -- ab ARGS]",
+		Use:   "init [URL | FILE | -- ab ARGS]",
 		Short: "Write a starter bench.hcl",
 		Long: `Init writes a commented bench.hcl that measures URL, or without one the built-in
-server. Given an ab command line, it writes the file that does the same, and names
-each flag that it cannot carry over. It never overwrites a file.`,
+server. Given the configuration FILE of nginx or Apache, it writes a file that runs
+a private instance of it on loopback, so that you can edit FILE and test the edit
+with "run --against HEAD". Given an ab command line, it writes the file that does
+the same, and names each flag that it cannot carry over. It never overwrites a file.`,
 		Example: `  benchmatrix init
   benchmatrix init http://127.0.0.1:8080/index.html
+  benchmatrix init nginx.conf
   benchmatrix init -- ab -k -n 10000 -c 50 http://127.0.0.1:8080/index.html`,
-		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {
 			text, notices, err := starterFile(command, args)
 			if err != nil {
@@ -59,9 +61,23 @@ func starterFile(command *cobra.Command, args []string) (text []byte, notices []
 		if err := arguments(0, 1)(command, args); err != nil {
 			return nil, nil, err
 		}
-		text, err = starter.File(strings.Join(args, ""))
+		text, notices, err = fromURLOrFile(strings.Join(args, ""))
 	}
 	return text, notices, badInput(err)
+}
+
+func fromURLOrFile(argument string) (text []byte, notices []string, err error) {
+	if _, err := os.Lstat(argument); err == nil || errors.Is(err, fs.ErrPermission) {
+		text, notices, err = starter.FromConfig(argument)
+		for i := range notices {
+			notices[i] = "warning: " + notices[i]
+		}
+		return text, notices, err
+	}
+	if text, err = starter.File(argument); err != nil && !strings.Contains(argument, "://") {
+		err = fmt.Errorf("there is no such file, and %w", err)
+	}
+	return text, nil, err
 }
 
 func createFile(path string, text []byte) error {
