@@ -3,15 +3,18 @@
 #   benchmatrix run examples/apache-workers.hcl
 #
 # This starts an Apache of its own on loopback for each setting, and takes about
-# a minute and a half. It needs Debian's apache2 package, and no privileges.
-# docs/tuning.md walks through the result.
+# 40 seconds. It needs Debian's apache2 package, and no privileges. Then test a
+# larger pool, as docs/tuning.md does:
+#
+#   benchmatrix run examples/apache-workers.hcl --var workers=200 --against workers=40 \
+#     --only target=slow --only keep_alive=Off
 
-variable "port" { default = 18080 }
+variable "workers" { default = 40 }
 variable "repeats" { default = 1 }
 variable "apache" { default = "/usr/sbin/apache2" }
 variable "modules" { default = "/usr/lib/apache2/modules" }
 
-base_url = "http://127.0.0.1:${var.port}"
+base_url = "http://127.0.0.1:${server.port}"
 
 target "small" { size = 1500 }
 
@@ -28,19 +31,18 @@ server "apache" {
     "www/slow"  = local.page
     "httpd.conf" = templatefile("apache-workers.conf.tpl", {
       dir        = server.dir
-      port       = var.port
+      port       = server.port
       modules    = var.modules
-      workers    = axis.workers
+      workers    = var.workers
       keep_alive = axis.keep_alive
     })
   }
   command   = [var.apache, "-f", "${server.dir}/httpd.conf", "-DFOREGROUND"]
-  ready     = "http://127.0.0.1:${var.port}/small"
+  ready     = "http://127.0.0.1:${server.port}/small"
   error_log = "${server.dir}/error.log"
 }
 
 matrix "workers" {
-  axis "workers" { values = [40, 200] }
   axis "keep_alive" { values = ["On", "Off"] }
 
   server      = "apache"

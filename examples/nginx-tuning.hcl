@@ -8,10 +8,9 @@
 #
 #   benchmatrix diff results/nginx-tuning/latest --by processes
 
-variable "port" { default = 18081 }
 variable "nginx" { default = "/usr/sbin/nginx" }
 
-base_url = "http://127.0.0.1:${var.port}"
+base_url = "http://127.0.0.1:${server.port}"
 
 target "small" { size = 1500 }
 
@@ -19,13 +18,12 @@ server "nginx" {
   files = {
     "www/small" = format("%1500s", "")
     "nginx.conf" = templatefile("nginx-tuning.conf.tpl", {
-      port        = var.port
+      port        = server.port
       processes   = axis.processes
       connections = axis.connections
     })
   }
   command   = [var.nginx, "-p", server.dir, "-e", "error.log", "-c", "nginx.conf"]
-  ready     = "http://127.0.0.1:${var.port}/small"
   error_log = "${server.dir}/error.log"
 }
 
