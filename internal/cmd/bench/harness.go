@@ -38,6 +38,7 @@ const (
 type harness struct {
 	options
 	ctx        context.Context
+	serverCore int
 	clientCore int
 	clients    []client
 	missing    []string
@@ -113,6 +114,7 @@ func (h *harness) pinCores() error {
 		if usable.IsSet(core) {
 			if seen++; seen == 1 {
 				ours.Set(core)
+				h.serverCore = core
 			}
 			h.clientCore = core
 		}
@@ -132,6 +134,11 @@ type usage struct {
 }
 
 func (h *harness) execute(t *trial, timeout time.Duration, arguments ...string) usage {
+	return h.executeUpTo(t, 0, timeout, arguments...)
+}
+
+// executeUpTo is execute for a command that may also exit with a status up to maxStatus.
+func (h *harness) executeUpTo(t *trial, maxStatus int, timeout time.Duration, arguments ...string) usage {
 	ctx, cancel := context.WithTimeout(h.ctx, timeout)
 	defer cancel()
 	command := exec.CommandContext(ctx, "taskset", slices.Concat([]string{"-c", strconv.Itoa(h.clientCore)}, arguments)...)
@@ -148,7 +155,7 @@ func (h *harness) execute(t *trial, timeout time.Duration, arguments ...string) 
 	if ctx.Err() != nil {
 		t.Fatalf("it had not finished after %s", human.Duration(used.wall))
 	}
-	if err != nil {
+	if status := command.ProcessState.ExitCode(); err != nil && (status < 1 || status > maxStatus) {
 		t.Fatalf("%v: %s %s", err, lastLine(stderr.String()), lastLine(used.stdout))
 	}
 	used.cpu = command.ProcessState.UserTime() + command.ProcessState.SystemTime()
@@ -193,18 +200,22 @@ func lastLine(text string) string {
 	return human.OneLine(text[strings.LastIndexByte(text, '\n')+1:])
 }
 
+func measuredOn() string {
+	machine := host.Machine()
+	return fmt.Sprintf("Measured on %s (%s), Linux %s, %s.",
+		cmp.Or(machine.CPU, machine.Arch), human.Plural(machine.Cores, "core"), machine.Kernel, runtime.Version())
+}
+
 // method says how and on what the figures were measured.
 func (h *harness) method() string {
-	machine := host.Machine()
 	nginx, _ := testbed.Find("nginx")
 	banner, _ := exec.Command(nginx, "-v").CombinedOutput()
-	text := fmt.Sprintf("Measured on %s (%s), Linux %s, %s. One worker of %s and the client\n"+
+	text := fmt.Sprintf("%s One worker of %s and the client\n"+
 		"each have a core, and talk over loopback. The clients take turns, %d s at a time, each against a\n"+
 		"fresh server. A figure is the median of %s, with the lowest and highest in brackets; the matrix\n"+
 		"and the unchanged server get %s.\n\nCPU is the whole process's user and system time, per good request. With new connections\n"+
 		"h2load gets a number of requests in place of a time, which it would overrun.\n\n",
-		cmp.Or(machine.CPU, machine.Arch), human.Plural(machine.Cores, "core"), machine.Kernel, runtime.Version(),
-		strings.TrimPrefix(lastLine(string(banner)), "nginx version: "), h.seconds,
+		measuredOn(), strings.TrimPrefix(lastLine(string(banner)), "nginx version: "), h.seconds,
 		human.Plural(h.rounds, "round"), human.Plural(h.matrixRounds, "round"))
 	if len(h.missing) > 0 {
 		text += "Not installed, and left out: " + strings.Join(h.missing, ", ") + ".\n\n"

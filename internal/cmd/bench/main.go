@@ -22,9 +22,14 @@ import (
 type options struct {
 	only, clients, binary, matrixFile string
 	rounds, matrixRounds, seconds     int
+	tries                             int
 }
 
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == workServerCommand {
+		fmt.Fprintln(os.Stderr, "bench:", runWorkServer(os.Args[2:]))
+		os.Exit(1)
+	}
 	var o options
 	flag.StringVar(&o.only, "only", "*", "`scenarios` to run, with commas and wildcards: "+strings.Join(scenarioNames(), ", "))
 	flag.StringVar(&o.clients, "clients", "*", "`clients` to run, with commas: "+strings.Join(clientNames(), ", "))
@@ -33,9 +38,10 @@ func main() {
 	flag.IntVar(&o.rounds, "rounds", 5, "rounds, each of which runs every client once")
 	flag.IntVar(&o.matrixRounds, "matrix-rounds", 1, "rounds of the scenarios matrix and unchanged, which take minutes each")
 	flag.IntVar(&o.seconds, "seconds", 3, "length of one client's run")
+	flag.IntVar(&o.tries, "tries", 20, "tries of each row of the scenario against; one try of all rows takes up to 4 minutes")
 	flag.Parse()
-	if flag.NArg() > 0 || min(o.rounds, o.matrixRounds, o.seconds) < 1 {
-		fmt.Fprintln(os.Stderr, "bench takes only flags, and rounds and seconds must be at least 1")
+	if flag.NArg() > 0 || min(o.rounds, o.matrixRounds, o.seconds, o.tries) < 1 {
+		fmt.Fprintln(os.Stderr, "bench takes only flags, and rounds, seconds and tries must be at least 1")
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -62,10 +68,15 @@ func run(ctx context.Context, o options, stdout, stderr io.Writer) error {
 			results = append(results, h.runScenario(s, stderr))
 		}
 	}
-	if _, err := io.WriteString(stdout, h.method()+render(results)); err != nil {
+	var text string
+	if len(results) > 0 {
+		text = h.method() + render(results) + "\n"
+	}
+	comparisons, failed := h.runAgainst(chosen, stderr)
+	if _, err := fmt.Fprintln(stdout, strings.TrimSpace(text+comparisons)); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(results, func(r result) bool { return r.subjectFailed }) {
+	if failed || slices.ContainsFunc(results, func(r result) bool { return r.subjectFailed }) {
 		return errors.New("benchmatrix had a run with errors; see the notes")
 	}
 	return context.Cause(ctx)

@@ -85,6 +85,10 @@ func scenarioNames() (names []string) {
 	for _, s := range scenarios() {
 		names = append(names, s.name)
 	}
+	names = append(names, allKnownChanges)
+	for _, k := range knownChanges {
+		names = append(names, k.name)
+	}
 	return names
 }
 
