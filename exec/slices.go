@@ -14,6 +14,8 @@ import (
 const (
 	// minSlice is short against the changes in a machine's speed, so both sides meet the same.
 	minSlice = 20 * time.Millisecond
+	// Each connection adds a millisecond up to this length, as many take longer to get going again.
+	manyConnectionsSlice = 40 * time.Millisecond
 	// A slice lasts for this many latencies, so that its start and its drain are a small part of it.
 	latenciesPerSlice = 20
 	// requestsPerSlice is the least that a rate must start in one.
@@ -84,7 +86,7 @@ func sliceLength(slicers []*slicer) time.Duration {
 	}
 	length := minSlice
 	for _, s := range slicers {
-		length = max(length, latenciesPerSlice*s.soFar.Mean, s.soFar.Max)
+		length = max(length, latenciesPerSlice*s.soFar.Mean, s.soFar.Max, min(time.Duration(s.job.Concurrency)*time.Millisecond, manyConnectionsSlice))
 		if rate := s.job.Rate; rate > 0 {
 			length = max(length, time.Duration(requestsPerSlice/rate*float64(time.Second)))
 		}

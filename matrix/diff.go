@@ -69,7 +69,8 @@ type Change struct {
 	RepeatsNeeded int
 }
 
-// IsTableWide reports whether the change is the one that the cells share.
+// IsTableWide reports whether the change is one that the cells share: those of the
+// whole table, or of its Target if it has one.
 func (c *Change) IsTableWide() bool { return c.Before == nil && c.After == nil }
 
 // Significant reports whether the verdict is neither VerdictUnsure nor VerdictSame.

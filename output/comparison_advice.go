@@ -160,7 +160,7 @@ func (v diffView) deferredRemedy(changes []*matrix.Change) string {
 		server = "the " + v.By.Text(row) + " side"
 	}
 	return fmt.Sprintf("%s did %s%.0f%% of its work after its load had paused. That can flatter it, so the interval allows for it. "+
-		"Longer cells, with slice = \"off\", leave less to put off.", server, byCount(len(changes), "", "up to "), row.DeferredPct.Value)
+		"Longer cells, with a budget that holds ten rounds of them, leave less to put off.", server, byCount(len(changes), "", "up to "), row.DeferredPct.Value)
 }
 
 func (k comparison) method() string {

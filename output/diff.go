@@ -92,7 +92,7 @@ func (v diffView) data() doc.Data {
 		c := &v.Changes[i]
 		cells := dataCells(columns, &matrix.Row{Identity: c.Identity})
 		for j, column := range columns {
-			if c.IsTableWide() && column.Name != colMatrix.Name && column.Name != v.By.Name {
+			if column.Name != colMatrix.Name && v.spans(c, column) {
 				cells[j] = doc.Cell{}
 			}
 		}
@@ -129,8 +129,6 @@ func changeCell(pct matrix.Measured[float64]) doc.Cell {
 	}
 	return doc.Cell{Kind: doc.Number, Value: strconv.FormatFloat(pct.Value, 'f', -1, 64), Display: human.SignedPct(pct.Value)}
 }
-
-func signedPct(pct float64) string { return human.SignedPct(pct) }
 
 func intervalCell(c *matrix.Change) doc.Cell {
 	if text := compare.IntervalText(c); text != "" {
@@ -264,7 +262,7 @@ func (v diffView) figures(changes []*matrix.Change) doc.Table {
 	for _, c := range changes {
 		cells := fieldCells(keys, &matrix.Row{Identity: c.Identity})
 		for i := range cells {
-			if c.IsTableWide() && (i >= len(v.naming.varying) || v.naming.varying[i].Name != v.By.Name) {
+			if c.IsTableWide() && (i >= len(v.naming.varying) || v.spans(c, v.naming.varying[i])) {
 				cells[i] = doc.TextCell("(all)")
 			}
 		}
@@ -280,7 +278,15 @@ func (v diffView) figures(changes []*matrix.Change) doc.Table {
 	return t
 }
 
+// spans reports whether a change is shared by cells with any value of the column.
+func (v diffView) spans(c *matrix.Change, column matrix.Column) bool {
+	return c.IsTableWide() && column.Name != v.By.Name && (column.Name != colTarget.Name || c.Target == "")
+}
+
 func (v diffView) name(c *matrix.Change) string {
+	if c.IsTableWide() && c.Target != "" {
+		return "target " + c.Target + " as a whole"
+	}
 	if c.IsTableWide() {
 		return "the table as a whole"
 	}

@@ -8,6 +8,7 @@ import (
 
 	"benchmatrix/internal/compare"
 	"benchmatrix/internal/doc"
+	"benchmatrix/internal/group"
 	"benchmatrix/internal/human"
 	"benchmatrix/matrix"
 )
@@ -48,8 +49,10 @@ func (v diffView) summary() string {
 	}
 	var parts []string
 	for _, verdict := range []matrix.Verdict{matrix.VerdictBroke, matrix.VerdictWorse, matrix.VerdictFixed, matrix.VerdictBetter} {
-		for _, c := range onePerCell(v.pick(func(c *matrix.Change) bool { return counts(c) && c.IsTableWide() && c.Verdict == verdict })) {
-			parts = append(parts, fmt.Sprintf("the table as a whole got %s (%s)", verdict, amount(c)))
+		shared := v.pick(func(c *matrix.Change) bool { return counts(c) && c.IsTableWide() && c.Verdict == verdict })
+		for _, changes := range group.By(shared, v.name) {
+			c := onePerCell(changes)[0]
+			parts = append(parts, fmt.Sprintf("%s got %s (%s)", v.name(c), verdict, amount(c)))
 		}
 		switch cells := v.cellsWith(verdict); {
 		case len(cells) == 0:

@@ -140,7 +140,7 @@ func (v historyView) tableWideChanges() doc.List {
 		first := points[0]
 		var amounts []string
 		for _, p := range points {
-			amounts = append(amounts, string(p.Metric)+" "+signedPct(p.Pct))
+			amounts = append(amounts, string(p.Metric)+" "+human.SignedPct(p.Pct))
 		}
 		when := "From "
 		if first.Gradual {

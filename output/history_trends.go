@@ -205,7 +205,7 @@ func (v historyView) trendLine(cell *matrix.CellHistory, trend matrix.Trend) doc
 		}
 	}
 	for _, step := range trend.ChangePoints {
-		points[step.Run].Mark, points[step.Run].Hint = doc.Notable, v.folder(step.Run)+": "+signedPct(step.Pct)
+		points[step.Run].Mark, points[step.Run].Hint = doc.Notable, v.folder(step.Run)+": "+human.SignedPct(step.Pct)
 	}
 	return doc.Line{Points: points}
 }

@@ -49,6 +49,21 @@ func TestAMailBlamesTheTableOnlyForSeveralTargets(t *testing.T) {
 		"worse: the table as a whole: rps -40.0%", "its machine", "Targets that got worse: php, css. Targets that got better: img.", "worse: css, 1 connection")
 }
 
+func TestADiffNamesTheTargetWhoseCellsChangedTogether(t *testing.T) {
+	table := func(rps float64) *matrix.Result {
+		return &matrix.Result{Rows: []matrix.Row{nightlyRow("php", 1, rps), nightlyRow("php", 2, rps), nightlyRow("css", 1, 1000)}}
+	}
+	diff, err := compare.Diff([]*matrix.Result{table(1000)}, table(600), compare.Options{ThresholdPct: 5})
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := func(format output.Format) string {
+		return render(t, func(w io.Writer) error { return output.WriteDiff(w, diff, output.Options{Format: format}) })
+	}
+	contains(t, text(output.FormatTable), "target php as a whole got worse (rps -40.0%)", "php (all) rps")
+	contains(t, text(output.FormatCSV), "*,php,,")
+}
+
 func TestAMailAgainstAnOldSide(t *testing.T) {
 	run := &matrix.Result{Run: &matrix.RunInfo{Against: &matrix.Against{
 		Name: "v1.0", Differences: []matrix.TextDiff{{Name: "nginx.conf of server nginx", Lines: make([]matrix.DiffLine, 2)}},

@@ -25,7 +25,7 @@ func (f *runFlags) mail(unfiltered *matrix.Plan, result *matrix.Result, base exe
 		}
 	}
 	return output.Mail{
-		Result: result, Diff: diff, Warnings: f.warnings, Details: strings.Join(details, " "),
+		Result: result, Diff: diff, Against: against, Warnings: f.warnings, Details: strings.Join(details, " "),
 		Rerun: func(cell *matrix.Identity) string { return f.rerunCommand(unfiltered, cell) },
 	}
 }

@@ -70,8 +70,8 @@ func (f *runFlags) rerunCommand(plan *matrix.Plan, cell *matrix.Identity) string
 	if f.options.Budget > 0 {
 		words = append(words, "--budget", f.options.Budget.String())
 	}
-	if pct := *f.diff.ThresholdPct; plan.Against != nil && pct != exec.DefaultThresholdPct {
-		words = append(words, "--threshold", fmt.Sprint(pct))
+	if plan.Against != nil && *f.diff.ThresholdPct != exec.DefaultThresholdPct {
+		words = append(words, "--threshold", fmt.Sprint(*f.diff.ThresholdPct))
 	}
 	if f.options.Lock != "" {
 		words = append(words, "--lock", shellWord(absolute(f.options.Lock)))

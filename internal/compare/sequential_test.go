@@ -90,3 +90,12 @@ func TestMoreComparisonsWidenEachInterval(t *testing.T) {
 		t.Errorf("up to %v alone, and %v as one of 90", one.HighPct.Value, many.HighPct.Value)
 	}
 }
+
+func TestSortingATableLeavesTheOldSideOld(t *testing.T) {
+	old, now := sides(matrix.InstanceFresh, steady(0.8, 8)...)
+	old.Axes, now.Axes = []matrix.AxisValue{{Name: "side", Value: "old"}}, []matrix.AxisValue{{Name: "side", Value: "new"}}
+	d, err := compare.DiffBy(&matrix.Result{Axes: []string{"side"}, Rows: []matrix.Row{*now, *old}}, "side", compare.Options{ThresholdPct: 5})
+	if err != nil || !d.Regressed() || d.First != "old" || d.Method != matrix.MethodSequential {
+		t.Errorf("got %+v, %v", d, err)
+	}
+}

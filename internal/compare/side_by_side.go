@@ -54,12 +54,13 @@ func DiffBy(result *matrix.Result, column string, options Options) (*matrix.Diff
 	}
 	d := &matrix.Diff{Method: matrix.MethodSideBySide, ThresholdPct: options.ThresholdPct, Old: result, New: result, Axes: result.Axes, By: by}
 	pairs := pairsAlong(result.Rows, by, ignore)
+	putOldSideFirst(pairs, result, by)
 	if len(pairs) == 0 {
 		return nil, fmt.Errorf("%s has %w that differ only in %s", result.Path, ErrNoPairs, by.Name)
 	}
 	d.First = by.Text(pairs[0].before)
 	fixed := slices.DeleteFunc(slices.Clone(pairs), pair.isSequential)
-	if len(fixed) == 0 {
+	if len(fixed) < len(pairs) && !slices.ContainsFunc(fixed, func(p pair) bool { return p.before.RPS.Known && p.after.RPS.Known }) {
 		d.Method = matrix.MethodSequential
 	}
 	estimate := func(cells []*contrast, m metricSpec) []tableChange {
@@ -76,6 +77,16 @@ func DiffBy(result *matrix.Result, column string, options Options) (*matrix.Diff
 	}
 	judgePairs(d, pairs, options, estimate)
 	return d, nil
+}
+
+// putOldSideFirst keeps the verdicts of a run against an old side, however its table was sorted.
+func putOldSideFirst(pairs []pair, result *matrix.Result, by matrix.Column) {
+	for i, p := range pairs {
+		isAgainst := p.isSequential() && (result.Run == nil || result.Run.Against != nil)
+		if isAgainst && by.Name == "axis."+matrix.SideAxis && by.Text(p.after) == matrix.SideOld {
+			pairs[i].before, pairs[i].after = p.after, p.before
+		}
+	}
 }
 
 // Candidates chooses the cells that get confirming rounds. It returns the groups of one
