@@ -125,6 +125,9 @@ type Forecast struct {
 	Dropped int
 	// Estimate is a rough time for the whole run, of which Pauses is cooldowns.
 	Estimate, Pauses time.Duration
+	// Assumption is the speed that Estimate rests on, such as "at the speeds of the last run".
+	// It is empty if the time does not depend on the server.
+	Assumption string
 	// Budget is the most time for the cells that get rounds until they have a verdict.
 	// Estimate includes all of it, and Requests only their first round.
 	Budget time.Duration

@@ -15,6 +15,7 @@ import (
 )
 
 func main() {
+	keepWithinAddressSpace()
 	os.Exit(run(context.Background(), os.Args[1:], os.Stdout, os.Stderr))
 }
 
