@@ -22,7 +22,7 @@ type Baseline struct {
 	// Path is where they were found, without links, so that it stays right when
 	// the link "latest" moves on.
 	Path string
-	// Runs has the oldest first. It is empty if there is no earlier run yet.
+	// Runs has those that a diff goes by, the oldest first. It is empty if there is no earlier run yet.
 	Runs []*matrix.Result
 }
 
@@ -42,29 +42,31 @@ func (b Baseline) Diff(result *matrix.Result, options DiffOptions) (*matrix.Diff
 // The path is one result, or a folder of runs, of which the whole runs against the
 // plan's servers count. A folder without such a run is no error, only a warning.
 func SelectBaseline(path string, plan *matrix.Plan, options Options) (Baseline, error) {
-	runs, err := baselineRuns(path, plan, options)
-	if err != nil {
-		return Baseline{}, err
-	}
-	if len(runs) == 0 && options.Warn != nil {
-		options.Warn(path + " has no whole run against the same addresses yet, so there is nothing to compare with.")
-	}
-	b, planned := Baseline{Path: store.RealPath(path)}, &matrix.Result{Path: plan.File, Axes: plan.Axes}
+	planned := &matrix.Result{Path: plan.File, Axes: plan.Axes}
 	for _, c := range cellsOf(plan.Matrices...) {
 		planned.Rows = append(planned.Rows, matrix.Row{Identity: c.ID})
 	}
-	for _, run := range runs {
-		if err = compare.CheckMatch(run, planned); err != nil {
-			continue
+	var mismatch error
+	runs, err := baselineRuns(path, plan, options, func(run *matrix.Result) bool {
+		err := compare.CheckMatch(run, planned)
+		if err == nil {
+			var narrowed *matrix.Result
+			if narrowed, err = run.Filter(filtersFor(run, plan)); err == nil {
+				run.Rows = narrowed.Rows
+			}
 		}
-		if run, err = run.Filter(filtersFor(run, plan)); err == nil {
-			b.Runs = append(b.Runs, run)
+		mismatch = cmp.Or(mismatch, err)
+		return err == nil
+	})
+	if len(runs) == 0 {
+		if err = cmp.Or(err, mismatch); err == nil && options.Warn != nil {
+			options.Warn(path + " has no whole run against the same addresses yet, so there is nothing to compare with.")
 		}
 	}
-	if len(b.Runs) == 0 && err != nil {
+	if err != nil {
 		return Baseline{}, err
 	}
-	return b, nil
+	return Baseline{Path: store.RealPath(path), Runs: runs}, nil
 }
 
 // filtersFor returns the plan's filters, but for those on an axis that the run lacks.
@@ -76,12 +78,20 @@ func filtersFor(run *matrix.Result, plan *matrix.Plan) []string {
 	})
 }
 
-// baselineRuns reads the results at path that a run of the plan could be compared with.
-func baselineRuns(path string, plan *matrix.Plan, options Options) ([]*matrix.Result, error) {
-	reader, home := store.Reader{NoDetails: true, Warn: options.Warn}, store.Home(plan.File)
+// homeOf returns the folder that holds the runs of a plan.
+func homeOf(plan *matrix.Plan, options Options) string {
 	if options.Out != "" {
-		home = filepath.Dir(filepath.Clean(options.Out))
+		return filepath.Dir(filepath.Clean(options.Out))
 	}
+	return store.Home(plan.File)
+}
+
+// maxBaselineRuns is as many earlier runs as a diff goes by.
+const maxBaselineRuns = 11
+
+// baselineRuns reads the results at path that a run of the plan could be compared with.
+func baselineRuns(path string, plan *matrix.Plan, options Options, isUseful func(*matrix.Result) bool) ([]*matrix.Result, error) {
+	reader, home := store.Reader{NoDetails: true, Warn: options.Warn}, homeOf(plan, options)
 	_, err := os.Stat(path)
 	switch missing := errors.Is(err, fs.ErrNotExist); {
 	case path == "":
@@ -89,7 +99,8 @@ func baselineRuns(path string, plan *matrix.Plan, options Options) ([]*matrix.Re
 	case missing && store.RealPath(path) == store.RealPath(home):
 		return nil, nil // The run will create it.
 	case !missing && !store.IsRun(path):
-		return runsAgainst(reader, path, plannedEndpoints(plan))
+		endpoints := plannedEndpoints(plan)
+		return reader.NewestRuns(path, maxBaselineRuns, func(_ string, run *matrix.RunInfo) bool { return measured(run, endpoints) }, isUseful)
 	}
 	own := options.Out
 	if own == "" && options.Resume {
@@ -105,7 +116,10 @@ func baselineRuns(path string, plan *matrix.Plan, options Options) ([]*matrix.Re
 		}
 	}
 	run, err := reader.Read(path)
-	return []*matrix.Result{run}, err
+	if err != nil || !isUseful(run) {
+		return nil, err
+	}
+	return []*matrix.Result{run}, nil
 }
 
 // runsBefore reads one result, or those in a folder of runs that came before the current one.
@@ -115,21 +129,22 @@ func runsBefore(reader store.Reader, path string, current *matrix.Result) ([]*ma
 		return []*matrix.Result{run}, err
 	}
 	info := cmp.Or(current.Run, &matrix.RunInfo{})
+	own := folderOf(current.Path)
 	var endpoints []endpoint
+	pinned := store.ConnectTo(own)
 	for _, s := range info.Servers {
-		endpoints = append(endpoints, endpoint{ServerInfo: s})
+		isByName := !strings.HasSuffix(s.Origin, "//"+s.Address) && !slices.Contains(pinned, s.Address)
+		endpoints = append(endpoints, endpoint{ServerInfo: s, isByName: isByName})
 	}
-	runs, err := runsAgainst(reader, path, endpoints)
+	inFolder := filepath.Dir(own) == store.RealPath(path)
+	runs, err := reader.NewestRuns(path, maxBaselineRuns, func(dir string, run *matrix.RunInfo) bool {
+		isCopy := !inFolder && run != nil && !info.Started.IsZero() && run.Started.Equal(info.Started)
+		isLater := inFolder && filepath.Base(dir) > filepath.Base(own)
+		return !isCopy && !isLater && folderOf(dir) != own && measured(run, endpoints)
+	}, func(*matrix.Result) bool { return true })
 	if err != nil {
 		return nil, err
-	}
-	own := folderOf(current.Path)
-	inFolder := filepath.Dir(own) == store.RealPath(path)
-	runs = slices.DeleteFunc(runs, func(run *matrix.Result) bool {
-		isCopy := !inFolder && run.Run != nil && !info.Started.IsZero() && run.Run.Started.Equal(info.Started)
-		return isCopy || folderOf(run.Path) == own || inFolder && filepath.Base(run.Path) > filepath.Base(own)
-	})
-	if len(runs) == 0 {
+	} else if len(runs) == 0 {
 		return nil, fmt.Errorf("%s has no whole run before %s against the same addresses", path, current.Path)
 	}
 	return runs, nil
@@ -143,19 +158,15 @@ func folderOf(result string) string {
 	return result
 }
 
-// runsAgainst reads the whole runs in dir that measured the endpoints. Either side
-// may have fewer, as a run records only those that it reached, and a filter drops some.
-func runsAgainst(reader store.Reader, dir string, endpoints []endpoint) ([]*matrix.Result, error) {
-	runs, err := reader.WholeRuns(dir)
-	return slices.DeleteFunc(runs, func(run *matrix.Result) bool {
-		if run.Run == nil {
-			return false
-		}
-		lacksOne := slices.ContainsFunc(endpoints, func(e endpoint) bool { return !slices.ContainsFunc(run.Run.Servers, e.is) })
-		return lacksOne && slices.ContainsFunc(run.Run.Servers, func(s matrix.ServerInfo) bool {
-			return !slices.ContainsFunc(endpoints, func(e endpoint) bool { return e.is(s) })
-		})
-	}), err
+// measured reports whether a run went to the endpoints, as one without info may have. Either
+// side may have fewer, as a run records only those that it reached, and a filter drops some.
+func measured(run *matrix.RunInfo, endpoints []endpoint) bool {
+	if run == nil || !slices.ContainsFunc(endpoints, func(e endpoint) bool { return !slices.ContainsFunc(run.Servers, e.is) }) {
+		return true
+	}
+	return !slices.ContainsFunc(run.Servers, func(s matrix.ServerInfo) bool {
+		return !slices.ContainsFunc(endpoints, func(e endpoint) bool { return e.is(s) })
+	})
 }
 
 // endpoint is a server of the current run, to be looked for in earlier ones.
@@ -164,6 +175,8 @@ type endpoint struct {
 	// release1Origin is the origin as release 1 stored it, which also hid text that
 	// equals a header's value. It is known only from a plan.
 	release1Origin string
+	// isByName says that a name led to the address, and may lead to another one each night.
+	isByName bool
 }
 
 // is reports whether an earlier run's server is this one.
@@ -174,7 +187,7 @@ func (e endpoint) is(earlier matrix.ServerInfo) bool {
 	sameOrigin := strings.EqualFold(e.Origin, earlier.Origin) || e.release1Origin != "" && strings.EqualFold(e.release1Origin, earlier.Origin)
 	own, ownErr := netip.ParseAddrPort(e.Address)
 	other, otherErr := netip.ParseAddrPort(earlier.Address)
-	if ownErr != nil || otherErr != nil {
+	if ownErr != nil || otherErr != nil || e.isByName && sameOrigin {
 		return sameOrigin
 	}
 	// Without a plan, only the address identifies a server whose name release 1 hid.
@@ -193,7 +206,7 @@ func plannedEndpoints(plan *matrix.Plan) []endpoint {
 		seen[c.Target] = true
 		e := endpoint{ServerInfo: matrix.ServerInfo{BuiltIn: true}}
 		if u, err := url.Parse(c.Target.URLs[0]); err == nil && u.Host != "" {
-			e = endpoint{matrix.ServerInfo{Origin: originOf(plan, c)}, asRelease1(u.Scheme + "://" + u.Host)}
+			e = endpoint{ServerInfo: matrix.ServerInfo{Origin: originOf(plan, c)}, release1Origin: asRelease1(u.Scheme + "://" + u.Host)}
 			if c.Target.Proxy == "" && !c.Target.UsesServerPort() {
 				e.Address = cmp.Or(c.Target.ConnectTo, u.Host)
 			}

@@ -161,3 +161,60 @@ func TestThresholdOption(t *testing.T) {
 		}
 	}
 }
+
+func TestABaselineReadsOnlyTheRunsThatADiffUses(t *testing.T) {
+	plan := planInTempDir(t, baselineFile)
+	for night := 10; night <= 30; night++ {
+		storeRun(t, fmt.Sprint("runs/", night), plannedServer)
+	}
+	all, err := exec.History("runs", exec.HistoryOptions{})
+	noError(t, err)
+	want, err := exec.Baseline{Runs: all.Runs}.Diff(all.Runs[0], exec.DiffOptions{})
+	noError(t, err)
+	noError(t, os.WriteFile("runs/12/results.csv", []byte("damaged"), 0o644))
+	warn := func(text string) { t.Error(text) }
+	b, err := exec.SelectBaseline("runs", plan, exec.Options{Warn: warn})
+	noError(t, err)
+	diff, err := exec.Diff("runs", "runs/30", exec.DiffOptions{Warn: warn})
+	noError(t, err)
+	if len(b.Runs) != want.EarlierRuns || diff.EarlierRuns != want.EarlierRuns || filepath.Base(diff.Old.Path) != "29" {
+		t.Errorf("the baseline is %s, and the diff has %d runs up to %s, want %d", namesOf(b), diff.EarlierRuns, diff.Old.Path, want.EarlierRuns)
+	}
+}
+
+func TestANameMayResolveDifferentlyEachNight(t *testing.T) {
+	t.Chdir(t.TempDir())
+	storeRun(t, "runs/1", matrix.ServerInfo{Origin: "http://web.test:80", Address: "127.0.0.1:80"})
+	storeRun(t, "runs/2", matrix.ServerInfo{Origin: "http://web.test:80", Address: "127.0.0.2:80"})
+	_, err := exec.Diff("runs", "runs/2", exec.DiffOptions{})
+	noError(t, err)
+	record, err := os.ReadFile("runs/2/run.json")
+	noError(t, err)
+	pinned := `{"plan": {"settings": [{"connect_to": "127.0.0.2:80"}]},` + string(record[1:])
+	noError(t, os.WriteFile("runs/2/run.json", []byte(pinned), 0o644))
+	if _, err := exec.Diff("runs", "runs/2", exec.DiffOptions{}); err == nil {
+		t.Error("connect_to chose another server, and the runs were compared")
+	}
+}
+
+func TestAForecastSaysWhichSpeedItAssumes(t *testing.T) {
+	plan := planInTempDir(t, baselineFile)
+	forecast := func(want string) time.Duration {
+		t.Helper()
+		f, err := exec.Forecast(t.Context(), plan, exec.Options{})
+		if noError(t, err); f.Assumption != want {
+			t.Errorf("it assumes %q, want %q", f.Assumption, want)
+		}
+		return f.Estimate - f.Pauses
+	}
+	forecast("if the server answers 33,000 requests a second")
+	last := "results/bench/latest"
+	storeRun(t, last, plannedServer)
+	table := "matrix,target,requests,concurrency,status,sent,elapsed_s\nm,a,100,1,ok,200,60\n"
+	noError(t, os.WriteFile(last+"/results.csv", []byte(table), 0o644))
+	forecast("at the speeds of the last run, and 33,000 requests a second in the cells that it lacks")
+	noError(t, os.WriteFile(last+"/results.csv", []byte(table+"m,a,100,2,ok,100,16\n"), 0o644))
+	if got := forecast("at the speeds of the last run"); got.Round(time.Second) != 46*time.Second {
+		t.Errorf("the estimate is %s, want 46 s", got)
+	}
+}

@@ -1,10 +1,13 @@
 package exec
 
 import (
+	"cmp"
 	"math"
+	"path/filepath"
 	"strings"
 	"time"
 
+	"benchmatrix/internal/store"
 	"benchmatrix/matrix"
 )
 
@@ -17,9 +20,27 @@ func (e timeEstimate) times(n int) timeEstimate {
 	return timeEstimate{product(e.pause, n), product(e.fixed, n), product(e.guessed, n)}
 }
 
-// estimate returns the time of one measurement. It assumes static files from a modest
-// server, and a gigabit link to one that is not local.
-func estimate(c *matrix.Cell, local bool) timeEstimate {
+// lastSpeeds has the seconds for each request in the plan's last run, by the keys of its cells.
+type lastSpeeds map[string]float64
+
+// readLastSpeeds returns none if that run went to other servers, or cannot be read.
+func readLastSpeeds(plan *matrix.Plan, options Options) lastSpeeds {
+	speeds := lastSpeeds{}
+	last, err := store.Reader{NoDetails: true}.Read(filepath.Join(homeOf(plan, options), store.LatestLink))
+	if err != nil || last.Run == nil || len(last.Run.Servers) == 0 || !measured(last.Run, plannedEndpoints(plan)) {
+		return speeds
+	}
+	for _, row := range last.Rows {
+		if row.Status == matrix.StatusOK && row.Sent.Value > 0 && row.ElapsedS.Known {
+			speeds[row.Key()] = row.ElapsedS.Value / float64(row.Sent.Value)
+		}
+	}
+	return speeds
+}
+
+// estimate returns the time of one measurement. Without the seconds for each request from an
+// earlier run, it assumes static files from a modest server, and a gigabit link to one that is not local.
+func estimate(c *matrix.Cell, local bool, known float64) timeEstimate {
 	const (
 		requestSeconds, connectSeconds, handshakeSeconds = 30e-6, 50e-6, 1e-3
 		localBytesPerSecond, remoteBytesPerSecond        = 2e9, 110e6
@@ -43,7 +64,7 @@ func estimate(c *matrix.Cell, local bool) timeEstimate {
 			each += handshakeSeconds
 		}
 	}
-	unpaced := requests * (each*float64(1+len(c.Target.Assets)) + float64(c.Target.Size.Value)/bandwidth)
+	unpaced := requests * cmp.Or(known, each*float64(1+len(c.Target.Assets))+float64(c.Target.Size.Value)/bandwidth)
 	bounded := func(seconds float64) time.Duration {
 		return time.Duration(math.Min(seconds, c.Deadline.Seconds()) * float64(time.Second))
 	}

@@ -19,12 +19,12 @@ import (
 	"benchmatrix/matrix"
 )
 
-// leaves calls visit with each field of a struct, and of the structs in it that are no single value.
+// leaves calls visit with each exported field of a struct, and of the structs in it that are no single value.
 func leaves(prefix string, value reflect.Value, visit func(name string, field reflect.Value)) {
 	for field, inner := range value.Fields() {
 		if name := prefix + "." + field.Name; inner.Kind() == reflect.Struct && field.Type != reflect.TypeFor[matrix.Measured[int64]]() {
 			leaves(name, inner, visit)
-		} else {
+		} else if field.IsExported() {
 			visit(name, inner)
 		}
 	}

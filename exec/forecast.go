@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"benchmatrix/internal/compare"
@@ -38,6 +39,11 @@ type forecaster struct {
 	maxConnections int
 	// fits are those of the cells that would run.
 	fits []fit
+	// last has the speeds of the last run, and usedLast says that one of them counted. The
+	// requests of the other cells are assumed to take assumedSeconds.
+	last                            lastSpeeds
+	usedLast                        bool
+	assumedRequests, assumedSeconds float64
 	forecast
 }
 
@@ -58,6 +64,7 @@ func newForecast(ctx context.Context, c *client) (*forecast, error) {
 		}
 	}
 	cells := cellsOf(c.plan.Matrices...)
+	f.last = readLastSpeeds(c.plan, c.options)
 	for _, cell := range cells {
 		job := newJob(firstProbe(cell), load.Target{URLs: cell.Target.URLs, Assets: cell.Target.Assets})
 		f.maxConnections = max(f.maxConnections, job.Connections())
@@ -85,6 +92,7 @@ func newForecast(ctx context.Context, c *client) (*forecast, error) {
 		f.Pauses -= cells[0].Cooldown
 	}
 	f.Estimate = sum(f.Estimate, f.Pauses)
+	f.Assumption = f.assumption()
 	f.addClientRisks()
 	f.addServerRisks(ctx, cells)
 	for i, warning := range f.Warnings {
@@ -114,7 +122,18 @@ func (f *forecaster) add(ctx context.Context, c *matrix.Cell) error {
 		return nil
 	}
 	f.fits = append(f.fits, fit)
-	round := estimate(firstProbe(c), fit.clients[0].Local)
+	var known float64
+	if len(f.last) > 0 {
+		known = f.last[c.ID.Key()]
+	}
+	round := estimate(firstProbe(c), fit.clients[0].Local, known)
+	switch {
+	case round.guessed == 0 || c.AutoRepeats:
+	case known > 0:
+		f.usedLast = true
+	default:
+		f.assumedRequests, f.assumedSeconds = f.assumedRequests+float64(c.ID.Requests), f.assumedSeconds+round.guessed.Seconds()
+	}
 	if c.Search != nil {
 		round = round.times(expectedProbes(c.Search))
 	} else {
@@ -128,6 +147,22 @@ func (f *forecaster) add(ctx context.Context, c *matrix.Cell) error {
 		f.spend(round.times(c.Repeats))
 	}
 	return nil
+}
+
+func (f *forecaster) assumption() string {
+	const last = "at the speeds of the last run"
+	if f.assumedSeconds == 0 && f.usedLast {
+		return last
+	} else if f.assumedSeconds == 0 {
+		return ""
+	}
+	rate := f.assumedRequests / f.assumedSeconds
+	unit := math.Pow(10, math.Floor(math.Log10(rate))-1)
+	speed := human.Number(math.Round(rate/unit)*unit) + " requests a second"
+	if f.usedLast {
+		return last + ", and " + speed + " in the cells that it lacks"
+	}
+	return "if the server answers " + speed
 }
 
 // isUncounted reports whether the server decides how many requests a cell sends.

@@ -91,7 +91,7 @@ func (r *recorder) record(s step, found reading) (*matrix.Row, error) {
 	rounds := r.rounds(s.cell)
 	rounds[s.round] = m
 	row := measure.Row(s.cell, rounds)
-	if err := r.append(s, store.Entry{Measurement: m, Outcome: store.OutcomeColumns(row.Outcome)}); err != nil {
+	if err := r.append(s, store.Entry{Measurement: m, Outcome: store.MeasuredColumns(row.Outcome)}); err != nil {
 		return nil, err
 	}
 	return &row, noteErr

@@ -109,6 +109,10 @@ func SideBySide(plan *matrix.Plan, result *matrix.Result, options DiffOptions) (
 	}
 	rules.Only = nil
 	var diffs []*matrix.Diff
+	rowsOf := map[string][]*matrix.Row{}
+	for i := range result.Rows {
+		rowsOf[result.Rows[i].Matrix] = append(rowsOf[result.Rows[i].Matrix], &result.Rows[i])
+	}
 	// Matrices that get rounds until they are sure share their chance of a false alarm, and so their diff.
 	for _, matrices := range group.By(plan.Matrices, func(m matrix.Matrix) [2]string {
 		if isAuto(&m) {
@@ -121,9 +125,12 @@ func SideBySide(plan *matrix.Plan, result *matrix.Result, options DiffOptions) (
 			continue
 		}
 		ofMatrix := *result
-		ofMatrix.Rows = slices.DeleteFunc(slices.Clone(result.Rows), func(row matrix.Row) bool {
-			return !slices.ContainsFunc(matrices, func(m matrix.Matrix) bool { return m.Name == row.Matrix })
-		})
+		ofMatrix.Rows = nil
+		for _, m := range matrices {
+			for _, row := range rowsOf[m.Name] {
+				ofMatrix.Rows = append(ofMatrix.Rows, *row)
+			}
+		}
 		if diff, err := compare.DiffBy(&ofMatrix, m.Compare, rules); err == nil {
 			diffs = append(diffs, diff)
 		} else if !errors.Is(err, compare.ErrNoPairs) {

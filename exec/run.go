@@ -67,6 +67,9 @@ func prepare(ctx context.Context, c *client, options Options) (_ *run, err error
 	r.measurer = newMeasurer(c, f, r.progress, r.recorder.warn)
 	if resumed {
 		r.measurer.lastLoad = time.Now() // The run may have been cut off just now.
+		if damage := folder.Damage(); damage != "" {
+			r.recorder.warn(damage + " What is missing is measured again.")
+		}
 	}
 	for _, warning := range f.Warnings {
 		r.recorder.warn(warning)
@@ -76,14 +79,6 @@ func prepare(ctx context.Context, c *client, options Options) (_ *run, err error
 
 func abortError(c *matrix.Cell, note string) error {
 	return fmt.Errorf("on_limit is \"abort\", and a cell does not fit: %s: %s", c.ID, note)
-}
-
-func (r *run) schedules() []schedule {
-	all := make([]schedule, len(r.plan.Matrices))
-	for i := range all {
-		all[i] = newSchedule(r.plan, &r.plan.Matrices[i], r.measurer.options, r.recorder.folder.Started)
-	}
-	return all
 }
 
 // hasWork reports whether any scheduler has a step left.
@@ -166,7 +161,7 @@ func (r *run) runStep(ctx context.Context, s step) error {
 
 // complete measures what is left, and saves the run however far it came.
 func (r *run) complete(ctx context.Context) (*matrix.Result, error) {
-	folder, schedules := r.recorder.folder, r.schedules()
+	folder, schedules := r.recorder.folder, newSchedules(r.plan, r.measurer.options, r.recorder.folder.Started)
 	defer folder.Close()
 	defer r.measurer.hooks.Close()
 	err := r.measureAll(ctx, schedules)

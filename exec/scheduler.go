@@ -61,17 +61,22 @@ type schedule struct {
 	auto *untilSure
 }
 
-// newSchedule gives the same order of steps for the same start, for a run that is resumed.
-func newSchedule(plan *matrix.Plan, m *matrix.Matrix, options Options, started time.Time) schedule {
-	s, seed := schedule{Matrix: m}, uint64(started.UnixMilli())
-	if s.schedulers = []scheduler{newRounds(m, seed), confirmation{m, plan.Axes, seed}}; isAuto(m) {
-		s.auto = newUntilSure(plan, m, options, seed)
-		s.schedulers = []scheduler{s.auto}
+// newSchedules gives the same order of steps for the same start, for a run that is resumed.
+func newSchedules(plan *matrix.Plan, options Options, started time.Time) []schedule {
+	all, comparisons, seed := make([]schedule, len(plan.Matrices)), countComparisons(plan), uint64(started.UnixMilli())
+	for i := range all {
+		s, m := &all[i], &plan.Matrices[i]
+		if s.Matrix = m; isAuto(m) {
+			s.auto = newUntilSure(m, comparisons[m.Compare], options, seed)
+			s.schedulers = []scheduler{s.auto}
+		} else {
+			s.schedulers = []scheduler{newRounds(m, seed), confirmation{m, plan.Axes, seed}}
+		}
+		for j, rounds := range s.schedulers {
+			s.schedulers[j] = search{together{rounds, m}}
+		}
 	}
-	for i, rounds := range s.schedulers {
-		s.schedulers[i] = search{together{rounds, m}}
-	}
-	return s
+	return all
 }
 
 // pending yields the steps that the journal does not have.

@@ -51,14 +51,20 @@ func budgetOf(m *matrix.Matrix, options Options) time.Duration {
 	return cmp.Or(options.Budget, m.Budget, product(budgetPerComparison, comparisonsOf(m)))
 }
 
-func newUntilSure(plan *matrix.Plan, m *matrix.Matrix, options Options, seed uint64) *untilSure {
-	u := &untilSure{groups: sideBySide(m), budget: budgetOf(m, options), seed: seed}
-	u.thresholdPct, _ = thresholdOf(options.ThresholdPct) // newClient has checked it.
-	for _, other := range plan.Matrices {
-		if isAuto(&other) && other.Compare == m.Compare {
-			u.comparisons += comparisonsOf(&other)
+// countComparisons returns how many get rounds until they are sure, by the column that they compare.
+func countComparisons(plan *matrix.Plan) map[string]int {
+	counts := map[string]int{}
+	for _, m := range plan.Matrices {
+		if isAuto(&m) {
+			counts[m.Compare] += comparisonsOf(&m)
 		}
 	}
+	return counts
+}
+
+func newUntilSure(m *matrix.Matrix, comparisons int, options Options, seed uint64) *untilSure {
+	u := &untilSure{groups: sideBySide(m), comparisons: comparisons, budget: budgetOf(m, options), seed: seed}
+	u.thresholdPct, _ = thresholdOf(options.ThresholdPct) // newClient has checked it.
 	u.states = make([]*groupState, len(u.groups))
 	return u
 }

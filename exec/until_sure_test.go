@@ -71,7 +71,7 @@ func simulate(t *testing.T, random *rand.Rand, cells int, firstChange float64) (
 	// The machine's speed wanders, and both sides of a round meet the same.
 	var drift float64
 	steps := 0
-	for s := range newUntilSure(plan, &m, Options{}, random.Uint64()).steps(j) {
+	for s := range newUntilSure(&m, cells, Options{}, random.Uint64()).steps(j) {
 		if steps++; steps%2 == 1 {
 			drift = 0.9*drift + 0.05*heavyTailed(random)
 		}

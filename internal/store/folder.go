@@ -112,6 +112,7 @@ func openFolder(dir string, r record) (*Folder, error) {
 	if f.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666); err != nil {
 		return nil, err
 	}
+	f.journal.file = f.file
 	// A file system without locks gives an error, and is used without.
 	f.lock = flock.New(path)
 	if locked, err := f.lock.TryLock(); !locked && err == nil {
@@ -140,11 +141,14 @@ func (f *Folder) DiscardIfEmpty() bool {
 func (f *Folder) Append(entries ...Entry) error {
 	var lines bytes.Buffer
 	encoder := json.NewEncoder(&lines)
-	for _, entry := range entries {
+	spans := make([]span, len(entries))
+	for i, entry := range entries {
+		start := lines.Len()
 		entry.At = time.Now().UTC().Truncate(time.Millisecond)
 		if err := encoder.Encode(entry); err != nil {
 			return err
 		}
+		spans[i] = span{f.length + int64(start), lines.Len() - start}
 	}
 	// Whatever a crash or a full disk left after the last complete line goes first.
 	err := f.file.Truncate(f.length)
@@ -159,7 +163,7 @@ func (f *Folder) Append(entries ...Entry) error {
 	}
 	f.length += int64(lines.Len())
 	for i := 0; i < len(entries) && err == nil; i++ {
-		err = f.journal.apply(&entries[i])
+		err = f.journal.apply(&entries[i], spans[i])
 	}
 	return err
 }
@@ -183,7 +187,10 @@ func (f *Folder) journalled(cell int) *cellJournal {
 }
 
 // Rounds returns a copy of a cell's measurements.
-func (f *Folder) Rounds(cell int) measure.Rounds { return maps.Clone(f.journalled(cell).rounds) }
+func (f *Folder) Rounds(cell int) measure.Rounds { return f.journal.rounds(f.journalled(cell)) }
+
+// Damage says which lines of the journal could not be read, or returns "".
+func (f *Folder) Damage() string { return f.journal.damage() }
 
 // Spent returns the time that a cell's steps have taken.
 func (f *Folder) Spent(cell int) time.Duration { return f.journalled(cell).spent }
@@ -193,7 +200,7 @@ func (f *Folder) Row(cell int) *matrix.Row {
 	if cell < 0 {
 		return &matrix.Row{Outcome: matrix.Outcome{Status: matrix.StatusPending}}
 	}
-	return new(f.journal.rows[cell])
+	return new(f.journal.row(cell))
 }
 
 // IsDone reports whether a round needs no further attempt while the folder is open.
@@ -216,7 +223,7 @@ func (f *Folder) Probes(cell, round int) []measure.Probe {
 // Result returns the run as it stands.
 func (f *Folder) Result() *matrix.Result {
 	info := f.RunInfo
-	return &matrix.Result{Path: f.Dir, Run: &info, Axes: f.Plan.Axes, Rows: f.journal.table()}
+	return &matrix.Result{Path: f.Dir, Run: &info, Axes: f.Plan.Axes, Rows: f.journal.table(true)}
 }
 
 // SaveInfo writes run.json.

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
 
 	"benchmatrix/internal/load"
 	"benchmatrix/internal/measure"
+	"benchmatrix/internal/testbed"
 	"benchmatrix/matrix"
 )
 
@@ -56,7 +58,7 @@ func replayText(t testing.TB, text []byte) (result *matrix.Result, length int64,
 		t.Fatal(err)
 	}
 	length, err = j.replay(bytes.NewReader(text))
-	return &matrix.Result{Rows: j.table()}, length, err
+	return &matrix.Result{Rows: j.table(true)}, length, err
 }
 
 func TestJournalCutAtAnyByteKeepsItsWholeLines(t *testing.T) {
@@ -90,17 +92,63 @@ func TestAppendReplacesATornLine(t *testing.T) {
 	}
 }
 
-func TestJournalDamageIsNamed(t *testing.T) {
-	_, good := writeJournal(t, entryFor(0))
-	for line, want := range map[string]string{
-		`{"cell":1,"rou`:                        "line 2 is damaged",
-		`{"cell":3,"round":1}`:                  "line 2: cell 3 is not in the plan",
-		`{"cell":1,"round":1,"measurement":{}}`: "line 2: the measurement has no status",
-		`{"cell":1,"round":1,"measurement":{},"outcome":{"status":"ok","rps":"fast"}}`: "line 2: rps",
+func TestADamagedLineCostsOnlyItself(t *testing.T) {
+	dir, text := writeJournal(t, entryFor(0), entryFor(1), entryFor(2))
+	lines := strings.SplitAfter(string(text), "\n")
+	for _, damaged := range []string{
+		"x" + lines[1][1:], lines[1][:40] + "\n", strings.Repeat("\x00", len(lines[1])), lines[1][:40],
+		`{"cell":3,"round":1}` + "\n", `{"cell":1,"round":1,"measurement":{}}` + "\n",
+		`{"cell":1,"round":1,"measurement":{},"outcome":{"status":"ok","rps":"fast"}}` + "\n",
 	} {
-		if _, _, err := replayText(t, []byte(string(good)+line+"\n"+string(good))); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", line, err, want)
+		testbed.Must(t, os.WriteFile(filepath.Join(dir, JournalFile), []byte(lines[0]+damaged+lines[2]), 0o644))
+		var warnings string
+		result, err := Reader{Warn: func(text string) { warnings += text }}.Read(dir)
+		if err != nil || result.Count(matrix.StatusOK) != 2 || result.Rows[1].Status != matrix.StatusPending || !strings.Contains(warnings, "Line 2 of") {
+			t.Fatalf("%q: got %+v, %v, with the warnings %q", damaged, result, err, warnings)
 		}
+		folder, err := Reopen(dir)
+		testbed.Must(t, err)
+		if !folder.IsDone(0, 1) || folder.IsDone(1, 1) || !folder.IsDone(2, 1) || folder.Append(entryFor(1)) != nil {
+			t.Errorf("%q: a resumed run would not measure just the second cell", damaged)
+		}
+		if folder.Close(); folder.Damage() == "" {
+			t.Errorf("%q: a resumed run is not told", damaged)
+		}
+	}
+}
+
+func TestSamplesPastTheMemoryLimitAreReadAgain(t *testing.T) {
+	dir, _ := writeJournal(t, entryFor(0), entryFor(1))
+	want, err := Reader{}.Read(dir)
+	testbed.Must(t, err)
+	defer func(limit int) { maxKeptBytes = limit }(maxKeptBytes)
+	maxKeptBytes = 0
+	folder, err := Reopen(dir)
+	testbed.Must(t, err)
+	defer folder.Close()
+	testbed.Must(t, folder.Append(entryFor(2)))
+	for i, row := range folder.Result().Rows {
+		if folder.journal.cells[i].rounds[1].Sample != nil || !reflect.DeepEqual(row.Detail, want.Rows[0].Detail) {
+			t.Errorf("cell %d is in memory, or has the details %+v", i, row.Detail)
+		}
+	}
+}
+
+func TestTheJournalGrowsInStepWithTheRepeats(t *testing.T) {
+	const repeats = 4 * maxListedRuns
+	rounds := measure.Rounds{}
+	var entries []Entry
+	for round := 1; round <= repeats; round++ {
+		rounds[round] = entryFor(0).Measurement
+		row := measure.Row(&matrix.Cell{Repeats: repeats}, rounds)
+		entries = append(entries, Entry{Round: round, Measurement: rounds[round], Outcome: MeasuredColumns(row.Outcome)})
+	}
+	dir, text := writeJournal(t, entries...)
+	if lines := strings.Split(string(text), "\n"); len(lines[repeats-1]) > len(lines[0])+50 {
+		t.Errorf("the first line has %d bytes and the last %d", len(lines[0]), len(lines[repeats-1]))
+	}
+	if result, err := (Reader{NoDetails: true}).Read(dir); err != nil || len(result.Rows[0].RPSRuns) != repeats {
+		t.Errorf("got %+v, %v", result, err)
 	}
 }
 

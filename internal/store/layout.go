@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	latestLink = "latest"
+	// LatestLink is the name of the link to the newest whole run in a folder.
+	LatestLink = "latest"
 	// timeLayout sorts by name, and has no colon, which some file systems refuse.
 	timeLayout  = "2006-01-02T150405Z"
 	labelLength = 60
@@ -75,10 +76,10 @@ func (f *Folder) LinkLatest() error {
 	if err == nil {
 		dir, err = filepath.EvalSymlinks(dir)
 	}
-	if err != nil || filepath.Base(dir) == latestLink {
+	if err != nil || filepath.Base(dir) == LatestLink {
 		return err
 	}
-	link := filepath.Join(filepath.Dir(dir), latestLink)
+	link := filepath.Join(filepath.Dir(dir), LatestLink)
 	if info, err := os.Lstat(link); err == nil {
 		newest, _ := readRecord(link) // A damaged run is no reason to keep pointing at it.
 		_, dangling := os.Stat(link)

@@ -83,7 +83,7 @@ func (r Reader) readFolder(dir string, run *record) (*matrix.Result, error) {
 		r.warn("%s is unfinished: it is still running, or \"run --resume\" can continue it.", dir)
 	}
 	if run != nil && (!exists(dir, CSVFile) || hasJournal && run.Finished.IsZero()) {
-		return rebuild(dir, run, !r.NoDetails)
+		return r.rebuild(dir, run)
 	}
 	result, err := r.readCSV(filepath.Join(dir, CSVFile))
 	if err != nil {
@@ -109,7 +109,7 @@ func (r Reader) readFolder(dir string, run *record) (*matrix.Result, error) {
 
 // addDetails gives the rows of a table the details that the journal has for them.
 func (r Reader) addDetails(result *matrix.Result, run *record) {
-	journalled, err := rebuild(result.Path, run, true)
+	journalled, err := r.rebuild(result.Path, run)
 	if err != nil {
 		r.warn("The details are left out: %v", err)
 		return
@@ -124,7 +124,7 @@ func (r Reader) addDetails(result *matrix.Result, run *record) {
 }
 
 // rebuild makes the table from run.json and the journal.
-func rebuild(dir string, run *record, details bool) (*matrix.Result, error) {
+func (r Reader) rebuild(dir string, run *record) (*matrix.Result, error) {
 	journal, err := newJournal(&run.Plan)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, RunFile), err)
@@ -140,13 +140,13 @@ func rebuild(dir string, run *record, details bool) (*matrix.Result, error) {
 	case !errors.Is(err, fs.ErrNotExist):
 		return nil, err
 	}
+	if damage := journal.damage(); damage != "" {
+		r.warn("%s: %s", dir, damage)
+	}
 	info := run.RunInfo
-	result := &matrix.Result{Path: dir, Run: &info, Axes: run.Plan.Axes, Rows: journal.table()}
+	result := &matrix.Result{Path: dir, Run: &info, Axes: run.Plan.Axes, Rows: journal.table(!r.NoDetails)}
 	if len(result.Rows) == 0 || !run.Finished.IsZero() && result.Count(matrix.StatusPending) == len(result.Rows) {
 		return nil, fmt.Errorf("%s has lost its results: it has no %s, and no measurement in a %s", dir, CSVFile, JournalFile)
-	}
-	for i := 0; !details && i < len(result.Rows); i++ {
-		result.Rows[i].Detail = nil
 	}
 	return result, nil
 }

@@ -110,7 +110,7 @@ func TestReadWarnsOfDamageThatLeavesTheTable(t *testing.T) {
 	var warnings string
 	result, err := store.Reader{Warn: func(text string) { warnings += text }}.Read(dir)
 	testbed.Must(t, err)
-	if len(result.Rows) != 1 || !strings.Contains(warnings, "1 of the run's 2 cells") || !strings.Contains(warnings, "line 1 is damaged") {
+	if len(result.Rows) != 1 || !strings.Contains(warnings, "1 of the run's 2 cells") || !strings.Contains(warnings, "Line 1 of journal.jsonl is damaged") {
 		t.Errorf("%d rows, warnings: %s", len(result.Rows), warnings)
 	}
 }

@@ -66,6 +66,14 @@ func OutcomeColumns(outcome matrix.Outcome) Columns {
 	return columnsOf(&matrix.Row{Outcome: outcome}, outcomeColumns)
 }
 
+// MeasuredColumns is OutcomeColumns for a row whose samples are all in the journal.
+func MeasuredColumns(outcome matrix.Outcome) Columns {
+	if outcome.Repeats.Value > maxListedRuns {
+		outcome.RPSRuns, outcome.P50MSRuns, outcome.P99MSRuns, outcome.ServerCPUUSRuns = nil, nil, nil, nil
+	}
+	return OutcomeColumns(outcome)
+}
+
 func columnsOf(row *matrix.Row, columns []matrix.Column) Columns {
 	texts := Columns{}
 	for _, column := range columns {

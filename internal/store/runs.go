@@ -28,7 +28,7 @@ func (r Reader) WholeRuns(dir string) ([]*matrix.Result, error) {
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, folder := range folders {
 		group.Go(func() error {
-			runs[i] = Reader{NoDetails: r.NoDetails, Warn: func(text string) { warnings[i] = append(warnings[i], text) }}.readWhole(folder)
+			runs[i] = Reader{NoDetails: r.NoDetails, Warn: func(text string) { warnings[i] = append(warnings[i], text) }}.readWhole(folder, nil)
 			return nil
 		})
 	}
@@ -39,10 +39,27 @@ func (r Reader) WholeRuns(dir string) ([]*matrix.Result, error) {
 	return withoutCopyOfLatest(slices.DeleteFunc(runs, func(run *matrix.Result) bool { return run == nil })), err
 }
 
-// readWhole reads one run, or returns nil if it is damaged or not whole.
-func (r Reader) readWhole(dir string) *matrix.Result {
+// NewestRuns is WholeRuns for the last count runs that are wanted, and reads no others. It
+// asks isWanted before it reads a table, with the run's info or nil, and isUseful afterwards.
+func (r Reader) NewestRuns(dir string, count int, isWanted func(dir string, info *matrix.RunInfo) bool, isUseful func(*matrix.Result) bool) ([]*matrix.Result, error) {
+	folders, err := runFolders(dir)
+	var runs []*matrix.Result
+	for i := len(folders) - 1; i >= 0 && len(runs) < count; i-- {
+		if run := r.readWhole(folders[i], isWanted); run != nil && isUseful(run) {
+			runs = withoutCopyOfLatest(slices.Insert(runs, 0, run))
+		}
+	}
+	return runs, err
+}
+
+// readWhole reads one run, or returns nil if it is damaged, not whole or not wanted.
+func (r Reader) readWhole(dir string, isWanted func(string, *matrix.RunInfo) bool) *matrix.Result {
 	run, err := readRegularRecord(dir)
-	if run != nil && !run.Whole() {
+	var info *matrix.RunInfo
+	if run != nil {
+		info = &run.RunInfo
+	}
+	if info != nil && !info.Whole() || isWanted != nil && !isWanted(dir, info) {
 		return nil
 	}
 	var result *matrix.Result
@@ -57,7 +74,7 @@ func (r Reader) readWhole(dir string) *matrix.Result {
 
 // withoutCopyOfLatest drops the folder that a copy or an archive has made of the link.
 func withoutCopyOfLatest(runs []*matrix.Result) []*matrix.Result {
-	at := slices.IndexFunc(runs, func(run *matrix.Result) bool { return filepath.Base(run.Path) == latestLink })
+	at := slices.IndexFunc(runs, func(run *matrix.Result) bool { return filepath.Base(run.Path) == LatestLink })
 	if at >= 0 && slices.ContainsFunc(runs, func(run *matrix.Result) bool { return run != runs[at] && reflect.DeepEqual(run.Rows, runs[at].Rows) }) {
 		return slices.Delete(runs, at, at+1)
 	}
@@ -109,7 +126,7 @@ func RealPath(path string) string {
 func latestBelow(dir string) string {
 	entries, _ := os.ReadDir(dir) // It only serves a suggestion.
 	for _, entry := range entries {
-		if latest := filepath.Join(dir, entry.Name(), latestLink); isRunFolder(latest) {
+		if latest := filepath.Join(dir, entry.Name(), LatestLink); isRunFolder(latest) {
 			return latest
 		}
 	}
@@ -139,9 +156,19 @@ func notARun(dir string) error {
 		}
 		return fmt.Errorf("%s holds no result: it has neither %s nor %s", dir, CSVFile, RunFile)
 	}
-	example := filepath.Join(dir, latestLink)
+	example := filepath.Join(dir, LatestLink)
 	if !isRunFolder(example) {
 		example = folders[len(folders)-1] + ` (it has no "latest" link to a whole run)`
 	}
 	return fmt.Errorf("%s is a folder of %s: name one, such as %s", dir, human.Plural(len(folders), "run"), example)
+}
+
+// ConnectTo returns the addresses that the targets of a run folder's plan name in connect_to.
+func ConnectTo(dir string) (addresses []string) {
+	if run, _ := readRegularRecord(dir); run != nil { // Its reader has reported any error.
+		for _, settings := range run.Plan.Settings {
+			addresses = append(addresses, settings["connect_to"])
+		}
+	}
+	return addresses
 }
