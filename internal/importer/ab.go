@@ -28,20 +28,24 @@ var (
 	abSoftware = labelled(ab, 2, "server software", `([!-~]+)`)
 	abHost     = labelled(ab, 2, "server hostname", `([\w.:\[\]-]+)(?: |$)`)
 	abPort     = labelled(ab, 2, "server port", `N`)
-	abTLS      = labelled(ab, 2, "ssl/tls protocol", ``)
+	abTLS      = labelled(ab, 2, "ssl/tls protocol", `([\w.,/-]*)`)
 	abPath     = labelled(ab, 2, "document path", `(/\S*)`)
+	abLength   = labelled(ab, 2, "document length", `(?:N ?bytes|variable)`)
 
-	abConcurrency = labelled(ab, 3, "concurrency level", `N`)
-	abElapsed     = labelled(ab, 3, "time taken for tests", `N ?s`)
-	abComplete    = labelled(ab, 3, "complete requests", `N`)
-	abFailed      = labelled(ab, 3, "failed requests", `N`)
-	abFailures    = newField(ab, continuing, "exceptions", `\(connect: ?N,(?: receive: ?N,)? length: ?N, exceptions: ?N\)`)
-	abWriteErrors = newField(ab, 3, " errors", `(?:write|broken pipe) errors ?: ?N`)
-	abNon2xx      = labelled(ab, 3, "non-2xx responses", `N`)
-	abKeptAlive   = labelled(ab, 3, "keep-alive requests", `N`)
-	abTransferred = labelled(ab, 3, "total transferred", `N ?bytes`)
-	abBodies      = labelled(ab, 3, "html transferred", `N ?bytes`)
-	abRate        = labelled(ab, 4, "requests per second", completeRate)
+	abConcurrency  = labelled(ab, 3, "concurrency level", `N`)
+	abElapsed      = labelled(ab, 3, "time taken for tests", `N ?s`)
+	abComplete     = labelled(ab, 3, "complete requests", `N`)
+	abFailed       = labelled(ab, 3, "failed requests", `N`)
+	abFailures     = newField(ab, continuing, "exceptions", `\(connect: ?N,(?: receive: ?N,)? length: ?N, exceptions: ?N\)`)
+	abWriteErrors  = newField(ab, 3, " errors", `(?:write|broken pipe) errors ?: ?N`)
+	abNon2xx       = labelled(ab, 3, "non-2xx responses", `N`)
+	abKeptAlive    = labelled(ab, 3, "keep-alive requests", `N`)
+	abTransferred  = labelled(ab, 3, "total transferred", `N ?bytes`)
+	abUploaded     = newField(ab, 3, "total ", `total (?:body sent|posted|put) ?: ?N`)
+	abBodies       = labelled(ab, 3, "html transferred", `N ?bytes`)
+	abRate         = labelled(ab, 4, "requests per second", completeRate)
+	abPerRequest   = labelled(ab, continuing, "time per request", ``)
+	abTransferRate = labelled(ab, continuing, "transfer rate", ``)
 
 	// With -S, -w and in early versions the rows are only min, mean and max.
 	abConnect     = labelled(ab, continuing, "connect", abTimes)
@@ -83,10 +87,12 @@ func (p *runOutput) readAB() (*run, error) {
 		return nil, errors.New(`it has no line "Failed requests", so its errors are not known`)
 	case !rate.Known && complete.Value > 0:
 		return nil, errors.New(`it ends before "Requests per second"`)
+	case p.isFiltered() && !p.wouldShow(abNon2xx):
+		return nil, errors.New(`lines were removed from it, so a line "Non-2xx responses" may be missing. Save the whole output`)
 	}
+	p.describeAB(r, complete.Value)
 	p.identifyAB(r, complete.Value)
 	p.countAB(r, complete.Value, rate.Value)
-	p.timeAB(r)
 	return r, nil
 }
 
@@ -150,29 +156,107 @@ func (p *runOutput) countAB(r *run, complete int64, rate float64) {
 	// Old versions count an error page for each packet of it.
 	badStatus := min(p.count(abNon2xx).Value, complete)
 	// One reset can count as each of these, and as a complete request too.
-	lost := min(max(receive, exceptions, p.count(abWriteErrors).Value), complete-badStatus)
-	if p.count(abTransferred) == matrix.Known[int64](0) && complete > 0 {
-		lost = complete - badStatus
-		r.note("ab received no byte, though it calls the requests complete.")
-	}
+	reset := max(receive, exceptions, p.count(abWriteErrors).Value)
+	unanswered, certain := p.unansweredAB(r, complete, min(length, complete), badStatus, reset)
+	lost := min(max(reset, unanswered), complete-badStatus)
 	good := complete - badStatus - lost
 	r.ok, r.badStatus, r.connErrors = matrix.Known(good), matrix.Known(badStatus), matrix.Known(lost+connect)
 	r.setRate(rate, complete, good)
 	if r.timed = complete; good == complete {
 		r.bytes = p.count(abBodies)
 	}
+	if !certain {
+		r.ok, r.bytes, r.connErrors.Known = count{}, count{}, lost+connect > 0
+	}
 	if failed := p.count(abFailed).Value; failed > 0 && !p.has(abFailures) {
 		r.ok, r.connErrors, r.bytes = count{}, count{}, count{}
 		r.failWith("ab counted %s, and the line with their kinds is missing.", human.Plural(failed, "failed request"))
 	}
-	if length > 0 {
-		r.note("ab counted %s: a size unlike the first reply's, which is no error here.", human.Plural(length, "Length failure"))
+	if lost == 0 {
+		p.timeAB(r)
+	} else if good > 0 {
+		r.note("ab's times include the requests that got no reply, and are left out.")
 	}
 	if n := len(p.matches[abHandshakes]); n > 0 {
 		r.note("ab printed %s, which it leaves out of its counts.", human.Plural(n, "TLS error"))
 	}
 	if p.count(abKeptAlive) == matrix.Known[int64](0) && good > 0 {
 		r.note("The server kept no connection alive.")
+	}
+}
+
+// unansweredAB counts the connections that closed with no reply. ab calls them
+// complete, and only its byte counts tell them from replies of another length.
+func (p *runOutput) unansweredAB(r *run, complete, otherLength, badStatus, reset int64) (unanswered int64, certain bool) {
+	const doubt = "ab counts a connection that closed unanswered as a complete request, "
+	total, bodies := p.count(abTransferred), p.count(abBodies)
+	if total == matrix.Known[int64](0) && complete > 0 {
+		r.note("ab received no byte, though it calls the requests complete.")
+		return complete, true
+	}
+	// A request that kept its connection alive got a whole reply.
+	open := complete - p.count(abKeptAlive).Value
+	size, failures := p.documentLength(), human.Plural(otherLength, "Length failure")
+	switch hidden := p.has(abLength) && !size.Known; {
+	case open > 0 && hidden:
+		r.note(doubt + "and with -l nothing shows how many did.")
+		return 0, false
+	case open > 0 && bodies == matrix.Known[int64](0) && total.Value%complete != 0:
+		r.note(doubt + "and without bodies nothing shows how many did.")
+		return 0, false
+	case otherLength == 0:
+		return 0, true
+	case open > 0 && (!size.Known || !bodies.Known):
+		r.note(doubt+"and the lines that would tell that from its %s are missing.", failures)
+		return 0, false
+	}
+	sameLength := complete - otherLength
+	otherBytes := float64(bodies.Value) - float64(sameLength)*float64(size.Value)
+	withBody, empty := sameLength, otherLength
+	if size.Value == 0 {
+		withBody, empty = otherLength, sameLength
+	}
+	// Error pages explain as many odd lengths, unless they are the replies with a body.
+	if badStatus < withBody || badStatus == empty {
+		empty -= badStatus
+	}
+	// Replies without a body still have a head, whose size is mostly the same.
+	heads := total.Value - bodies.Value
+	allHadHeads := withBody > 0 && heads%complete == 0 && heads%withBody != 0
+	missing := float64(otherLength-badStatus-reset)*float64(size.Value) - otherBytes
+	switch {
+	case open <= 0:
+	case (size.Value == 0 || otherBytes == 0) && !allHadHeads && empty > 0:
+		unanswered = min(empty, open)
+		r.note("ab calls %s complete that got no body, unlike the others: they count as dropped connections.", human.Plural(unanswered, "request"))
+		return unanswered, true
+	case size.Value > 0 && missing >= float64(size.Value) && (otherBytes > 0 || !allHadHeads):
+		r.note("ab counted %s, with %s too few in all: these replies were dropped, cut off or just shorter.", failures, human.Bytes(int64(min(missing, maxValue))))
+		r.failed = r.failed || missing > otherBytes
+		return 0, false
+	}
+	r.note("ab counted %s: a size unlike the first reply's, which is no error here.", failures)
+	return 0, true
+}
+
+// documentLength is the size of the first reply's body, which ab -l does not print.
+func (p *runOutput) documentLength() count {
+	if p.text(abLength) == "" {
+		return count{}
+	}
+	return p.count(abLength)
+}
+
+func (p *runOutput) describeAB(r *run, complete int64) {
+	r.describe("server", r.software)
+	r.describe("tls", p.text(abTLS))
+	if size := p.documentLength().Value; size > 0 {
+		r.traits = append(r.traits, sizeTrait("length", size, 1, p.count(abFailed).Value > 0))
+	}
+	if complete > 0 && p.has(abBodies) {
+		// It includes the requests that were under way at the end.
+		uploaded := p.count(abUploaded).Value
+		r.traits = append(r.traits, sizeTrait("upload", uploaded, complete, uploaded%complete != 0))
 	}
 }
 

@@ -19,6 +19,7 @@ var (
 	heyFastest    = labelled(hey, 0, "fastest", `N secs`)
 	heyAverage    = labelled(hey, 0, "average", `N secs`)
 	heyBodies     = labelled(hey, continuing, "total data", `N bytes`)
+	heySize       = labelled(hey, continuing, "size/request", `N bytes`)
 	heyPercentile = newField(hey, continuing, "% in", `N%+ in N secs`)
 	heyConnect    = labelled(hey, continuing, "dns+dialup", `N secs`)
 	heyWait       = labelled(hey, continuing, "resp wait", `N secs`)
@@ -68,6 +69,8 @@ func (p *runOutput) readHey() (*run, error) {
 		return nil, errors.New(`it has no line "Requests/sec"`)
 	case !p.has(heyStatuses) && sent == 0:
 		return nil, errors.New(`it has no "Status code distribution", and hey's rate counts errors too`)
+	case !r.elapsed.Known:
+		return nil, errors.New(`it has no line "Total", so nothing shows that all of its errors are listed`)
 	case missing > 0 && replies != heyMaxReplies:
 		return nil, fmt.Errorf("its status codes and errors account for %s of about %s", human.Count(sent), human.Plural(int64(expected+0.5), "request"))
 	}
@@ -75,6 +78,9 @@ func (p *runOutput) readHey() (*run, error) {
 	r.setRate(rate.Value, sent, c.good)
 	if r.timed = replies; c.badStatus == 0 {
 		r.bytes = p.count(heyBodies)
+		if size := p.count(heySize).Value; size > 0 && replies < heyMaxReplies {
+			r.traits = append(r.traits, sizeTrait("length", size, 1, size*replies != r.bytes.Value))
+		}
 	} else {
 		r.note("Status %s.", strings.Join(c.statuses, ", "))
 	}
@@ -86,24 +92,26 @@ func (p *runOutput) readHey() (*run, error) {
 	}
 	p.identifyHey(r, sent, missing > 0)
 	p.timeHey(r)
+	if missing > 0 {
+		// hey divides the sum of all times by the number that it kept.
+		r.mean, r.wait, r.connect = figure{}, figure{}, figure{}
+	}
 	return r, nil
 }
 
 func (p *runOutput) identifyHey(r *run, sent int64, roughly bool) {
 	r.id.Requests = sent
-	c := p.command
-	if c == nil {
-		return
+	if c := p.command; c != nil {
+		// Each worker sends the same whole number of requests.
+		planned, limit := c.id.Requests-c.id.Requests%int64(c.id.Concurrency), c.id.Duration.Seconds()
+		if limit > 0 && r.elapsed.Value >= limit-0.01 ||
+			limit == 0 && (sent == planned || sent == c.id.Requests || roughly && near(float64(sent), float64(planned), 1000)) {
+			c.applyTo(r)
+			return
+		}
 	}
-	// Each worker sends the same whole number of requests.
-	planned := c.id.Requests - c.id.Requests%int64(c.id.Concurrency)
-	switch limit := c.id.Duration.Seconds(); {
-	case limit > 0 && (r.elapsed.Value >= limit-0.01 || !r.elapsed.Known),
-		limit == 0 && (sent == planned || sent == c.id.Requests || roughly && near(float64(sent), float64(planned), 1000)):
-		c.applyTo(r)
-	default:
-		p.noteStrayCommand(r)
-	}
+	p.noteStrayCommand(r)
+	r.note("Without a command line, keep-alive, HTTP/1.1 and a fixed number of requests are assumed.")
 }
 
 func (p *runOutput) timeHey(r *run) {

@@ -18,6 +18,13 @@ import (
 // unknownTarget names the target of a run whose path was not saved.
 const unknownTarget = "unknown"
 
+const (
+	// maxRuns is as many as a result may have cells.
+	maxRuns = 100_000
+	// maxWarnings is how many are listed. The rest are counted.
+	maxWarnings = 100
+)
+
 // File is saved output, in any encoding.
 type File struct {
 	Name string
@@ -41,6 +48,7 @@ type Result struct {
 	Servers []matrix.ServerInfo
 	// Warnings name each run that was left out, and each doubt. They are full sentences.
 	Warnings []string
+	unlisted int
 }
 
 // Import reads the files. It fails if one of them has no run that can be read.
@@ -48,49 +56,89 @@ func Import(files []File, options Options) (*Result, error) {
 	result := &Result{}
 	var runs []*run
 	for _, file := range files {
-		found, problems, err := readFile(file)
+		found, err := result.readFile(file, maxRuns-len(runs))
 		if err != nil {
 			return nil, err
 		}
-		runs, result.Warnings = append(runs, found...), append(result.Warnings, problems...)
+		runs = append(runs, found...)
 	}
 	result.Runs = len(runs)
 	result.identify(runs, options)
 	result.separateServers(runs, options)
-	for _, repeats := range group.By(runs, func(r *run) string { return r.id.Key() }) {
-		result.Rows = append(result.Rows, matrix.Row{Identity: repeats[0].id, Outcome: merge(repeats)})
+	result.separateUnlike(runs)
+	cells := group.By(runs, (*run).key)
+	result.Rows = make([]matrix.Row, len(cells))
+	for i, repeats := range cells {
+		result.Rows[i] = matrix.Row{Identity: repeats[0].id, Outcome: merge(repeats)}
+		result.warnOfGuess(repeats)
 	}
-	for _, r := range runs {
-		server := matrix.ServerInfo{Origin: r.origin, Software: r.software}
-		if r.origin != "" && !slices.Contains(result.Servers, server) {
-			result.Servers = append(result.Servers, server)
+	servers := group.By(runs, func(r *run) [2]string { return [2]string{r.origin, r.software} })
+	for _, same := range servers {
+		if r := same[0]; r.origin != "" {
+			result.Servers = append(result.Servers, matrix.ServerInfo{Origin: r.origin, Software: r.software})
 		}
+	}
+	if result.unlisted > 0 {
+		result.Warnings = append(result.Warnings, "And "+human.Plural(result.unlisted, "more warning")+".")
 	}
 	return result, nil
 }
 
-func readFile(file File) (runs []*run, problems []string, err error) {
+// readFile returns a file's runs, of which there may be room for only so many.
+func (result *Result) readFile(file File, room int) (runs []*run, err error) {
 	text, err := textfile.Decode(file.Data)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", file.Name, err)
+		return nil, fmt.Errorf("%s: %w", file.Name, err)
 	}
-	for _, p := range scan(text) {
-		if r, err := p.interpret(); err != nil {
-			problems = append(problems, fmt.Sprintf("%s:%d: this run of %s is left out: %v.", file.Name, p.line, p.tool, err))
-		} else {
-			runs = append(runs, r)
+	const maxQuoted = 10
+	var problems []string
+	leaveOut := func(p *runOutput, format string, args ...any) {
+		problem := fmt.Sprintf("%s:%d: %s.", file.Name, p.line, fmt.Sprintf(format, args...))
+		if result.warn("%s", problem); len(problems) < maxQuoted {
+			problems = append(problems, problem)
 		}
 	}
+	passed, named := passedLines(text), map[string]bool{}
+	scan(text, func(p *runOutput) {
+		switch p.passed = passed; {
+		case len(runs) > room || named[p.foreign]:
+		case p.foreign != "":
+			named[p.foreign] = true
+			leaveOut(p, "the output of %s is left out: import reads only ab, wrk, wrk2 and hey", p.foreign)
+		default:
+			if r, err := p.interpret(); err != nil {
+				leaveOut(p, "this run of %s is left out: %v", p.tool, err)
+			} else {
+				runs = append(runs, r)
+			}
+		}
+	})
 	switch {
+	case len(runs) > room:
+		return nil, fmt.Errorf("%s: there are over %s: import them in parts", file.Name, human.Plural(maxRuns, "run"))
 	case len(runs) > 0:
-		return runs, problems, nil
+		return runs, nil
 	case len(problems) > 0:
-		const maxListed = 10
-		return nil, nil, fmt.Errorf("%s has no run that can be read:\n  %s", file.Name, strings.Join(problems[:min(len(problems), maxListed)], "\n  "))
+		return nil, fmt.Errorf("%s has no run that can be read:\n  %s", file.Name, strings.Join(problems, "\n  "))
 	case strings.TrimSpace(text) == "":
-		return nil, nil, errors.New(file.Name + " is empty")
+		return nil, errors.New(file.Name + " is empty")
 	}
-	return nil, nil, errors.New(file.Name + " holds no output of ab, wrk or hey. Save the summary that they print: their CSV and gnuplot files lack the counts")
+	return nil, errors.New(file.Name + " holds no output of ab, wrk or hey. Save the summary that they print: their CSV and gnuplot files lack the counts")
+}
+
+// warnOfGuess says so if runs are repeats of one cell without the files showing that they are alike.
+func (result *Result) warnOfGuess(repeats []*run) {
+	first := repeats[0]
+	switch {
+	case len(repeats) == 1:
+	case slices.ContainsFunc(repeats, func(r *run) bool {
+		return r.origin != "" && first.origin != "" && r.origin != first.origin || r.path != first.path
+	}):
+		result.warn("--target makes runs at different addresses repeats of %s.", first.id.Target)
+	case first.path == unknownTarget || first.id.Concurrency == 0:
+		result.warn("%s of %s are taken as repeats, though their path or concurrency is not known. Put each command line above its output.",
+			human.Plural(len(repeats), "run"), first.id.Matrix)
+	}
 }
 
 // TargetName returns the name of the target for a path, with any query.
@@ -150,5 +198,9 @@ func (result *Result) separateServers(runs []*run, options Options) {
 }
 
 func (result *Result) warn(format string, args ...any) {
+	if len(result.Warnings) == maxWarnings {
+		result.unlisted++
+		return
+	}
 	result.Warnings = append(result.Warnings, fmt.Sprintf(format, args...))
 }

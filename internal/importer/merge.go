@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"benchmatrix/internal/group"
 	"benchmatrix/internal/human"
 	"benchmatrix/matrix"
 )
@@ -21,6 +22,14 @@ func merge(repeats []*run) matrix.Outcome {
 	}
 	if slices.ContainsFunc(repeats, func(r *run) bool { return r.failed }) {
 		o.Status = matrix.StatusFailed
+	}
+	type figures struct {
+		rps       float64
+		ok        count
+		mean, max figure
+	}
+	if len(group.By(repeats, func(r *run) figures { return figures{r.rps, r.ok, r.mean, r.max} })) < len(repeats) && o.Status == matrix.StatusOK {
+		notes = append(notes, "Some repeats have the same figures, and may be copies of one run.")
 	}
 	o.Note = strings.Join(append(notes, notesOf(repeats)...), " ")
 	return o
@@ -45,7 +54,7 @@ func addCounts(o *matrix.Outcome, runs []*run) {
 	o.ConnErrors = sum(runs, func(r *run) count { return r.connErrors })
 	o.Bytes = sum(runs, func(r *run) count { return r.bytes })
 	o.ElapsedS = sum(runs, func(r *run) figure { return r.elapsed })
-	if o.OK.Known {
+	if o.OK.Known && o.ConnErrors.Known {
 		o.Sent = matrix.Known(o.OK.Value + o.BadStatus.Value + o.Timeouts.Value + o.ConnErrors.Value)
 	}
 	var good, span float64

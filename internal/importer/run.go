@@ -15,6 +15,8 @@ type run struct {
 	statesConcurrency      bool
 	origin, path, software string
 
+	traits []trait
+
 	// aborted runs have no figures.
 	aborted bool
 	failed  bool

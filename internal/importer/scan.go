@@ -6,8 +6,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
+
+	"benchmatrix/internal/human"
 )
 
 type tool string
@@ -35,12 +36,9 @@ const continuing = -1
 
 var fields []*field
 
-// newField registers a field. In its pattern, N captures a number.
-func newField(t tool, stage int, keyword, pattern string) *field {
-	// Compiled on first use, so that other commands start no slower.
-	f := &field{t, stage, keyword, sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)` + strings.ReplaceAll(pattern, "N", `(\d(?:[\d.,]*\d)?)`))
-	})}
+// newField registers a field. In its expression, N captures a number.
+func newField(t tool, stage int, keyword, expression string) *field {
+	f := &field{t, stage, keyword, pattern(expression)}
 	fields = append(fields, f)
 	return f
 }
@@ -63,6 +61,13 @@ type runOutput struct {
 	matches     map[*field][]match
 	// command is nil unless one of this tool came before the output.
 	command *command
+	// unusable is a command that came before it and cannot be applied.
+	unusable *command
+	// filter is the grep of either command, and passed are the lines known to get through the file's filter.
+	filter string
+	passed map[*field]bool
+	// foreign names the tool that really printed the output, if import does not read it.
+	foreign string
 	// err is the first number that could not be read.
 	err error
 }
@@ -87,6 +92,11 @@ func (p *runOutput) text(f *field) string {
 func (p *runOutput) interpret() (*run, error) {
 	read := map[tool]func() (*run, error){ab: p.readAB, wrk: p.readWrk, hey: p.readHey}[p.tool]
 	r, err := read()
+	if err == nil {
+		r.describe("tool", string(p.tool))
+		// Parts of a line would keep the whole file in memory.
+		r.path, r.origin, r.software = strings.Clone(r.path), strings.Clone(r.origin), strings.Clone(r.software)
+	}
 	if p.err != nil {
 		return nil, p.err
 	}
@@ -100,51 +110,92 @@ func (p *runOutput) fail(format string, args ...any) {
 }
 
 type scanner struct {
-	runs    []*runOutput
+	emit    func(*runOutput)
 	current *runOutput
 	command *command
 	// afterCommand says that no other text came since the last command line.
 	afterCommand bool
 }
 
-// scan splits text into the runs that it shows.
-func scan(text string) []*runOutput {
-	var s scanner
-	lines := strings.Split(text, "\n")
-	for i := 0; i < len(lines); i++ {
-		number, line := i+1, clean(lines[i])
-		if !strings.ContainsFunc(line, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }) {
+const (
+	// maxLineBytes is the length of the longest line that is looked at.
+	maxLineBytes = 64 << 10
+	// maxMatches is how many lines of one kind a run may have.
+	maxMatches = 200_000
+)
+
+// lines reads a text line by line.
+type lines struct {
+	rest   string
+	number int
+}
+
+// peek returns the next line, cleaned.
+func (l *lines) peek() string {
+	line, _, _ := strings.Cut(l.rest, "\n")
+	if len(line) > maxLineBytes || !strings.ContainsFunc(line, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }) {
+		return ""
+	}
+	return clean(line)
+}
+
+func (l *lines) next() string {
+	line := l.peek()
+	_, l.rest, _ = strings.Cut(l.rest, "\n")
+	l.number++
+	return line
+}
+
+// scan calls emit for each run that the text shows.
+func scan(text string, emit func(*runOutput)) {
+	s := scanner{emit: emit}
+	for l := (lines{rest: text}); l.rest != ""; {
+		line := l.next()
+		number := l.number
+		if line == "" {
 			continue
 		}
-		if commandStart.MatchString(line) {
-			joined, taken := joinContinuations(line, lines[i+1:])
-			if c := parseCommand(joined); c != nil {
+		if strings.ContainsAny(line, "-/") && commandStart.MatchString(line) {
+			ahead := l
+			if c := parseCommand(joinContinuations(line, &ahead)); c != nil {
 				s.addCommand(c)
-				i += taken
+				l = ahead
 				continue
 			}
 		}
-		if i+1 < len(lines) && strings.HasSuffix(line, ":") && wrappedLabel.MatchString(line) {
-			if next := strings.TrimLeft(clean(lines[i+1]), "># "); wrappedValue.MatchString(next) {
-				line, i = line+" "+next, i+1
+		if strings.HasSuffix(line, ":") && wrappedLabel.MatchString(line) {
+			if next := strings.TrimLeft(l.peek(), "># "); wrappedValue.MatchString(next) {
+				line += " " + next
+				l.next()
 			}
 		}
 		s.afterCommand = false
 		s.addLine(number, line)
 	}
-	return s.runs
+	s.finish()
+}
+
+func (s *scanner) finish() {
+	if s.current != nil {
+		s.emit(s.current)
+		s.current = nil
+	}
 }
 
 func (s *scanner) addCommand(c *command) {
 	// After a list of commands, nothing says which output is whose.
-	if s.afterCommand && (s.command.unusable || s.command.tool == c.tool && s.command.id.Key() != c.id.Key()) {
-		c.unusable = true
+	if last := s.command; s.afterCommand {
+		c.mixed = last.mixed || last.tool == c.tool && !last.unusable && !slices.Equal(last.traits, c.traits)
+		c.unusable = c.unusable || c.mixed || last.unusable || last.tool == c.tool && last.id.Key() != c.id.Key()
+		c.inLoop = c.inLoop || c.mixed
 	}
-	s.current, s.command, s.afterCommand = nil, c, true
+	s.finish()
+	s.command, s.afterCommand = c, true
 }
 
 func (s *scanner) addLine(number int, line string) {
 	lower := strings.ToLower(line)
+	s.markForeign(number, lower)
 	for _, f := range fields {
 		if !strings.Contains(lower, f.keyword) {
 			continue
@@ -162,7 +213,17 @@ func (s *scanner) addLine(number int, line string) {
 			continue
 		}
 		if stage != continuing && (!continues || stage < s.current.stage || s.current.has(f)) {
+			// What follows a foreign tool's line is its too, up to the head of another run.
+			var foreign string
+			if s.current != nil && t != ab && !slices.Contains([]*field{wrkRefused, wrkStart, wrkConnections, heyElapsed}, f) {
+				foreign = s.current.foreign
+			}
 			s.start(t, number)
+			s.current.foreign = foreign
+		}
+		if len(s.current.matches[f]) == maxMatches {
+			s.current.fail("it has over %s like line %d", human.Plural(maxMatches, "line"), number)
+			continue
 		}
 		s.current.stage = max(s.current.stage, stage)
 		s.current.matches[f] = append(s.current.matches[f], match{number, values[1:]})
@@ -170,10 +231,14 @@ func (s *scanner) addLine(number int, line string) {
 }
 
 func (s *scanner) start(t tool, line int) {
+	s.finish()
 	s.current = &runOutput{tool: t, line: line, matches: map[*field][]match{}}
-	s.runs = append(s.runs, s.current)
-	if c := s.command; c != nil && c.tool == t && !c.unusable {
-		s.current.command = c
+	if c := s.command; c != nil && c.tool == t {
+		if s.current.filter = c.filter; c.unusable {
+			s.current.unusable = c
+		} else {
+			s.current.command = c
+		}
 	}
 	if s.command != nil && !s.command.inLoop {
 		s.command = nil
@@ -203,12 +268,12 @@ func clean(line string) string {
 }
 
 // joinContinuations joins the lines of a command that end in a backslash.
-func joinContinuations(line string, next []string) (joined string, taken int) {
+func joinContinuations(line string, rest *lines) string {
 	const maxLines = 50
-	for ; strings.HasSuffix(line, `\`) && taken < min(len(next), maxLines); taken++ {
-		line = strings.TrimSuffix(line, `\`) + " " + strings.TrimLeft(clean(next[taken]), "># ")
+	for taken := 0; strings.HasSuffix(line, `\`) && taken < maxLines && len(line) < maxLineBytes; taken++ {
+		line = strings.TrimSuffix(line, `\`) + " " + strings.TrimLeft(rest.next(), "># ")
 	}
-	return line, taken
+	return line
 }
 
 // before returns the lines of a field that come before the first of another.
