@@ -47,7 +47,7 @@ func (r *reader) isPlan(rows []matrix.Row) bool {
 // end does not prove that, as some editors and spreadsheets save a file without one.
 func (r *reader) checkEnd(rows []matrix.Row) error {
 	f, row, last := r.lastField(), &rows[len(rows)-1], &r.records[len(rows)-1]
-	if !last.unterminated || f.index != len(last.values)-1 {
+	if !last.unterminated || f.position != last.width-1 {
 		return nil
 	}
 	value := trim(last.values[f.index])

@@ -30,11 +30,14 @@ type header struct {
 	axes   []string
 	// original says that it is the line which benchmatrix writes.
 	original bool
+	// above is the text before it.
+	above string
 }
 
 type field struct {
 	matrix.Column
-	index int
+	// position is its place in the file, and index its place in a record.
+	position, index int
 }
 
 var (
@@ -65,6 +68,7 @@ func findHeader(text string) (*header, error) {
 	var best, first header
 	maxKnown, number, offset, tried := 0, 0, 0, 0
 	for line := range strings.Lines(text) {
+		start := offset
 		number, offset = number+1, offset+len(line)
 		line = strings.TrimSuffix(line, "\n")
 		if strings.Trim(line, " \t,;") == "" {
@@ -78,9 +82,12 @@ func findHeader(text string) (*header, error) {
 			first = header{line: number, names: []string{line}}
 		}
 		for _, separator := range separators {
+			if strings.Count(line, string(separator)) >= maxColumns {
+				return nil, tooWide(number)
+			}
 			names := splitLine(line, separator)
 			if known := countKnown(names); known > maxKnown {
-				maxKnown, best = known, header{line: number, end: offset, separator: separator, names: names}
+				maxKnown, best = known, header{line: number, end: offset, separator: separator, names: names, above: text[:start]}
 			}
 		}
 		if tried > maxTitleLines || maxKnown > len(fixedColumns)/2 {
@@ -148,7 +155,7 @@ func (h *header) resolve() error {
 	columns := matrix.Columns(h.axes)
 	for _, column := range columns {
 		if index, present := indexes[column.Name]; present {
-			h.fields = append(h.fields, field{column, index})
+			h.fields = append(h.fields, field{column, index, len(h.fields)})
 		}
 	}
 	if !h.has("lower_bound") { // as in release 1
@@ -195,5 +202,5 @@ func (h *header) width() int {
 
 // lastField is the known column that stands furthest right.
 func (h *header) lastField() field {
-	return slices.MaxFunc(h.fields, func(a, b field) int { return cmp.Compare(a.index, b.index) })
+	return slices.MaxFunc(h.fields, func(a, b field) int { return cmp.Compare(a.position, b.position) })
 }

@@ -18,8 +18,9 @@ const (
 	MaxBytes = 1_000_000_000
 	maxRows  = 100_000
 	// headBytes is the part of a file in which its header has to be.
-	headBytes  = 1 << 20
-	usualBytes = 64 << 10
+	headBytes = 1 << 20
+	// maxColumns is as many as a spreadsheet has.
+	maxColumns = 16_384
 )
 
 // Table is what a file holds.
@@ -32,22 +33,25 @@ type Table struct {
 
 // Read reads a table. An error names the line, if there is one to blame.
 func Read(r io.Reader) (*Table, error) {
-	var data bytes.Buffer
-	data.Grow(usualBytes)
-	if _, err := data.ReadFrom(io.LimitReader(r, headBytes)); err != nil {
+	data, err := io.ReadAll(io.LimitReader(r, headBytes))
+	if err != nil {
 		return nil, err
 	}
-	text, head, err := decode(data.Bytes())
+	room := newBudget()
+	text, head, err := decode(data)
 	// An unrelated file is refused before all of it is in memory.
-	if err == nil && data.Len() == headBytes {
-		if _, err = data.ReadFrom(r); err == nil {
-			text, head, err = decode(data.Bytes())
+	if err == nil && len(data) == headBytes {
+		if data, err = io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(data), r), room.maxBytes()+1)); err != nil {
+			return nil, err
+		} else if int64(len(data)) > room.maxBytes() {
+			return nil, room.exceeded()
 		}
+		text, head, err = decode(data)
 	}
 	if err != nil {
 		return nil, err
 	}
-	records, err := head.records(text)
+	records, err := head.records(text, room)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +72,7 @@ func decode(data []byte) (string, *header, error) {
 	if err != nil {
 		return "", nil, err
 	}
-	head, err := findHeader(text)
+	head, err := findHeader(text[:min(len(text), 4*headBytes)])
 	return text, head, err
 }
 

@@ -74,7 +74,7 @@ func newReader(h *header, records []record) *reader {
 // holdsTotals reports whether a row starts with such a word, and has no status as a cell's would.
 func (r *reader) holdsTotals(row *record) bool {
 	status, hasStatus := r.find("status")
-	return slices.Contains(totals, strings.ToLower(strings.TrimSuffix(trim(row.values[0]), ":"))) && (!hasStatus || trim(row.values[status.index]) == "")
+	return row.startsAsTotals && (!hasStatus || trim(row.values[status.index]) == "")
 }
 
 // unpack removes the padding, and the marks that make a spreadsheet keep a value as text.
@@ -101,6 +101,8 @@ func (r *reader) table() (*Table, error) {
 		return nil, err
 	}
 	r.upgrade(rows)
+	r.warnOfHeader()
+	r.warnOfRows(rows)
 	return &Table{Axes: r.axes, Rows: rows, Warnings: r.warnings}, nil
 }
 
