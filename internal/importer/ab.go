@@ -178,7 +178,7 @@ func (p *runOutput) countAB(r *run, complete int64, rate float64) {
 		r.note("ab's times include the requests that got no reply, and are left out.")
 	}
 	if n := len(p.matches[abHandshakes]); n > 0 {
-		r.note("ab printed %s, which it leaves out of its counts.", human.Plural(n, "TLS error"))
+		r.note("ab printed %s.", human.Plural(n, "TLS error"))
 	}
 	if p.count(abKeptAlive) == matrix.Known[int64](0) && good > 0 {
 		r.note("The server kept no connection alive.")

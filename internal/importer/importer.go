@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"benchmatrix/internal/group"
 	"benchmatrix/internal/human"
@@ -67,6 +69,10 @@ func Import(files []File, options Options) (*Result, error) {
 	result.separateServers(runs, options)
 	result.separateUnlike(runs)
 	cells := group.By(runs, (*run).key)
+	// Saving a cell takes several times its row.
+	if err := checkMemory(human.Plural(len(cells), "cell"), int64(len(cells))*16_000); err != nil {
+		return nil, err
+	}
 	result.Rows = make([]matrix.Row, len(cells))
 	for i, repeats := range cells {
 		result.Rows[i] = matrix.Row{Identity: repeats[0].id, Outcome: merge(repeats)}
@@ -86,6 +92,12 @@ func Import(files []File, options Options) (*Result, error) {
 
 // readFile returns a file's runs, of which there may be room for only so many.
 func (result *Result) readFile(file File, room int) (runs []*run, err error) {
+	if !utf8.Valid(file.Data) {
+		// Decoding can triple the size, and makes several copies.
+		if err := checkMemory(file.Name+", which is not UTF-8", 12*int64(len(file.Data))); err != nil {
+			return nil, err
+		}
+	}
 	text, err := textfile.Decode(file.Data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file.Name, err)
@@ -124,6 +136,14 @@ func (result *Result) readFile(file File, room int) (runs []*run, err error) {
 		return nil, errors.New(file.Name + " is empty")
 	}
 	return nil, errors.New(file.Name + " holds no output of ab, wrk or hey. Save the summary that they print: their CSV and gnuplot files lack the counts")
+}
+
+// checkMemory refuses work that would exceed Go's memory limit, which the command derives from "ulimit -v".
+func checkMemory(what string, need int64) error {
+	if limit := debug.SetMemoryLimit(-1); need > limit {
+		return fmt.Errorf(`"ulimit -v" or GOMEMLIMIT leaves %s of memory, too little for %s: raise that limit, or import in parts`, human.Bytes(limit), what)
+	}
+	return nil
 }
 
 // warnOfGuess says so if runs are repeats of one cell without the files showing that they are alike.

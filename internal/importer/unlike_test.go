@@ -3,6 +3,7 @@ package importer
 import (
 	"fmt"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -107,4 +108,14 @@ func TestWarningsAreBounded(t *testing.T) {
 	if len(got) != maxWarnings+1 || !slices.Contains(got, "And 50 more warnings.") {
 		t.Errorf("got %d warnings, the last %q", len(got), got[len(got)-1])
 	}
+}
+
+func TestWhatCannotFitIsRefused(t *testing.T) {
+	var cells strings.Builder
+	for i := range 4000 {
+		fmt.Fprintf(&cells, "ab -n %d%sapr_socket_recv: no\nTotal of 1 requests completed\n", i+1, small)
+	}
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(60 << 20))
+	wantRefusal(t, cells.String(), "too little for 4,000 cells")
+	wantRefusal(t, strings.Repeat("\x80", 6<<20), "not UTF-8")
 }

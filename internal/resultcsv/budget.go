@@ -20,11 +20,14 @@ func (b *budget) maxBytes() int64 { return b.limit / 6 }
 // spend counts a row, as its fields and as the matrix.Row that they become.
 func (b *budget) spend(values []string, axes int) error {
 	b.spent += int64(800 + 16*len(values) + 64*axes)
+	longest := 0
 	for _, value := range values {
+		longest = max(longest, len(value))
 		// Each space may start another number of a list.
 		b.spent += int64(2*len(value) + 8*strings.Count(value, " "))
 	}
-	if b.spent > b.limit*2/3 {
+	// A value is split into its words while it is read.
+	if b.spent+40*int64(longest) > b.limit/3*2 {
 		return b.exceeded()
 	}
 	return nil

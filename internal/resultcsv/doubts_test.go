@@ -49,10 +49,11 @@ func TestWhatCannotFitIsRefused(t *testing.T) {
 	const head = "concurrency,rps"
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(60 << 20))
 	for text, want := range map[string]string{
-		head + strings.Repeat(",", 20_000) + "\n1,5\n":     "line 1: there are over 16,384 columns",
-		head + "\n1,5" + strings.Repeat(",\"\n\"", 20_000): "over 16,384 columns",
-		head + "\n1,5\n" + strings.Repeat("\n", 11<<20):    "too large for the",
-		head + "\n" + strings.Repeat("1,5\n", 99_000):      "too large for the",
+		head + strings.Repeat(",", 20_000) + "\n1,5\n":       "line 1: there are over 16,384 columns",
+		head + "\n1,5" + strings.Repeat(",\"\n\"", 20_000):   "over 16,384 columns",
+		head + "\n1,5\n" + strings.Repeat("\n", 11<<20):      "too large for the",
+		head + "_runs\n1," + strings.Repeat("1.5 ", 300_000): "too large for the",
+		head + "\n" + strings.Repeat("1,5\n", 99_000):        "too large for the",
 	} {
 		if _, err := resultcsv.Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %q", text, err, want)
