@@ -89,7 +89,7 @@ func (h *header) looksLikeRow(values []string) bool {
 
 // warnOfRemovedColumns is for a table that benchmatrix wrote. One that was typed never had them.
 func (r *reader) warnOfRemovedColumns() {
-	const maxTypedOutcomes = 12
+	const maxTypedOutcomes = 20
 	outcomes := len(r.fields) - (len(matrix.IdentityColumns(r.axes)) - len(r.absentIdentity))
 	written := outcomes > maxTypedOutcomes
 	if !r.has("status") && !slices.ContainsFunc(errorColumns, r.has) && (written || r.has("cause") || r.has("elapsed_s") && r.has("repeats")) {
