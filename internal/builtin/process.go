@@ -109,7 +109,7 @@ func (s *Server) start(ctx context.Context, files []fixtures.File) error {
 }
 
 func (s *Server) spawn() (input io.Writer, output io.Reader, err error) {
-	if s.command, err = reexec.Command(helperName); err != nil {
+	if s.command, err = reexec.ParallelCommand(helperName); err != nil {
 		return nil, nil, err
 	}
 	s.command.Stderr = &s.stderr

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"syscall"
 )
 
@@ -18,6 +19,11 @@ func Main(name string, main func() error) {
 	if os.Getenv(variable) != name {
 		return
 	}
+	// A helper waits for its input to end. A blocking read would hold a thread for that.
+	if syscall.SetNonblock(syscall.Stdin, true) == nil {
+		defer runtime.KeepAlive(os.Stdin) // Its finalizer would close the descriptor.
+		os.Stdin = os.NewFile(uintptr(syscall.Stdin), "stdin")
+	}
 	if err := main(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -26,7 +32,18 @@ func Main(name string, main func() error) {
 }
 
 // Command returns a command that runs this program as the named helper. ps shows the name.
+// The helper uses one core, and so few threads: they count against the task limits of a server that
+// has the same user or control group.
 func Command(name string) (*exec.Cmd, error) {
+	command, err := ParallelCommand(name)
+	if err == nil {
+		command.Env = append(command.Env, "GOMAXPROCS=1")
+	}
+	return command, err
+}
+
+// ParallelCommand is Command for a helper that needs all the cores.
+func ParallelCommand(name string) (*exec.Cmd, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
