@@ -31,17 +31,18 @@ func explain(a *attempt, result *sender.Result, server *observe.Observation) []d
 		return diagnose.Evidence{
 			Demand: demandOf(a.cell, a.job, part, &from.ClientInfo), Sample: sample, Before: from.Limits, After: from.After,
 			Paced: a.job.Rate > 0 || a.job.Think > 0, Server: server, Remote: a.place.SSH,
+			Use: from.Use, Users: int(part.Of(int64(a.job.Concurrency))), Think: a.job.Think, Timeout: a.job.Timeout,
 		}
 	}
 	first := &result.Workers[0]
 	if first.Name == "" {
 		return diagnose.Explain(evidence(first, first.Part, &first.Sample))
 	}
-	findings := slices.Concat(
-		byWorker(result.Workers, func(w *sender.WorkerResult) []diagnose.Finding {
-			return diagnose.ExplainClient(evidence(w, w.Part, &w.Sample))
-		}),
-		diagnose.ExplainServer(evidence(first, load.Part{}, &result.Sample)),
+	whole := evidence(first, load.Part{}, &result.Sample)
+	whole.Client = byWorker(result.Workers, func(w *sender.WorkerResult) []diagnose.Finding {
+		return diagnose.ExplainClient(evidence(w, w.Part, &w.Sample))
+	})
+	findings := slices.Concat(whole.Client, diagnose.ExplainServer(whole),
 		byWorker(result.Workers, func(w *sender.WorkerResult) []diagnose.Finding { return cappedDuration(&a.job, w) }))
 	slices.SortStableFunc(findings, func(a, b diagnose.Finding) int { return diagnose.Rank(a.Cause) - diagnose.Rank(b.Cause) })
 	if result.StartSpread > maxStartSpread {
@@ -60,6 +61,8 @@ func byWorker(workers []sender.WorkerResult, find func(*sender.WorkerResult) []d
 		for _, finding := range find(&workers[i]) {
 			if at := slices.IndexFunc(findings, func(f diagnose.Finding) bool { return f.Cause == finding.Cause && f.Topic == finding.Topic }); at >= 0 {
 				others[at] = append(others[at], workers[i].Name)
+				findings[at].Delayed = findings[at].Delayed || finding.Delayed
+				findings[at].Timeouts += finding.Timeouts
 			} else {
 				finding.Note = workers[i].Prefix(finding.Note)
 				findings, others = append(findings, finding), append(others, nil)

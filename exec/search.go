@@ -3,6 +3,7 @@ package exec
 import (
 	"fmt"
 	"iter"
+	"slices"
 
 	"benchmatrix/internal/diagnose"
 	"benchmatrix/internal/human"
@@ -27,7 +28,7 @@ func (s search) steps(j journal) iter.Seq[step] {
 			// A probe that loses its worker ends the round too.
 			for !j.isDone(round) {
 				b, next, more := newBisection(round.cell), round, false
-				b.probes = j.probes(round)
+				b.probes = withoutSpoiled(j.probes(round))
 				if next.probe, more = b.next(); !more {
 					next.probe, next.answer = 0, b.answer(round.cell)
 				}
@@ -62,7 +63,8 @@ func firstProbe(c *matrix.Cell) *matrix.Cell {
 // judgeProbe lets the goal hold only where the load itself went well.
 func judgeProbe(s step, m *measure.Measurement) *measure.Probe {
 	probe := &measure.Probe{Value: s.probe, Measurement: *m}
-	if row := m.Row(s.load()); row.Status == matrix.StatusOK {
+	_, ownTimeouts := diagnose.ClientDelay(m.Findings)
+	if row := m.Row(s.load()); row.Status == matrix.StatusOK && ownTimeouts == 0 {
 		var err error
 		if probe.Held, err = s.cell.Goal(row); err != nil {
 			probe.Findings = append(probe.Findings, diagnose.Finding{Topic: topicGoal, Note: err.Error()})
@@ -71,12 +73,34 @@ func judgeProbe(s step, m *measure.Measurement) *measure.Probe {
 	return probe
 }
 
+// isSpoiled reports whether a probe missed its goal while the client was delayed, with no error of the server's.
+func isSpoiled(p *measure.Probe) bool {
+	delayed, _ := diagnose.ClientDelay(p.Findings)
+	return delayed && !p.Held && !p.Failed && diagnose.ServersPart(p.Sample, p.Findings).Failed() == 0
+}
+
+// withoutSpoiled leaves out the first spoiled probes at each value, so that the search asks for them again.
+func withoutSpoiled(probes []measure.Probe) []measure.Probe {
+	const maxRetries = 2
+	retries := map[float64]int{}
+	return slices.DeleteFunc(slices.Clone(probes), func(p measure.Probe) bool {
+		if !isSpoiled(&p) {
+			return false
+		}
+		retries[p.Value]++
+		return retries[p.Value] <= maxRetries
+	})
+}
+
 // answer has the figures of the confirming probe, and the causes of the lowest that failed.
 func (b *bisection) answer(c *matrix.Cell) *measure.Measurement {
 	held, failed := b.bounds()
 	if held == nil {
 		m := failed.Measurement
-		if !m.Skipped {
+		if isSpoiled(failed) {
+			note := "the capacity is unknown, as the client was held up in each try at " + searchValue(c.Search, b.from)
+			m.Findings = append([]diagnose.Finding{{Topic: topicCapacity, Note: note}}, m.Findings...)
+		} else if !m.Skipped {
 			note := "the goal fails already at " + searchValue(c.Search, b.from) + ", where the search starts" + evidence(failed.Sample)
 			m.Failed, m.Findings = true, append([]diagnose.Finding{{Cause: matrix.CauseGoalMissed, Note: note}}, m.Findings...)
 		}
@@ -90,6 +114,8 @@ func (b *bisection) answer(c *matrix.Cell) *measure.Measurement {
 		note = "the goal still holds at " + searchValue(c.Search, b.to) + ", where the search ends, so the capacity is at least that"
 	case failed.Skipped || failed.Sample != nil && failed.Sample.Stop == load.StopClientLimit:
 		m.Findings, note = failed.Findings, "the capacity is a lower bound, as the client has no room for "+searchValue(c.Search, failed.Value)
+	case isSpoiled(failed):
+		m.Findings, note = failed.Findings, "the capacity is a lower bound, as the client was held up in each try at "+searchValue(c.Search, failed.Value)
 	default:
 		m.LowerBound = false
 		m.Findings, note = failed.Findings, "the goal fails at "+searchValue(c.Search, failed.Value)+evidence(failed.Sample)

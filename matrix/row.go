@@ -22,6 +22,7 @@ const (
 	CauseClientPorts    Cause = "client_ports"
 	CauseClientMemory   Cause = "client_memory"
 	CauseClientCPU      Cause = "client_cpu"
+	CauseClientPaused   Cause = "client_paused"
 	CauseFileTable      Cause = "file_table"
 	CauseSocketMemory   Cause = "socket_memory"
 	CauseConntrack      Cause = "conntrack"
@@ -102,7 +103,12 @@ const (
 
 // IsLowerBound reports whether the server may be better than the figures show.
 func (o *Outcome) IsLowerBound() bool {
-	return o.LowerBound || slices.Contains(o.Causes, CauseClientCPU)
+	return o.LowerBound || o.ClientWasLimit()
+}
+
+// ClientWasLimit reports whether the client held the load back, for lack of CPU or by a pause.
+func (o *Outcome) ClientWasLimit() bool {
+	return slices.Contains(o.Causes, CauseClientCPU) || slices.Contains(o.Causes, CauseClientPaused)
 }
 
 // Row is one line of results.csv.

@@ -52,7 +52,7 @@ func (e *Evidence) fellBehind() string {
 
 func (e *Evidence) cappedRate() string {
 	sample := e.Sample
-	if sample.Queued == 0 || 10*sample.Queued < sample.Sent() || sample.OK == 0 {
+	if delayed, _ := ClientDelay(e.Client); delayed || sample.Queued == 0 || 10*sample.Queued < sample.Sent() || sample.OK == 0 {
 		return ""
 	}
 	note := fmt.Sprintf("%s of %s waited because all of %s were in use, and the latencies include that wait",
@@ -104,7 +104,7 @@ func (e *Evidence) busyWorkerFix() string {
 func (e *Evidence) contendedCores(cores string) string {
 	server, cpu := e.Server.Server, e.Server.CPUUsage
 	percent := func(used float64) float64 { return min(100, 100*used/server.Cores) }
-	if e.Paced || server.HasCPUQuota || cpu.Machine < saturated*server.Cores || e.clientCPU() != "" || e.connectionLimit().Note != "" {
+	if delayed, _ := ClientDelay(e.Client); delayed || e.Paced || server.HasCPUQuota || cpu.Machine < saturated*server.Cores || e.clientCPU() != "" || e.connectionLimit().Note != "" {
 		return ""
 	}
 	others := cpu.Machine - cpu.Server - cpu.Client

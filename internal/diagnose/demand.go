@@ -39,6 +39,10 @@ type Finding struct {
 	// Topic tells the notes without a cause apart, so that a row has each once.
 	Topic Topic  `json:"topic,omitempty"`
 	Note  string `json:"note"`
+	// Delayed says that the client was paused or kept from the CPU, so that another try may go
+	// better. Timeouts is how many requests timed out because of that.
+	Delayed  bool  `json:"delayed,omitempty"`
+	Timeouts int64 `json:"timeouts,omitempty"`
 }
 
 // Topic is what a note without a cause is about.

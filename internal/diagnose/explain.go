@@ -19,6 +19,12 @@ type Evidence struct {
 	Sample *load.Sample
 	// Before and After were read on the sending machine, on each side of the measurement.
 	Before, After host.Limits
+	// Use is how the sending process fared, with this many Users.
+	Use            host.ClientUse
+	Users          int
+	Think, Timeout time.Duration
+	// Client has what ExplainClient found on all sending machines, for ExplainServer.
+	Client []Finding
 	// Paced says that a rate or a think time set the throughput.
 	Paced bool
 	// Server is nil if the server was not watched.
@@ -29,7 +35,7 @@ type Evidence struct {
 
 // causeOrder puts each cause before those that it can bring about.
 var causeOrder = []matrix.Cause{
-	matrix.CauseWorkerLost,
+	matrix.CauseWorkerLost, matrix.CauseClientPaused,
 	matrix.CauseClientNofile, matrix.CauseFileTable, matrix.CauseClientPorts, matrix.CauseClientMemory,
 	matrix.CauseServerDown, matrix.CauseServerNofile, matrix.CauseServerNproc, matrix.CauseServerWorkers,
 	matrix.CauseErrorResponses, matrix.CauseSocketMemory, matrix.CauseConntrack, matrix.CauseListenOverflow,
@@ -56,7 +62,8 @@ func Explain(e Evidence) []Finding {
 			server.Before.Counters = server.Before.Counters.Plus(server.PausedCounters)
 		}
 	}
-	return ranked(slices.Concat(ExplainServer(e), ExplainClient(e)))
+	e.Client = ExplainClient(e)
+	return ranked(slices.Concat(ExplainServer(e), e.Client))
 }
 
 // ExplainClient is the part of Explain that is about one sending machine.
@@ -64,16 +71,14 @@ func ExplainClient(e Evidence) []Finding {
 	if e.Sample == nil {
 		return nil
 	}
-	return ranked([]Finding{
+	return ranked(append([]Finding{
 		{Cause: matrix.CauseClientNofile, Note: e.ranOutOfFiles()},
 		{Cause: matrix.CauseFileTable, Note: e.filledFileTable()},
 		{Cause: matrix.CauseClientPorts, Note: e.ranOutOfPorts()},
 		{Cause: matrix.CauseClientMemory, Note: e.ranOutOfMemory()},
 		{Cause: matrix.CauseSocketMemory, Note: e.socketMemory()},
 		{Cause: matrix.CauseConntrack, Note: e.conntrack()},
-		{Cause: matrix.CauseClientCPU, Note: e.clientCPU()},
-		{Topic: topicLag, Note: e.fellBehind()},
-	})
+	}, e.clientDelay()...))
 }
 
 // ExplainServer is the part of Explain that is about the server. It takes the whole load's sample and demand.
@@ -84,6 +89,7 @@ func ExplainServer(e Evidence) []Finding {
 	if e.Server == nil {
 		e.Server = &observe.Observation{}
 	}
+	e.Sample = ServersPart(e.Sample, e.Client)
 	// From here on, the machine is the server's.
 	watched := e.Server.Before.OS != ""
 	if watched {

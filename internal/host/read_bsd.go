@@ -10,6 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const uptimeClock = unix.CLOCK_MONOTONIC
+
 func readSysctl(name string) string {
 	raw, err := unix.SysctlRaw(name)
 	if err != nil {
@@ -48,4 +50,9 @@ func countOpenFiles() Value {
 		return Value{}
 	}
 	return countDescriptors("/dev/fd")
+}
+
+// NewCPUMeter returns a meter that finds nothing, as these kernels do not tell how long a thread waited.
+func NewCPUMeter() *CPUMeter {
+	return newCPUMeter(func(string) string { return "" }, 0, func() []string { return nil })
 }

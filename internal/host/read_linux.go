@@ -1,6 +1,13 @@
 package host
 
-import "os"
+import (
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+const uptimeClock = unix.CLOCK_BOOTTIME
 
 func readFile(name string) string {
 	text, err := os.ReadFile(name)
@@ -23,3 +30,11 @@ func readCPUModel() string { return parseCPUModel(readFile("/proc/cpuinfo")) }
 func ReadCPU() CPUTimes { return parseCPUTimes(readFile("/proc/stat")) }
 
 func countOpenFiles() Value { return countDescriptors("/proc/self/fd") }
+
+// NewCPUMeter returns a meter of this process.
+func NewCPUMeter() *CPUMeter {
+	return newCPUMeter(readFile, os.Getpid(), func() []string {
+		threads, _ := filepath.Glob("/proc/self/task/*") // It fails only on a bad pattern.
+		return threads
+	})
+}

@@ -39,13 +39,18 @@ func (m *Measurement) Row(c *matrix.Cell) matrix.Row {
 
 func judge(c *matrix.Cell, measurements []*Measurement) (row matrix.Row, notes []string) {
 	var stopped string
+	var failures int64
 	skipped, failed := 0, false
 	for _, m := range measurements {
 		failed = failed || m.Failed
 		if m.Skipped {
 			skipped++
 		}
-		if m.Sample != nil && m.Sample.Stop != "" {
+		if m.Sample == nil {
+			continue
+		}
+		sample := diagnose.ServersPart(m.Sample, m.Findings)
+		if failures += sample.Failed(); sample.Stop != "" {
 			failed, stopped = true, diagnose.Stopped(m.Sample)
 		}
 	}
@@ -56,7 +61,7 @@ func judge(c *matrix.Cell, measurements []*Measurement) (row matrix.Row, notes [
 	addCapacity(&row, measurements)
 	row.Instance = measurements[len(measurements)-1].Instance
 	// Dividing rounds as the file's own number was rounded: 29 of 10,000 is exactly 0.29.
-	failed = failed || skipped > 0 || 100*float64(sum.Failed())/float64(max(sum.Sent(), 1)) > c.MaxErrorPct
+	failed = failed || skipped > 0 || 100*float64(failures)/float64(max(sum.Sent(), 1)) > c.MaxErrorPct
 
 	notes = append(addCauses(&row, measurements, failed, diagnose.Errors(&sum.Tally)), stopped)
 	row.LowerBound = row.IsLowerBound()
@@ -70,16 +75,19 @@ func judge(c *matrix.Cell, measurements []*Measurement) (row matrix.Row, notes [
 		}
 	default:
 		row.Status = matrix.StatusOK
+		notes = append(notes, unreachedConcurrency(c, &row))
 	}
 	return row, notes
 }
 
 // addCauses gathers the repeats' findings, each kind once, and returns their notes
 // with the breakdown of the errors. In a cell that is ok, a cause has to show in
-// half of the repeats: one that came once does not explain its figures.
+// half of the repeats: one that came once does not explain its figures. The exception
+// is a delay of the client that moved them.
 func addCauses(row *matrix.Row, measurements []*Measurement, failed bool, errors string) []string {
 	kindOf := func(f diagnose.Finding) diagnose.Finding { return diagnose.Finding{Cause: f.Cause, Topic: f.Topic} }
 	var findings []diagnose.Finding
+	var delays []matrix.Cause
 	repeatsWith := map[diagnose.Finding]int{}
 	for _, m := range byRelevance(measurements, row.Capacity) {
 		inRepeat := map[diagnose.Finding]bool{}
@@ -88,16 +96,21 @@ func addCauses(row *matrix.Row, measurements []*Measurement, failed bool, errors
 				findings = append(findings, finding)
 			}
 			inRepeat[kindOf(finding)] = true
+			if finding.Delayed {
+				delays = append(delays, finding.Cause)
+			}
 		}
 		for kind := range inRepeat {
 			repeatsWith[kind]++
 		}
 	}
 	var notes []string
+	moved := delaysMoved(row, measurements)
 	for _, finding := range findings {
 		switch {
 		case finding.Cause == matrix.CauseErrorResponses && errors != "":
 			finding.Note, errors = errors, ""
+		case moved && slices.Contains(delays, finding.Cause):
 		case finding.Cause != "" && !failed && 2*repeatsWith[kindOf(finding)] < len(measurements):
 			continue
 		}
@@ -107,6 +120,23 @@ func addCauses(row *matrix.Row, measurements []*Measurement, failed bool, errors
 		notes = append(notes, finding.Note)
 	}
 	return append(notes, errors)
+}
+
+// delaysMoved reports whether the row would be noticeably better without the repeats in which the client was delayed.
+func delaysMoved(row *matrix.Row, measurements []*Measurement) bool {
+	// The first is half of the change that a diff reports by default. A tail varies far more by itself.
+	const maxRPSRatio, maxP99Ratio = 1.025, 1.25
+	calm := slices.DeleteFunc(slices.Clone(measurements), func(m *Measurement) bool {
+		delayed, _ := diagnose.ClientDelay(m.Findings)
+		return delayed
+	})
+	// A search's repeats end at different loads, and addCapacity allows for those that ended early.
+	if len(calm) == len(measurements) || row.Capacity.Known {
+		return false
+	}
+	without := ofRepeats(samplesOf(calm))
+	return without.Timeouts.Value < row.Timeouts.Value ||
+		without.RPS.Value > maxRPSRatio*row.RPS.Value || row.P99MS.Value > maxP99Ratio*without.P99MS.Value
 }
 
 // byRelevance starts with the repeats that explain a failure, and then the one

@@ -16,7 +16,8 @@ type Local struct {
 	// Lookup, if it is set, replaces the function Lookup.
 	Lookup func(ctx context.Context, hostPort string) ([]netip.AddrPort, error)
 
-	candidates map[string][]netip.AddrPort
+	// found has all the addresses of each name, and candidates those that may still get its load.
+	found, candidates map[string][]netip.AddrPort
 }
 
 // Inspect implements Sender.
@@ -56,11 +57,17 @@ func (l *Local) Send(ctx context.Context, job load.Job, watch load.Watch) (Resul
 	if err != nil {
 		return Result{}, err
 	}
-	sample, err := l.Engine.Run(ctx, job, watch)
+	meter := meter{cpu: host.NewCPUMeter()}
+	sample, err := l.Engine.Run(ctx, job, meter.around(watch))
+	use := meter.finish()
 	if err != nil {
 		return Result{}, err
 	}
-	worker := WorkerResult{ClientInfo: clients[0], Part: job.Part, Sample: sample}
+	// The engine counts whole cores, so to it a client at its quota looks half idle.
+	if use.Quota > 0 && use.Elapsed > 0 {
+		sample.CPU = min(1, max(sample.CPU, use.Ran.Seconds()/use.Elapsed.Seconds()/use.Quota))
+	}
+	worker := WorkerResult{ClientInfo: clients[0], Part: job.Part, Sample: sample, Use: use, Choices: l.choices(dials)}
 	if sample.Faults(load.FaultPorts) > 0 {
 		worker.After = host.ReadLimits(worker.Destination)
 	} else {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"benchmatrix/internal/host"
@@ -50,17 +51,56 @@ func (l *Local) lookup(ctx context.Context, dial string) ([]netip.AddrPort, erro
 		if candidates, err = lookup(ctx, dial); err != nil {
 			return nil, err
 		}
+		if l.found == nil {
+			l.found, l.candidates = map[string][]netip.AddrPort{}, map[string][]netip.AddrPort{}
+		}
+		l.found[dial] = candidates
 	}
 	if len(candidates) > 1 {
 		if i := slices.IndexFunc(candidates, hasLocalListener); i >= 0 {
 			candidates = candidates[i : i+1]
 		}
 	}
-	if l.candidates == nil {
-		l.candidates = map[string][]netip.AddrPort{}
-	}
 	l.candidates[dial] = candidates
 	return candidates, nil
+}
+
+// Choice is a name with several addresses, of which one got all the load.
+type Choice struct {
+	Dial   string       `json:"dial"`
+	Used   netip.Addr   `json:"used"`
+	Unused []netip.Addr `json:"unused"`
+}
+
+// choices lists those of the resolved dials that have further addresses.
+func (l *Local) choices(dials []string) []Choice {
+	var choices []Choice
+	for _, dial := range dials {
+		choice := Choice{Dial: dial}
+		for _, address := range l.found[dial] {
+			choice.Used = l.candidates[dial][0].Addr()
+			// The two addresses of "localhost" are one machine.
+			isTwin := address.Addr().IsLoopback() && choice.Used.IsLoopback() && address.Addr().Is4() != choice.Used.Is4()
+			if address.Addr() != choice.Used && !isTwin {
+				choice.Unused = append(choice.Unused, address.Addr())
+			}
+		}
+		if choice.Unused != nil {
+			slices.SortFunc(choice.Unused, netip.Addr.Compare)
+			choices = append(choices, choice)
+		}
+	}
+	return choices
+}
+
+// Warning says which addresses got no load.
+func (c Choice) Warning() string {
+	unused := make([]string, len(c.Unused))
+	for i, address := range c.Unused {
+		unused[i] = address.String()
+	}
+	return fmt.Sprintf("The load for %s went to %s, and none to the name's other addresses: %s. To measure another, set connect_to.",
+		c.Dial, c.Used, strings.Join(unused, ", "))
 }
 
 func hasLocalListener(address netip.AddrPort) bool {

@@ -50,9 +50,12 @@ type Result struct {
 // the load, and After has the limits afterwards.
 type WorkerResult struct {
 	ClientInfo
-	Part   load.Part   `json:"part"`
-	Sample load.Sample `json:"sample"`
-	After  host.Limits `json:"after"`
+	Part   load.Part      `json:"part"`
+	Sample load.Sample    `json:"sample"`
+	After  host.Limits    `json:"after"`
+	Use    host.ClientUse `json:"use,omitzero"`
+	// Choices has the names of which some addresses got no load.
+	Choices []Choice `json:"choices,omitempty"`
 }
 
 // Parts shares a job among at most the given number of machines, none of which is left without a user.
