@@ -212,24 +212,31 @@ func (s *supervisor) awaitFor(timeout time.Duration, done func() bool) bool {
 }
 
 // terminate stops a process group with SIGTERM, and after the grace period with SIGKILL.
+// For a server in the foreground, it also stops the descendants that left the group.
 func (s *supervisor) terminate(group int) {
-	orphans := func() []int {
+	others := func() []int {
 		if s.Role != foreground {
 			return nil
 		}
-		return children()
+		return descendants()
 	}
-	gone := func() bool { return groupIsEmpty(group) && len(orphans()) == 0 }
+	gone := func() bool { return groupIsEmpty(group) && len(others()) == 0 }
 	signalAll := func(signal syscall.Signal) {
-		for _, pid := range append(orphans(), -group) {
-			_ = syscall.Kill(pid, signal) // It fails for what has ended.
+		// The list comes first, so that it lacks what the server starts in order to shut down.
+		pids := others()
+		_ = syscall.Kill(-group, signal) // Signals fail for what has ended.
+		for _, pid := range pids {
+			// Some programs take a second SIGTERM as an order to skip their cleanup.
+			if own, _ := syscall.Getpgid(pid); own != group {
+				_ = syscall.Kill(pid, signal)
+			}
 		}
 	}
 	if s.awaitFor(0, gone) {
 		return
 	}
 	if signalAll(syscall.SIGTERM); !s.awaitFor(gracePeriod, gone) {
-		// Each process that is killed may leave further orphans.
+		// A process may fork between the listing and the signal.
 		s.awaitFor(gracePeriod, func() bool { signalAll(syscall.SIGKILL); return gone() })
 	}
 }

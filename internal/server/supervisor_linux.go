@@ -16,11 +16,10 @@ func adoptOrphans() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 // setDeathSignal ends the command if the supervisor itself is killed.
 func setDeathSignal(attributes *syscall.SysProcAttr) { attributes.Pdeathsig = syscall.SIGTERM }
 
-// children returns the ids of this process's children.
-func children() []int {
+// descendants returns the ids of all processes below this one, parents first.
+func descendants() []int {
 	entries, _ := os.ReadDir("/proc")
-	self := []byte(strconv.Itoa(os.Getpid()))
-	var pids []int
+	children := map[int][]int{}
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
 		if err != nil {
@@ -28,9 +27,14 @@ func children() []int {
 		}
 		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
 		// The state and the parent follow the name, which may hold anything.
-		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 && bytes.Equal(fields[1], self) {
-			pids = append(pids, pid)
+		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 {
+			parent, _ := strconv.Atoi(string(fields[1]))
+			children[parent] = append(children[parent], pid)
 		}
+	}
+	pids := children[os.Getpid()]
+	for i := 0; i < len(pids); i++ {
+		pids = append(pids, children[pids[i]]...)
 	}
 	return pids
 }

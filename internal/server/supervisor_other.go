@@ -10,4 +10,4 @@ func adoptOrphans() {}
 
 func setDeathSignal(*syscall.SysProcAttr) {}
 
-func children() []int { return nil }
+func descendants() []int { return nil }
