@@ -166,6 +166,10 @@ func (e *Evidence) atLimit(p pool) bool {
 	return p.stableFor > apachePoolInterval || e.Server.Log.PoolFull || e.software() != apache
 }
 
+// apacheSpareFix names the directive of each MPM, as Apache does not start with another's.
+// Threads do not tell the MPM: a module may start some under prefork.
+const apacheSpareFix = ", or raise StartServers, and MinSpareServers (prefork) or MinSpareThreads (worker, event)"
+
 // growingPool notes a pool that grew during the measurement. That is no cause, as the
 // same server may be fine once it is warm.
 func (e *Evidence) growingPool() string {
@@ -176,7 +180,7 @@ func (e *Evidence) growingPool() string {
 		return ""
 	}
 	return fmt.Sprintf(`the server's pool grew from %s to %s during the measurement, so the figures are those of a cold server. Set warmup = "auto"%s.`,
-		human.Count(p.initial), human.Plural(p.max, "worker"), e.software().choose(", or raise StartServers and MinSpareServers", "", ""))
+		human.Count(p.initial), human.Plural(p.max, "worker"), e.software().choose(apacheSpareFix, "", ""))
 }
 
 // fullPool explains a lasting accept queue by the size of the pool of workers.

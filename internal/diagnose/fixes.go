@@ -36,8 +36,11 @@ func (s software) choose(forApache, forNginx, forOthers string) string {
 
 func serverFilesFix(server software, need int64) string {
 	const unit = "LimitNOFILE= in its systemd unit, or ulimit -n where it starts"
-	return fmt.Sprintf("Raise it to %d: %s.", suggestedLimit(need),
-		server.choose("APACHE_ULIMIT_MAX_FILES in envvars, or "+unit, "worker_rlimit_nofile, or "+unit, unit))
+	limit := suggestedLimit(need)
+	// apache2ctl runs this variable as a command, and without it sets the limit to 8192.
+	debian := fmt.Sprintf("APACHE_ULIMIT_MAX_FILES='ulimit -n %d' in /etc/apache2/envvars on Debian and Ubuntu, "+
+		"where apache2ctl overrides any other limit; without apache2ctl, ", limit)
+	return fmt.Sprintf("Raise it to %d: %s%s.", limit, server.choose(debian, "worker_rlimit_nofile, or ", ""), unit)
 }
 
 const (
