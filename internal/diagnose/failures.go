@@ -51,6 +51,10 @@ func hint(tally *load.Tally, failure load.Failure) string {
 	switch failure.Status {
 	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
 		return "Redirects are not followed: use the final URL, or set expect_status."
+	case http.StatusBadRequest:
+		return "Check the URL and the headers. A TLS port may also answer so to http://, or when it wants a client certificate (cert_file and key_file in the tls block)."
+	case http.StatusMisdirectedRequest:
+		return "Make server_name in the tls block agree with the Host header."
 	case http.StatusUnauthorized:
 		return "Give credentials in the URL or in an Authorization header."
 	case http.StatusForbidden:

@@ -40,7 +40,7 @@ func newTLSSession(config *tls.Config) *tlsSession {
 	s.client = tls.Client(s, config)
 	s.resume, s.abandon = iter.Pull(func(yield func(struct{}) bool) {
 		s.yield = yield
-		s.err = s.client.Handshake()
+		s.err = shakeHands(s.client)
 		s.yield = nil
 	})
 	return s
