@@ -3,6 +3,7 @@ package output
 import (
 	"slices"
 
+	"benchmatrix/internal/compare"
 	"benchmatrix/internal/doc"
 	"benchmatrix/matrix"
 )
@@ -24,7 +25,7 @@ func cellsTable(result *matrix.Result, names naming) doc.Document {
 	fields := slices.Concat(names.keyFields(result.Rows), outcomeFields(result.Rows), []field{notes.field()})
 	return slices.Concat(
 		doc.Document{fieldTable(fields, result.Rows)},
-		lowerBoundLegend(result.Rows, colRPS, colCapacity),
+		lowerBoundLegend(rowsWhere(result.Rows, (*matrix.Row).IsLowerBound), colRPS, colCapacity),
 		doc.Document{notes.list(names)},
 	)
 }
@@ -55,18 +56,13 @@ func outcomeFields(rows []matrix.Row) []field {
 		percentField("client CPU", colClientCPU).optional(priorityClientCPU),
 		percentField("server CPU", colServerCPU).optional(priorityServerCPU),
 	}
-	if anyRow(rows, fellShort) {
+	if anyRow(rows, compare.Unreached) {
 		fields = slices.Insert(fields, 1, metricField("in flight", colInFlight).optional(priorityInFlight))
 	}
 	if anyRow(rows, func(row *matrix.Row) bool { return errorCount(row).Value > 0 }) {
 		fields = append(fields, field{Column: doc.Column{Name: "errors", Align: doc.Right}, cell: errorsCell})
 	}
 	return append(fields, causeField())
-}
-
-// fellShort reports whether a cell that should keep all its connections busy kept under half of them so.
-func fellShort(row *matrix.Row) bool {
-	return row.Rate == 0 && row.Think == 0 && row.OK.Value > 0 && row.InFlight.Known && 2*row.InFlight.Value < float64(row.Concurrency)
 }
 
 func percentField(header string, column matrix.Column) field {

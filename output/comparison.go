@@ -154,12 +154,12 @@ func (k comparison) outcome() doc.Document {
 	if k.Regressed() {
 		sentence.Style = doc.Bad
 	}
-	broke := k.statusList("Broke", matrix.VerdictBroke)
+	broke := k.statusList("Broke", hasVerdict(matrix.VerdictBroke))
 	if len(broke) > 0 && len(k.pick(isFigure)) > 0 {
 		broke = append(broke, doc.Heading{Level: 3, Text: "The other cells"})
 	}
-	return slices.Concat(doc.Document{sentence}, broke, k.cells(), k.statusList("Fixed", matrix.VerdictFixed),
-		k.statusList("Not ok on either side", matrix.VerdictUnsure, matrix.VerdictSame), k.unpaired())
+	return slices.Concat(doc.Document{sentence}, broke, k.cells(), k.statusList("Fixed", hasVerdict(matrix.VerdictFixed)),
+		k.notOKLists(), k.unpaired())
 }
 
 func (k comparison) cells() doc.Document {
@@ -189,9 +189,9 @@ func (k comparison) cells() doc.Document {
 		document = append(document, doc.Paragraph{Style: doc.Muted, Text: "Not shown: " +
 			andList(k.tally(omitted, false)) + ". diff --by " + identityHeader(k.By) + " --format csv has all."})
 	}
-	var rows []matrix.Row
+	var rows []*matrix.Row
 	for _, p := range pairs {
-		rows = append(rows, *p.deciding.Before, *p.deciding.After)
+		rows = append(rows, p.deciding.Before, p.deciding.After)
 	}
 	document = slices.Concat(document, lowerBoundLegend(rows, colRPS, colCapacity), k.charts())
 	switch {
@@ -220,7 +220,7 @@ func (k comparison) roundsTable(changes []*matrix.Change) doc.Table {
 
 // verdictTable has one row for each pair's other metrics. Only a clear change gets a number.
 func (k comparison) verdictTable(pairs []cellPair) doc.Table {
-	keys := k.naming.keyFields(k.rows)
+	keys := k.naming.keyFieldsAmong(k.rows)
 	t := doc.Table{Columns: fieldColumns(keys)}
 	for _, metric := range diffMetrics {
 		t.Columns = append(t.Columns, doc.Column{Name: string(metric), Align: doc.Right, Role: doc.Series})

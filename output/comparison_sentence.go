@@ -81,7 +81,9 @@ func (k comparison) onePair(p cellPair) string {
 	if c := p.status; c != nil {
 		what := map[matrix.Verdict]string{matrix.VerdictBroke: "broke", matrix.VerdictFixed: "got fixed"}[c.Verdict]
 		text := fmt.Sprintf("%s: it was %s and is now %s", cmp.Or(what, "is not ok on either side"), sideStatus(c.Before), sideStatus(c.After))
-		if c.Verdict == matrix.VerdictSame {
+		if timedOutByClient(c) {
+			text = fmt.Sprintf("is unsure: it was %s and is now %s, but the timeouts may be the client's", sideStatus(c.Before), sideStatus(c.After))
+		} else if c.Verdict == matrix.VerdictSame {
 			text = "is " + sideStatus(c.After) + " on both sides"
 		}
 		clauses = append(clauses, "the cell"+k.at(c)+" "+text)
@@ -191,7 +193,6 @@ func (k comparison) tally(pairs []cellPair, withTotal bool) []string {
 		}
 		parts = append(parts, count+" "+byCount(n, singular, cmp.Or(plural, singular)))
 	}
-	notOK := func(c *matrix.Change) bool { return !isFigure(c) && !c.Significant() }
 	for _, verdict := range countedVerdicts {
 		singular, plural := "got "+string(verdict), ""
 		switch verdict {
@@ -200,10 +201,10 @@ func (k comparison) tally(pairs []cellPair, withTotal bool) []string {
 		case matrix.VerdictUnsure:
 			singular, plural = "is unsure", "are unsure"
 		case matrix.VerdictSame:
-			add("is not ok on either side", "are not ok on either side", notOK)
+			add("is not ok on either side", "are not ok on either side", notOKOnEitherSide)
 			singular = fmt.Sprintf("stayed the same within %v%%", k.ThresholdPct)
 		}
-		add(singular, plural, func(c *matrix.Change) bool { return c.Verdict == verdict && !notOK(c) })
+		add(singular, plural, func(c *matrix.Change) bool { return c.Verdict == verdict && !notOKOnEitherSide(c) })
 	}
 	return parts
 }

@@ -34,7 +34,7 @@ func detailView(result *matrix.Result) content {
 	}
 }
 
-func detailData(result *matrix.Result) doc.Table {
+func detailData(result *matrix.Result) doc.Rows {
 	columns := matrix.Columns(result.Axes)
 	further := []string{"has_detail", "time_per_request_ms", "time_per_request_all_ms"}
 	for _, phase := range phaseNames {
@@ -45,9 +45,8 @@ func detailData(result *matrix.Result) doc.Table {
 	for _, p := range abPercentiles {
 		further = append(further, fmt.Sprintf("total_p%d_ms", p))
 	}
-	t := doc.Table{Columns: dataColumns(columns, append(further, "status_codes", "error_reasons", "failed_urls", "probes")...)}
-	for i := range result.Rows {
-		row := &result.Rows[i]
+	t := doc.Rows{Columns: dataColumns(columns, append(further, "status_codes", "error_reasons", "failed_urls", "probes")...)}
+	t.All = forEach(result.Rows, func(row *matrix.Row) []doc.Cell {
 		each, all := timesPerRequest(row)
 		cells := append(dataCells(columns, row), boolCell(row.Detail != nil), each, all)
 		cells = append(cells, slices.Concat(phaseTimes(row)...)...)
@@ -55,9 +54,9 @@ func detailData(result *matrix.Result) doc.Table {
 			cells = append(cells, percentileCell(row, p))
 		}
 		codes, reasons := tallies(row, func(what string, n int64) string { return fmt.Sprintf("%s=%d", what, n) })
-		t.Rows = append(t.Rows, append(cells, doc.TextCell(strings.Join(codes, " ")), doc.TextCell(strings.Join(reasons, "; ")),
-			failedURLsCell(row), probesCell(row)))
-	}
+		return append(cells, doc.TextCell(strings.Join(codes, " ")), doc.TextCell(strings.Join(reasons, "; ")),
+			failedURLsCell(row), probesCell(row))
+	})
 	return t
 }
 

@@ -42,7 +42,7 @@ type diffView struct {
 	*matrix.Diff
 	naming naming
 	// rows has the identity of each change but those of the whole table.
-	rows []matrix.Row
+	rows []*matrix.Row
 	// complete is for a page that can be sorted and searched, and so leaves nothing out.
 	complete bool
 }
@@ -57,11 +57,11 @@ func newDiffView(d *matrix.Diff) diffView {
 		}
 		for _, row := range rows {
 			if row != nil && !seen[row] {
-				seen[row], v.rows = true, append(v.rows, *row)
+				seen[row], v.rows = true, append(v.rows, row)
 			}
 		}
 	}
-	v.naming = newNaming(d.Axes, v.rows)
+	v.naming = naming{varying: matrix.IdentityColumns(d.Axes)}.among(v.rows)
 	return v
 }
 
@@ -87,21 +87,23 @@ type changeRecord struct {
 
 func (v diffView) data() doc.Data {
 	columns := matrix.IdentityColumns(v.Axes)
-	data := doc.NewRecords[changeRecord](dataColumns(columns))
-	for i := range v.Changes {
-		c := &v.Changes[i]
-		cells := dataCells(columns, &matrix.Row{Identity: c.Identity})
-		for j, column := range columns {
-			if column.Name != colMatrix.Name && v.spans(c, column) {
-				cells[j] = doc.Cell{}
+	return doc.Records[changeRecord]{Lead: dataColumns(columns), All: func(yield func([]doc.Cell, changeRecord) bool) {
+		for i := range v.Changes {
+			c := &v.Changes[i]
+			cells := dataCells(columns, &matrix.Row{Identity: c.Identity})
+			for j, column := range columns {
+				if column.Name != colMatrix.Name && v.spans(c, column) {
+					cells[j] = doc.Cell{}
+				}
+			}
+			if !yield(cells, changeRecord{
+				Metric: doc.TextCell(string(c.Metric)), Old: sideCell(c.Metric, c.Before, c.Old.Value), New: sideCell(c.Metric, c.After, c.New.Value),
+				Change: changeCell(c.Pct), Low: changeCell(c.LowPct), High: changeCell(c.HighPct), Verdict: doc.TextCell(string(c.Verdict)),
+			}) {
+				return
 			}
 		}
-		data.Add(cells, changeRecord{
-			Metric: doc.TextCell(string(c.Metric)), Old: sideCell(c.Metric, c.Before, c.Old.Value), New: sideCell(c.Metric, c.After, c.New.Value),
-			Change: changeCell(c.Pct), Low: changeCell(c.LowPct), High: changeCell(c.HighPct), Verdict: doc.TextCell(string(c.Verdict)),
-		})
-	}
-	return data
+	}}
 }
 
 // sideCell is the value before or after a change. It is blank if that side has no row.
@@ -163,9 +165,9 @@ func (v diffView) document() doc.Document {
 	}
 	shown, omitted := v.shownChanges()
 	return slices.Concat(document, doc.Document{summary}, v.winners(),
-		v.statusList("Broke", matrix.VerdictBroke), v.charts(), v.tables(shown), omitted,
-		v.statusList("Removed", matrix.VerdictRemoved), v.statusList("Added", matrix.VerdictAdded), v.statusList("Fixed", matrix.VerdictFixed),
-		v.statusList("Not ok on either side", matrix.VerdictUnsure, matrix.VerdictSame),
+		v.statusList("Broke", hasVerdict(matrix.VerdictBroke)), v.charts(), v.tables(shown), omitted,
+		v.statusList("Removed", hasVerdict(matrix.VerdictRemoved)), v.statusList("Added", hasVerdict(matrix.VerdictAdded)), v.statusList("Fixed", hasVerdict(matrix.VerdictFixed)),
+		v.notOKLists(),
 		v.advice(), v.settings(), differencesSection(v.against(), v.complete), doc.Document{doc.Paragraph{Text: v.method(), Style: doc.Muted}}, v.naming.preface())
 }
 
@@ -243,9 +245,9 @@ func (v diffView) tables(changes []*matrix.Change) doc.Document {
 }
 
 func (v diffView) figures(changes []*matrix.Change) doc.Table {
-	keys := v.naming.keyFields(v.rows)
+	keys := v.naming.keyFieldsAmong(v.rows)
 	if len(keys) == 0 && slices.ContainsFunc(changes, (*matrix.Change).IsTableWide) {
-		keys = naming{varying: []matrix.Column{colMatrix}}.keyFields(v.rows)
+		keys = naming{varying: []matrix.Column{colMatrix}}.keyFieldsAmong(v.rows)
 	}
 	oldName, newName := "old", "new"
 	if v.By.Name != "" && !v.hasSides() {
@@ -266,7 +268,7 @@ func (v diffView) figures(changes []*matrix.Change) doc.Table {
 				cells[i] = doc.TextCell("(all)")
 			}
 		}
-		cells = append(cells, doc.TextCell(string(c.Metric)),
+		cells = append(append(make([]doc.Cell, 0, len(t.Columns)), cells...), doc.TextCell(string(c.Metric)),
 			sideCell(c.Metric, c.Before, c.Old.Value), sideCell(c.Metric, c.After, c.New.Value), changeCell(c.Pct), intervalCell(c), changeVerdictCell(c))
 		if needsRepeats(c) {
 			cells = append(cells, countCell(int64(c.RepeatsNeeded)))
@@ -296,8 +298,26 @@ func (v diffView) name(c *matrix.Change) string {
 	return v.naming.title(c.Identity)
 }
 
-func (v diffView) statusList(title string, verdicts ...matrix.Verdict) doc.Document {
-	changes := v.pick(func(c *matrix.Change) bool { return !isFigure(c) && slices.Contains(verdicts, c.Verdict) })
+func hasVerdict(verdict matrix.Verdict) func(*matrix.Change) bool {
+	return func(c *matrix.Change) bool { return c.Verdict == verdict }
+}
+
+// timedOutByClient reports whether a status changed only by timeouts of a starved or paused client.
+func timedOutByClient(c *matrix.Change) bool {
+	return !isFigure(c) && c.Reason == matrix.ReasonLowerBound
+}
+
+func notOKOnEitherSide(c *matrix.Change) bool {
+	return !isFigure(c) && !c.Significant() && !timedOutByClient(c)
+}
+
+// notOKLists has the cells that are not ok, but neither broke nor got fixed.
+func (v diffView) notOKLists() doc.Document {
+	return append(v.statusList("Timed out while the client was the limit", timedOutByClient), v.statusList("Not ok on either side", notOKOnEitherSide)...)
+}
+
+func (v diffView) statusList(title string, want func(*matrix.Change) bool) doc.Document {
+	changes := v.pick(func(c *matrix.Change) bool { return !isFigure(c) && want(c) })
 	var list doc.List
 	for i, c := range changes {
 		if i == maxNamed && !v.complete {

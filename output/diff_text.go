@@ -101,6 +101,7 @@ func (v diffView) valueName(row *matrix.Row) string {
 
 func (v diffView) matchups() []*matchup {
 	var matchups []*matchup
+	places := map[[2]string]int{}
 	for _, c := range v.pick(func(c *matrix.Change) bool { return counts(c) && c.Significant() }) {
 		first, later := identityHeader(v.By)+"="+cmp.Or(v.First, "(not set)"), v.valueName(&matrix.Row{Identity: c.Identity})
 		if c.Before != nil {
@@ -108,8 +109,9 @@ func (v diffView) matchups() []*matchup {
 		} else if v.By.Name == colMatrix.Name {
 			later = "the other matrices"
 		}
-		at := slices.IndexFunc(matchups, func(k *matchup) bool { return k.first == first && k.later == later })
-		if at < 0 {
+		at, known := places[[2]string{first, later}]
+		if !known {
+			places[[2]string{first, later}] = len(matchups)
 			at, matchups = len(matchups), append(matchups, &matchup{first: first, later: later})
 		}
 		switch k := matchups[at]; {
@@ -156,7 +158,7 @@ func (v diffView) summaryBy() string {
 	if len(parts) == 0 {
 		return fmt.Sprintf("No value of %s wins: of %s compared, %s.", identityHeader(v.By), human.Plural(v.Matched, "pair"), v.noChange())
 	}
-	return human.Sentence(strings.Join(parts, "; "))
+	return human.Sentence(strings.Join(truncate(parts, maxNamed), "; "))
 }
 
 func margin(c *matrix.Change) string {
@@ -216,7 +218,7 @@ func (v diffView) remedy(reason matrix.Reason, changes []*matrix.Change) string 
 		}
 		return "within what separate runs drift, which more repeats cannot settle. Measure both sides in one run, with compare."
 	case matrix.ReasonLowerBound:
-		return "a figure is only a bound (client_cpu, or a search that ended early), so the server may be better. Give the client more cores, or widen the search."
+		return "a figure is only a bound (a starved or paused client, or a search that ended early), so the server may be better. Give the client cores of its own, or widen the search."
 	case matrix.ReasonInstance:
 		return instanceRemedy
 	case matrix.ReasonDeferredWork:

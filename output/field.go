@@ -1,6 +1,7 @@
 package output
 
 import (
+	"slices"
 	"strconv"
 
 	"benchmatrix/internal/doc"
@@ -16,11 +17,14 @@ type field struct {
 
 // fieldTable makes a table of the rows. It leaves out the fields that no row has a value for.
 func fieldTable(fields []field, rows []matrix.Row) doc.Table {
+	fields = slices.DeleteFunc(slices.Clone(fields), func(f field) bool {
+		return !anyRow(rows, func(row *matrix.Row) bool { return f.cell(row).Kind != doc.Null })
+	})
 	t := doc.Table{Columns: fieldColumns(fields)}
 	for i := range rows {
 		t.Rows = append(t.Rows, fieldCells(fields, &rows[i]))
 	}
-	return t.WithoutBlankColumns()
+	return t
 }
 
 func (f field) optional(priority int) field {
@@ -45,13 +49,16 @@ func percentCell(value float64) doc.Cell {
 
 // groupRows gathers the wanted rows by key, in the order of first appearance.
 func groupRows[K comparable](rows []matrix.Row, want func(*matrix.Row) bool, key func(*matrix.Row) K) [][]*matrix.Row {
-	var wanted []*matrix.Row
+	return group.By(rowsWhere(rows, want), key)
+}
+
+func rowsWhere(rows []matrix.Row, want func(*matrix.Row) bool) (wanted []*matrix.Row) {
 	for i := range rows {
 		if want(&rows[i]) {
 			wanted = append(wanted, &rows[i])
 		}
 	}
-	return group.By(wanted, key)
+	return wanted
 }
 
 // fieldColumns returns the columns of the fields, and then the further ones.
@@ -65,9 +72,19 @@ func fieldColumns(fields []field, further ...doc.Column) []doc.Column {
 
 // fieldCells returns the row's cells in the fields, and then the further ones.
 func fieldCells(fields []field, row *matrix.Row, further ...doc.Cell) []doc.Cell {
-	var cells []doc.Cell
+	cells := make([]doc.Cell, 0, len(fields)+len(further))
 	for _, f := range fields {
 		cells = append(cells, f.cell(row))
 	}
 	return append(cells, further...)
 }
+
+func copyRows(rows []*matrix.Row) []matrix.Row {
+	copies := make([]matrix.Row, len(rows))
+	for i, row := range rows {
+		copies[i] = *row
+	}
+	return copies
+}
+
+func everyRow(*matrix.Row) bool { return true }

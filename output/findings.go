@@ -56,13 +56,15 @@ func findingsView(result *matrix.Result) content {
 
 func findingsData(result *matrix.Result) doc.Data {
 	columns := matrix.IdentityColumns(result.Axes)
-	data := doc.NewRecords[findingRecord](dataColumns(columns))
-	for _, s := range slices.Concat(searchSummaries(result.Rows), sweepSummaries(result.Rows)) {
-		for _, record := range s.records {
-			data.Add(dataCells(columns, &matrix.Row{Identity: s.id}), record)
+	return doc.Records[findingRecord]{Lead: dataColumns(columns), All: func(yield func([]doc.Cell, findingRecord) bool) {
+		for _, s := range slices.Concat(searchSummaries(result.Rows), sweepSummaries(result.Rows)) {
+			for _, record := range s.records {
+				if !yield(dataCells(columns, &matrix.Row{Identity: s.id}), record) {
+					return
+				}
+			}
 		}
-	}
-	return data
+	}}
 }
 
 // headlines are the findings for the top of a report: a few of each kind, the worst first.

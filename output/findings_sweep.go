@@ -16,6 +16,7 @@ var causeWords = map[matrix.Cause]string{
 	matrix.CauseClientPorts:    "the client, not the server, ran out of ports",
 	matrix.CauseClientMemory:   "the client, not the server, ran out of memory",
 	matrix.CauseClientCPU:      "the client, not the server, ran out of CPU",
+	matrix.CauseClientPaused:   "the client, not the server, was paused",
 	matrix.CauseFileTable:      "the kernel's file table was full",
 	matrix.CauseSocketMemory:   "the kernel ran short of socket memory",
 	matrix.CauseConntrack:      "the connection tracking table was full",
@@ -43,7 +44,13 @@ func because(cause matrix.Cause) string {
 
 func sweepSummary(sweep compare.Sweep) summary {
 	s, shape := summary{id: sweep.Identity, minor: sweep.Partial}, sweep.Shape()
+	leftOut := joinKnown(" ", leftOutSentence("the client was the limit", sweep.Limited),
+		leftOutSentence("under half of the connections had a request in flight", sweep.Unreached))
 	switch {
+	case shape.Bound != nil:
+	case !sweep.Judged() && leftOut != "":
+		s.text, s.style = joinKnown(" ", "too few levels count to show a knee.", leftOut, shortSentence(sweep)), doc.Warning
+		return s
 	case !sweep.Judged():
 		s.text, s.minor = "too few cells are long enough to show a knee. Give each level 1,000 requests or more, and 5 per connection.", true
 		return s
@@ -52,11 +59,16 @@ func sweepSummary(sweep compare.Sweep) summary {
 		if len(shape.Failed) == len(sweep.Levels) {
 			s.text = "every level failed" + because(causeOf(shape.Failed[0])) + "."
 		}
+		s.text = joinKnown(" ", s.text, leftOut)
 		return s
 	}
-	bound := shape.Rising || shape.Ceiling == matrix.CauseClientCPU
-	s.text = joinKnown(" ", kneeSentence(sweep, shape), collapseSentence(shape), failedSentence(shape.Failed), shortSentence(sweep))
-	s.record("knee", countCell(int64(shape.Knee.Concurrency)), bound, shape.Ceiling)
+	bound := shape.Bound != nil || shape.Trend == compare.TrendRising || shape.Trend == compare.TrendUnsure
+	s.text = joinKnown(" ", kneeSentence(sweep, shape), trendSentence(shape), collapseSentence(shape), failedSentence(shape.Failed), shortSentence(sweep), leftOut)
+	if shape.Bound != nil {
+		s.record("knee", doc.Cell{}, bound, causeOf(shape.Bound))
+	} else {
+		s.record("knee", countCell(int64(shape.Knee.Concurrency)), bound, shape.Ceiling)
+	}
 	if bound || shape.Dip != nil {
 		s.style = doc.Warning
 	}
@@ -69,15 +81,41 @@ func sweepSummary(sweep compare.Sweep) summary {
 	return s
 }
 
+func leftOutSentence(reason string, rows []*matrix.Row) string {
+	if len(rows) == 0 {
+		return ""
+	}
+	return "Left out, as " + reason + ": " + levelList(rows) + "."
+}
+
+// trendSentence says why a sweep that peaks at its last level is not called rising.
+func trendSentence(shape compare.Shape) string {
+	if shape.Trend != compare.TrendSaturated && shape.Trend != compare.TrendUnsure {
+		return ""
+	}
+	from, to := shape.Base, shape.Peak
+	gain := fmt.Sprintf("%s gave %.0f%% more requests than %s", connections(to), 100*(to.RPS.Value/from.RPS.Value-1), human.Count(from.Concurrency))
+	if shape.Trend == compare.TrendUnsure {
+		return gain + ", which may be noise. More repeats would tell whether the knee lies higher."
+	}
+	if ratio := compare.LatencyRatio(from, to); ratio > 1 {
+		gain += ", at " + human.Number(human.Round(ratio, 2)) + " times the latency"
+	}
+	return "The server is saturated: " + gain + "."
+}
+
 func connections(row *matrix.Row) string { return human.Plural(row.Concurrency, "connection") }
 
 func kneeSentence(sweep compare.Sweep, shape compare.Shape) string {
+	if row := shape.Bound; row != nil {
+		return "the knee is not known, and the peak is " + metricCell(colRPS, row).Shown() + " rps" + because(causeOf(row)) + "."
+	}
 	peak := metricCell(colRPS, shape.Peak).Shown() + " rps"
 	var text string
 	switch {
-	case shape.Rising:
+	case shape.Trend == compare.TrendRising:
 		text = fmt.Sprintf("still rising at %s, with %s, so the knee may lie higher", connections(shape.Peak), peak)
-	case shape.Knee == sweep.Levels[0] && shape.Knee.Concurrency > 1:
+	case shape.Trend == compare.TrendSaturated, shape.Knee == sweep.Levels[0] && shape.Knee.Concurrency > 1:
 		text = fmt.Sprintf("the knee is at %s or below, and the peak is %s", connections(shape.Knee), peak)
 	default:
 		text = fmt.Sprintf("the knee is at %s, and the peak is %s", connections(shape.Knee), peak)
@@ -112,9 +150,9 @@ func failedSentence(failed []*matrix.Row) string {
 
 // shortSentence names the levels that were too short to count, if they lie at an end of the sweep.
 func shortSentence(sweep compare.Sweep) string {
-	lowest, highest := sweep.Levels[0].Concurrency, sweep.Levels[len(sweep.Levels)-1].Concurrency
+	levels := sweep.Levels
 	outside := slices.DeleteFunc(slices.Clone(sweep.Short), func(row *matrix.Row) bool {
-		return row.Concurrency > lowest && row.Concurrency < highest
+		return len(levels) > 0 && row.Concurrency > levels[0].Concurrency && row.Concurrency < levels[len(levels)-1].Concurrency
 	})
 	if len(outside) == 0 {
 		return ""

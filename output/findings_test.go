@@ -2,10 +2,12 @@ package output_test
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 	"time"
 
+	"benchmatrix/internal/compare"
 	"benchmatrix/matrix"
 	"benchmatrix/output"
 )
@@ -131,4 +133,48 @@ func TestDriftIsToldFromChance(t *testing.T) {
 			lacks(t, text, "chance")
 		}
 	}
+}
+
+func TestRisingNeedsGrowthBeyondLatencyAndNoise(t *testing.T) {
+	for want, cells := range map[string][2]matrix.Row{
+		"or below, and the peak is 221 rps. The server is saturated: 200 connections gave 13% more requests than 5, at 35 times the latency.": {
+			measured(identity("php", 5000, 5), 196, 1), measured(identity("php", 5000, 200), 221, 1)},
+		"12 connections gave 20% more requests than 10, which may be noise.": {
+			measured(identity("php", 5000, 10), 100, 1), measured(identity("php", 5000, 12), 120, 1)},
+		"still rising at 20 connections": {measured(identity("php", 5000, 10), 100, 1), measured(identity("php", 5000, 20), 190, 1)},
+	} {
+		contains(t, render(t, view(&matrix.Result{Rows: cells[:]}, output.Options{View: "findings"})), want)
+	}
+}
+
+func TestNothingRestsOnUnreachedOrStarvedCells(t *testing.T) {
+	result := &matrix.Result{}
+	for concurrency, rps := range map[int]float64{10: 1000, 100: 1010, 1000: 100, 10000: 1500} {
+		row := measured(identity("small", 100_000, concurrency), rps, 1)
+		row.InFlight.Value, row.LowerBound = min(row.InFlight.Value, 1000), concurrency == 1000
+		result.Rows = append(result.Rows, row)
+	}
+	text := render(t, report(result, "md"))
+	contains(t, text, "the knee is at 10 connections or below, and the peak is 1,010 rps.", "Left out, as the client was the limit: 1,000 connections.",
+		"Left out, as under half of the connections had a request in flight: 10,000 connections.", "†1,500", "†10,000", "† marks")
+	lacks(t, text, "collapses", "rising")
+	contains(t, render(t, report(result, "html")), "under half of their concurrency in flight are left out", "△ the client was the limit")
+}
+
+func TestTimeoutsOfStarvedClientBreakNothing(t *testing.T) {
+	good := measured(identity("small", 1000, 10), 1000, 1)
+	starved := failed(measured(good.Identity, 100, 1), 50)
+	starved.Causes = []matrix.Cause{matrix.CauseClientCPU}
+	diff, err := compare.Diff([]*matrix.Result{{Rows: []matrix.Row{good}}}, &matrix.Result{Rows: []matrix.Row{starved}}, compare.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := render(t, func(w io.Writer) error { return output.WriteDiff(w, diff, output.Options{}) }) + render(t, output.Mail{Result: diff.New, Diff: diff}.Write)
+	contains(t, text, "Timed out while the client was the limit", "(the timeouts may be the client's)")
+	lacks(t, text, "broke", "Not ok on either side")
+}
+
+func TestPlanStatesItsAssumption(t *testing.T) {
+	forecast := &matrix.Forecast{Estimate: 46 * time.Second, Assumption: "at the speeds of the last run"}
+	contains(t, render(t, plan(forecast, output.Options{})), "about 46 s at the speeds of the last run.")
 }

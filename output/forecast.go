@@ -90,6 +90,7 @@ func forecastSummary(forecast *matrix.Forecast) doc.Paragraph {
 		if forecast.Pauses > 0 {
 			estimate += " with " + roughly(forecast.Pauses) + " of pauses"
 		}
+		estimate = joinKnown(" ", estimate, forecast.Assumption)
 	}
 	return doc.Paragraph{Text: joinKnown(", ", cells, requests, estimate) + ".", Style: style}
 }

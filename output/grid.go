@@ -2,11 +2,13 @@ package output
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	"benchmatrix/internal/compare"
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/group"
 	"benchmatrix/internal/human"
@@ -15,6 +17,16 @@ import (
 
 // gridReserve holds "≥99,999", "999,999" and "skipped".
 const gridReserve = 7
+
+// A grid has a place for each line at each level. Where it has more than maxPlacesPerCell for each
+// cell, people get a list beyond maxShownPlaces, and programs an error beyond maxDataPlaces.
+const (
+	maxPlacesPerCell = 20
+	maxShownPlaces   = 2_000
+	maxDataPlaces    = 1_000_000
+	// maxShownLevels is the widest grid for people.
+	maxShownLevels = 200
+)
 
 var metricTitles = map[string]string{
 	colRPS.Name:      "Requests per second",
@@ -36,6 +48,14 @@ type gridLine struct {
 func gridView(result *matrix.Result, metric matrix.Column, format Format) content {
 	return content{
 		data: func() doc.Data { return gridData(result, metric) },
+		checkData: func() error {
+			lines, levels := len(gridLines(result.Rows, nil)), len(concurrencyLevels(result.Rows))
+			if lines*levels > max(maxDataPlaces, maxPlacesPerCell*len(result.Rows)) {
+				return fmt.Errorf("a grid of %s and %s would be nearly all blanks: use --view cells, or pick fewer cells with --only",
+					human.Plural(lines, "row"), human.Plural(levels, "level"))
+			}
+			return nil
+		},
 		document: func() doc.Document {
 			names := newNaming(result.Axes, result.Rows)
 			grids := gridSection(result.Rows, names, metric)
@@ -47,10 +67,10 @@ func gridView(result *matrix.Result, metric matrix.Column, format Format) conten
 	}
 }
 
-func gridData(result *matrix.Result, metric matrix.Column) doc.Table {
+func gridData(result *matrix.Result, metric matrix.Column) doc.Rows {
 	keys := without(matrix.IdentityColumns(result.Axes), colConcurrency)
 	levels := concurrencyLevels(result.Rows)
-	t := doc.Table{Columns: dataColumns(keys)}
+	t := doc.Rows{Columns: dataColumns(keys)}
 	for _, level := range levels {
 		name := strconv.Itoa(level)
 		if level == 0 {
@@ -58,9 +78,9 @@ func gridData(result *matrix.Result, metric matrix.Column) doc.Table {
 		}
 		t.Columns = append(t.Columns, doc.Column{Name: name})
 	}
-	for _, line := range gridLines(result.Rows, nil) {
-		t.Rows = append(t.Rows, append(dataCells(keys, line.first), line.values(levels, metric)...))
-	}
+	t.All = forEach(gridLines(result.Rows, nil), func(line *gridLine) []doc.Cell {
+		return append(dataCells(keys, line.first), line.values(levels, metric)...)
+	})
 	return t
 }
 
@@ -68,15 +88,23 @@ func gridData(result *matrix.Result, metric matrix.Column) doc.Table {
 func gridSection(rows []matrix.Row, names naming, metric matrix.Column) doc.Document {
 	title := cmp.Or(metricTitles[metric.Name], metric.Name)
 	document := doc.Document{doc.Heading{Level: 2, Text: title + ", by concurrency"}}
-	for _, own := range group.By(rows, func(row matrix.Row) string { return row.Matrix }) {
+	for _, ofMatrix := range groupRows(rows, everyRow, func(row *matrix.Row) string { return row.Matrix }) {
+		own := rows
+		if len(ofMatrix) < len(rows) {
+			own = copyRows(ofMatrix)
+		}
 		ownNames := names.within(own)
 		if len(ownNames.common) > 0 {
 			document = append(document, doc.Heading{Level: 3, Text: strings.Join(ownNames.common, ", ")})
 		}
 		document = append(document, gridTable(own, ownNames, metric))
 	}
-	shown := slices.DeleteFunc(slices.Clone(rows), func(row matrix.Row) bool { return !isOK(&row) })
-	return append(document, lowerBoundLegend(shown, metric)...)
+	document = append(document, lowerBoundLegend(rowsWhere(rows, isOK), metric)...)
+	if anyRow(rows, func(row *matrix.Row) bool { return isDoubtful(row, metric) }) {
+		document = append(document, doc.Paragraph{Text: doubtful + " marks a figure that does not show the server at that concurrency: " +
+			"under half of the connections had a request in flight, or the client was the limit."})
+	}
+	return document
 }
 
 func gridTable(rows []matrix.Row, names naming, metric matrix.Column) doc.Table {
@@ -84,8 +112,12 @@ func gridTable(rows []matrix.Row, names naming, metric matrix.Column) doc.Table 
 	if swept := gridLines(rows, perConnection(rows)); 2*len(swept) <= len(lines) {
 		lines = sortSweeps(swept)
 	}
+	levels := concurrencyLevels(rows)
+	if len(levels) > maxShownLevels || len(lines)*len(levels) > max(maxShownPlaces, maxPlacesPerCell*len(rows)) {
+		return gridList(rows, names, metric)
+	}
 	names.varying = without(names.varying, colConcurrency)
-	keys, levels := names.keyFields(rows), concurrencyLevels(rows)
+	keys := names.keyFields(rows)
 
 	t := doc.Table{Columns: fieldColumns(keys)}
 	for _, level := range levels {
@@ -101,6 +133,16 @@ func gridTable(rows []matrix.Row, names naming, metric matrix.Column) doc.Table 
 			}
 		}
 		t.Rows = append(t.Rows, cells)
+	}
+	return t
+}
+
+// gridList has a row for each cell, in place of a grid that would be too wide or too empty to read.
+func gridList(rows []matrix.Row, names naming, metric matrix.Column) doc.Table {
+	keys := names.keyFields(rows)
+	t := doc.Table{Columns: fieldColumns(keys, doc.Column{Name: metric.Name, Align: doc.Right, Role: doc.Series, Reserve: gridReserve})}
+	for i := range rows {
+		t.Rows = append(t.Rows, fieldCells(keys, &rows[i], gridCell(&rows[i], metric)))
 	}
 	return t
 }
@@ -204,6 +246,9 @@ func (l gridLine) values(levels []int, metric matrix.Column) []doc.Cell {
 func gridCell(row *matrix.Row, metric matrix.Column) doc.Cell {
 	cell := metricCell(metric, row)
 	switch {
+	case isDoubtful(row, metric):
+		cell.Display, cell.Style = doubtful+cell.Display, doc.Warning
+		return cell
 	case isOK(row):
 		return cell
 	case cell.Kind != doc.Null && slices.ContainsFunc(errorColumns, sameColumn(metric)):
@@ -212,4 +257,14 @@ func gridCell(row *matrix.Row, metric matrix.Column) doc.Cell {
 	default:
 		return doc.Cell{Display: string(row.Status), Style: statusStyles[row.Status]}
 	}
+}
+
+// doubtful marks what a grid has no column to explain.
+const doubtful = "†"
+
+// isDoubtful reports whether a good cell's figure misleads under its concurrency, and is not marked as a lower bound.
+func isDoubtful(row *matrix.Row, metric matrix.Column) bool {
+	_, known := metric.Number(row)
+	isLatency := strings.HasSuffix(metric.Name, "_ms")
+	return known && isOK(row) && !isLowerBound(metric, row) && (compare.Unreached(row) || isLatency && compare.ClientLimited(row))
 }

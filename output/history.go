@@ -67,20 +67,27 @@ func (v historyView) data() doc.Data {
 		Point
 		OldSideChanged bool `csv:"old_side_changed" json:"old_side_changed"`
 	}
-	columns := matrix.IdentityColumns(v.Axes)
-	plain, withSides := doc.NewRecords[changePointRecord](dataColumns(columns)), doc.NewRecords[sidesRecord](dataColumns(columns))
-	for _, p := range v.points {
-		cells, record := dataCells(columns, p.cell.Newest), changePointRecord{
+	record := func(p changePoint) changePointRecord {
+		return changePointRecord{
 			Metric: doc.TextCell(string(p.metric)), Run: doc.TextCell(v.folder(p.Run)),
 			Before: figureCell(p.Before), After: figureCell(p.After), Change: stepCell(p.metric, p.Pct),
 		}
-		plain.Add(cells, record)
-		withSides.Add(cells, sidesRecord{record, v.mayBeOldSide(p)})
 	}
 	if v.hasSides() {
-		return withSides
+		return pointRecords(v, func(p changePoint) sidesRecord { return sidesRecord{record(p), v.mayBeOldSide(p)} })
 	}
-	return plain
+	return pointRecords(v, record)
+}
+
+func pointRecords[T any](v historyView, record func(changePoint) T) doc.Data {
+	columns := matrix.IdentityColumns(v.Axes)
+	return doc.Records[T]{Lead: dataColumns(columns), All: func(yield func([]doc.Cell, T) bool) {
+		for _, p := range v.points {
+			if !yield(dataCells(columns, p.cell.Newest), record(p)) {
+				return
+			}
+		}
+	}}
 }
 
 func stepCell(metric matrix.Metric, pct float64) doc.Cell {
@@ -100,7 +107,7 @@ func (v historyView) document() doc.Document {
 		return append(document, noMatch)
 	}
 	return slices.Concat(document, doc.Document{doc.Paragraph{Text: v.summary(), Style: doc.Strong}, v.tableWideChanges()},
-		v.sides(), v.changePoints(), v.trends(), v.charts(), v.naming.preface())
+		v.sides(), v.lowerBounds(), v.changePoints(), v.trends(), v.charts(), v.naming.preface())
 }
 
 // ownPoints leaves out those that a change of the whole table accounts for.
@@ -175,7 +182,10 @@ func (v historyView) changePoints() doc.Document {
 	for i, p := range points {
 		t.Rows = append(t.Rows, fieldCells(v.keys, p.cell.Newest, doc.TextCell(string(p.metric)), doc.TextCell(v.folder(p.Run)+p.uncertainty()+oldSideRemark(v.mayBeOldSide(p))),
 			levelCell(p.metric, p.Before, p.cell.Rows[p.Run-1]), levelCell(p.metric, p.After, p.cell.Rows[p.Run]), stepCell(p.metric, p.Pct)))
-		if changed := v.settingsChangedOn(p.Run); len(changed) > 0 && (i == 0 || points[i-1].Run != p.Run) {
+		if i > 0 && points[i-1].Run == p.Run {
+			continue
+		}
+		if changed := v.settingsChangedOn(p.Run); len(changed) > 0 {
 			settings.Items = append(settings.Items, doc.Item{Text: "Also changed in " + v.folder(p.Run) + ":", Details: changed})
 		}
 	}
@@ -199,4 +209,19 @@ func levelCell(metric matrix.Metric, value float64, row *matrix.Row) doc.Cell {
 		return unmeasured
 	}
 	return sideCell(metric, cmp.Or(row, &matrix.Row{}), value)
+}
+
+// lowerBounds says why a dip in a trend may have no change point.
+func (v historyView) lowerBounds() doc.Document {
+	cells := 0
+	for i := range v.Cells {
+		if slices.ContainsFunc(v.Cells[i].Rows, func(row *matrix.Row) bool { return row != nil && isOK(row) && row.IsLowerBound() }) {
+			cells++
+		}
+	}
+	if cells == 0 {
+		return nil
+	}
+	return doc.Document{doc.Paragraph{Style: doc.Warning, Text: human.Plural(cells, "cell") + " had runs that are only a lower bound, " +
+		"as when the client is starved or paused. The trends show them, but a drop to such a run is no change point."}}
 }

@@ -200,7 +200,7 @@ func (v historyView) trendLine(cell *matrix.CellHistory, trend matrix.Trend) doc
 		switch row := cell.Rows[run]; {
 		case isNotOK(row):
 			points[run].Mark, points[run].Hint = doc.Broken, joinKnown(": ", v.folder(run), string(row.Status), human.Codes(row.Causes))
-		case row != nil && compare.IsLowerBound(trend.Metric, row):
+		case row != nil && row.IsLowerBound():
 			points[run].Mark = doc.LowerBound
 		}
 	}

@@ -26,31 +26,35 @@ func intervalsView(result *matrix.Result) content {
 				document = doc.Document{doc.Paragraph{Style: doc.Warning, Text: "No intervals. They come from a matrix " +
 					"that sets interval, and are kept in the journal.jsonl of a run folder, not in results.csv."}}
 			}
-			for _, s := range soaks {
-				document = slices.Concat(document, doc.Document{
+			sections := forEach(soaks, func(s *compare.Soak) doc.Document {
+				return slices.Concat(doc.Document{
 					doc.Heading{Level: 2, Text: joinKnown(": ", subject(names, s.Identity), statusText(s.Row))},
-					doc.List{Items: []doc.Item{soakItem(s, "About")}},
-				}, soakPlots(s), windowTables(s))
-			}
-			return append(document, closing(result)...)
+					doc.List{Items: []doc.Item{soakItem(*s, "About")}},
+				}, soakPlots(*s), windowTables(*s))
+			})
+			return slices.Concat(document, doc.Document{doc.Sections(sections)}, closing(result))
 		},
 	}
 }
 
-func intervalsData(result *matrix.Result) doc.Table {
+func intervalsData(result *matrix.Result) doc.Rows {
 	identity := matrix.IdentityColumns(result.Axes)
 	outcome := []matrix.Column{colSent, colOK, colBadStatus, colBadBody, colTimeouts, colConnErrors, colConnections, colRetries,
 		colBytes, colElapsed, colRPS, colMBPerS, colMean, colSD, colMin, colP50, colP90, colP95, colP99, colP999, colMax}
-	t := doc.Table{Columns: append(dataColumns(identity, "repeat", "start_s"),
+	t := doc.Rows{Columns: append(dataColumns(identity, "repeat", "start_s"),
 		dataColumns(outcome, "server_memory_bytes", "server_files")...)}
-	for _, s := range compare.Soaks(result.Rows) {
-		lead := dataCells(identity, s.Row)
-		for _, w := range s.Detail.Intervals {
-			t.Rows = append(t.Rows, slices.Concat(
-				lead, []doc.Cell{countCell(int64(w.Repeat)), timeCell(w.Start)},
-				dataCells(outcome, &matrix.Row{Outcome: w.Outcome}),
-				[]doc.Cell{knownCount(w.ServerMemory), knownCount(w.ServerFiles)},
-			))
+	t.All = func(yield func([]doc.Cell) bool) {
+		for _, s := range compare.Soaks(result.Rows) {
+			lead := dataCells(identity, s.Row)
+			for _, w := range s.Detail.Intervals {
+				if !yield(slices.Concat(
+					lead, []doc.Cell{countCell(int64(w.Repeat)), timeCell(w.Start)},
+					dataCells(outcome, &matrix.Row{Outcome: w.Outcome}),
+					[]doc.Cell{knownCount(w.ServerMemory), knownCount(w.ServerFiles)},
+				)) {
+					return
+				}
+			}
 		}
 	}
 	return t

@@ -38,6 +38,12 @@ type Mail struct {
 	Details string
 }
 
+// mailView is a mail with what it has worked out once.
+type mailView struct {
+	Mail
+	severalMatrices bool
+}
+
 // problem is one paragraph of a mail.
 type problem struct {
 	// cell is nil for a change that many cells share.
@@ -47,6 +53,11 @@ type problem struct {
 
 // Write writes the mail. It wraps no line, so that each command can be pasted.
 func (m Mail) Write(w io.Writer) error {
+	rows := m.Result.Rows
+	return mailView{m, anyRow(rows, func(row *matrix.Row) bool { return row.Matrix != rows[0].Matrix })}.write(w)
+}
+
+func (m mailView) write(w io.Writer) error {
 	lines := []string{doc.Clean(m.headline())}
 	for _, problems := range [][]problem{m.failures(), m.regressionsAgainstOldSide(), m.regressionsSinceBaseline(), m.oldSideFailures()} {
 		for _, t := range problems[:min(len(problems), maxMailed)] {
@@ -79,7 +90,7 @@ func mailSection(title string, items []string) []string {
 	return lines
 }
 
-func (m Mail) headline() string {
+func (m mailView) headline() string {
 	var sentences []string
 	now, _ := compare.SplitSides(m.Result)
 	if counts, _ := statusCounts(now, matrix.StatusFailed, matrix.StatusSkipped, matrix.StatusPending); len(counts) > 0 {
@@ -131,35 +142,45 @@ func targetsOf(d *matrix.Diff, c *matrix.Change) (targets []string) {
 	if !c.IsTableWide() || c.Target != "" {
 		return []string{c.Target}
 	}
-	for _, cell := range d.Changes {
-		if cell.Metric == c.Metric && !cell.IsTableWide() && !slices.Contains(targets, cell.Target) {
+	for i := range d.Changes {
+		if cell := &d.Changes[i]; cell.Metric == c.Metric && !cell.IsTableWide() {
 			targets = append(targets, cell.Target)
 		}
 	}
-	return targets
+	return distinct(targets)
+}
+
+// distinct keeps the first of equal names.
+func distinct(names []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(names, func(name string) bool {
+		known := seen[name]
+		seen[name] = true
+		return known
+	})
 }
 
 // changedTargets names the targets with a change of their own, the most changed first.
-func (m Mail) changedTargets(verdict matrix.Verdict) (names []string) {
+func (m mailView) changedTargets(verdict matrix.Verdict) (names []string) {
 	for _, d := range []*matrix.Diff{m.Against, m.Diff} {
 		for _, c := range speedChanges(d, verdict) {
-			if targets := targetsOf(d, c); len(targets) == 1 && !slices.Contains(names, targets[0]) {
+			if targets := targetsOf(d, c); len(targets) == 1 {
 				names = append(names, targets[0])
 			}
 		}
 	}
-	return names
+	return distinct(names)
 }
 
 // cellName has the matrix only where there are several.
-func (m Mail) cellName(id matrix.Identity) string {
-	if anyRow(m.Result.Rows, func(row *matrix.Row) bool { return row.Matrix != id.Matrix }) {
+func (m mailView) cellName(id matrix.Identity) string {
+	if m.severalMatrices {
 		return id.Matrix + ": " + id.String()
 	}
 	return id.String()
 }
 
-func (m Mail) failure(row *matrix.Row) problem {
+func (m mailView) failure(row *matrix.Row) problem {
 	t := problem{&row.Identity, string(row.Status) + ": " + m.cellName(row.Identity), cmp.Or(evidence(row), "none was found.")}
 	if errors := errorCount(row); errors.Value > 0 {
 		t.what += fmt.Sprintf(": %s of %s failed", human.Count(errors.Value), human.Plural(row.Sent.Value, "request"))
@@ -168,7 +189,7 @@ func (m Mail) failure(row *matrix.Row) problem {
 }
 
 // failures puts the cells first that are ok on the old side or were so in the baseline.
-func (m Mail) failures() []problem {
+func (m mailView) failures() []problem {
 	now, old := compare.SplitSides(m.Result)
 	broke := map[string]bool{}
 	for _, c := range speedChanges(m.Diff, matrix.VerdictBroke) {
@@ -189,6 +210,9 @@ func (m Mail) failures() []problem {
 			t.what += " (the old side too: " + string(twin.Status) + ")"
 		}
 		switch {
+		case compare.FailedByClient(row):
+			t.what += " (the timeouts may be the client's)"
+			known = append(known, t)
 		case twin != nil && isOK(twin):
 			t.what += " (broke: it is ok on the old side)"
 			fresh = append(fresh, t)
@@ -203,7 +227,7 @@ func (m Mail) failures() []problem {
 }
 
 // oldSideFailures are the cells that are not ok on the old side only, and so were not compared.
-func (m Mail) oldSideFailures() (problems []problem) {
+func (m mailView) oldSideFailures() (problems []problem) {
 	now, old := compare.SplitSides(m.Result)
 	for i := range now.Rows {
 		if !isOK(&now.Rows[i]) {
@@ -225,7 +249,7 @@ func evidence(row *matrix.Row) string {
 }
 
 // sharedRegressions has a paragraph for the table, or for each target whose cells got worse together.
-func (m Mail) sharedRegressions(unknown string) (problems []problem) {
+func (m mailView) sharedRegressions(unknown string) (problems []problem) {
 	shared := slices.DeleteFunc(speedChanges(m.Diff, matrix.VerdictWorse), func(c *matrix.Change) bool { return !c.IsTableWide() })
 	subject := func(c *matrix.Change) problem {
 		if targets := targetsOf(m.Diff, c); len(targets) == 1 {
@@ -266,7 +290,7 @@ func cellRegressions(d *matrix.Diff, title func(matrix.Identity) string, unknown
 	return problems
 }
 
-func (m Mail) regressionsSinceBaseline() []problem {
+func (m mailView) regressionsSinceBaseline() []problem {
 	if m.Diff == nil {
 		return nil
 	}
@@ -281,7 +305,7 @@ func (m Mail) regressionsSinceBaseline() []problem {
 	return append(m.sharedRegressions(unknown), cellRegressions(m.Diff, title, unknown)...)
 }
 
-func (m Mail) regressionsAgainstOldSide() []problem {
+func (m mailView) regressionsAgainstOldSide() []problem {
 	unknown := "no limit was seen."
 	if len(m.sideDifferences()) > 0 {
 		unknown = "no limit was seen; see what differs, below."
@@ -309,7 +333,7 @@ func amountWithFigures(c *matrix.Change, withInterval bool) string {
 	return fmt.Sprintf("%s (%s)", amount(c), figures)
 }
 
-func (m Mail) differences() []string {
+func (m mailView) differences() []string {
 	if m.Diff == nil {
 		return nil
 	}
@@ -317,14 +341,14 @@ func (m Mail) differences() []string {
 }
 
 // oldSide is empty if the result does not record one.
-func (m Mail) oldSide() *matrix.Against {
+func (m mailView) oldSide() *matrix.Against {
 	return cmp.Or(cmp.Or(m.Result.Run, &matrix.RunInfo{}).Against, &matrix.Against{})
 }
 
-func (m Mail) oldSideName() string { return cmp.Or(m.oldSide().Name, "the old side") }
+func (m mailView) oldSideName() string { return cmp.Or(m.oldSide().Name, "the old side") }
 
 // sideDifferences names the files and other things that differ between the sides.
-func (m Mail) sideDifferences() (names []string) {
+func (m mailView) sideDifferences() (names []string) {
 	for _, d := range m.oldSide().Differences {
 		name := d.Name
 		if lines := len(d.Lines) + d.Omitted; lines > 0 {

@@ -25,17 +25,20 @@ func newNaming(axes []string, rows []matrix.Row) naming {
 }
 
 // within narrows the naming to some rows. What was common before is not repeated.
-func (n naming) within(rows []matrix.Row) naming {
+func (n naming) within(rows []matrix.Row) naming { return n.among(rowsWhere(rows, everyRow)) }
+
+// among is within for rows that are not in one table.
+func (n naming) among(rows []*matrix.Row) naming {
 	var narrow naming
 	if len(rows) == 0 {
 		return narrow
 	}
 	for _, column := range n.varying {
-		first := column.Text(&rows[0])
-		if anyRow(rows, func(row *matrix.Row) bool { return column.Text(row) != first }) {
+		first := column.Text(rows[0])
+		if slices.ContainsFunc(rows, func(row *matrix.Row) bool { return column.Text(row) != first }) {
 			narrow.varying = append(narrow.varying, column)
 		} else if first != "" {
-			narrow.common = append(narrow.common, phrase(column, &rows[0]))
+			narrow.common = append(narrow.common, phrase(column, rows[0]))
 		}
 	}
 	return narrow
@@ -71,13 +74,17 @@ func (n naming) title(id matrix.Identity) string {
 
 // keyFields returns the columns that tell the rows apart.
 func (n naming) keyFields(rows []matrix.Row) []field {
+	return n.keyFieldsAmong(rowsWhere(rows, everyRow))
+}
+
+func (n naming) keyFieldsAmong(rows []*matrix.Row) []field {
 	fields := make([]field, len(n.varying))
 	for i, column := range n.varying {
 		fields[i] = field{
 			Column: doc.Column{Name: identityHeader(column), Role: doc.Key, Align: doc.Right},
 			cell:   func(row *matrix.Row) doc.Cell { return identityCell(column, row) },
 		}
-		if anyRow(rows, func(row *matrix.Row) bool {
+		if slices.ContainsFunc(rows, func(row *matrix.Row) bool {
 			kind := dataCell(column, row).Kind
 			return kind == doc.Text || kind == doc.Bool
 		}) {
@@ -125,8 +132,10 @@ func identityCell(column matrix.Column, row *matrix.Row) doc.Cell {
 
 // exactDuration writes a time as a matrix file has it: "2m", not "2m0s".
 func exactDuration(d time.Duration) string {
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+	return zeroUnits.Replace(d.String())
 }
+
+var zeroUnits = strings.NewReplacer("h0m0s", "h", "m0s", "m")
 
 // phrase puts one identity value in words that need no column header.
 func phrase(column matrix.Column, row *matrix.Row) string {

@@ -1,12 +1,14 @@
 // Package output writes results, forecasts, diffs and histories: for a terminal or
 // as Markdown or HTML for people, and as CSV or JSON for programs.
 //
-// Each function renders in memory and then writes once. A write that fails or
+// Each function writes as it renders, through a buffer. A write that fails or
 // falls short is an error.
 package output
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"io"
 
 	"benchmatrix/internal/doc"
@@ -45,6 +47,8 @@ type content struct {
 	document func() doc.Document
 	// data is for programs: one exact table, whose columns do not depend on the values.
 	data func() doc.Data
+	// checkData, if set, refuses a table that would be too large.
+	checkData func() error
 }
 
 func write[T any](w io.Writer, subject T, options Options, view func(T, settings) content) error {
@@ -52,23 +56,33 @@ func write[T any](w io.Writer, subject T, options Options, view func(T, settings
 	if err != nil {
 		return err
 	}
-	var out bytes.Buffer
-	switch c := view(subject, s); s.format {
+	c, out := view(subject, s), bufio.NewWriterSize(wholeWriter{w}, 64<<10)
+	if c.checkData != nil && (s.format == FormatCSV || s.format == FormatJSON) {
+		if err := c.checkData(); err != nil {
+			return err
+		}
+	}
+	switch s.format {
 	case FormatCSV:
-		err = c.data().WriteCSV(&out)
+		err = c.data().WriteCSV(out)
 	case FormatJSON:
-		err = c.data().WriteJSON(&out)
+		err = c.data().WriteJSON(out)
 	case FormatMarkdown:
-		err = doc.WriteMarkdown(&out, c.document())
+		err = doc.WriteMarkdown(out, c.document())
 	case FormatHTML:
-		err = doc.WriteHTML(&out, c.document())
+		err = doc.WriteHTML(out, c.document())
 	default:
-		err = s.terminal.Write(&out, c.document())
+		err = s.terminal.Write(out, c.document())
 	}
-	if err == nil {
-		_, err = out.WriteTo(w)
-	}
-	return err
+	return cmp.Or(err, out.Flush())
+}
+
+// wholeWriter makes a short write an error, where bufio would try again without end.
+type wholeWriter struct{ io.Writer }
+
+func (w wholeWriter) Write(p []byte) (int, error) {
+	n, err := bytes.NewReader(p).WriteTo(w.Writer)
+	return int(n), err
 }
 
 func resultView(result *matrix.Result, s settings) content {

@@ -53,13 +53,12 @@ func soakSections(result *matrix.Result, names naming) doc.Document {
 }
 
 func heatMaps(result *matrix.Result, names naming) doc.Document {
-	var document doc.Document
-	for _, metric := range []matrix.Column{colCapacity, colRPS, colP99} {
-		if rows := rowsFor(metric, result.Rows); len(rows) > 1 && anyKnown(rows, metric) {
-			document = append(document, shaded(gridSection(rows, names, metric))...)
+	return doc.Document{doc.Sections(forEach([]matrix.Column{colCapacity, colRPS, colP99}, func(metric *matrix.Column) doc.Document {
+		if rows := rowsFor(*metric, result.Rows); len(rows) > 1 && anyKnown(rows, *metric) {
+			return shaded(gridSection(rows, names, *metric))
 		}
-	}
-	return document
+		return nil
+	}))}
 }
 
 // shaded turns a document's grids into heat maps.

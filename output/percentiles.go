@@ -42,17 +42,17 @@ type percentileRecord struct {
 
 func percentilesData(result *matrix.Result) doc.Data {
 	columns := append(matrix.IdentityColumns(result.Axes), colStatus)
-	t := doc.NewRecords[percentileRecord](dataColumns(columns))
-	for i := range result.Rows {
-		row := &result.Rows[i]
-		lead := dataCells(columns, row)
-		for p := range lastPercentile + 1 {
-			if cell := percentileCell(row, p); cell.Kind != doc.Null {
-				t.Add(lead, percentileRecord{countCell(int64(p)), cell})
+	return doc.Records[percentileRecord]{Lead: dataColumns(columns), All: func(yield func([]doc.Cell, percentileRecord) bool) {
+		for i := range result.Rows {
+			row := &result.Rows[i]
+			lead := dataCells(columns, row)
+			for p := range lastPercentile + 1 {
+				if cell := percentileCell(row, p); cell.Kind != doc.Null && !yield(lead, percentileRecord{countCell(int64(p)), cell}) {
+					return
+				}
 			}
 		}
-	}
-	return t
+	}}
 }
 
 // percentilesSection sets the 101 values in lines of ten.
@@ -97,23 +97,16 @@ func percentileLine(row *matrix.Row, percentiles ...int) doc.Document {
 // when the journal is not at hand.
 func perCell(result *matrix.Result, lacking string, section func(*matrix.Row) doc.Document) doc.Document {
 	names := newNaming(result.Axes, result.Rows)
-	document := names.preface()
-	bare := 0
-	for i := range result.Rows {
-		row := &result.Rows[i]
-		title := names.title(row.Identity)
-		if outcome := statusText(row); outcome != "" {
-			title += ": " + outcome
-		}
-		document = append(document, doc.Heading{Level: 2, Text: title})
+	document := append(names.preface(), doc.Sections(forEach(result.Rows, func(row *matrix.Row) doc.Document {
+		head := doc.Document{doc.Heading{Level: 2, Text: joinKnown(": ", names.title(row.Identity), statusText(row))}}
 		if row.Note != "" {
-			document = append(document, doc.Paragraph{Text: row.Note})
+			head = append(head, doc.Paragraph{Text: row.Note})
 		}
-		document = append(document, section(row)...)
-		if row.Detail == nil && row.Status != matrix.StatusSkipped && row.Status != matrix.StatusPending {
-			bare++
-		}
-	}
+		return append(head, section(row)...)
+	})))
+	bare := len(rowsWhere(result.Rows, func(row *matrix.Row) bool {
+		return row.Detail == nil && row.Status != matrix.StatusSkipped && row.Status != matrix.StatusPending
+	}))
 	if bare > 0 {
 		document = append(document, doc.Paragraph{Style: doc.Warning, Text: fmt.Sprintf(
 			"For %s %s. A results.csv alone has no more: the rest comes from the journal.jsonl of a run folder.",

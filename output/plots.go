@@ -27,22 +27,22 @@ type curve struct {
 
 func concurrencyPlots(result *matrix.Result, names naming) doc.Document {
 	var curves []curve
-	var short, unsure, mixed bool
+	var short, unreached, unsure, mixed bool
 	for _, sweep := range compare.Sweeps(result.Rows) {
 		if sweep.Partial {
 			continue
 		}
 		shape := sweep.Shape()
-		c := curve{id: sweep.Identity, rows: sweep.Levels, broken: shape.Collapse != nil || len(shape.Failed) > 0}
-		if !shape.Rising {
+		c := curve{id: sweep.Identity, rows: slices.Concat(sweep.Levels, sweep.Limited), broken: shape.Collapse != nil || len(shape.Failed) > 0}
+		if shape.Trend == compare.TrendLevel {
 			c.knee = shape.Knee
 		}
 		if len(c.rows) > 1 {
-			short = short || len(sweep.Short) > 0
+			short, unreached = short || len(sweep.Short) > 0, unreached || len(sweep.Unreached) > 0
 		} else {
-			c.rows, unsure = slices.Concat(sweep.Levels, sweep.Short), true
-			slices.SortFunc(c.rows, func(a, b *matrix.Row) int { return cmp.Compare(a.Concurrency, b.Concurrency) })
+			c.rows, unsure = slices.Concat(c.rows, sweep.Short, sweep.Unreached), true
 		}
+		slices.SortFunc(c.rows, func(a, b *matrix.Row) int { return cmp.Compare(a.Concurrency, b.Concurrency) })
 		curves, mixed = append(curves, c), mixed || sweep.Mixed
 	}
 	document := curvePlots(curves, names, colConcurrency, doc.Axis{Label: "connections", Log: true})
@@ -53,8 +53,11 @@ func concurrencyPlots(result *matrix.Result, names naming) doc.Document {
 	if short {
 		remarks = append(remarks, "Cells that are too short to trust are left out where longer ones make a line.")
 	}
+	if unreached {
+		remarks = append(remarks, "Cells with under half of their concurrency in flight are left out where others make a line.")
+	}
 	if unsure {
-		remarks = append(remarks, "At least one line rests on cells that are too short to trust, and has no knee.")
+		remarks = append(remarks, "At least one line rests on cells that are too short to trust or did not reach their concurrency, and has no knee.")
 	}
 	if len(remarks) > 0 {
 		document = append(document, doc.Paragraph{Text: joinKnown(" ", remarks...), Style: doc.Muted})
@@ -143,7 +146,7 @@ func curvePlot(curves []curve, names naming, metric, across matrix.Column, x doc
 	if !measured {
 		return doc.LineChart{}
 	}
-	for mark, words := range []string{doc.Notable: "○ knee", doc.LowerBound: "△ lower bound (client CPU)", doc.Broken: "× failed"} {
+	for mark, words := range []string{doc.Notable: "○ knee", doc.LowerBound: "△ the client was the limit", doc.Broken: "× failed"} {
 		if marks[doc.Mark(mark)] {
 			plot.Caption = joinKnown(" · ", plot.Caption, words)
 		}
@@ -158,7 +161,7 @@ func rowPoint(row *matrix.Row, metric, across matrix.Column) doc.Point {
 	point.Hint = row.String() + ": " + metricCell(metric, row).Shown()
 	if !isOK(row) {
 		point.Mark, point.Hint = doc.Broken, row.String()+": "+statusText(row)
-	} else if isLowerBound(metric, row) {
+	} else if compare.ClientLimited(row) {
 		point.Mark = doc.LowerBound
 	}
 	return point
@@ -173,10 +176,15 @@ func percentilePlot(result *matrix.Result, names naming) doc.Document {
 			for p, latency := range row.Detail.Percentiles {
 				line.Points = append(line.Points, doc.Point{X: float64(p), Y: latency.Seconds() * 1000})
 			}
-			plot.Lines = append(plot.Lines, line)
+			if compare.ClientLimited(row) {
+				line.Name = joinKnown(" ", line.Name, "(the client was the limit)")
+			}
+			if plot.Lines = append(plot.Lines, line); len(plot.Lines) > doc.Colors {
+				return nil
+			}
 		}
 	}
-	if len(plot.Lines) == 0 || len(plot.Lines) > doc.Colors {
+	if len(plot.Lines) == 0 {
 		return nil
 	}
 	return doc.Document{plot}
@@ -232,10 +240,12 @@ func timeAxis(s compare.Soak) (doc.Axis, time.Duration) {
 
 // windowLine sets each window at its end.
 func windowLine(windows []matrix.Interval, m windowMetric, unit time.Duration) doc.Line {
-	var line doc.Line
+	line := doc.Line{Points: make([]doc.Point, 0, len(windows))}
 	for _, w := range windows {
 		point := doc.Point{X: float64(w.Start+w.Length) / float64(unit), Y: m.value(w)}
-		point.Hint = fmt.Sprintf("from %s: %s %s", exactDuration(w.Start), m.name, m.text(point.Y))
+		if len(windows) <= doc.MaxDots {
+			point.Hint = fmt.Sprintf("from %s: %s %s", exactDuration(w.Start), m.name, m.text(point.Y))
+		}
 		line.Points = append(line.Points, point)
 	}
 	return line

@@ -24,12 +24,13 @@ func reportView(result *matrix.Result, s settings) content {
 func reportDocument(result *matrix.Result) doc.Document {
 	names := newNaming(result.Axes, result.Rows)
 	document := reportHead(result, names, FormatMarkdown)
-	for _, metric := range []matrix.Column{colCapacity, colRPS, colP50, colP99} {
-		if anyKnown(result.Rows, metric) {
-			document = append(document, gridSection(rowsFor(metric, result.Rows), names, metric)...)
+	grids := forEach([]matrix.Column{colCapacity, colRPS, colP50, colP99}, func(metric *matrix.Column) doc.Document {
+		if !anyKnown(result.Rows, *metric) {
+			return nil
 		}
-	}
-	return slices.Concat(document, noteSections(result, names), runSections(result.Run))
+		return gridSection(rowsFor(*metric, result.Rows), names, *metric)
+	})
+	return slices.Concat(document, doc.Document{doc.Sections(grids)}, noteSections(result, names), runSections(result.Run))
 }
 
 func reportHead(result *matrix.Result, names naming, format Format) doc.Document {
@@ -65,7 +66,7 @@ func rowsFor(metric matrix.Column, rows []matrix.Row) []matrix.Row {
 	for i := range rows {
 		searches[rows[i].Matrix] = searches[rows[i].Matrix] || rows[i].Capacity.Known
 	}
-	return slices.DeleteFunc(slices.Clone(rows), func(row matrix.Row) bool { return !searches[row.Matrix] })
+	return copyRows(rowsWhere(rows, func(row *matrix.Row) bool { return searches[row.Matrix] }))
 }
 
 func reportTitle(run *matrix.RunInfo) string {

@@ -30,10 +30,12 @@ type span struct {
 	ok, bytes, errors int64
 }
 
-func spanOf(windows []matrix.Interval) span {
+func spanOf(attempts ...[]matrix.Interval) span {
 	var sum span
-	for _, w := range windows {
-		sum = span{sum.length + w.Length, sum.ok + w.OK.Value, sum.bytes + w.Bytes.Value, sum.errors + windowErrors(w)}
+	for _, windows := range attempts {
+		for _, w := range windows {
+			sum = span{sum.length + w.Length, sum.ok + w.OK.Value, sum.bytes + w.Bytes.Value, sum.errors + windowErrors(w)}
+		}
 	}
 	return sum
 }
@@ -57,7 +59,7 @@ func soakItems(soaks []compare.Soak, names naming) []doc.Item {
 // soakItem gives the daily totals and the drift. Its first sentence starts with opening.
 func soakItem(s compare.Soak, opening string) doc.Item {
 	const day = 24 * time.Hour
-	sum := spanOf(slices.DeleteFunc(slices.Clone(s.Detail.Intervals), isCutOff))
+	sum := spanOf(slices.DeleteFunc(slices.Clone(s.Attempts), func(windows []matrix.Interval) bool { return isCutOff(windows[0]) })...)
 	// Three digits, so that an estimate does not look like a count.
 	daily := func(amount int64) int64 {
 		value := min(sum.per(day, amount), math.MaxInt64/2)
@@ -68,6 +70,9 @@ func soakItem(s compare.Soak, opening string) doc.Item {
 		opening, human.Plural(daily(sum.ok), "good request"), human.Bytes(daily(sum.bytes)), human.Duration(sum.length))}
 	if sum.errors > 0 {
 		item.Text += " That time had " + human.Plural(sum.errors, "error") + "."
+	}
+	if compare.ClientLimited(s.Row) {
+		item.Text, item.Style = item.Text+" The client was the limit, so the server may do more, and a drift may be the client's.", doc.Warning
 	}
 	switch s.Status {
 	case matrix.StatusFailed:

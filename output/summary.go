@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"benchmatrix/internal/compare"
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/matrix"
@@ -82,14 +83,14 @@ func totals(rows []matrix.Row) string {
 }
 
 // lowerBoundLegend explains the mark, if any of the rows has it in one of the metrics.
-func lowerBoundLegend(rows []matrix.Row, metrics ...matrix.Column) doc.Document {
+func lowerBoundLegend(rows []*matrix.Row, metrics ...matrix.Column) doc.Document {
 	var client, search string
-	for i := range rows {
+	for _, row := range rows {
 		for _, metric := range metrics {
-			switch row := &rows[i]; {
+			switch {
 			case !isLowerBound(metric, row):
-			case isLowerBound(colRPS, row) || slices.Contains(row.Causes, matrix.CauseClientCPU):
-				client = "the client ran out of CPU, so the server may be faster"
+			case compare.ClientLimited(row):
+				client = "the client ran out of CPU or was paused, so the server may be faster"
 			default:
 				search = "the search ended before its goal failed"
 			}

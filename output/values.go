@@ -28,12 +28,19 @@ var (
 )
 
 // dataTable returns the columns as results.csv has them.
-func dataTable(columns []matrix.Column, rows []matrix.Row) doc.Table {
-	t := doc.Table{Columns: dataColumns(columns)}
-	for i := range rows {
-		t.Rows = append(t.Rows, dataCells(columns, &rows[i]))
+func dataTable(columns []matrix.Column, rows []matrix.Row) doc.Rows {
+	return doc.Rows{Columns: dataColumns(columns), All: forEach(rows, func(row *matrix.Row) []doc.Cell { return dataCells(columns, row) })}
+}
+
+// forEach yields what convert makes of each item, when it is asked for.
+func forEach[T, U any](items []T, convert func(*T) U) func(yield func(U) bool) {
+	return func(yield func(U) bool) {
+		for i := range items {
+			if !yield(convert(&items[i])) {
+				return
+			}
+		}
 	}
-	return t
 }
 
 // dataColumns returns the headers of the columns, and then the further ones.

@@ -89,6 +89,12 @@ func judgePairs(d *matrix.Diff, pairs []pair, options Options, estimate rule) {
 	if options.Raw {
 		d.Method = matrix.MethodThreshold
 	}
+	// Changes are large, and growing their list step by step would hold it twice.
+	figures := 0
+	for _, m := range metricSpecs {
+		figures += countFunc(comparable, func(p pair) bool { value, runs := m.columns(p.after); return value.Known || len(runs) > 0 })
+	}
+	d.Changes = slices.Grow(d.Changes, figures+len(metricSpecs))
 	for _, m := range metricSpecs {
 		cells := contrasts(comparable, m)
 		if !options.Raw {
@@ -124,7 +130,16 @@ func sortChanges(d *matrix.Diff) {
 		}
 	}
 	slices.SortFunc(order, func(a, b int) int { return cmp.Or(ranks[a]-ranks[b], cmp.Compare(weights[b], weights[a]), a-b) })
-	d.Changes = mapped(order, func(i int) matrix.Change { return d.Changes[i] })
+	// Each cycle of the order is applied in place.
+	for start := range order {
+		i := start
+		for order[i] != start {
+			next := order[i]
+			d.Changes[i], d.Changes[next] = d.Changes[next], d.Changes[i]
+			order[i], i = i, next
+		}
+		order[i] = i
+	}
 }
 
 // severity is the logarithm of a change, positive if it is for the worse.

@@ -37,6 +37,8 @@ type cellReference struct {
 	usual  float64
 	// repeatNoise is the variance of a level that the repeats account for.
 	repeatNoise variance
+	// lastIsBound says that the last earlier run is a lower bound.
+	lastIsBound bool
 }
 
 // againstEarlierRuns is the rule for a folder of runs. It starts from the rule for two
@@ -64,15 +66,21 @@ func againstEarlierRuns(cells []*contrast, m metricSpec) []tableChange {
 	if len(refs) < 2 || len(tableWide) > 0 && tableWide[0].bounds.excludesZero() {
 		return tableWide
 	}
-	current, last := mapped(refs, (*cellReference).currentShift), mapped(refs, (*cellReference).lastShift)
+	current, last := mapped(refs, (*cellReference).currentShift), lastShifts(refs, m)
 	shift, margin := commonShift(current), drift.margin(m.alphaShare*twoInARowTableAlpha)
 	bounds := around(shift, margin).hull(around(commonShift(last), margin)).intersect(around(shift, drift.margin(m.alphaShare*atOnceTableAlpha)))
 	return []tableChange{{cells: mapped(refs, func(ref *cellReference) *contrast { return ref.contrast }), shifts: current, shift: shift, bounds: bounds}}
 }
 
-// currentShift and lastShift are how far the new run and the one before lie from the usual level.
+// currentShift is how far the new run lies from the usual level.
 func (ref *cellReference) currentShift() float64 { return mean(ref.now.logs) - ref.usual }
-func (ref *cellReference) lastShift() float64    { return mean(ref.old.logs) - ref.usual }
+
+// lastShifts are how far the run before lies from it. A lower bound confirms no change for the worse.
+func lastShifts(refs []*cellReference, m metricSpec) []float64 {
+	return mapped(refs, func(ref *cellReference) float64 {
+		return m.proven(mean(ref.old.logs)-ref.usual, false, ref.lastIsBound)
+	})
+}
 
 // errorFactor turns the variance between runs into that of the current shift.
 func (ref *cellReference) errorFactor() float64 {
@@ -82,7 +90,7 @@ func (ref *cellReference) errorFactor() float64 {
 
 // boundByReference sets the intervals of cells that share their drift, in a table of so many cells.
 func boundByReference(refs []*cellReference, errorVars []variance, drift variance, m metricSpec, tableCells int) {
-	current, last := mapped(refs, (*cellReference).currentShift), mapped(refs, (*cellReference).lastShift)
+	current, last := mapped(refs, (*cellReference).currentShift), lastShifts(refs, m)
 	currentPeers, lastPeers := peersOf(current, errorVars), peersOf(last, errorVars)
 	bound := func(p peers, shift float64, err variance, alpha, tableAlpha float64) interval {
 		if !p.enough {
@@ -108,13 +116,18 @@ func boundByReference(refs []*cellReference, errorVars []variance, drift varianc
 func referencesOf(cells []*contrast, m metricSpec) []*cellReference {
 	var refs []*cellReference
 	for _, c := range cells {
-		ref := &cellReference{contrast: c, levels: slices.Repeat([]float64{math.NaN()}, len(c.reference))}
-		lowerBounds := 0
+		ref := &cellReference{contrast: c, levels: slices.Repeat([]float64{math.NaN()}, len(c.reference)), lastIsBound: c.old.lowerBound}
+		readings := make([]reading, len(c.reference))
 		for run, row := range c.reference {
-			if row == nil || StatusOf(row) != matrix.StatusOK {
-				continue
+			if row != nil && StatusOf(row) == matrix.StatusOK {
+				readings[run], _ = m.read(row)
 			}
-			if r, ok := m.read(row); ok && len(r.logs) > 0 {
+		}
+		// Lower bounds would pull the usual level down, so they count only where too few runs are exact.
+		exactOnly := countFunc(readings, func(r reading) bool { return len(r.logs) > 0 && !r.lowerBound }) >= minReferenceRuns
+		lowerBounds := 0
+		for run, r := range readings {
+			if len(r.logs) > 0 && (!exactOnly || !r.lowerBound) {
 				ref.levels[run], ref.values = mean(r.logs), append(ref.values, r.value)
 				ref.usual += ref.levels[run]
 				ref.repeatNoise = ref.repeatNoise.pooled(varianceOf(r.logs).times(1 / float64(len(r.logs))))

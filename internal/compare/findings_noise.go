@@ -11,31 +11,26 @@ const (
 	// collapseAlpha is the chance of about three standard deviations. It is this strict
 	// because the peak is the highest of several noisy levels.
 	collapseAlpha = 0.0015
+	// risingAlpha is the chance that noise alone passes for growth at the end of a sweep.
+	risingAlpha = 0.05
 	// singleRepeatNoise is the relative noise assumed for a cell that was measured once.
 	singleRepeatNoise = 0.12
 )
 
-// isRealDrop reports whether the first of the low levels, which end a sweep, lies
-// below the peak by more than noise explains. Each later low level that is ok
-// counts as one more measurement of the first.
-func isRealDrop(before []*matrix.Row, peak *matrix.Row, low []*matrix.Row) bool {
-	first := low[0]
-	if !hasRate(first) {
-		return true
-	}
-	support := float64(countFunc(low, hasRate))
-	if len(peak.RPSRuns) < 2 || len(first.RPSRuns) < 2 {
+// exceeds reports whether one level is faster than another by more than noise explains. relative is
+// the sweep's noise, and support the number of levels that count as measurements of the slower one.
+func exceeds(fast, slow *matrix.Row, relative variance, support int, alpha float64) bool {
+	if len(fast.RPSRuns) < 2 || len(slow.RPSRuns) < 2 {
 		// A figure without elapsed_s was typed in, and is taken as exact.
-		noise := assumed(singleRepeatNoise * singleRepeatNoise).times(1 + 1/support)
-		return !first.ElapsedS.Known || math.Log(rateOf(peak)/rateOf(first)) > noise.margin(collapseAlpha)
+		noise := assumed(singleRepeatNoise * singleRepeatNoise).times(1 + 1/float64(support))
+		return !slow.ElapsedS.Known || math.Log(rateOf(fast)/rateOf(slow)) > noise.margin(alpha)
 	}
 	// A few repeats can agree by chance, so no level counts as steadier than the sweep.
-	relative := relativeVariance(before)
 	ofMean := func(runs []float64) float64 {
 		return max(varianceOf(runs).value, relative.value*mean(runs)*mean(runs)) / float64(len(runs))
 	}
-	noise := variance{ofMean(peak.RPSRuns) + ofMean(first.RPSRuns)/support, relative.df + float64(len(first.RPSRuns)-1)}
-	return mean(peak.RPSRuns)-mean(first.RPSRuns) > noise.margin(collapseAlpha)
+	noise := variance{ofMean(fast.RPSRuns) + ofMean(slow.RPSRuns)/float64(support), relative.df + float64(len(slow.RPSRuns)-1)}
+	return mean(fast.RPSRuns)-mean(slow.RPSRuns) > noise.margin(alpha)
 }
 
 // relativeVariance pools the levels' variances, each divided by its squared mean.

@@ -20,8 +20,10 @@ type Sweep struct {
 	// Identity is what the cells share. It has no concurrency, and no requests if Mixed.
 	matrix.Identity
 	// Levels are the cells that tell something about the server, by rising concurrency.
-	// Short holds the good cells that ended too soon for that.
-	Levels, Short []*matrix.Row
+	Levels []*matrix.Row
+	// The others are left out. Short holds the good cells that ended too soon, Limited those in
+	// which the client was starved or paused, and Unreached the good ones that fell short of their concurrency.
+	Short, Limited, Unreached []*matrix.Row
 	// Mixed says that no one number of requests spans all levels, so that the
 	// sweep has the longest cell of each. Those with one number are then Partial.
 	Mixed, Partial bool
@@ -60,7 +62,7 @@ func sweepsOfFamily(family []*matrix.Row) []Sweep {
 	return append([]Sweep{mixed}, sweeps...)
 }
 
-func (s Sweep) span() int { return len(s.Levels) + len(s.Short) }
+func (s Sweep) span() int { return len(s.Levels) + len(s.Short) + len(s.Limited) + len(s.Unreached) }
 
 // groupWithout groups the rows that differ only in the given columns.
 func groupWithout(rows []*matrix.Row, ignore ...string) [][]*matrix.Row {
@@ -77,9 +79,14 @@ func newSweep(rows []*matrix.Row, mixed bool) Sweep {
 		return cmp.Or(cmp.Compare(a.Concurrency, b.Concurrency), cmp.Compare(b.Requests, a.Requests))
 	})
 	for _, row := range slices.CompactFunc(rows, func(a, b *matrix.Row) bool { return a.Concurrency == b.Concurrency }) {
-		if hasRate(row) && isTooShort(row, mixed) {
+		switch {
+		case hasRate(row) && isTooShort(row, mixed):
 			s.Short = append(s.Short, row)
-		} else {
+		case row.IsLowerBound() && (hasRate(row) || !hasServerErrors(row)):
+			s.Limited = append(s.Limited, row)
+		case hasRate(row) && Unreached(row):
+			s.Unreached = append(s.Unreached, row)
+		default:
 			s.Levels = append(s.Levels, row)
 		}
 	}

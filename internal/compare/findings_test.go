@@ -43,8 +43,9 @@ func sweepShapes(rows []matrix.Row) string {
 		}
 		shape := sweep.Shape()
 		say("knee", shape.Knee, shape.Ceiling)
-		if shape.Rising {
-			words = append(words, "rising")
+		say("bound", shape.Bound, "")
+		if shape.Trend != compare.TrendLevel {
+			words = append(words, [...]string{compare.TrendSaturated: "saturated", compare.TrendUnsure: "unsure", compare.TrendRising: "rising"}[shape.Trend])
 		}
 		say("collapse", shape.Collapse, shape.CollapseCause)
 		say("dip", shape.Dip, "")
@@ -71,11 +72,21 @@ func TestSweepShapes(t *testing.T) {
 		"1:100 2:100 4:10 8::skipped":                              "knee 1, collapse 4",
 		"1:50 2:100 4:99:ok:server_workers 8:9:ok:listen_overflow": "knee 2 server_workers, collapse 8 listen_overflow",
 		"1:100 2:99 4:98 8:80:ok:listen_overflow":                  "knee 1",
-		"1:95:ok:server_cpu 2:99 4:100:ok:client_cpu":              "knee 1 client_cpu",
-		"1:0 2:0":          "",
-		"1:100 2::ok":      "",
-		"1:100 1:10":       "",
-		"1:100 2::skipped": "",
+		"1:95:ok:server_cpu 2:99 4:100:ok:client_cpu":              "knee 1 server_cpu",
+		"1:100 2:200 4:400:ok:client_cpu":                          "bound 4",
+		"1:100:ok:client_cpu 2:200:ok:client_cpu":                  "bound 2",
+		"1:100 2:100 4:10:ok:client_cpu":                           "knee 1",
+		"1:100 2:100 4:10:failed:client_cpu":                       "knee 1",
+		"1:100 2:10 4:95:ok:client_cpu":                            "knee 1",
+		"1:100:ok:client_cpu 2::failed":                            "bound 1, collapse 2",
+		"1:100:ok:client_cpu 2:500":                                "",
+		"5:196 200:221":                                            "knee 200, saturated",
+		"10:1000 500:990 1000:1000 1025:1200":                      "knee 1025, saturated",
+		"1:100 2:200 4:400 8:450":                                  "knee 8, saturated",
+		"1:0 2:0":                                                  "",
+		"1:100 2::ok":                                              "",
+		"1:100 1:10":                                               "",
+		"1:100 2::skipped":                                         "",
 	} {
 		if got := sweepShapes(typedSweep(cells)); got != want {
 			t.Errorf("%s: got %q, want %q", cells, got, want)

@@ -2,14 +2,36 @@ package compare
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
+	"benchmatrix/internal/human"
 	"benchmatrix/matrix"
 )
 
 // MinRunsForChangePoint is the length of the shortest history that can have a change point.
 const MinRunsForChangePoint = 2 * minLevelRuns
+
+// A history has a place for each cell in each run. It is refused if it has more than
+// maxSparsePlaces, and more than maxPlacesPerRow for each row that was measured.
+const maxSparsePlaces, maxPlacesPerRow = 5_000_000, 4
+
+// CheckHistory returns an error if the runs share so few cells that their history would be nearly all gaps.
+func CheckHistory(runs []*matrix.Result) error {
+	cells, rows := map[string]bool{}, 0
+	for _, run := range runs {
+		for i := range run.Rows {
+			cells[run.Rows[i].Key()] = true
+		}
+		rows += len(run.Rows)
+	}
+	if len(cells)*len(runs) > max(maxSparsePlaces, maxPlacesPerRow*rows) {
+		return fmt.Errorf("the %s have %s, and most are in few of the runs: keep runs of the same matrix in a folder of their own",
+			human.Plural(len(runs), "run"), human.Plural(len(cells), "different cell"))
+	}
+	return nil
+}
 
 // NewHistory follows the cells through runs, which has the oldest first. A cell of a run
 // with two sides is followed once, as its new side relative to its old one.
@@ -35,8 +57,10 @@ func NewHistory(runs []*matrix.Result, thresholdPct float64) *matrix.History {
 		}
 	}
 	oldRows := make([][]*matrix.Row, len(h.Cells))
-	for key, place := range places {
-		oldRows[place] = mapped(oldSides, func(rows map[string]*matrix.Row) *matrix.Row { return rows[key] })
+	if slices.ContainsFunc(runs, HasSides) {
+		for key, place := range places {
+			oldRows[place] = mapped(oldSides, func(rows map[string]*matrix.Row) *matrix.Row { return rows[key] })
+		}
 	}
 	for _, m := range speedSpecs {
 		addTrends(h, m, oldRows)
@@ -48,19 +72,18 @@ func NewHistory(runs []*matrix.Result, thresholdPct float64) *matrix.History {
 // addTrends gives each cell its trend of one metric, with the change points. oldRows has
 // each cell's old side in each run, or nil.
 func addTrends(h *matrix.History, m metricSpec, oldRows [][]*matrix.Row) {
-	var trends []*matrix.Trend
-	var targets []string
+	var trends []cellTrend
 	sides := OldSides(h.Runs)
 	for i := range h.Cells {
 		cell := &h.Cells[i]
 		values := mapped(cell.Rows, m.trendValue)
 		if scaleToOldSide(values, oldRows[i], sides, m); len(withoutGaps(values)) > 0 {
 			cell.Trends = append(cell.Trends, matrix.Trend{Metric: m.Metric, Values: values})
-			trends, targets = append(trends, &cell.Trends[len(cell.Trends)-1]), append(targets, cell.Newest.Target)
+			trends = append(trends, cellTrend{&cell.Trends[len(cell.Trends)-1], cell, oldRows[i]})
 		}
 	}
 	if len(trends) > 0 {
-		h.TableWide = append(h.TableWide, findChangePoints(trends, targets, m, h.ThresholdPct)...)
+		h.TableWide = append(h.TableWide, findChangePoints(trends, m, h.ThresholdPct)...)
 	}
 }
 

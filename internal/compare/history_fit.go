@@ -8,6 +8,8 @@ import (
 const (
 	// minLevelRuns is the length of the shortest level. The newest run alone is none.
 	minLevelRuns = 2
+	// maxLookBack is how many runs a cut has to show itself, which keeps the time linear in the runs.
+	maxLookBack = 366
 	// expectedAlpha is the chance of a false change point on a run where the table has
 	// one.
 	expectedAlpha = 0.002
@@ -71,10 +73,18 @@ func (s *series) partition(penalty, noise float64) {
 	costs, start := make([]float64, n+1), make([]int, n+1)
 	for to := minLevelRuns; to <= n; to++ {
 		lowest := s.sumOfSquares(0, to)
-		for from := minLevelRuns; from <= to-minLevelRuns; from++ {
+		try := func(from int) {
 			if total := costs[from] + s.sumOfSquares(from, to); total < lowest {
 				lowest, start[to] = total, from
 			}
+		}
+		first := max(minLevelRuns, to-maxLookBack)
+		for from := first; from <= to-minLevelRuns; from++ {
+			// An older cut stays a candidate while a recent run's best level starts at it.
+			if older := start[from]; older > 0 && older < first && (from == first || older != start[from-1]) {
+				try(older)
+			}
+			try(from)
 		}
 		costs[to] = lowest + (penalty-s.bonus[to])*noise
 	}

@@ -34,6 +34,7 @@ func SplitSides(run *matrix.Result) (now *matrix.Result, old map[string]*matrix.
 		return run, nil
 	}
 	now, old = &matrix.Result{Path: run.Path, Run: run.Run}, map[string]*matrix.Row{}
+	now.Rows = make([]matrix.Row, 0, len(run.Rows)/2)
 	now.Axes = slices.DeleteFunc(slices.Clone(run.Axes), func(axis string) bool { return axis == matrix.SideAxis })
 	for _, row := range run.Rows {
 		side := row.Axis(matrix.SideAxis)

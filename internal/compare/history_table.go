@@ -25,8 +25,8 @@ const (
 // The cells of a run are fast or slow together. This run effect is subtracted from each
 // cell, but the table's lasting changes are not: a cell that stays put while most others
 // move must not seem to have moved the other way.
-func findChangePoints(trends []*matrix.Trend, targets []string, m metricSpec, thresholdPct float64) []matrix.TableChangePoint {
-	logs := mapped(trends, func(t *matrix.Trend) []float64 { return mapped(t.Values, logOrGap) })
+func findChangePoints(trends []cellTrend, m metricSpec, thresholdPct float64) []matrix.TableChangePoint {
+	logs := mapped(trends, func(t cellTrend) []float64 { return t.logs(m, thresholdPct) })
 	shifts := runShifts(logs)
 	table := newSeries(shifts)
 	table.fit(cutRules{alpha: changePointAlpha * m.alphaShare})
@@ -46,13 +46,15 @@ func findChangePoints(trends []*matrix.Trend, targets []string, m metricSpec, th
 	rules.matters = func(change float64) bool { return isPastThreshold(100*math.Expm1(change), thresholdPct) }
 	for i, cell := range cells {
 		cell.fit(rules)
-		trends[i].ChangePoints = cell.changePoints(trends[i].Values, thresholdPct)
+		trends[i].ChangePoints = slices.DeleteFunc(cell.changePoints(trends[i].Values, thresholdPct), func(point matrix.ChangePoint) bool {
+			return trends[i].proven(m, logs[i], point.Run, point.Pct) == 0
+		})
 	}
 
 	var tableWide []matrix.TableChangePoint
 	for i, point := range table.allChangePoints(mapped(shifts, math.Exp)) {
 		from, to := table.span(i)
-		if isPastThreshold(point.Pct, thresholdPct) && mostMoved(logs, targets, from, point.Run, to, math.Log1p(point.Pct/100)) {
+		if isPastThreshold(point.Pct, thresholdPct) && mostMoved(trends, logs, m, from, point.Run, to, math.Log1p(point.Pct/100)) {
 			tableWide = append(tableWide, matrix.TableChangePoint{Metric: m.Metric, Run: point.Run, Pct: point.Pct, Gradual: point.Gradual})
 			markTableWide(trends, point)
 		}
@@ -109,11 +111,11 @@ func rulesFor(cells []*series, alpha float64) cutRules {
 
 // mostMoved reports whether most cells made at least a third of the table's change,
 // and most targets moved.
-func mostMoved(logs [][]float64, targets []string, from, at, to int, change float64) bool {
+func mostMoved(trends []cellTrend, logs [][]float64, m metricSpec, from, at, to int, change float64) bool {
 	var cells []targetShift
 	for i, cell := range logs {
 		if own := MedianOf(cell[at:to]) - MedianOf(cell[from:at]); !math.IsNaN(own) {
-			cells = append(cells, targetShift{targets[i], own})
+			cells = append(cells, targetShift{trends[i].cell.Newest.Target, trends[i].proven(m, cell, at, own)})
 		}
 	}
 	moved := countFunc(cells, func(c targetShift) bool { return c.shift/change > 1.0/3 })
@@ -123,7 +125,7 @@ func mostMoved(logs [][]float64, targets []string, from, at, to int, change floa
 
 // markTableWide marks the cells' change points that are part of a table-wide one. One that
 // is over twice as large stays the cell's own.
-func markTableWide(trends []*matrix.Trend, tableWide matrix.ChangePoint) {
+func markTableWide(trends []cellTrend, tableWide matrix.ChangePoint) {
 	for _, trend := range trends {
 		// A cell that missed the run shows the change in its next one.
 		first := tableWide.Run + max(0, slices.IndexFunc(trend.Values[tableWide.Run:], func(v float64) bool { return v > 0 }))

@@ -261,3 +261,27 @@ func TestHistorySimulation(t *testing.T) {
 		}
 	}
 }
+
+func TestChangePointsOfTenYears(t *testing.T) {
+	values := noisy(rand.New(rand.NewPCG(1, 2)), 0.02, levels(900, 1000, 10, 600, 1500, 1000, 1240, 800))
+	var runs []int
+	for _, point := range stepsOf(compare.NewHistory(nightly(values), 5), 0) {
+		runs = append(runs, point.Run)
+	}
+	if !slices.Equal(runs, []int{900, 910, 2410}) {
+		t.Error(runs)
+	}
+}
+
+func TestHistoryOfUnrelatedRunsIsRefused(t *testing.T) {
+	runs := nightly(levels(2500, 1000))
+	if err := compare.CheckHistory(runs); err != nil {
+		t.Error(err)
+	}
+	for i, run := range runs {
+		run.Rows[0].Concurrency = i + 1
+	}
+	if err := compare.CheckHistory(runs); err == nil || !strings.Contains(err.Error(), "2,500 different cells") {
+		t.Error(err)
+	}
+}

@@ -23,6 +23,8 @@ func (p pair) statusChange() matrix.Change {
 	switch old, now := StatusOf(p.before), StatusOf(p.after); {
 	case old == now:
 		change.Verdict = matrix.VerdictSame
+	case old == matrix.StatusOK && FailedByClient(p.after), now == matrix.StatusOK && FailedByClient(p.before):
+		change.Reason = matrix.ReasonLowerBound
 	case old == matrix.StatusOK:
 		change.Verdict = matrix.VerdictBroke
 	case now == matrix.StatusOK:

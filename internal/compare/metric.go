@@ -77,7 +77,7 @@ func StatusOf(row *matrix.Row) matrix.Status {
 // A search that ended early bounds only its capacity: its rate is exact for the load that it reached.
 func IsLowerBound(metric matrix.Metric, row *matrix.Row) bool {
 	if metric == matrix.MetricRPS && row.Capacity.Known {
-		return slices.Contains(row.Causes, matrix.CauseClientCPU)
+		return ClientLimited(row)
 	}
 	return metric.HigherIsBetter() && row.IsLowerBound()
 }

@@ -234,10 +234,14 @@ func sideBySide(cells []*contrast, m metricSpec, by matrix.Column) []tableChange
 	var tableWide []tableChange
 	measured := slices.DeleteFunc(slices.Clone(cells), func(c *contrast) bool { return c.repeats() == 0 })
 	ofValues := group.By(measured, func(c *contrast) string { return by.Text(c.after) })
+	testsOf := map[string][]pairedTest{}
+	for _, t := range tests {
+		testsOf[by.Text(t.after)] = append(testsOf[by.Text(t.after)], t)
+	}
 	for _, ofValue := range ofValues {
 		value, alpha := by.Text(ofValue[0].after), m.alphaShare*sideTableAlpha/float64(len(ofValues))
 		var w tableChange
-		switch own, _ := partition(tests, func(t pairedTest) bool { return by.Text(t.after) == value }); {
+		switch own := testsOf[value]; {
 		case len(own) > 1 && 2*len(own) > len(ofValue):
 			w = tableChangeOf(own, alpha)
 		case len(ofValue) >= minPeers:

@@ -29,11 +29,11 @@ func Soaks(rows []matrix.Row) []Soak {
 			continue
 		}
 		s := Soak{Row: &rows[i]}
-		for _, window := range s.Detail.Intervals {
-			if n := len(s.Attempts); n == 0 || window.Start == 0 || s.Attempts[n-1][0].Repeat != window.Repeat {
-				s.Attempts = append(s.Attempts, nil)
+		windows, first := s.Detail.Intervals, 0
+		for end := 1; end <= len(windows); end++ {
+			if end == len(windows) || windows[end].Start == 0 || windows[end].Repeat != windows[first].Repeat {
+				s.Attempts, first = append(s.Attempts, windows[first:end:end]), end
 			}
-			s.Attempts[len(s.Attempts)-1] = append(s.Attempts[len(s.Attempts)-1], window)
 		}
 		soaks = append(soaks, s)
 	}
@@ -44,9 +44,15 @@ func Soaks(rows []matrix.Row) []Soak {
 // It leaves out a short last one, and those in which only late replies arrived.
 func (s Soak) FullWindows(windows []matrix.Interval) []matrix.Interval {
 	slack := windows[0].Length / 10
-	return slices.DeleteFunc(slices.Clone(windows), func(w matrix.Interval) bool {
+	partial := func(w matrix.Interval) bool {
 		return w.Length < windows[0].Length-slack || s.Duration > 0 && w.Start > 0 && w.Start+w.Length > s.Duration+slack
-	})
+	}
+	// Those are the last ones as a rule, which spares a copy of a long soak.
+	full := len(windows) - countFunc(windows, partial)
+	if !slices.ContainsFunc(windows[:full], partial) {
+		return windows[:full:full]
+	}
+	return slices.DeleteFunc(slices.Clone(windows), partial)
 }
 
 // SoakDrift is the change in one figure from the first window to the last.

@@ -1,8 +1,6 @@
 package compare
 
 import (
-	"slices"
-
 	"benchmatrix/internal/group"
 )
 
@@ -29,11 +27,13 @@ func movedTargets(cells []targetShift, tableShift float64) (moved []targetShift,
 func byTarget(estimate rule) rule {
 	return func(cells []*contrast, m metricSpec) (narrowed []tableChange) {
 		for _, w := range estimate(cells, m) {
-			if !w.bounds.excludesZero() {
+			if w = w.proven(m); !w.bounds.excludesZero() {
 				continue
 			}
 			shifts := make([]targetShift, len(w.cells))
+			cellsOf := map[string][]*contrast{}
 			for i, c := range w.cells {
+				cellsOf[c.after.Target] = append(cellsOf[c.after.Target], c)
 				shifts[i] = targetShift{c.after.Target, w.shifts[i]}
 			}
 			moved, most := movedTargets(shifts, w.shift)
@@ -44,7 +44,7 @@ func byTarget(estimate rule) rule {
 			for _, t := range moved {
 				own := tableChange{shift: t.shift, bounds: interval{w.bounds.low + t.shift - w.shift, w.bounds.high + t.shift - w.shift}}
 				own.id.Target = t.target
-				own.cells = slices.DeleteFunc(slices.Clone(w.cells), func(c *contrast) bool { return c.after.Target != t.target })
+				own.cells = cellsOf[t.target]
 				// The table's margin is too narrow for one cell, which has its own verdict.
 				if len(own.cells) > 1 {
 					narrowed = append(narrowed, own)

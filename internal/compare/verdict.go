@@ -53,6 +53,10 @@ func contrasts(pairs []pair, m metricSpec) []*contrast {
 	for _, p := range pairs {
 		old, hasOld := m.read(p.before)
 		now, hasNew := m.read(p.after)
+		if m.Metric == matrix.MetricServerCPU && ClientLimited(p.before) != ClientLimited(p.after) {
+			// A server that is kept waiting spends more on each request, so the sides are not alike.
+			old.lowerBound, now.lowerBound = ClientLimited(p.before), ClientLimited(p.after)
+		}
 		if hasOld && hasNew {
 			cells = append(cells, &contrast{pair: p, old: old, now: now})
 		}
@@ -96,6 +100,9 @@ func (c *contrast) judge(m metricSpec, options Options) matrix.Change {
 		change.Verdict = matrix.VerdictSame
 		if isPast(&change, options.ThresholdPct) {
 			change.Verdict = direction(&change)
+			if m.boundExplains(c.now.value-c.old.value, c.old.lowerBound, c.now.lowerBound) {
+				change.Verdict, change.Reason = matrix.VerdictUnsure, matrix.ReasonLowerBound
+			}
 		}
 	case c.comparisons > 0 && c.repeats() > 0:
 		return newSequence(c, m, c.comparisons).judge(change, options.ThresholdPct)
@@ -229,6 +236,7 @@ type tableChange struct {
 }
 
 func (w tableChange) judge(m metricSpec, thresholdPct float64) matrix.Change {
+	w = w.proven(m)
 	change := matrix.Change{Identity: w.id, Metric: m.Metric, Pct: hundredths(100 * math.Expm1(w.shift))}
 	change.Matrix = matrix.AllCells
 	setInterval(&change, w.bounds, thresholdPct)

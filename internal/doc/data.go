@@ -4,9 +4,8 @@ import (
 	"bytes"
 	"encoding/csv"
 	"encoding/json"
-	"errors"
 	"io"
-	"slices"
+	"iter"
 	"strings"
 
 	"github.com/gocarina/gocsv"
@@ -14,7 +13,8 @@ import (
 	"benchmatrix/internal/resultcsv"
 )
 
-// Data is a table for programs: a Table, or Records if its last columns are fixed.
+// Data is a table for programs: Rows, or Records if its last columns are fixed. Each row is
+// made as it is written, so that a table of any length takes little memory.
 type Data interface {
 	// WriteCSV writes RFC 4180 with LF line ends.
 	WriteCSV(io.Writer) error
@@ -22,47 +22,65 @@ type Data interface {
 	WriteJSON(io.Writer) error
 }
 
+// Rows is a table whose columns all vary with the matrix.
+type Rows struct {
+	Columns []Column
+	All     iter.Seq[[]Cell]
+}
+
 // Records is a table whose first columns vary with the matrix, and whose other
 // columns are the fields of T. Each field is a Cell with a csv and a json tag.
 type Records[T any] struct {
-	lead    Table
-	records []T
-}
-
-// NewRecords returns an empty table that starts with the given columns.
-func NewRecords[T any](lead []Column) *Records[T] { return &Records[T]{lead: Table{Columns: lead}} }
-
-// Add appends a row.
-func (r *Records[T]) Add(lead []Cell, record T) {
-	r.lead.Rows, r.records = append(r.lead.Rows, lead), append(r.records, record)
+	Lead []Column
+	All  iter.Seq2[[]Cell, T]
 }
 
 // WriteCSV implements Data.
-func (r *Records[T]) WriteCSV(w io.Writer) error {
-	return gocsv.MarshalCSV(r.records, &prefixWriter{csv.NewWriter(w), r.lead.csvLines()})
+func (r Records[T]) WriteCSV(w io.Writer) error {
+	out := &prefixWriter{csv.NewWriter(w), csvHeader(r.Lead)}
+	if err := gocsv.MarshalCSV([]T{}, out); err != nil {
+		return err
+	}
+	for lead, record := range r.All {
+		out.prefix = texts(lead, Cell.csvField)
+		if err := gocsv.MarshalCSVWithoutHeaders([]T{record}, out); err != nil {
+			return err
+		}
+	}
+	out.Writer.Flush()
+	return out.Error()
 }
 
-// prefixWriter puts the columns that no struct can declare before each line that gocsv writes.
+// prefixWriter puts the columns that no struct can declare before the line that gocsv writes.
 type prefixWriter struct {
 	*csv.Writer
-	prefixes [][]string
+	prefix []string
 }
 
 func (w *prefixWriter) Write(fields []string) error {
-	line := slices.Concat(w.prefixes[0], fields)
-	w.prefixes = w.prefixes[1:]
-	return w.Writer.Write(line)
+	return w.Writer.Write(append(w.prefix, fields...))
 }
 
-// WriteCSV implements Data.
-func (t Table) WriteCSV(w io.Writer) error { return csv.NewWriter(w).WriteAll(t.csvLines()) }
+// Flush does nothing, since gocsv calls it after each record.
+func (*prefixWriter) Flush() {}
 
-func (t Table) csvLines() [][]string {
-	header := t.Names()
-	for i, name := range header {
-		header[i] = resultcsv.Guard(name)
+// WriteCSV implements Data.
+func (r Rows) WriteCSV(w io.Writer) error {
+	out := csv.NewWriter(w)
+	if err := out.Write(csvHeader(r.Columns)); err != nil {
+		return err
 	}
-	return append([][]string{header}, t.texts(Cell.csvField)...)
+	for cells := range r.All {
+		if err := out.Write(texts(cells, Cell.csvField)); err != nil {
+			return err
+		}
+	}
+	out.Flush()
+	return out.Error()
+}
+
+func csvHeader(columns []Column) []string {
+	return texts(columns, func(column Column) string { return resultcsv.Guard(column.Name) })
 }
 
 func (c Cell) csvField() string {
@@ -76,58 +94,59 @@ func (c Cell) csvField() string {
 func (c Cell) MarshalCSV() (string, error) { return c.csvField(), nil }
 
 // WriteJSON implements Data.
-func (r *Records[T]) WriteJSON(w io.Writer) error {
-	return r.lead.writeJSON(w, func(row int) ([]byte, error) { return json.Marshal(r.records[row]) })
+func (r Rows) WriteJSON(w io.Writer) error {
+	return Records[struct{}]{r.Columns, func(yield func([]Cell, struct{}) bool) {
+		r.All(func(cells []Cell) bool { return yield(cells, struct{}{}) })
+	}}.WriteJSON(w)
 }
 
 // WriteJSON implements Data.
-func (t Table) WriteJSON(w io.Writer) error {
-	return t.writeJSON(w, func(int) ([]byte, error) { return nil, nil })
-}
-
-// writeJSON ends each row's object with the members of any object that rest returns.
-func (t Table) writeJSON(w io.Writer, rest func(row int) ([]byte, error)) error {
-	rows := make([]orderedObject, len(t.Rows))
-	for i, cells := range t.Rows {
-		tail, err := rest(i)
+func (r Records[T]) WriteJSON(w io.Writer) error {
+	keys := texts(r.Lead, func(column Column) string {
+		key, _ := json.Marshal(column.Name) // Any string has a JSON form.
+		return string(key) + ":"
+	})
+	var indented bytes.Buffer
+	before, end := "[\n  ", "[]\n"
+	for lead, record := range r.All {
+		object, err := jsonObject(keys, lead, record)
 		if err != nil {
 			return err
 		}
-		rows[i] = orderedObject{t.Columns, cells, tail}
+		indented.Reset()
+		if err := json.Indent(&indented, object, "", "\t"); err != nil {
+			return err
+		}
+		if _, err := io.WriteString(w, before+oneLine.Replace(indented.String())); err != nil {
+			return err
+		}
+		before, end = ",\n  ", "\n]\n"
 	}
-	indented, err := json.MarshalIndent(rows, "", "\t")
-	if err != nil {
-		return err
-	}
-	_, err = rowPerLine.WriteString(w, string(indented)+"\n")
+	_, err := io.WriteString(w, end)
 	return err
 }
 
-// rowPerLine joins the lines of each row of indented JSON, whose strings hold no raw tab or line break.
-var rowPerLine = strings.NewReplacer(",\n\t\t\t", ", ", "\n\t\t\t", "", ",\n\t\t", ", ", "\n\t\t", "", "\n\t}", "}", "\n\t", "\n  ")
+// oneLine joins the lines of an indented object, whose strings hold no raw tab or line break.
+var oneLine = strings.NewReplacer(",\n\t\t", ", ", "\n\t\t", "", ",\n\t", ", ", "\n\t", "", "\n", "")
 
-// orderedObject keeps its keys in column order, which a map would not.
-type orderedObject struct {
-	columns []Column
-	cells   []Cell
-	// tail is an object whose members follow those of the cells.
-	tail []byte
-}
-
-func (o orderedObject) MarshalJSON() ([]byte, error) {
+// jsonObject has the cells and then the record's fields. It keeps their order, which a map would not.
+func jsonObject[T any](keys []string, cells []Cell, record T) ([]byte, error) {
 	out := []byte("{")
-	for i, cell := range o.cells {
-		key, keyErr := json.Marshal(o.columns[i].Name)
-		value, valueErr := cell.MarshalJSON()
-		if err := errors.Join(keyErr, valueErr); err != nil {
+	for i, cell := range cells {
+		value, err := cell.MarshalJSON()
+		if err != nil {
 			return nil, err
 		}
-		out = append(append(append(append(out, key...), ':'), value...), ',')
+		out = append(append(append(out, keys[i]...), value...), ',')
 	}
-	if len(o.tail) > 0 {
-		return append(out, o.tail[1:]...), nil
+	fields, err := json.Marshal(record)
+	if err != nil {
+		return nil, err
 	}
-	return append(bytes.TrimSuffix(out, []byte(",")), '}'), nil
+	if string(fields) == "{}" {
+		out = bytes.TrimSuffix(out, []byte(","))
+	}
+	return append(out, fields[1:]...), nil
 }
 
 // MarshalJSON writes the value by its kind. NaN and the infinities, which JSON lacks, become null.

@@ -91,7 +91,7 @@ func FuzzCSVAndJSONKeepText(f *testing.F) {
 		if got := resultcsv.Unguard(resultcsv.Guard(text)); got != text {
 			t.Errorf("%q came back as %q", text, got)
 		}
-		data := Table{Columns: []Column{{Name: text}, {Name: text + "n"}}, Rows: [][]Cell{{TextCell(text), {Kind: Number, Value: "-1.5"}}}}
+		data := Rows{[]Column{{Name: text}, {Name: text + "n"}}, slices.Values([][]Cell{{TextCell(text), {Kind: Number, Value: "-1.5"}}})}
 		records, err := csv.NewReader(strings.NewReader(written(t, data.WriteCSV))).ReadAll()
 		// The reader drops the CR of a CRLF, also inside quotes.
 		field := strings.ReplaceAll(resultcsv.Guard(text), "\r\n", "\n")
@@ -120,11 +120,11 @@ func TestGuard(t *testing.T) {
 }
 
 func TestJSONTypes(t *testing.T) {
-	got := written(t, Table{
+	got := written(t, Rows{
 		Columns: []Column{{Name: "z"}, {Name: "y"}, {Name: "x"}, {Name: "w"}, {Name: "v"}},
-		Rows: [][]Cell{{
+		All: slices.Values([][]Cell{{
 			{Display: "-"}, {Kind: Bool, Value: "true"}, {Kind: Numbers, Value: "1 2.5"}, {Kind: Number, Value: "NaN"}, TextCell("7"),
-		}},
+		}}),
 	}.WriteJSON)
 	if want := "[\n" + `  {"z": null, "y": true, "x": [1, 2.5], "w": null, "v": "7"}` + "\n]\n"; got != want {
 		t.Errorf("got %s", got)
@@ -199,12 +199,14 @@ func TestRecordsFollowTheColumnsThatVary(t *testing.T) {
 		Name  Cell `csv:"name" json:"name"`
 		Value Cell `csv:"value" json:"value"`
 	}
-	data := NewRecords[record]([]Column{{Name: "a,b"}})
+	data := Records[record]{[]Column{{Name: "a,b"}}, func(func([]Cell, record) bool) {}}
 	if got := written(t, data.WriteCSV) + written(t, data.WriteJSON); got != "\"a,b\",name,value\n[]\n" {
 		t.Errorf("with no rows: %q", got)
 	}
-	data.Add([]Cell{TextCell(",\n\t}")}, record{TextCell("=1"), Cell{Kind: Number, Value: "-1", Display: "less"}})
-	data.Add([]Cell{{}}, record{})
+	data.All = func(yield func([]Cell, record) bool) {
+		_ = yield([]Cell{TextCell(",\n\t}")}, record{TextCell("=1"), Cell{Kind: Number, Value: "-1", Display: "less"}}) &&
+			yield([]Cell{{}}, record{})
+	}
 	want := "\"a,b\",name,value\n\",\n\t}\",'=1,-1\n,,\n" + `[
   {"a,b": ",\n\t}", "name": "=1", "value": -1},
   {"a,b": null, "name": null, "value": null}
@@ -212,5 +214,22 @@ func TestRecordsFollowTheColumnsThatVary(t *testing.T) {
 `
 	if diff := cmp.Diff(want, written(t, data.WriteCSV)+written(t, data.WriteJSON)); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestLongTableStaysAligned(t *testing.T) {
+	table := Table{Columns: []Column{{Name: "a"}, {Name: "b", Align: Right}}}
+	for i := range 3 * batchRows {
+		table.Rows = append(table.Rows, []Cell{TextCell(strings.Repeat("x", 1+i/10)), TextCell("1")})
+	}
+	table.Rows[150][0] = TextCell(strings.Repeat("y", 5000))
+	for _, write := range []func(io.Writer, Document) error{WriteMarkdown, Terminal{Width: 10_000}.Write} {
+		lengths := map[int]int{}
+		for line := range strings.Lines(written(t, func(w io.Writer) error { return write(w, Document{table}) })) {
+			lengths[min(len(line), 5000)]++
+		}
+		if len(lengths) != 2 || lengths[5000] != 1 {
+			t.Errorf("lines by their length: %v", lengths)
+		}
 	}
 }

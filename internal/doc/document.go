@@ -4,18 +4,41 @@ package doc
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 )
 
 // Document is a sequence of blocks.
 type Document []Block
 
-// Block is a Heading, a Paragraph, a List, a Table, a Patch or one of the charts.
+// Block is a Heading, a Paragraph, a List, a Table, a Patch, Sections or one of the charts.
 type Block interface{ isBlock() }
+
+// Sections are parts of a document that are made one at a time, as they are written, since
+// a part for each cell would not fit in memory. They hold no title and no Patch.
+type Sections iter.Seq[Document]
+
+func (Sections) isBlock() {}
+
+// blocks yields the blocks, with those of Sections in their place. It reports whether it reached the end.
+func (d Document) blocks(yield func(Block) bool) bool {
+	for _, block := range d {
+		if sections, ok := block.(Sections); ok {
+			for section := range sections {
+				if !section.blocks(yield) {
+					return false
+				}
+			}
+		} else if !yield(block) {
+			return false
+		}
+	}
+	return true
+}
 
 // Style is the colour or weight of a text. Most formats cannot show it, so it
 // must not be the only sign of a fact.
-type Style int
+type Style uint8
 
 // The styles.
 const (
@@ -100,7 +123,7 @@ type Column struct {
 }
 
 // Kind is the type of a cell's value.
-type Kind int
+type Kind uint8
 
 // The kinds.
 const (
@@ -115,12 +138,12 @@ const (
 
 // Cell is one value of a table. The zero value is a blank.
 type Cell struct {
-	Kind Kind
+	Kind  Kind
+	Style Style
 	// Value is for programs: exact, with a decimal point and no separators.
 	Value string
 	// Display is for people. If it is empty they see Value.
 	Display string
-	Style   Style
 }
 
 // TextCell returns a cell that holds text.

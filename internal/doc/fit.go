@@ -2,6 +2,7 @@ package doc
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
@@ -26,18 +27,19 @@ type fitter struct {
 	limit  int
 }
 
-func fit(t Table, limit int) []panel {
-	if t.empty() {
-		return nil
+func fit(t Table, limit int) iter.Seq[panel] {
+	return func(yield func(panel) bool) {
+		if t.empty() {
+			return
+		}
+		f := fitter{Table: t, widths: t.widths(), limit: limit}
+		keys, lifted := f.chooseKeys()
+		for _, band := range f.bands(keys, f.addOptional(keys, t.having(Essential, Series))) {
+			if !yield(f.panel(keys, lifted, band)) {
+				return
+			}
+		}
 	}
-	f := fitter{Table: t, widths: t.widths(), limit: limit}
-	keys, lifted := f.chooseKeys()
-	values := f.addOptional(keys, t.having(Essential, Series))
-	var panels []panel
-	for _, band := range f.bands(keys, values) {
-		panels = append(panels, f.panel(keys, lifted, band))
-	}
-	return panels
 }
 
 func (t Table) widths() []int {

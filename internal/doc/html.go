@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"html/template"
 	"io"
+	"iter"
 	"slices"
 	"sync"
 
@@ -33,7 +34,7 @@ type htmlPage struct {
 	Title, ScriptHash string
 	StyleSheet        template.CSS
 	Script            template.JS
-	Blocks            []htmlBlock
+	Blocks            iter.Seq[htmlBlock]
 }
 
 // htmlBlock has one field set, because a template cannot switch on a type.
@@ -67,27 +68,40 @@ func WriteHTML(w io.Writer, document Document) error {
 		StyleSheet: template.CSS(styleSheet), Script: template.JS(sortScript),
 	}
 	for _, block := range document {
-		page.add(block)
+		if heading, ok := block.(Heading); ok && heading.Level <= 1 {
+			page.Title = cmp.Or(page.Title, heading.Text)
+		}
 	}
-	if slices.ContainsFunc(page.Blocks, func(b htmlBlock) bool { return b.Patch != nil }) {
+	page.Blocks = func(yield func(htmlBlock) bool) {
+		// A block waits for the next, which may be a plot to stand beside it.
+		var waiting []htmlBlock
+		if document.blocks(func(block Block) bool {
+			if waiting = appendHTML(waiting, block); len(waiting) < 2 {
+				return true
+			}
+			ready := waiting[0]
+			waiting = waiting[1:]
+			return yield(ready)
+		}) && len(waiting) > 0 {
+			yield(waiting[0])
+		}
+	}
+	if slices.ContainsFunc(document, func(block Block) bool { patch, _ := block.(Patch); return len(patch.Lines) > 0 }) {
 		page.StyleSheet += template.CSS(patchStyleSheet)
 	}
 	page.Title = cmp.Or(page.Title, "benchmatrix")
 	return pageTemplate().Execute(w, page)
 }
 
-// add leaves out a block that has nothing to show.
-func (p *htmlPage) add(block Block) {
+// appendHTML leaves out a block that has nothing to show.
+func appendHTML(blocks []htmlBlock, block Block) []htmlBlock {
 	keep := func(shown bool, block htmlBlock) {
 		if shown {
-			p.Blocks = append(p.Blocks, block)
+			blocks = append(blocks, block)
 		}
 	}
 	switch block := block.(type) {
 	case Heading:
-		if block.Level <= 1 {
-			p.Title = cmp.Or(p.Title, block.Text)
-		}
 		keep(true, htmlBlock{Heading: &block})
 	case Paragraph:
 		keep(true, htmlBlock{Paragraph: &block})
@@ -105,19 +119,21 @@ func (p *htmlPage) add(block Block) {
 		keep(figure.Plot != nil, htmlBlock{Figure: &figure})
 	case LineChart:
 		figure := htmlFigure{Class: "plot", Title: block.Title, Unit: block.Y.Label, Caption: block.Caption, Plot: block.plot(), Legend: block.legend()}
-		if last := len(p.Blocks) - 1; figure.Plot != nil && last >= 0 && p.Blocks[last].Plots != nil {
-			p.Blocks[last].Plots = append(p.Blocks[last].Plots, figure)
+		if last := len(blocks) - 1; figure.Plot != nil && last >= 0 && blocks[last].Plots != nil {
+			blocks[last].Plots = append(blocks[last].Plots, figure)
 		} else {
 			keep(figure.Plot != nil, htmlBlock{Plots: []htmlFigure{figure}})
 		}
 	}
+	return blocks
 }
 
 func (c LineChart) legend() []legendEntry {
 	var entries []legendEntry
+	seen := map[legendEntry]bool{}
 	for i, line := range c.Lines {
-		if entry := (legendEntry{line.class(i), Clean(line.Name)}); line.Name != "" && !slices.Contains(entries, entry) {
-			entries = append(entries, entry)
+		if entry := (legendEntry{line.class(i), Clean(line.Name)}); line.Name != "" && !seen[entry] {
+			entries, seen[entry] = append(entries, entry), true
 		}
 	}
 	return entries

@@ -1,6 +1,7 @@
 package doc
 
 import (
+	"iter"
 	"math"
 	"slices"
 	"strconv"
@@ -18,8 +19,10 @@ var shadeClasses = []string{"h0", "h1", "h2", "h3", "h4", "h5", "h6", "h7"}
 
 type htmlTable struct {
 	Header []htmlCell
-	Rows   [][]htmlCell
-	Long   bool
+	// Rows are made as they are written, and Count is their number.
+	Rows  iter.Seq[[]htmlCell]
+	Count int
+	Long  bool
 }
 
 type htmlCell struct {
@@ -31,24 +34,28 @@ type htmlCell struct {
 
 // newHTMLTable makes a sortable table, which is a heat map if shades is set.
 func newHTMLTable(t Table, shades *shadeScale) *htmlTable {
-	table := &htmlTable{Long: len(t.Rows) > maxVisibleRows}
+	table := &htmlTable{Count: len(t.Rows), Long: len(t.Rows) > maxVisibleRows}
 	for _, column := range t.Columns {
 		// Right needs no class: most cells of a large table are numbers.
 		table.Header = append(table.Header, htmlCell{Class: [...]string{Left: "l", Right: ""}[column.Align], Text: Clean(column.Name)})
 	}
-	for _, row := range t.Rows {
-		cells := make([]htmlCell, len(row))
-		for i, cell := range row {
-			class := cell.Style.Class()
-			if value, ok := t.Columns[i].heat(cell); ok && shades != nil {
-				class = shades.class(value)
+	table.Rows = func(yield func([]htmlCell) bool) {
+		for _, row := range t.Rows {
+			cells := make([]htmlCell, len(row))
+			for i, cell := range row {
+				class := cell.Style.Class()
+				if value, ok := t.Columns[i].heat(cell); ok && shades != nil {
+					class = shades.class(value)
+				}
+				cells[i] = htmlCell{Class: strings.TrimSpace(table.Header[i].Class + " " + class), Text: Clean(cell.Shown())}
+				if _, ok := cell.number(); ok || cell.Kind == Null && cell.Display != "" {
+					cells[i].Key, cells[i].HasKey = cell.Value, true
+				}
 			}
-			cells[i] = htmlCell{Class: strings.TrimSpace(table.Header[i].Class + " " + class), Text: Clean(cell.Shown())}
-			if _, ok := cell.number(); ok || cell.Kind == Null && cell.Display != "" {
-				cells[i].Key, cells[i].HasKey = cell.Value, true
+			if !yield(cells) {
+				return
 			}
 		}
-		table.Rows = append(table.Rows, cells)
 	}
 	return table
 }

@@ -2,6 +2,7 @@ package doc
 
 import (
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -9,8 +10,82 @@ import (
 	"github.com/olekukonko/tablewriter/tw"
 )
 
-// layOut aligns the header and rows, which are ready to print, and returns the
-// lines. The rows take one line each.
+const (
+	// maxPadding is the widest value that widens its column. A longer one juts out, or
+	// it would be paid for in every row.
+	maxPadding = 200
+	// batchRows are laid out at a time, since tablewriter holds many copies of each.
+	batchRows = 100
+)
+
+// layout aligns the rows of a table, one line each.
+type layout struct {
+	Table
+	// header and what show makes of a cell are ready to print.
+	header  []string
+	show    func(Cell) string
+	options func() []tablewriter.Option
+}
+
+// widths returns the width of each column.
+func (l layout) widths() []int {
+	widths := make([]int, len(l.Columns))
+	for i, name := range l.header {
+		widths[i] = max(Width(name), 1)
+		for _, row := range l.Rows {
+			if width := Width(l.show(row[i])); width <= maxPadding {
+				widths[i] = max(widths[i], width)
+			}
+		}
+	}
+	return widths
+}
+
+// lines returns the lines of the header, and one for each row. The header is padded to the
+// widths of the columns, which makes all batches align.
+func (l layout) lines(widths []int) (head, rows []string, _ error) {
+	header := make([]string, len(l.header))
+	for i, name := range l.header {
+		padding := strings.Repeat(" ", max(widths[i]-Width(name), 0))
+		if header[i] = name + padding; l.Columns[i].Align == Right {
+			header[i] = padding + name
+		}
+	}
+	var batch [][]string
+	flush := func() error {
+		if len(batch) == 0 && head != nil {
+			return nil
+		}
+		lines, err := layOut(l.Columns, header, batch, l.options()...)
+		if err != nil {
+			return err
+		}
+		first := len(lines) - len(batch)
+		if head == nil {
+			head = lines[:first:first]
+		}
+		rows, batch = append(rows, lines[first:]...), nil
+		return nil
+	}
+	for _, row := range l.Rows {
+		cells := texts(row, l.show)
+		jutsOut := slices.ContainsFunc(cells, func(text string) bool { return len(text) > maxPadding && Width(text) > maxPadding })
+		if jutsOut || len(batch) == batchRows {
+			if err := flush(); err != nil {
+				return nil, nil, err
+			}
+		}
+		if batch = append(batch, cells); jutsOut {
+			if err := flush(); err != nil {
+				return nil, nil, err
+			}
+		}
+	}
+	err := flush()
+	return head, rows, err
+}
+
+// layOut aligns the header and rows, and returns the lines.
 func layOut(columns []Column, header []string, rows [][]string, options ...tablewriter.Option) ([]string, error) {
 	alignment := tw.CellAlignment{PerColumn: make([]tw.Align, len(columns))}
 	for i, column := range columns {
@@ -42,34 +117,30 @@ func layOut(columns []Column, header []string, rows [][]string, options ...table
 	return strings.Split(strings.TrimSuffix(out.String(), "\n"), "\n"), nil
 }
 
-// texts returns what show makes of each cell.
-func (t Table) texts(show func(Cell) string) [][]string {
-	rows := make([][]string, len(t.Rows))
-	for i, row := range t.Rows {
-		rows[i] = make([]string, len(row))
-		for j, cell := range row {
-			rows[i][j] = show(cell)
-		}
+// texts returns what show makes of each item.
+func texts[T any](items []T, show func(T) string) []string {
+	shown := make([]string, len(items))
+	for i, item := range items {
+		shown[i] = show(item)
 	}
-	return rows
+	return shown
 }
 
 // writeBlocks writes the lines of each block, with an empty line between blocks.
-func writeBlocks(w io.Writer, document Document, render func(Block) ([]string, error)) error {
-	var out []byte
-	for _, block := range document {
-		lines, err := render(block)
-		if err != nil {
-			return err
+func writeBlocks(w io.Writer, document Document, render func(Block) ([]string, error)) (err error) {
+	gap := ""
+	document.blocks(func(block Block) bool {
+		var lines []string
+		lines, err = render(block)
+		for i := 0; i < len(lines) && err == nil; i++ {
+			_, err = io.WriteString(w, gap+strings.TrimRight(lines[i], " ")+"\n")
+			gap = ""
 		}
-		if len(out) > 0 && len(lines) > 0 {
-			out = append(out, '\n')
+		if len(lines) > 0 {
+			gap = "\n"
 		}
-		for _, line := range lines {
-			out = append(append(out, strings.TrimRight(line, " ")...), '\n')
-		}
-	}
-	_, err := w.Write(out)
+		return err == nil
+	})
 	return err
 }
 

@@ -47,16 +47,16 @@ func markdownTable(t Table) ([]string, error) {
 	if t.empty() {
 		return nil, nil
 	}
-	header := make([]string, len(t.Columns))
+	l := layout{t, texts(t.Names(), escapeInline), func(cell Cell) string { return escapeInline(cell.Shown()) },
+		func() []tablewriter.Option {
+			return []tablewriter.Option{tablewriter.WithRenderer(renderer.NewMarkdown())}
+		}}
+	widths := l.widths()
 	for i, column := range t.Columns {
-		name := escapeInline(column.Name)
-		padding := strings.Repeat(" ", max(max(column.Reserve, 1)-Width(name), 0))
-		if header[i] = name + padding; column.Align == Right {
-			header[i] = padding + name
-		}
+		widths[i] = max(widths[i], column.Reserve)
 	}
-	rows := t.texts(func(cell Cell) string { return escapeInline(cell.Shown()) })
-	return layOut(t.Columns, header, rows, tablewriter.WithRenderer(renderer.NewMarkdown()))
+	head, rows, err := l.lines(widths)
+	return append(head, rows...), err
 }
 
 var (
@@ -74,12 +74,16 @@ func escapeLine(text string) string {
 // escapeInline keeps text from becoming markup. It adds no character to what a reader sees or copies.
 func escapeInline(text string) string {
 	text = Clean(text)
-	out, done := "", 0
+	if !strings.ContainsAny(text, "@#:-") {
+		return backslashed(text)
+	}
+	var out strings.Builder
+	done := 0
 	for _, match := range reference.FindAllStringIndex(text, -1) {
-		out += backslashed(text[done:match[0]]) + "`" + text[match[0]:match[1]] + "`"
+		out.WriteString(backslashed(text[done:match[0]]) + "`" + text[match[0]:match[1]] + "`")
 		done = match[1]
 	}
-	return out + backslashed(text[done:])
+	return out.String() + backslashed(text[done:])
 }
 
 func backslashed(text string) string {

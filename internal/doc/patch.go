@@ -53,12 +53,10 @@ func (t Terminal) patch(patch Patch) []string {
 	const indent, minWidth = "    ", 8
 	var lines []string
 	for _, line := range patch.Lines {
-		for text := line.String(); text != ""; {
+		for lead, text := "", line.String(); text != ""; lead = indent {
 			var head string
-			if head, text = Cut(text, max(t.Width, minWidth)); text != "" {
-				text = indent + text
-			}
-			lines = append(lines, t.paint(head, line.Style()))
+			head, text = Cut(text, max(t.Width, minWidth)-len(lead))
+			lines = append(lines, t.paint(lead+head, line.Style()))
 		}
 	}
 	return lines

@@ -10,8 +10,8 @@ const (
 	linesHeight = 250
 	// Colors is the number of lines that differ in colour.
 	Colors = 6
-	// maxDots is the most points of a line that get a dot each.
-	maxDots = 60
+	// MaxDots is the most points of a line that get a dot each.
+	MaxDots = 60
 )
 
 // class gives the line at an index of its chart a colour.
@@ -61,7 +61,7 @@ func (p *plot) line(class string, line Line) {
 			p.path("line "+class, p.outline(rest[:end])...)
 		}
 		for _, point := range rest[:end] {
-			if point.Mark != Unmarked || !line.Dashed && (end == 1 || len(line.Points) <= maxDots) {
+			if point.Mark != Unmarked || !line.Dashed && (end == 1 || len(line.Points) <= MaxDots) {
 				p.dot(class, point)
 			}
 		}

@@ -76,12 +76,12 @@ func (t Terminal) list(list List) []string {
 
 func (t Terminal) table(table Table) ([]string, error) {
 	var lines []string
-	for i, part := range fit(table, t.Width) {
+	for part := range fit(table, t.Width) {
 		partLines, err := t.panel(part)
 		if err != nil {
 			return nil, err
 		}
-		if i > 0 {
+		if len(lines) > 0 {
 			lines = append(lines, "")
 		}
 		lines = append(lines, partLines...)
@@ -90,19 +90,15 @@ func (t Terminal) table(table Table) ([]string, error) {
 }
 
 func (t Terminal) panel(p panel) ([]string, error) {
-	header, rule := p.Names(), make([]string, len(p.Columns))
-	for i, width := range p.widths() {
-		header[i] = t.paint(Clean(header[i]), Strong)
-		rule[i] = t.paint(strings.Repeat("-", width), Muted)
-	}
-	rows := p.texts(func(cell Cell) string { return t.paint(Clean(cell.Shown()), cell.Style) })
-	aligned, err := layOut(p.Columns, header, append([][]string{rule}, rows...), borderless()...)
+	l := layout{p.Table, texts(p.Names(), func(name string) string { return t.paint(Clean(name), Strong) }),
+		func(cell Cell) string { return t.paint(Clean(cell.Shown()), cell.Style) }, borderless}
+	widths := l.widths()
+	lines, rows, err := l.lines(widths)
 	if err != nil {
 		return nil, err
 	}
-	const headerLines = 2
-	lines := aligned[:headerLines:headerLines]
-	for i, line := range aligned[headerLines:] {
+	lines = append(lines, strings.Join(texts(widths, func(width int) string { return t.paint(strings.Repeat("-", width), Muted) }), gap))
+	for i, line := range rows {
 		if caption := p.captions[i]; caption != "" && (i == 0 || caption != p.captions[i-1]) {
 			if i > 0 {
 				lines = append(lines, "")

@@ -25,15 +25,35 @@ func (s Style) Paint(text string) string {
 }
 
 // Width returns the number of terminal columns that text takes.
-func Width(text string) int { return twwidth.Width(text) }
+func Width(text string) int {
+	if isPlain(text) {
+		return len(text)
+	}
+	return twwidth.Width(text)
+}
+
+// isPlain reports whether text is printable ASCII, as nearly all is.
+func isPlain(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
+}
 
 // Clean returns text as one line, with single spaces and no escape codes.
-func Clean(text string) string { return strings.Join(strings.Fields(human.OneLine(text)), " ") }
+func Clean(text string) string {
+	if isPlain(text) && !strings.Contains(text, "  ") {
+		return strings.TrimSpace(text)
+	}
+	return strings.Join(strings.Fields(human.OneLine(text)), " ")
+}
 
 // Cut splits text after as many characters as fit in width.
 func Cut(text string, width int) (head, rest string) {
+	if len(text) > width && width >= 0 && isPlain(text[:width+1]) {
+		return text[:width], text[width:]
+	}
+	// Characters without width would otherwise be measured again and again.
+	const maxBytesPerColumn = 16
 	for i, r := range text {
-		if end := i + utf8.RuneLen(r); Width(text[:min(end, len(text))]) > width {
+		if end := i + utf8.RuneLen(r); i > maxBytesPerColumn*width || Width(text[:min(end, len(text))]) > width {
 			return text[:i], text[i:]
 		}
 	}
