@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -231,5 +232,17 @@ func TestLongTableStaysAligned(t *testing.T) {
 		if len(lengths) != 2 || lengths[5000] != 1 {
 			t.Errorf("lines by their length: %v", lengths)
 		}
+	}
+}
+
+func TestSmallTablesAllocateLittle(t *testing.T) {
+	const tables, maxBytesEach = 200, 100_000
+	document := slices.Repeat(Document{Table{Columns: []Column{{Name: "a"}}, Rows: [][]Cell{{TextCell("b")}}}}, tables)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	written(t, func(w io.Writer) error { return WriteMarkdown(w, document) })
+	runtime.ReadMemStats(&after)
+	if each := (after.TotalAlloc - before.TotalAlloc) / tables; each > maxBytesEach {
+		t.Errorf("%d bytes for each table", each)
 	}
 }

@@ -2,11 +2,13 @@ package doc
 
 import (
 	"io"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/olekukonko/tablewriter"
+	"github.com/olekukonko/tablewriter/pkg/twcache"
 	"github.com/olekukonko/tablewriter/tw"
 )
 
@@ -24,7 +26,7 @@ type layout struct {
 	// header and what show makes of a cell are ready to print.
 	header  []string
 	show    func(Cell) string
-	options func() []tablewriter.Option
+	aligner *aligner
 }
 
 // widths returns the width of each column.
@@ -56,7 +58,7 @@ func (l layout) lines(widths []int) (head, rows []string, _ error) {
 		if len(batch) == 0 && head != nil {
 			return nil
 		}
-		lines, err := layOut(l.Columns, header, batch, l.options()...)
+		lines, err := l.aligner.layOut(l.Columns, header, batch)
 		if err != nil {
 			return err
 		}
@@ -85,8 +87,29 @@ func (l layout) lines(widths []int) (head, rows []string, _ error) {
 	return head, rows, err
 }
 
+// aligner lays out all tables of a document, since a new tablewriter allocates over half a megabyte.
+type aligner struct {
+	writer *tablewriter.Table
+	// Render hides write errors, so it never gets the real writer.
+	out strings.Builder
+}
+
+func newAligner(options ...tablewriter.Option) *aligner {
+	a := &aligner{}
+	a.writer = tablewriter.NewTable(&a.out, append(options,
+		// Reset makes the cache anew, and strings do not use it.
+		tablewriter.WithStringerCacheCustom(twcache.NewLRU[reflect.Type, reflect.Value](1)),
+		tablewriter.WithHeaderAutoFormat(tw.Off),
+		tablewriter.WithHeaderAutoWrap(tw.WrapNone),
+		tablewriter.WithRowAutoWrap(tw.WrapNone),
+		tablewriter.WithTrimSpace(tw.Off),
+		tablewriter.WithTrimLine(tw.Off),
+	)...)
+	return a
+}
+
 // layOut aligns the header and rows, and returns the lines.
-func layOut(columns []Column, header []string, rows [][]string, options ...tablewriter.Option) ([]string, error) {
+func (a *aligner) layOut(columns []Column, header []string, rows [][]string) ([]string, error) {
 	alignment := tw.CellAlignment{PerColumn: make([]tw.Align, len(columns))}
 	for i, column := range columns {
 		alignment.PerColumn[i] = tw.AlignLeft
@@ -94,17 +117,9 @@ func layOut(columns []Column, header []string, rows [][]string, options ...table
 			alignment.PerColumn[i] = tw.AlignRight
 		}
 	}
-	// Render hides write errors, so it never gets the real writer.
-	var out strings.Builder
-	writer := tablewriter.NewTable(&out, append(options,
-		tablewriter.WithHeaderAutoFormat(tw.Off),
-		tablewriter.WithHeaderAutoWrap(tw.WrapNone),
-		tablewriter.WithRowAutoWrap(tw.WrapNone),
-		tablewriter.WithHeaderAlignmentConfig(alignment),
-		tablewriter.WithRowAlignmentConfig(alignment),
-		tablewriter.WithTrimSpace(tw.Off),
-		tablewriter.WithTrimLine(tw.Off),
-	)...)
+	a.out.Reset()
+	a.writer.Reset()
+	writer := a.writer.Options(tablewriter.WithHeaderAlignmentConfig(alignment), tablewriter.WithRowAlignmentConfig(alignment))
 	writer.Header(header)
 	for _, row := range rows {
 		if err := writer.Append(row); err != nil {
@@ -114,7 +129,7 @@ func layOut(columns []Column, header []string, rows [][]string, options ...table
 	if err := writer.Render(); err != nil {
 		return nil, err
 	}
-	return strings.Split(strings.TrimSuffix(out.String(), "\n"), "\n"), nil
+	return strings.Split(strings.TrimSuffix(a.out.String(), "\n"), "\n"), nil
 }
 
 // texts returns what show makes of each item.

@@ -14,6 +14,7 @@ import (
 // WriteMarkdown writes the document as GitHub Flavored Markdown with aligned
 // tables. It leaves out no column and wraps no line.
 func WriteMarkdown(w io.Writer, document Document) error {
+	tables := newAligner(tablewriter.WithRenderer(renderer.NewMarkdown()))
 	return writeBlocks(w, document, func(block Block) ([]string, error) {
 		switch block := block.(type) {
 		case Heading:
@@ -25,7 +26,7 @@ func WriteMarkdown(w io.Writer, document Document) error {
 		case Patch:
 			return markdownPatch(block), nil
 		case Table:
-			return markdownTable(block)
+			return markdownTable(block, tables)
 		}
 		return nil, nil
 	})
@@ -43,14 +44,11 @@ func markdownList(list List) []string {
 	return lines
 }
 
-func markdownTable(t Table) ([]string, error) {
+func markdownTable(t Table, tables *aligner) ([]string, error) {
 	if t.empty() {
 		return nil, nil
 	}
-	l := layout{t, texts(t.Names(), escapeInline), func(cell Cell) string { return escapeInline(cell.Shown()) },
-		func() []tablewriter.Option {
-			return []tablewriter.Option{tablewriter.WithRenderer(renderer.NewMarkdown())}
-		}}
+	l := layout{t, texts(t.Names(), escapeInline), func(cell Cell) string { return escapeInline(cell.Shown()) }, tables}
 	widths := l.widths()
 	for i, column := range t.Columns {
 		widths[i] = max(widths[i], column.Reserve)

@@ -21,6 +21,7 @@ type Terminal struct {
 
 // Write writes the document. The roles of a table's columns say how it is made to fit.
 func (t Terminal) Write(w io.Writer, document Document) error {
+	tables := newAligner(borderless()...)
 	return writeBlocks(w, document, func(block Block) ([]string, error) {
 		switch block := block.(type) {
 		case Heading:
@@ -32,7 +33,7 @@ func (t Terminal) Write(w io.Writer, document Document) error {
 		case Patch:
 			return t.patch(block), nil
 		case Table:
-			return t.table(block)
+			return t.table(block, tables)
 		}
 		return nil, nil
 	})
@@ -74,10 +75,10 @@ func (t Terminal) list(list List) []string {
 	return lines
 }
 
-func (t Terminal) table(table Table) ([]string, error) {
+func (t Terminal) table(table Table, tables *aligner) ([]string, error) {
 	var lines []string
 	for part := range fit(table, t.Width) {
-		partLines, err := t.panel(part)
+		partLines, err := t.panel(part, tables)
 		if err != nil {
 			return nil, err
 		}
@@ -89,9 +90,9 @@ func (t Terminal) table(table Table) ([]string, error) {
 	return lines, nil
 }
 
-func (t Terminal) panel(p panel) ([]string, error) {
+func (t Terminal) panel(p panel, tables *aligner) ([]string, error) {
 	l := layout{p.Table, texts(p.Names(), func(name string) string { return t.paint(Clean(name), Strong) }),
-		func(cell Cell) string { return t.paint(Clean(cell.Shown()), cell.Style) }, borderless}
+		func(cell Cell) string { return t.paint(Clean(cell.Shown()), cell.Style) }, tables}
 	widths := l.widths()
 	lines, rows, err := l.lines(widths)
 	if err != nil {
