@@ -163,8 +163,8 @@ func (d *dispatch) emitWindow() {
 	}
 }
 
-// result merges the parts. Elapsed runs from the first attempt of any worker to the last
-// reply of any, so that a late start lowers the rate and never raises it.
+// result merges the parts. Elapsed runs from the first attempt of any worker to the latest
+// end of any, so that a late start lowers the rate and never raises it.
 func (d *dispatch) result() sender.Result {
 	var r sender.Result
 	var starts, firsts, lasts []time.Time

@@ -1,6 +1,10 @@
 package load
 
-import "time"
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
 
 // arrivalClock turns the kernel's receive timestamps into instants, so that the
 // time a reply waits for a busy client does not count as the server's latency.
@@ -63,4 +67,19 @@ func (c *arrivalClock) instant(s socket, stamp int64, earliest, now instant) ins
 		return now
 	}
 	return at
+}
+
+// dataClockError bounds the error of a socket's time of last data, which is kept in the kernel's ticks.
+var dataClockError = func() time.Duration {
+	var tick unix.Timespec
+	_ = unix.ClockGetres(unix.CLOCK_MONOTONIC_COARSE, &tick) // It fails only on a bad argument.
+	return 2 * time.Duration(tick.Nano())
+}()
+
+// withoutFIN corrects the arrival of data that a FIN may have joined while it lay unread. The
+// kernel then gives it the FIN's timestamp, and only the coarser time of last data stays true.
+func withoutFIN(s socket, at, earliest, now instant) instant {
+	info, _ := s.info()
+	lastData := now - time.Duration(info.Last_data_recv)*time.Millisecond
+	return min(at, max(lastData, earliest)+dataClockError)
 }

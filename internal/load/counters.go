@@ -19,17 +19,34 @@ const (
 
 // counters holds one loop's counts and histograms. A good reply allocates nothing.
 type counters struct {
-	tally                                    Tally
-	total, connect, processing, waiting, lag recorder
-	statuses                                 [statusCodes]int64
-	failures                                 map[Failure]int64
+	tally Tally
+	// timed has the times of good replies, and other those that go in OtherTimes.
+	timed, other phases
+	connect, lag recorder
+	statuses     [statusCodes]int64
+	failures     map[Failure]int64
 	// wrongStatuses and wrongSizes are caches, so that a repeated failure allocates nothing.
 	wrongStatuses map[int]*Failure
 	wrongSizes    map[int64]*Failure
 
-	// These four cover the job, and are not reset with a window.
-	finished, good int64
-	first, last    instant
+	// These cover the job, and are not reset with a window. first and lastBegan are when
+	// requests started, last is when one ended, and lastGood when a good one did.
+	finished, good                   int64
+	first, lastBegan, last, lastGood instant
+}
+
+// phases records the times of requests.
+type phases struct {
+	total, processing, waiting recorder
+}
+
+func (p *phases) record(u *user) {
+	total := u.end - u.scheduled - u.outage
+	p.total.record(total, 1)
+	p.processing.record(total-u.connect, 1)
+	if u.failure == nil || u.wait > 0 {
+		p.waiting.record(u.wait-u.outage, 1)
+	}
 }
 
 func newCounters() counters {
@@ -45,6 +62,9 @@ func (c *counters) check(fetched *resource, r *reply) *Failure {
 		return badStatusCode
 	}
 	c.statuses[r.status]++
+	if r.early && len(fetched.body) > 0 {
+		c.tally.EarlyReplies++
+	}
 	expected := r.status/100 == 2
 	if len(fetched.statuses) > 0 {
 		expected = slices.Contains(fetched.statuses, r.status)
@@ -90,9 +110,10 @@ func (c *counters) connected(took time.Duration) {
 func (c *counters) complete(u *user) {
 	c.last = max(c.last, u.end)
 	c.tally.BusySeconds += float64(u.end-u.began) / float64(time.Second)
-	if u.failure == nil || u.failure.Fault == FaultTimeout {
-		c.total.record(u.end-u.scheduled, 1)
-		c.processing.record(u.end-u.scheduled-u.connect, 1)
+	if u.failure == nil && u.outage == 0 {
+		c.timed.record(u)
+	} else {
+		c.other.record(u)
 	}
 	if u.failure != nil {
 		c.fail(u.failure, 1)
@@ -102,13 +123,13 @@ func (c *counters) complete(u *user) {
 	c.good++
 	c.tally.OK++
 	c.tally.Bytes += u.bytes
-	c.waiting.record(u.wait, 1)
+	c.lastGood = max(c.lastGood, u.end)
 }
 
 // overdue counts requests whose time ran out before a user was free to send them.
 func (c *counters) overdue(n int64, timeout time.Duration) {
-	c.total.record(timeout, n)
-	c.processing.record(timeout, n)
+	c.other.total.record(timeout, n)
+	c.other.processing.record(timeout, n)
 	c.tally.Queued += n
 	c.fail(queueTimedOut, n)
 }
@@ -151,8 +172,9 @@ func (c *counters) failedURL(name string) {
 // take returns the tally so far and starts a new one.
 func (c *counters) take() Tally {
 	t := c.tally
-	t.Total, t.Connect, t.Processing = c.total.take(), c.connect.take(), c.processing.take()
-	t.Waiting, t.Lag = c.waiting.take(), c.lag.take()
+	t.Total, t.Processing, t.Waiting = c.timed.total.take(), c.timed.processing.take(), c.timed.waiting.take()
+	t.Other = OtherTimes{c.other.total.take(), c.other.processing.take(), c.other.waiting.take()}
+	t.Connect, t.Lag = c.connect.take(), c.lag.take()
 	t.Failures = listFailures(c.failures)
 	for code, n := range c.statuses {
 		if n > 0 {

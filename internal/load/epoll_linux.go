@@ -77,7 +77,7 @@ type closing struct {
 
 func newEpollTransport(l *loop) (transport, error) {
 	t := &epollTransport{
-		coalescer:       newCoalescer(l),
+		coalescer:       newCoalescer(l.job),
 		loop:            l,
 		addresses:       map[*endpoint]socketAddress{},
 		bySlot:          make([]*conn, l.slots()),
@@ -117,7 +117,7 @@ func (t *epollTransport) timeout(s *slot) *Failure {
 	return timeoutFailure(c.state == exchanging, c.parser.Started())
 }
 
-func (t *epollTransport) poll(wait time.Duration) error {
+func (t *epollTransport) poll(wait time.Duration) (more bool, err error) {
 	if t.polledAt-t.yieldedAt > yieldPeriod {
 		t.yieldedAt = t.polledAt
 		runtime.Gosched()
@@ -126,11 +126,12 @@ func (t *epollTransport) poll(wait time.Duration) error {
 	called := t.loop.now()
 	events, err := t.poller.wait(wait)
 	t.polledAt = t.loop.now()
-	t.clock.polled(called, t.polledAt, len(events) < len(t.poller.events))
+	more = len(events) == len(t.poller.events)
+	t.clock.polled(called, t.polledAt, !more)
 	t.clock.synchronise(*t.loop.epoch.Load())
 	// Large bodies that pile up unread exhaust the kernel's socket memory, and the
 	// server would get the blame. A loop that is far behind reads before it asks for more.
-	behind := t.largeReplies && len(events) == len(t.poller.events) && t.unreadFor > maxReadDelay
+	behind := t.largeReplies && more && t.unreadFor > maxReadDelay
 	for _, event := range events {
 		// An earlier event of the batch may have closed this connection.
 		if c := t.conns[event.Fd]; c.generation == event.Pad {
@@ -142,7 +143,7 @@ func (t *epollTransport) poll(wait time.Duration) error {
 	if t.closing.size > 0 {
 		t.expireClosing(t.loop.now())
 	}
-	return err
+	return more, err
 }
 
 // pause closes the finished connections, each of which may hold one of the server's workers.
@@ -195,7 +196,7 @@ func (t *epollTransport) attach(s *slot, fd socket) *conn {
 		t.conns = append(t.conns, c)
 	}
 	c.socket, c.slot, c.state, c.lowWater, c.watched, c.broken = fd, s, connecting, 1, 0, false
-	t.coalescer.settingUp, t.coalescer.dialled = t.coalescer.settingUp+1, s.dialled
+	t.coalescer.settingUp++
 	t.bySlot[s.index], s.open = c, s.resource.endpoint
 	return c
 }

@@ -12,7 +12,6 @@ const (
 	minDiscard = 16 << 10
 	// headerRead is the first read of a reply whose body will be discarded.
 	headerRead = 2 << 10
-	maxDiscard = 1 << 30
 	// readsPerTurn keeps one endless body from holding up the loop.
 	readsPerTurn = 32
 
@@ -44,6 +43,11 @@ func (t *epollTransport) read(c *conn, closed bool) {
 			t.ended(c, at)
 			return
 		}
+		stamped := at < now
+		// A FIN may also have come since the poll.
+		if stamped && at-c.wrote > dataClockError && (closed || now-t.polledAt > dataClockError) {
+			at = withoutFIN(c.socket, at, c.wrote, now)
+		}
 		if c.state == exchanging && !c.parser.Started() {
 			c.firstByte, t.unreadFor = at, now-at
 		}
@@ -60,8 +64,9 @@ func (t *epollTransport) read(c *conn, closed bool) {
 		case c.generation != generation:
 			return
 		case c.state == exchanging && c.parser.Done():
-			t.coalescer.replied(c.parser.BodyBytes(), at-c.wrote, at < now)
-			t.complete(c, at, closed, extra || err != nil)
+			// What follows the reply, such as TLS's close_notify, has put its own time on the read.
+			followed := extra || err != nil
+			t.complete(c, at, stamped && !followed, closed, followed)
 			return
 		case errors.Is(err, io.EOF):
 			t.ended(c, at)
@@ -178,17 +183,20 @@ func (t *epollTransport) ended(c *conn, at instant) {
 	case c.parser.EOF() != nil:
 		t.fail(c, closedMidReply)
 	default:
-		t.complete(c, at, true, false)
+		t.complete(c, at, false, true, false)
 	}
 }
 
 // complete ends an exchange that has its complete reply. mustClose says that the
 // connection cannot carry another, whatever the reply says.
-func (t *epollTransport) complete(c *conn, at instant, closed, mustClose bool) {
+func (t *epollTransport) complete(c *conn, at instant, stamped, closed, mustClose bool) {
 	s := c.slot
 	result := parsedReply(&c.parser, c.wrote, c.firstByte, at)
+	result.stamped = stamped
+	result.early = c.hasUnsent() || c.broken || s.resource.body != nil && unsentBytes(int(c.socket)) > 0
 	t.largeReplies = result.bytes >= 2*minDiscard && s.resource.text == nil
 	reusable := t.loop.job.Keepalive && c.parser.KeepAlive()
+	t.coalescer.replied(&result, reusable && !closed)
 	switch {
 	case c.hasUnsent() || c.broken || reusable && mustClose && !closed:
 		t.drop(s)

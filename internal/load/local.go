@@ -71,6 +71,9 @@ func (e localEngine) measure(ctx context.Context, job *Job, watch Watch) (Sample
 			if r.slicer != nil {
 				r.slicer.leave(l)
 			}
+			for l.unreported.size > 0 {
+				r.reports <- l.unreported.pop()
+			}
 			r.reports <- report{loop: l, window: l.window, tally: l.counters.take(), last: true, err: err}
 		}()
 	}
@@ -179,24 +182,20 @@ func (r *run) collect(ctx context.Context, loops []*loop, watch Watch) (Sample, 
 		return Sample{}, err
 	}
 
-	first, last := never, instant(0)
 	for _, l := range loops {
-		first, last = min(first, l.counters.first), max(last, l.counters.last)
 		sample.Software = cmp.Or(sample.Software, printable(l.software))
-	}
-	if first != never {
-		sample.Delay, sample.Elapsed = first, max(last-first, 0)
-	}
-	if r.slicer != nil {
-		sample.Elapsed = max(sample.Elapsed-r.slicer.stalled, 0)
 	}
 	sample.Address = r.script.endpoints[0].String()
 	if stop := r.stop.Load(); stop != nil && (*stop != StopNoAnswer || sample.Sent() < r.requests) {
 		sample.Stop = *stop
-	} else if r.job.Requests <= 0 || sample.Sent() < r.job.Part.Of(r.job.Requests) {
-		last = max(last, r.job.Duration)
 	}
-	windows.finish(last, r.now())
+	first, end := r.span(loops, &sample)
+	if first != never {
+		sample.Delay, sample.Elapsed = first, max(end-first-r.stalled(), 0)
+	}
+	late := busyAfter(loops, end)
+	sample.BusySeconds -= late
+	windows.finish(end, r.now(), late)
 	return sample, nil
 }
 

@@ -9,6 +9,8 @@ import (
 const (
 	// maxPollWait is how soon a loop notices what another goroutine decided.
 	maxPollWait = 100 * time.Millisecond
+	// minEventsPerPoll is how many events a transport handles before it leaves any for the next poll.
+	minEventsPerPoll = 256
 	// startsPerPoll keeps a burst of connects from holding up the first replies.
 	startsPerPoll = 16
 )
@@ -22,8 +24,10 @@ type user struct {
 	scheduled, began, end instant
 	// connect and wait are those of the document.
 	connect, wait time.Duration
-	bytes         int64
-	failure       *Failure
+	// outage is for how long the loop did not run while the request was in flight.
+	outage  time.Duration
+	bytes   int64
+	failure *Failure
 
 	fetching, nextAsset int32
 	// hasDocument is set once the assets may be fetched.
@@ -38,6 +42,7 @@ type loop struct {
 	transport transport
 	pacer     pacer
 	counters  counters
+	outage    outage
 
 	users    []user
 	inFlight userList
@@ -50,6 +55,8 @@ type loop struct {
 	timed Distribution
 
 	window int
+	// unreported holds the windows that the run has not taken yet, so that the loop never waits for it.
+	unreported queue[report]
 	// finished and good are the counters' totals, for the run to read.
 	finished, good atomic.Int64
 }
@@ -75,12 +82,11 @@ func (l *loop) slots() int { return len(l.users) * l.slotsPerUser }
 // drive runs the loop until its users have no more to do.
 func (l *loop) drive() error {
 	for !l.aborted.Load() {
-		now := l.now()
-		l.expire(now)
-		for now >= l.windowEnd(l.window) {
-			l.reports <- report{loop: l, window: l.window, tally: l.counters.take()}
-			l.window++
+		now := l.checkedNow()
+		if err := l.expire(now); err != nil {
+			return err
 		}
+		l.reportWindows(now)
 		for range startsPerPoll {
 			if !l.startNext() {
 				break
@@ -94,7 +100,7 @@ func (l *loop) drive() error {
 			next = l.pacer.next()
 		}
 		if oldest := l.inFlight.first; oldest != nil {
-			next = min(next, oldest.began+l.job.Timeout)
+			next = min(next, l.expiry(oldest))
 		} else if next == never {
 			return nil
 		}
@@ -106,33 +112,60 @@ func (l *loop) drive() error {
 			next = l.nextInDrain(now)
 		}
 		next = min(next, l.deadline, l.windowEnd(l.window))
-		if err := l.transport.poll(min(max(next-l.now(), 0), maxPollWait)); err != nil {
+		now = l.checkedNow()
+		wait := min(max(next-now, 0), maxPollWait)
+		l.outage.expect(now, wait)
+		if _, err := l.transport.poll(wait); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// reportWindows closes the windows that have ended, and hands the run as many as it has room for.
+func (l *loop) reportWindows(now instant) {
+	for ; now >= l.windowEnd(l.window); l.window++ {
+		l.unreported.push(report{loop: l, window: l.window, tally: l.counters.take()})
+	}
+	for l.unreported.size > 0 {
+		select {
+		case l.reports <- l.unreported.front():
+			l.unreported.pop()
+		default:
+			return
+		}
+	}
+}
+
 // startNext lets one user go on, if one is due. A transport calls it after each
 // event, so that a free connection does not wait for the rest of the batch.
 func (l *loop) startNext() bool { return !l.stopped() && l.pacer.step() }
 
+// expiry returns when the user's request times out.
+func (l *loop) expiry(u *user) instant { return u.began + u.outage + l.job.Timeout }
+
 // expire fails the requests that are past their timeout or the deadline.
-func (l *loop) expire(now instant) {
+func (l *loop) expire(now instant) error {
 	if now >= l.deadline {
 		l.stopFor(StopDeadline)
 	}
-	for u := l.inFlight.first; u != nil; u = l.inFlight.first {
-		timedOut := now-u.began >= l.job.Timeout
-		if !timedOut && now < l.deadline {
-			return
+	isOver := func(u *user) bool { return u != nil && now >= min(l.expiry(u), l.deadline) }
+	// A reply may have come in time, and lie unread. Events come in turn, so these polls reach each.
+	for polls, more := l.slots()/minEventsPerPoll+2, true; polls > 0 && more && isOver(l.inFlight.first); polls-- {
+		var err error
+		if more, err = l.transport.poll(0); err != nil {
+			return err
 		}
+	}
+	for u := l.inFlight.first; isOver(u); u = l.inFlight.first {
+		timedOut := now >= l.expiry(u)
 		for i := range u.slots {
 			if s := &u.slots[i]; s.resource != nil {
 				l.abandon(s, timedOut, now)
 			}
 		}
 	}
+	return nil
 }
 
 func (l *loop) abandon(s *slot, timedOut bool, now instant) {
@@ -148,6 +181,7 @@ func (l *loop) abandon(s *slot, timedOut bool, now instant) {
 func (l *loop) begin(u *user, scheduled, now instant) {
 	*u = user{slots: u.slots, seq: u.seq, scheduled: scheduled, began: now}
 	l.counters.first = min(l.counters.first, scheduled)
+	l.counters.lastBegan = now
 	l.inFlight.push(u)
 	document := l.script.document(l.job.Seed, l.job.Part.global(u.seq))
 	l.fetch(u.freeSlot(document.endpoint), document, now)
@@ -184,9 +218,14 @@ func (u *user) freeSlot(to *endpoint) *slot {
 
 // connected notes that the slot's new connection is ready for a request.
 func (l *loop) connected(s *slot, at instant) {
-	l.counters.connected(at - s.dialled)
+	l.checkedNow()
+	took := at - s.dialled
+	if s.dialled < l.outage.to && at > l.outage.from {
+		took = max(took-l.outage.length(), 0)
+	}
+	l.counters.connected(took)
 	if !s.user.hasDocument {
-		s.user.connect = at - s.dialled
+		s.user.connect = took
 	}
 }
 
@@ -199,10 +238,12 @@ func (l *loop) finish(s *slot, r reply) {
 		l.transport.send(s)
 		return
 	}
-	if !r.failure.is(FaultTimeout) && r.end-s.user.began > l.job.Timeout {
+	l.checkedNow()
+	u, fetched := s.user, s.resource
+	outage := l.outage.within(u, &r)
+	if !r.failure.is(FaultTimeout) && r.end-u.began-outage > l.job.Timeout {
 		r.failure = waitTimedOut
 	}
-	u, fetched := s.user, s.resource
 	s.resource = nil
 	l.checkLiveness(&r, s.started)
 
@@ -223,6 +264,9 @@ func (l *loop) finish(s *slot, r reply) {
 	}
 	u.hasDocument = true
 	if u.fetching == 0 && int(u.nextAsset) == len(assets) {
+		if r.end == u.end {
+			u.outage = outage
+		}
 		l.inFlight.remove(u)
 		l.counters.complete(u)
 		l.pacer.free(u)

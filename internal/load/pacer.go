@@ -17,6 +17,8 @@ type pacer interface {
 	isHeld(now instant) bool
 	// resume follows a pause, which may have set the clock back.
 	resume()
+	// postpone follows an outage of the loop.
+	postpone(from, to instant)
 }
 
 func newPacer(l *loop) pacer {
@@ -64,7 +66,7 @@ func (p *closedLoop) step() bool {
 	if p.waiting.size == 0 {
 		return false
 	}
-	now := p.now()
+	now := p.checkedNow()
 	if p.waiting.front().until > now || now >= p.slice.holdFrom {
 		return false
 	}
@@ -101,6 +103,8 @@ func (p *closedLoop) isHeld(now instant) bool { return now >= p.slice.holdFrom }
 
 func (p *closedLoop) resume() {}
 
+func (p *closedLoop) postpone(_, _ instant) {}
+
 // openLoop starts requests on a fixed schedule. The backlog is only the
 // distance between the clock and the next request's due time,
 // so it takes no memory.
@@ -113,7 +117,7 @@ type openLoop struct {
 }
 
 func (p *openLoop) due(seq int64) instant {
-	return p.slice.stalled + instant(math.Min(float64(p.job.Part.global(seq))/p.job.Rate*float64(time.Second), float64(never/2)))
+	return p.slice.stalled + p.postponed() + p.job.dueAfter(p.job.Part.global(seq))
 }
 
 func (p *openLoop) step() bool {
@@ -121,12 +125,13 @@ func (p *openLoop) step() bool {
 	if len(p.idle) == 0 || seq >= p.requests {
 		return false
 	}
-	due, now := p.due(seq), p.now()
+	now := p.checkedNow()
+	due := p.due(seq)
 	if due > now || due >= p.slice.holdFrom {
 		return false
 	}
 	if now-due >= p.job.Timeout {
-		late := min(max(p.job.scheduledBefore(now-p.slice.stalled-p.job.Timeout), seq+1), p.requests)
+		late := min(max(p.job.scheduledBefore(now-p.slice.stalled-p.postponed()-p.job.Timeout), seq+1), p.requests)
 		if p.sequence.CompareAndSwap(seq, late) {
 			p.counters.overdue(late-seq, p.job.Timeout)
 		}
@@ -166,6 +171,18 @@ func (p *openLoop) free(u *user) {
 func (p *openLoop) isHeld(instant) bool { return p.next() >= p.slice.holdFrom }
 
 func (p *openLoop) resume() { p.freeSince = min(p.freeSince, p.now()) }
+
+// postpone moves the schedule by what it lost in an outage. Otherwise the requests that fell due
+// would leave at once, with the outage in their latency, or time out unsent.
+func (p *openLoop) postpone(from, to instant) {
+	p.postponing.Lock()
+	defer p.postponing.Unlock()
+	if seq := p.sequence.Load(); seq < p.requests {
+		// Another loop may have had the same outage, or have kept the schedule.
+		p.postponement.Add(int64(max(to-max(from, p.postponedAt, p.due(seq)), 0)))
+		p.postponedAt = max(p.postponedAt, to)
+	}
+}
 
 // scheduledBefore returns how many of this part's requests a rate makes due before t.
 func (j *Job) scheduledBefore(t instant) int64 {

@@ -55,7 +55,7 @@ func (q *eventQueue) post(e event) {
 	}
 }
 
-func (q *eventQueue) poll(wait time.Duration) error {
+func (q *eventQueue) poll(wait time.Duration) (more bool, err error) {
 	if len(q.events) == 0 && wait > 0 {
 		q.timer.Reset(wait)
 		select {
@@ -67,7 +67,7 @@ func (q *eventQueue) poll(wait time.Duration) error {
 	for range len(q.events) {
 		q.handle(<-q.events)
 	}
-	return nil
+	return len(q.events) > 0, nil
 }
 
 // pause and resume have nothing to do: the goroutines go on reading, and send takes no closed connection.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"syscall"
 
 	"benchmatrix/internal/http1"
 )
@@ -79,6 +80,14 @@ func (c *netConn) openTunnel() *Failure {
 		}
 	}
 	return tunnelFailure(parser.Status())
+}
+
+// unsentBytes returns how much of what was written is still in this machine's kernel.
+func (c *netConn) unsentBytes() (n int) {
+	if raw, err := c.socket.(syscall.Conn).SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { n = unsentBytes(int(fd)) }) // It fails only on a closed connection.
+	}
+	return n
 }
 
 // reset closes the connection at once, from any goroutine, and leaves no TIME_WAIT.

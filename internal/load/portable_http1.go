@@ -169,9 +169,11 @@ func (c *http1Conn) readReplies() {
 			return
 		}
 		ended := event{conn: c.netConn, slot: c.slot, software: software, reply: parsedReply(&parser, min(wrote, firstByte), firstByte, c.now())}
+		uploading := c.uploading.Load()
+		ended.reply.early = uploading || r.body != nil && c.unsentBytes() > 0
 		reusable := c.transport.loop.job.Keepalive && parser.KeepAlive()
 		switch {
-		case c.uploading.Load() || reusable && mustClose:
+		case uploading || reusable && mustClose:
 			c.reset()
 			c.transport.post(ended)
 			return

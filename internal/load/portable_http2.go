@@ -7,8 +7,10 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/net/http2"
 )
@@ -210,7 +212,40 @@ type stream struct {
 	slot     *slot
 	resource *resource
 	answered atomic.Bool
+	// upload is nil for a request without a body.
+	upload *http2Upload
 }
+
+// http2Upload is a request's body, and follows how much of it the library sends.
+type http2Upload struct {
+	body *bytes.Reader
+	// taken is set once the library has read all of the body. written then gets the result of sending it.
+	taken   atomic.Bool
+	written chan error
+}
+
+func (u *http2Upload) Read(into []byte) (int, error) {
+	n, err := u.body.Read(into)
+	u.taken.Store(u.body.Len() == 0)
+	return n, err
+}
+
+// wasWritten reports, after the reply, whether all of the body went to the connection.
+// A prompt reply can overtake the library's word of that.
+func (u *http2Upload) wasWritten() bool {
+	if !u.taken.Load() {
+		return false
+	}
+	select {
+	case err := <-u.written:
+		return err == nil
+	case <-time.After(time.Second):
+		return false
+	}
+}
+
+// maxControlBytes is more than the frames take that acknowledge a reply.
+const maxControlBytes = 256
 
 func (s *stream) exchange() {
 	c := s.conn
@@ -228,6 +263,11 @@ func (s *stream) exchange() {
 	}
 	ended.reply.answered, ended.reply.end = s.answered.Load(), c.now()
 	ended.reusable = c.transport.loop.job.Keepalive && ended.reply.failure == nil
+	if s.upload != nil && ended.reply.failure == nil {
+		written := s.upload.wasWritten()
+		ended.reply.early = !written || c.unsentBytes() > maxControlBytes
+		ended.reusable = ended.reusable && written
+	}
 	c.transport.post(ended)
 }
 
@@ -235,7 +275,10 @@ func (s *stream) roundTrip(into *event) error {
 	c, r := s.conn, s.resource
 	request := r.request.WithContext(c.ctx)
 	if len(r.body) > 0 {
-		request.Body = io.NopCloser(bytes.NewReader(r.body))
+		s.upload = &http2Upload{body: bytes.NewReader(r.body), written: make(chan error, 1)}
+		trace := &httptrace.ClientTrace{WroteRequest: func(wrote httptrace.WroteRequestInfo) { s.upload.written <- wrote.Err }}
+		request = request.WithContext(httptrace.WithClientTrace(c.ctx, trace))
+		request.Body = io.NopCloser(s.upload)
 	}
 	into.reply.wrote = c.now()
 	response, err := c.client.RoundTrip(request)

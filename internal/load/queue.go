@@ -21,6 +21,7 @@ func (q *queue[T]) front() T { return q.items[q.first] }
 
 func (q *queue[T]) pop() T {
 	item := q.front()
+	clear(q.items[q.first:][:1])
 	q.first = (q.first + 1) & (len(q.items) - 1)
 	q.size--
 	return item

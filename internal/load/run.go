@@ -2,6 +2,7 @@ package load
 
 import (
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -41,6 +42,11 @@ type run struct {
 	// started at silentSince and failed at failingSince.
 	unanswered, silentSince, failingSince atomic.Int64
 	everAnswered                          atomic.Bool
+
+	// postponement is how far outages have moved a rate's schedule, the last of them at postponedAt.
+	postponement atomic.Int64
+	postponedAt  instant
+	postponing   sync.Mutex
 
 	// Every request increments sequence, so it is kept off the cache line that all loops read.
 	_        [64]byte
@@ -82,6 +88,8 @@ func newRun(job *Job, script *script) *run {
 }
 
 func (r *run) now() instant { return time.Since(*r.epoch.Load()) }
+
+func (r *run) postponed() time.Duration { return time.Duration(r.postponement.Load()) }
 
 func (r *run) setClock(now instant) {
 	epoch := time.Now().Add(-now)

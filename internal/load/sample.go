@@ -10,7 +10,7 @@ import (
 // Sample is what one measurement found.
 type Sample struct {
 	Tally
-	// Elapsed runs from the first attempt to the last reply.
+	// Elapsed is the time that the good replies are divided by for a rate. See run.span.
 	Elapsed time.Duration `json:"elapsed_ns"`
 	// Delay is the time from the job's start to its first attempt.
 	Delay time.Duration `json:"delay_ns,omitempty"`
@@ -57,12 +57,16 @@ type Tally struct {
 	// BusySeconds is the time that all requests together spent in flight.
 	BusySeconds float64 `json:"busy_s"`
 
-	// Total and Processing cover good replies and timeouts, Waiting good replies,
-	// and Connect the connections that were established.
+	// Total, Processing and Waiting cover good replies, and Connect the connections that were
+	// established. Release 1 had no Other, and put timeouts in Total and Processing.
 	Total      Distribution `json:"total"`
 	Connect    Distribution `json:"connect"`
 	Processing Distribution `json:"processing"`
 	Waiting    Distribution `json:"waiting"`
+	Other      OtherTimes   `json:"other,omitzero"`
+
+	// EarlyReplies counts the replies that were complete before their request's body had been sent.
+	EarlyReplies int64 `json:"early_replies,omitempty"`
 
 	// Lag is how late requests started under a rate although a user was free.
 	// Queued counts those that had to wait for a free user.
@@ -111,6 +115,10 @@ func (t *Tally) Add(other *Tally) {
 	t.Connect.add(&other.Connect)
 	t.Processing.add(&other.Processing)
 	t.Waiting.add(&other.Waiting)
+	t.Other.Total.add(&other.Other.Total)
+	t.Other.Processing.add(&other.Other.Processing)
+	t.Other.Waiting.add(&other.Other.Waiting)
+	t.EarlyReplies += other.EarlyReplies
 	t.Lag.add(&other.Lag)
 	t.Statuses = addCounts(t.Statuses, other.Statuses)
 	t.FailedURLs = addCounts(t.FailedURLs, other.FailedURLs)

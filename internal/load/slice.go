@@ -91,7 +91,7 @@ func (s *slicer) decide(l *loop, now instant) {
 		}
 	case l.inFlight.first == nil:
 	// A slice that was asked for before any reply may be far shorter than the latency.
-	case now-s.holdFrom >= max(s.maxDrain, 2*l.counters.total.exact.Mean()),
+	case now-s.holdFrom >= max(s.maxDrain, 2*l.counters.timed.total.exact.Mean()),
 		l.job.Rate == 0 && now >= l.lastStart:
 		s.maxDrain *= 2
 		s.extend(now)
@@ -105,14 +105,14 @@ func (s *slicer) decide(l *loop, now instant) {
 // free time for a server that is falling behind. That one has more requests open than it had on
 // average, which by Little's law is the rate times the mean latency.
 func (s *slicer) keptUp(l *loop, now instant) bool {
-	backlog := min(l.job.scheduledBefore(now-s.stalled), l.requests)
+	backlog := min(l.job.scheduledBefore(now-s.stalled-l.postponed()), l.requests)
 	for _, other := range s.loops {
 		backlog -= other.finished.Load()
 	}
 	if backlog <= 0 {
 		return true
 	}
-	timed := &l.counters.total.exact
+	timed := &l.counters.timed.total.exact
 	mean := time.Duration((timed.Sum - l.timed.Sum) / float64(max(timed.Count-l.timed.Count, 1)))
 	rate := l.job.Rate / float64(max(l.job.Part.Count, 1))
 	return l.sequence.Load()-s.firstRequest >= minJudgedRequests && now-s.start >= minJudgedLatencies*mean &&
@@ -177,6 +177,7 @@ func (s *slicer) park(l *loop, wake chan struct{}) {
 	}
 	l.slice = s.slice
 	s.mutex.Unlock()
+	l.outage.expect(l.now(), 0)
 	l.pacer.resume()
 }
 
@@ -189,7 +190,7 @@ func (s *slicer) leave(l *loop) {
 }
 
 func (s *slicer) noteStopped(l *loop) {
-	l.timed = l.counters.total.exact
+	l.timed = l.counters.timed.total.exact
 	if s.running > 0 && s.parked == s.running {
 		s.paused <- struct{}{}
 	}

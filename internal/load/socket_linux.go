@@ -69,12 +69,20 @@ func (s socket) write(data []byte) (int, syscall.Errno) {
 	return int(n), errno
 }
 
+// info returns the kernel's account of a TCP connection, and how many of its bytes the kernel filled in.
+func (s socket) info() (info unix.TCPInfo, size uint32) {
+	size = uint32(unsafe.Sizeof(info))
+	_, _, errno := syscall.RawSyscall6(unix.SYS_GETSOCKOPT, uintptr(s), unix.IPPROTO_TCP, unix.TCP_INFO, uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
+	if errno != 0 {
+		size = 0
+	}
+	return info, size
+}
+
 // sawGap reports whether a segment has ever arrived out of order, or the kernel does not tell.
 func (s socket) sawGap() bool {
-	var info unix.TCPInfo
-	size := uint32(unsafe.Sizeof(info))
-	_, _, errno := syscall.RawSyscall6(unix.SYS_GETSOCKOPT, uintptr(s), unix.IPPROTO_TCP, unix.TCP_INFO, uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
-	return errno != 0 || uintptr(size) <= unsafe.Offsetof(info.Rcv_ooopack) || info.Rcv_ooopack > 0
+	info, size := s.info()
+	return uintptr(size) <= unsafe.Offsetof(info.Rcv_ooopack) || info.Rcv_ooopack > 0
 }
 
 func (s socket) close() { _, _, _ = syscall.RawSyscall(unix.SYS_CLOSE, uintptr(s), 0, 0) }
@@ -95,18 +103,36 @@ type receiver struct {
 		stamp  unix.Timespec
 	}
 	buffer [64 << 10]byte
+	// refused holds MSG_TRUNC once the kernel has refused that flag.
+	refused int
 }
+
+// maxDiscard is about as much as a socket holds.
+const maxDiscard = 4 << 20
+
+// discarded is where all loops send the bodies that nobody reads. It takes no memory unless
+// the kernel copies in spite of MSG_TRUNC, as it does for a socket in an eBPF sockmap.
+var discarded [maxDiscard]byte
 
 // receive reads up to size bytes into the buffer, or with MSG_TRUNC discards them
 // in the kernel. arrived is the wall-clock time of the last, in nanoseconds, or 0.
 func (r *receiver) receive(s socket, size, flags int) (n int, arrived int64, errno syscall.Errno) {
 	if r.message.Iov == nil {
-		r.vector.Base, r.message.Iov, r.message.Control = &r.buffer[0], &r.vector, (*byte)(unsafe.Pointer(&r.control))
+		r.message.Iov, r.message.Control = &r.vector, (*byte)(unsafe.Pointer(&r.control))
 		r.message.SetIovlen(1)
 	}
-	r.vector.SetLen(size)
+	into := r.buffer[:]
+	if flags == unix.MSG_TRUNC {
+		into = discarded[:]
+	}
+	r.vector.Base = &into[0]
+	r.vector.SetLen(min(size, len(into)))
 	r.message.SetControllen(int(unsafe.Sizeof(r.control)))
-	read, _, errno := syscall.RawSyscall(unix.SYS_RECVMSG, uintptr(s), uintptr(unsafe.Pointer(&r.message)), uintptr(flags))
+	read, _, errno := syscall.RawSyscall(unix.SYS_RECVMSG, uintptr(s), uintptr(unsafe.Pointer(&r.message)), uintptr(flags&^r.refused))
+	if flags&^r.refused != 0 && (errno == unix.EINVAL || errno == unix.EOPNOTSUPP) {
+		r.refused = flags
+		return r.receive(s, size, flags)
+	}
 	if errno == 0 && r.message.Controllen > 0 && r.control.header.Type == unix.SCM_TIMESTAMPNS {
 		arrived = r.control.stamp.Nano()
 	}
@@ -116,7 +142,7 @@ func (r *receiver) receive(s socket, size, flags int) (n int, arrived int64, err
 // poller is an epoll instance.
 type poller struct {
 	fd     int
-	events [256]unix.EpollEvent
+	events [minEventsPerPoll]unix.EpollEvent
 	// coarse is set where epoll_pwait2 is missing, so that waits are whole milliseconds.
 	coarse bool
 }

@@ -33,7 +33,8 @@ type transport interface {
 	// timeout says what the slot's exchange is still waiting for.
 	timeout(*slot) *Failure
 	// poll handles what has happened, waiting for at most the given time.
-	poll(wait time.Duration) error
+	// more says that it may have left some for the next call.
+	poll(wait time.Duration) (more bool, err error)
 	// pause comes before a time without polls, with no exchange under way. resume
 	// comes after it, and drops the connections that the server has closed meanwhile.
 	pause()
@@ -66,6 +67,10 @@ type reply struct {
 	// declared is the Content-Length, or -1.
 	declared int64
 	found    bool
+	// early is set if the reply was complete before all of the request had left this machine.
+	early bool
+	// stamped says that end is when the kernel got the reply, and not when it was read.
+	stamped bool
 
 	wrote, firstByte, end instant
 }

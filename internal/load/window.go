@@ -50,14 +50,16 @@ func (w *windows) allPassed(window int) bool {
 }
 
 // finish emits what is left. The last window runs up to end, or up to now if it
-// holds only replies that arrived before it began and were read after.
-func (w *windows) finish(end, now instant) {
+// holds only replies that arrived before it began and were read after. It
+// loses the seconds that requests spent in flight after end.
+func (w *windows) finish(end, now instant, lateSeconds float64) {
 	for len(w.open) > 1 {
 		w.emitFirst(w.interval)
 	}
 	switch {
 	case len(w.open) == 0:
 	case end > w.start():
+		w.open[0].BusySeconds = max(w.open[0].BusySeconds-lateSeconds, 0)
 		w.emitFirst(end - w.start())
 	case w.open[0].Sent()+w.open[0].Connections > 0:
 		w.emitFirst(now - w.start())

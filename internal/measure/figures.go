@@ -63,20 +63,20 @@ func OfTally(t *load.Tally, elapsed time.Duration) matrix.Outcome {
 		o.MBPerS = matrix.Known(float64(t.Bytes) / seconds / 1e6)
 		o.InFlight = matrix.Known(human.Round(t.BusySeconds/seconds, latencyDigits))
 	}
-	if total := &t.Total; total.Count > 0 {
-		o.MeanMS, o.MinMS, o.MaxMS = milliseconds(total.Mean()), milliseconds(total.Min), milliseconds(total.Max)
-		o.P50MS, o.P90MS = milliseconds(total.Percentile(50)), milliseconds(total.Percentile(90))
-		o.P95MS, o.P99MS = milliseconds(total.Percentile(95)), milliseconds(total.Percentile(99))
-		o.P999MS = milliseconds(total.Percentile(99.9))
+	total, _, waiting := t.Latencies()
+	if total.Count() > 0 {
+		at := func(p float64) matrix.Measured[float64] { return milliseconds(total.Percentile(p)) }
+		o.MeanMS, o.MinMS, o.MaxMS = milliseconds(total.Mean()), at(0), at(100)
+		o.P50MS, o.P90MS, o.P95MS, o.P99MS, o.P999MS = at(50), at(90), at(95), at(99), at(99.9)
 	}
-	if t.Total.Count > 1 {
-		o.SDMS = milliseconds(t.Total.SD())
+	if total.Count() > 1 {
+		o.SDMS = milliseconds(total.SD())
 	}
 	if t.Connect.Count > 0 {
 		o.ConnectMS = milliseconds(t.Connect.Mean())
 	}
-	if t.Waiting.Count > 0 {
-		o.WaitMS = milliseconds(t.Waiting.Mean())
+	if waiting.Count() > 0 {
+		o.WaitMS = milliseconds(waiting.Mean())
 	}
 	return o
 }
@@ -87,11 +87,13 @@ func percent(share float64) matrix.Measured[float64] { return matrix.Known(human
 // Detail returns what the rounds know beyond the columns.
 func (r Rounds) Detail() *matrix.Detail {
 	t := merge(samplesOf(r.InOrder())).Tally
+	total, processing, waiting := t.Latencies()
 	d := &matrix.Detail{
-		Connect: spread(&t.Connect), Processing: spread(&t.Processing), Waiting: spread(&t.Waiting), Total: spread(&t.Total),
+		Connect: spread(t.Connect.Count, &t.Connect), Processing: spread(processing.Count(), &processing),
+		Waiting: spread(waiting.Count(), &waiting), Total: spread(total.Count(), &total),
 	}
-	for p := 0; p <= 100 && t.Total.Count > 0; p++ {
-		d.Percentiles = append(d.Percentiles, t.Total.Percentile(float64(p)))
+	for p := 0; p <= 100 && total.Count() > 0; p++ {
+		d.Percentiles = append(d.Percentiles, total.Percentile(float64(p)))
 	}
 	for _, code := range slices.Sorted(maps.Keys(t.Statuses)) {
 		d.StatusCodes = append(d.StatusCodes, matrix.StatusCount{Code: code, Count: t.Statuses[code]})
@@ -108,8 +110,15 @@ func (r Rounds) Detail() *matrix.Detail {
 	return d
 }
 
-func spread(d *load.Distribution) matrix.Spread {
-	return matrix.Spread{Count: d.Count, Min: d.Min, Mean: d.Mean(), SD: d.SD(), Median: d.Percentile(50), Max: d.Max}
+// times is a load.Distribution or a load.Latency.
+type times interface {
+	Mean() time.Duration
+	SD() time.Duration
+	Percentile(float64) time.Duration
+}
+
+func spread(count int64, d times) matrix.Spread {
+	return matrix.Spread{Count: count, Min: d.Percentile(0), Mean: d.Mean(), SD: d.SD(), Median: d.Percentile(50), Max: d.Percentile(100)}
 }
 
 func milliseconds(d time.Duration) matrix.Measured[float64] {

@@ -46,3 +46,29 @@ func TestWhatWasNotMeasuredIsNotZero(t *testing.T) {
 		t.Errorf("one reply has the deviation %v", o.SDMS.Value)
 	}
 }
+
+func TestAnErrorImprovesNoLatency(t *testing.T) {
+	const ms = time.Millisecond
+	failing := func(n int64, latency time.Duration) *load.Sample {
+		times := uniform(n, latency, 0, 0).Total
+		return &load.Sample{Tally: load.Tally{BadStatus: n, Other: load.OtherTimes{Total: times}}, Elapsed: time.Second}
+	}
+	timeouts := failing(5, 2000*ms)
+	timeouts.Timeouts, timeouts.BadStatus = 5, 0
+	good := uniform(90, 10*ms, time.Second, 0)
+	for name, c := range map[string]struct {
+		repeats []*load.Sample
+		// want is the minimum, the median, the mean, p95 and the maximum, or zeros for none.
+		want [5]float64
+	}{
+		"slow errors":   {[]*load.Sample{good, failing(10, 2000*ms)}, [5]float64{10, 10, 209, 2000, 2000}},
+		"quick errors":  {[]*load.Sample{failing(9000, ms), good}, [5]float64{10, 10, 10, 10, 10}},
+		"only errors":   {[]*load.Sample{failing(10, ms), timeouts}, [5]float64{}},
+		"only timeouts": {[]*load.Sample{timeouts}, [5]float64{2000, 2000, 2000, 2000, 2000}},
+	} {
+		o := ofRepeats(c.repeats)
+		if got := [5]float64{o.MinMS.Value, o.P50MS.Value, o.MeanMS.Value, o.P95MS.Value, o.MaxMS.Value}; got != c.want {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}

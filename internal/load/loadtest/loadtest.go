@@ -26,7 +26,7 @@ type test struct {
 // Run tests engine in parallel subtests of t, but for those that except names.
 func Run(t *testing.T, engine load.Engine, except ...string) {
 	t.Helper()
-	run(t, engine, slices.Concat(shapeTests, stopTests, countTests, replyTests, reuseTests,
+	run(t, engine, slices.Concat(shapeTests, figureTests, stopTests, countTests, replyTests, reuseTests,
 		requestTests, routeTests, tlsTests, h2Tests, pageTests), except...)
 }
 
@@ -83,9 +83,17 @@ func (c *check) watch(job load.Job, watch load.Watch) *load.Sample {
 	if err != nil {
 		c.Fatalf("Run: %v", err)
 	}
-	c.between("elapsed", sample.Elapsed, 0, time.Since(start))
+	c.between("elapsed", sample.Elapsed, 0, time.Since(start)+lastGap(&job))
 	c.consistent(&sample.Tally)
 	return &sample
+}
+
+// lastGap returns the time that a paced job's last request takes up, until the next would be due.
+func lastGap(job *load.Job) time.Duration {
+	if job.Rate > 0 {
+		return time.Duration(float64(time.Second) / job.Rate)
+	}
+	return job.Think / time.Duration(job.Concurrency)
 }
 
 func (c *check) consistent(tally *load.Tally) {
@@ -102,7 +110,7 @@ func (c *check) consistent(tally *load.Tally) {
 	}
 	c.equal("failures with a reason", failures, tally.Failed())
 	c.equal("bad bodies", tally.Faults(load.FaultBody, load.FaultContent), tally.BadBody)
-	c.equal("timed requests", tally.Total.Count, tally.OK+tally.Timeouts)
+	c.equal("timed requests", tally.Total.Count+tally.Other.Total.Count, tally.Sent())
 	c.equal("requests in the histogram", inBuckets, tally.Total.Count)
 	c.equal("timed connects", tally.Connect.Count, tally.Connections)
 }

@@ -98,7 +98,7 @@ func hangingAsset(c *check) {
 	job.Timeout = 200 * time.Millisecond
 	sample := c.measure(job)
 	c.ended(sample, ended{timeouts: 2})
-	c.between("the least latency", sample.Total.Min, job.Timeout, testTimeout)
+	c.between("the least latency", latency(sample, 0), job.Timeout, testTimeout)
 	c.failedWith(sample, load.FaultTimeout, "timed out")
 }
 

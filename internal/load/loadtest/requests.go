@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"time"
 
 	"benchmatrix/internal/load"
 )
@@ -19,6 +20,7 @@ var requestTests = []test{
 	{"basic authentication", over(allWires, basicAuthentication)},
 	{"large uploads", over(allWires, largeUploads)},
 	{"an early reply to a large upload", over(http1Wires, earlyReply)},
+	{"a good reply to an upload that was not sent", over(allWires, goodEarlyReply)},
 	{"bad jobs", badJobs},
 }
 
@@ -98,7 +100,9 @@ func largeUploads(c *check, w wire) {
 		s.note(fmt.Sprintf("%d %x", r.ContentLength, hash.Sum(nil)))
 	})
 	job.Target.Method, job.Target.Body = http.MethodPost, upload()[:1_500_000]
-	c.ended(c.measure(job), ended{ok: 2})
+	sample := c.measure(job)
+	c.ended(sample, ended{ok: 2})
+	c.equal("early replies", sample.EarlyReplies, 0)
 	c.saw(s, 2, 1)
 	c.noted(s, map[string]int64{fmt.Sprintf("%d %x", len(job.Target.Body), sha256.Sum256(job.Target.Body)): 2})
 }
@@ -129,9 +133,30 @@ func earlyReply(c *check, w wire) {
 			job.Target.Method, job.Target.Body = http.MethodPost, body
 			sample := c.measure(job)
 			c.ended(sample, want.ended)
+			c.equal("early replies", sample.EarlyReplies, want.ended.badStatus)
 			c.saw(s, 2, 2)
 			c.between("elapsed", sample.Elapsed, 1, testTimeout/2)
 		})
+	}
+}
+
+// The smaller body fits the client's socket, and so is written but not sent.
+func goodEarlyReply(c *check, w wire) {
+	for _, size := range []int{1_500_000, len(upload())} {
+		_, job := w.handle(c, 2, 2, func(*server, http.ResponseWriter, *http.Request) {})
+		if w.protocol != load.H2 {
+			_, job = w.play(c, 2, 2, func(p *peer) {
+				if p.nextHead() {
+					c.pause(50 * time.Millisecond)
+					p.send(hello)
+					c.pause(testTimeout)
+				}
+			})
+		}
+		job.Target.Method, job.Target.Body = http.MethodPost, upload()[:size]
+		sample := c.measure(job)
+		c.ended(sample, ended{ok: 2})
+		c.equal(fmt.Sprint("early replies to ", size, " bytes"), sample.EarlyReplies, 2)
 	}
 }
 

@@ -80,7 +80,7 @@ func rateOverdue(c *check) {
 	sample := c.measure(job)
 	c.equal("requests", sample.Sent(), 600)
 	c.within("timeouts", sample.Timeouts, 570, 600)
-	c.between("the median", sample.Total.Percentile(50), job.Timeout*99/100, testTimeout)
+	c.between("the median", latency(sample, 50), job.Timeout*99/100, testTimeout)
 }
 
 // Two timeouts' time passes between requests that are all answered.

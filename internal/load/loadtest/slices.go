@@ -56,7 +56,7 @@ func (c *check) measureSliced(s *server, perRequest int64, job load.Job, length 
 	}})
 	result.unpaused = time.Since(start) - paused
 	c.equal("requests at the server", s.requests.Load(), perRequest*result.Sent())
-	c.between("elapsed", result.Elapsed, 1, result.unpaused)
+	c.between("elapsed", result.Elapsed, 1, result.unpaused+lastGap(&job))
 	if len(result.pauses) == 0 || result.pauses[0] != (load.SoFar{}) {
 		c.Fatalf("the job did not begin with a pause: %+v", result.pauses)
 	}

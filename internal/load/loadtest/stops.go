@@ -32,7 +32,7 @@ func timeouts(c *check, w wire) {
 	sample := c.measure(job)
 	c.ended(sample, ended{timeouts: 2})
 	c.failedWith(sample, load.FaultTimeout, "timed out")
-	c.between("the least latency", sample.Total.Min, job.Timeout, testTimeout)
+	c.between("the least latency", latency(sample, 0), job.Timeout, testTimeout)
 }
 
 func trickle(c *check) {
