@@ -91,7 +91,7 @@ func (c *check) watch(job load.Job, watch load.Watch) *load.Sample {
 // lastGap returns the time that a paced job's last request takes up, until the next would be due.
 func lastGap(job *load.Job) time.Duration {
 	if job.Rate > 0 {
-		return time.Duration(float64(time.Second) / job.Rate)
+		return time.Duration(float64(max(job.Part.Count, 1)) * float64(time.Second) / job.Rate)
 	}
 	return job.Think / time.Duration(job.Concurrency)
 }
