@@ -76,7 +76,7 @@ func loadAgainstRevision(ctx context.Context, path string, options matrix.Option
 	if err := tree.export(ctx, old.WorkTree, old.Commit); err != nil {
 		return nil, fmt.Errorf("--against %s: cannot copy the revision's files: %w", old.Revision, err)
 	}
-	old.Copy, old.Changed, old.Borrow = tree.copy, tree.changed, tree.borrow
+	old.Copy, old.Changed, old.Borrow, old.IsNew = tree.copy, tree.changed, tree.borrow, tree.isNew
 	plan, err := matrix.LoadSides(path, options, old)
 	if err != nil {
 		return nil, err

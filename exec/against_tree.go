@@ -35,6 +35,8 @@ type oldTree struct {
 	changed []string
 	// borrowed holds the files and folders that came from the working tree.
 	borrowed map[string]bool
+	// differing holds the files and folders that git would show as changed or untracked.
+	differing map[string]bool
 	// loose names the new files that git neither tracks nor ignores, and shared the
 	// tracked ones that differ from the revision, but are borrowed.
 	loose, shared []string
@@ -68,6 +70,7 @@ func (t *oldTree) export(ctx context.Context, workTree, commit string) error {
 	if err != nil {
 		return err
 	}
+	t.differing = setOf(slices.Concat(changed, others))
 	if err := filepath.WalkDir(t.copy, t.adjust); err != nil {
 		return err
 	}
@@ -298,6 +301,19 @@ func (t *oldTree) borrow(name string) bool {
 	defer root.Close()
 	t.borrowed[name] = root.MkdirAll(filepath.Dir(name), 0o755) == nil && t.copyFile(name, info) == nil
 	return t.borrowed[name]
+}
+
+// isNew is matrix.OldSide.IsNew.
+func (t *oldTree) isNew(name string) bool {
+	if t.borrowedAs(name) == "" {
+		return false
+	}
+	for ; name != "."; name = filepath.Dir(name) {
+		if t.differing[name] {
+			return true
+		}
+	}
+	return false
 }
 
 // borrowedAs returns name or the folder with which it came from the working tree, or "".

@@ -16,8 +16,8 @@ const (
 	// maxCombinations leaves room for what exclude and the like remove.
 	maxCombinations = 10 * maxCells
 	maxRequests     = 1_000_000_000_000
-	// axisValueSize is the bytes of one AxisValue.
-	axisValueSize = 32
+	// These are the bytes that a cell takes by the time that it is listed, and each axis in it.
+	cellSize, axisValueSize = 640, 64
 )
 
 var (
@@ -282,7 +282,7 @@ func (x *expansion) addCell(id Identity) {
 		x.failTooManyCells()
 		return
 	}
-	x.keep(axisValueSize*len(id.Axes), x.block.at)
+	x.keep(cellSize+axisValueSize*len(id.Axes), x.block.at)
 	x.matrix.Cells = append(x.matrix.Cells, x.newCell(s))
 }
 

@@ -65,7 +65,10 @@ func decode(ctx context.Context, path string, options Options, s side) (*Plan, e
 		return nil, err
 	}
 	d := &decoder{evaluator: hclsafe.NewEvaluator(ctx, dir), options: options, side: s}
-	d.evaluator.Locate = s.tree.locate
+	d.evaluator.Locate, d.evaluator.Unlisted = s.tree.locate, s.tree.isNew
+	if s.paired {
+		d.evaluator.ShareMemory()
+	}
 	plan := &Plan{File: path, secrets: d.secrets}
 	// Stop at the first step that fails: later ones would only report the consequences.
 	for _, step := range []func(*Plan){d.readFile, d.bindNames, d.setVariables, d.checkUnused, d.expandMatrices, d.describeVariables} {
@@ -94,6 +97,9 @@ func (d *decoder) parse(path string, holdsValues bool) (*hclsafe.File, []byte) {
 	text, err := textfile.Decode(data)
 	if err != nil {
 		d.problems.plain = fmt.Sprintf("%s: %v", path, err)
+		return nil, nil
+	}
+	if !d.keep(len(data)+len(text), hcl.Range{Filename: path}) {
 		return nil, nil
 	}
 	d.problems.sources = append(d.problems.sources, source{path, text, holdsValues})

@@ -29,7 +29,7 @@ type Plan struct {
 
 // Input is a file that the matrix file reads, or a variable whose value is not printed.
 type Input struct {
-	// One of File, an absolute path, and Variable is set.
+	// One of File and Variable is set. File is an absolute path, or the pattern of a fileset.
 	File, Variable string
 	// SHA256 must not be stored as it is: a short secret could be guessed from it.
 	SHA256 [32]byte

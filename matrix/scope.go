@@ -9,7 +9,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"benchmatrix/internal/hclsafe"
-	"benchmatrix/internal/weburl"
 )
 
 // scope gives the names in expressions their values for one cell.
@@ -58,13 +57,7 @@ func (s *scope) try(e *expression, mode hclsafe.Mode) (cty.Value, hcl.Diagnostic
 		evaluate = s.evaluator.EvaluateAndKeep
 	}
 	result, diags := evaluate(e.compiled, variables, mode)
-	for name, text := range s.evaluator.TakeEnvValues() {
-		if e.isSecret() {
-			s.secrets.add(text, secretInput)
-		} else if weburl.IsCredential(name, text) {
-			s.secrets.add(text, suspectText)
-		}
-	}
+	s.noteEnvValues(e.flow)
 	if diags.HasErrors() {
 		return cty.DynamicVal, withoutValues(diags, e.isSecret() || cty.ObjectVal(variables).ContainsMarked())
 	}

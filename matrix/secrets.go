@@ -1,12 +1,9 @@
 package matrix
 
 import (
-	"cmp"
 	"encoding/base64"
 	"net/url"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -20,6 +17,10 @@ const (
 	hiddenText = "(sensitive)"
 	// minSecret keeps a value such as "1" from hiding every 1 in a message.
 	minSecret = 4
+	// secretSize is about the bytes that the forms of a short secret take.
+	secretSize = 1024
+	// maxEncoded is the size of the longest secret of which further forms are kept.
+	maxEncoded = 16 << 10
 )
 
 // Redact removes the plan's secrets from outside text, such as a server's output
@@ -32,22 +33,21 @@ func (p *Plan) Redact(text string) string { return p.secrets.redact(text, sentTe
 
 // RedactInput removes secrets from text that is made of the matrix file's own
 // values, such as a URL, an error or a warning. It hides sensitive variables, URL
-// passwords, credentials such as an Authorization header, and the values of env()
-// and of variables that go into a header, a body or a server's env.
+// passwords, credentials such as an Authorization header, the values of env(), and those
+// of variables that go into a header, a body or a server's env. It leaves harmless
+// values, such as "true" or a port from env().
 func (p *Plan) RedactInput(text string) string { return p.secrets.redactInput(text) }
 
 // secrecy says how widely a text is hidden. Each level includes those before it.
 type secrecy int
 
 const (
-	// suspectText comes from an environment variable that looks like a credential. It
-	// is hidden in the lines that differ between two sides only.
-	suspectText secrecy = iota + 1
 	// sentText may be a common word, so it is not hidden in our own messages.
-	sentText
+	sentText secrecy = iota + 1
 	// secretInput is also hidden in URLs and in our own messages.
 	secretInput
-	// urlPassword is also hidden in the values of other variables.
+	// envValue and urlPassword are also hidden in the values of variables.
+	envValue
 	urlPassword
 )
 
@@ -56,6 +56,9 @@ type secrets struct {
 	// mutex is needed because a check may read env() during a run.
 	mutex  sync.RWMutex
 	levels map[string]secrecy
+	forms  matcher
+	// withPort lists the texts that are sent with a port filled in.
+	withPort []string
 	// copy is the temporary folder of an old side, which is shown as workTree.
 	copy, workTree string
 }
@@ -69,21 +72,55 @@ func (s *secrets) add(text string, level secrecy) {
 	if holdsPort(text) && len(fillPort("")(text)) < minSecret {
 		return
 	}
-	if text != "" && s.levels[text] < level {
-		s.levels[text] = level
+	if isCommonWord(text) && level != urlPassword {
+		level = min(level, sentText)
+	}
+	if text == "" || s.levels[text] >= level {
+		return
+	}
+	if s.levels[text] == 0 && holdsPort(text) {
+		s.withPort = append(s.withPort, text)
+	}
+	s.levels[text] = level
+	s.forms.add(text, level)
+	s.forms.add(strings.TrimSpace(text), level)
+	if len(text) <= maxEncoded {
+		// A URL keeps the escapes that it has, and gains others.
+		unescaped, _ := unescape(text)
+		s.forms.add(unescaped, level)
 	}
 }
 
-// addValue adds each text and number in a value. In an object of headers, it skips the public ones.
-func (s *secrets) addValue(secret cty.Value, isHeaders bool) {
+// addInput adds a value that was given to the file, with its parts and its forms in base64.
+func (s *secrets) addInput(text string, level secrecy) {
+	s.add(text, level)
+	if len(text) < minSecret || len(text) > maxEncoded || isCommonWord(text) {
+		return
+	}
+	for _, form := range append(partsOf(text), base64Forms(strings.TrimSpace(text))...) {
+		if len(form) >= minSecret {
+			s.add(form, level)
+		}
+	}
+}
+
+// addSent adds a body, or a value that does not look like a credential.
+func (s *secrets) addSent(text string) {
+	if !isHarmless(text) {
+		s.add(text, sentText)
+	}
+}
+
+// eachText visits each text and number in a value. In an object of headers, it skips the public ones.
+func eachText(secret cty.Value, isHeaders bool, visit func(string)) {
 	switch secret, _ = secret.Unmark(); {
 	case !secret.IsKnown() || secret.IsNull() || secret.Type() == cty.Bool:
 	case secret.Type().IsPrimitiveType():
-		s.add(hclsafe.Bytes(primitiveText(secret)), secretInput)
+		visit(hclsafe.Bytes(primitiveText(secret)))
 	default:
 		for key, element := range secret.Elements() {
 			if !isHeaders || isList(secret.Type()) || !isPublicHeader(key.AsString()) {
-				s.addValue(element, isHeaders)
+				eachText(element, isHeaders, visit)
 			}
 		}
 	}
@@ -94,7 +131,7 @@ func (s *secrets) addNamed(name, text string) {
 	if weburl.IsCredential(name, text) {
 		s.add(text, secretInput)
 	} else {
-		s.add(text, sentText)
+		s.addSent(text)
 	}
 }
 
@@ -115,29 +152,30 @@ func (s *secrets) addUser(user *url.Userinfo) {
 
 func (s *secrets) redactInput(text string) string { return s.redact(text, secretInput) }
 
-// redactPasswords also hides a short password, if that is all of the text.
-func (s *secrets) redactPasswords(text string) string {
+// redactVariable also hides a short password, if that is all of the text.
+func (s *secrets) redactVariable(text string) string {
 	if s.levels[text] == urlPassword {
 		return hiddenText
 	}
-	return s.redact(text, urlPassword)
+	return s.redact(text, envValue)
 }
 
 // passwordInURL also matches the malformed URLs that error messages are about.
 var passwordInURL = regexp.MustCompile(`(://[^/:\s"]*:|(?:^|")[^/:\s"@]+:)(?:[^/"\n][^"\n]*?|/[^/\s"]*)?@((?:[^\s"@/]*@)*)`)
 
+// portInURL tells a port, with an @ somewhere behind it, from a password.
+var portInURL = regexp.MustCompile(`^://[^/:]*:(\d{1,5}|` + weburl.PortPlaceholder + `)(/|:? )[^:]*$`)
+
 // redact hides the secrets of a level and above, and the password of any URL.
 func (s *secrets) redact(text string, minLevel secrecy) string {
 	text = s.inWorkTree(text)
-	found := s.find(text, minLevel)
-	// The longest goes first, or a shorter one inside it would leave the rest in view.
-	slices.SortFunc(found, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
-	var pairs []string
-	for _, secret := range found {
-		pairs = append(pairs, secret, hiddenText)
-	}
-	if text = strings.NewReplacer(pairs...).Replace(text); strings.Contains(text, "@") {
-		text = passwordInURL.ReplaceAllString(text, "${1}"+masked+"@")
+	if text = hideSpans(text, s.find(text, minLevel)); strings.Contains(text, "@") {
+		text = passwordInURL.ReplaceAllStringFunc(text, func(match string) string {
+			if portInURL.MatchString(match) {
+				return match
+			}
+			return passwordInURL.ReplaceAllString(match, "${1}"+masked+"@")
+		})
 	}
 	return namePort(text)
 }
@@ -150,28 +188,23 @@ func (s *secrets) inWorkTree(text string) string {
 	return strings.ReplaceAll(text, s.copy, s.workTree)
 }
 
-// find returns the secrets in text, also in the forms in which they are likely to come back.
-func (s *secrets) find(text string, minLevel secrecy) (found []string) {
+// find returns the places of the secrets in text, also in the forms in which they are likely to come back.
+func (s *secrets) find(text string, minLevel secrecy) []span {
 	if s == nil { // The plan was not made by Load.
 		return nil
 	}
 	s.mutex.RLock()
 	defer s.mutex.RUnlock()
-	for secret, level := range s.levels {
-		if level >= minLevel && len(secret) < 2*len(text) && holdsPort(secret) {
-			// It was sent with a port filled in.
-			if atAnyPort, err := regexp.Compile(strings.ReplaceAll(regexp.QuoteMeta(secret), weburl.PortPlaceholder, `\d+`)); err == nil {
-				found = append(found, atAnyPort.FindAllString(text, -1)...)
-			}
-		}
-		trimmed := strings.TrimSpace(secret)
-		if level < minLevel || len(secret) < minSecret || len(trimmed) > len(text) {
+	found := s.forms.find(text, minLevel)
+	for _, secret := range s.withPort {
+		before, after, _ := strings.Cut(secret, weburl.PortPlaceholder)
+		after, _, _ = strings.Cut(after, weburl.PortPlaceholder)
+		if !strings.Contains(text, before) || !strings.Contains(text, after) || s.levels[secret] < minLevel {
 			continue
 		}
-		quoted := strconv.Quote(secret)
-		for _, form := range []string{secret, trimmed, quoted[1 : len(quoted)-1], url.QueryEscape(secret), weburl.Escape(secret)} {
-			if len(form) >= minSecret && strings.Contains(text, form) {
-				found = append(found, form)
+		if atAnyPort, err := regexp.Compile(strings.ReplaceAll(regexp.QuoteMeta(secret), weburl.PortPlaceholder, `\d+`)); err == nil {
+			for _, at := range atAnyPort.FindAllStringIndex(text, -1) {
+				found = append(found, span{at[0], at[1]})
 			}
 		}
 	}

@@ -13,21 +13,26 @@ type flow int
 
 const (
 	notSent flow = iota
+	// intoRequest is for the parts of a request that are shown, such as its URL.
+	intoRequest
 	intoPublicHeader
 	intoHeaders
 	intoBodyOrEnv
 )
 
-var attributeFlows = map[string]flow{"headers": intoHeaders, "body": intoBodyOrEnv, "env": intoBodyOrEnv}
+var attributeFlows = map[string]flow{
+	"url": intoRequest, "urls": intoRequest, "assets": intoRequest, "expect_body": intoRequest, "ready": intoRequest, "status_url": intoRequest,
+	"headers": intoHeaders, "body": intoBodyOrEnv, "env": intoBodyOrEnv,
+}
 
-func isSecretAttribute(name string) bool { return attributeFlows[name] != notSent }
+func isSecretAttribute(name string) bool { return attributeFlows[name] > intoRequest }
 
 // isPublicHeader reports whether a header is a standard one that holds no credential.
 var isPublicHeader = regexp.MustCompile(`(?i)^(accept(-charset|-encoding|-language)?|cache-control|connection|` +
 	`content-(encoding|language|length|type)|expect|host|keep-alive|origin|pragma|range|te|upgrade|user-agent)$`).MatchString
 
 // isSecret reports whether errors leave the expression's values out.
-func (e *expression) isSecret() bool { return e.sensitive || e.flow != notSent }
+func (e *expression) isSecret() bool { return e.sensitive || e.flow > intoRequest }
 
 // inPublicHeaders returns the places of the names that stand in the value of a key such as Host.
 func inPublicHeaders(syntax hclsyntax.Expression) map[hcl.Range]bool {
@@ -59,6 +64,7 @@ func literalKey(syntax hclsyntax.Expression) string {
 
 // traceSecrets gives each local and variable its flow.
 func (d *decoder) traceSecrets() {
+	d.trace(d.file.attributes["base_url"], intoRequest)
 	for _, b := range slices.Concat(d.file.children["target"], d.file.children["server"]) {
 		for _, e := range b.ordered {
 			d.trace(e, attributeFlows[e.name])

@@ -32,6 +32,8 @@ type OldSide struct {
 	// Borrow brings a file that Copy lacks from WorkTree, if it can. It reports whether
 	// the file in Copy came from there, now or earlier.
 	Borrow func(name string) bool
+	// IsNew, if set, reports whether a file in Copy was added after the revision. One that git ignores was not.
+	IsNew func(name string) bool
 }
 
 // LoadSides is like Load, but gives each cell an old and a new side. Most
@@ -219,6 +221,17 @@ func (t *oldTree) locate(path string) string {
 		}
 	}
 	return path
+}
+
+// isNew reports whether a file that locate found is no part of the revision, and must not be listed as one.
+func (t *oldTree) isNew(path string) bool {
+	if t == nil || t.IsNew == nil {
+		return false
+	}
+	return slices.ContainsFunc([]string{path, resolve(path)}, func(path string) bool {
+		name, ok := below(t.Copy, path)
+		return ok && t.IsNew(name)
+	})
 }
 
 // borrowedWarning names what the old side is made of, or runs, though the revision lacks it.

@@ -23,7 +23,10 @@ const (
 	maxDifferences  = 30
 	maxDiffLines    = 40
 	maxDiffLineSize = 300
-	maxOtherFiles   = 20
+	// maxDiffSize is the size of the longest text whose lines are compared.
+	maxDiffSize   = 1_000_000
+	maxDiffURLs   = 20_000
+	maxOtherFiles = 20
 )
 
 // differ collects what differs between the sides, each difference once.
@@ -36,22 +39,32 @@ type differ struct {
 	seen    map[string]bool
 	targets map[[2]*Target]bool
 	servers map[[2]*Server]bool
+	// lists holds the pairs of long URL lists, which many targets may share.
+	lists map[[2]*string]bool
 }
 
 func newDiffer(oldPlan, newPlan *Plan) *differ {
 	return &differ{
 		secrets: newPlan.secrets, oldDisguised: sync.OnceValue(oldPlan.disguisedCells), newDisguised: sync.OnceValue(newPlan.disguisedCells),
-		seen: map[string]bool{}, targets: map[[2]*Target]bool{}, servers: map[[2]*Server]bool{},
+		seen: map[string]bool{}, targets: map[[2]*Target]bool{}, servers: map[[2]*Server]bool{}, lists: map[[2]*string]bool{},
 	}
 }
 
 func (d *differ) target(name string, before, after *Target) {
-	if d.targets[[2]*Target{before, after}] {
+	if len(d.found) > maxDifferences || d.targets[[2]*Target{before, after}] {
 		return
 	}
 	d.targets[[2]*Target{before, after}] = true
 	name = "target " + name
-	d.text(name, targetText(before), targetText(after))
+	oldShown, newShown := *before, *after
+	if len(before.URLs)+len(after.URLs) > maxDiffURLs {
+		if lists := [2]*string{&before.URLs[0], &after.URLs[0]}; !d.lists[lists] {
+			d.lists[lists] = true
+			d.hidden("urls of "+name, !slices.Equal(before.URLs, after.URLs))
+		}
+		oldShown.URLs, newShown.URLs = nil, nil
+	}
+	d.text(name, targetText(&oldShown), targetText(&newShown))
 	for _, header := range after.Headers {
 		if i := slices.IndexFunc(before.Headers, func(h Header) bool { return h.Name == header.Name }); i >= 0 {
 			d.hidden("header "+header.Name+" of "+name, before.Headers[i].Value != header.Value)
@@ -132,10 +145,10 @@ func keysOfBoth(a, b map[string]string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b)))))
 }
 
-// canShow reports whether a file is text, and does not look like a key or a list of passwords.
+// canShow reports whether a file is text of a fair size, and does not look like a key or a list of passwords.
 func canShow(name, content string) bool {
 	name = filepath.Base(name)
-	return utf8.ValidString(content) && !strings.Contains(content, "\x00") && !strings.Contains(content, "PRIVATE KEY") &&
+	return len(content) <= maxDiffSize && utf8.ValidString(content) && !strings.Contains(content, "\x00") && !strings.Contains(content, "PRIVATE KEY") &&
 		filepath.Ext(name) != ".env" && !weburl.IsCredential(name, "")
 }
 
@@ -183,6 +196,10 @@ func (d *differ) lines(name, before, after string) {
 	if len(d.found) > maxDifferences {
 		return
 	}
+	if max(len(before), len(after)) > maxDiffSize {
+		d.add(TextDiff{Name: name})
+		return
+	}
 	before, after = d.hide(before), d.hide(after)
 	diff := TextDiff{Name: name}
 	add := func(side string, number *int, lines string) {
@@ -226,7 +243,7 @@ func (d *differ) add(diff TextDiff) {
 var writtenCredential = regexp.MustCompile(`(?i)(\bBearer +|\bBasic +|(?:password|passwd|secret|token|api[-_]?key)["']?(?: *[=:] *| +)["']?)[\w+/.~!#%&*@^-][^\s"';,]{3,}`)
 
 func (d *differ) hide(text string) string {
-	text = writtenCredential.ReplaceAllString(d.secrets.redact(text, suspectText), "${1}"+hiddenText)
+	text = writtenCredential.ReplaceAllString(d.secrets.redact(text, sentText), "${1}"+hiddenText)
 	return strings.ReplaceAll(text, serverDirPlaceholder, serverDirName)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"benchmatrix/internal/hclsafe"
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/weburl"
 )
 
 const masked = "***"
@@ -35,7 +36,8 @@ func (d *decoder) newSnippets(s source) *snippets {
 	q.hidden = make([]bool, len(q.tokens))
 	var kind, label string
 	var depth, valueDepth int
-	inValue, hide := false, false
+	// unknown says that the attribute is hidden only because nothing says what it is.
+	inValue, hide, unknown := false, false, false
 	for i, token := range q.tokens {
 		switch token.Type {
 		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen:
@@ -49,20 +51,23 @@ func (d *decoder) newSnippets(s source) *snippets {
 			name := string(token.Bytes)
 			switch {
 			case inValue:
-				hide = hide || isSecretAttribute(name) && q.typeAt(i+1) == hclsyntax.TokenEqual
+				if isSecretAttribute(name) && q.typeAt(i+1) == hclsyntax.TokenEqual {
+					hide, unknown = true, false
+				}
 			case q.opensBlock(i) && depth == 0:
 				kind, label, hide = name, string(q.tokens[min(i+2, len(q.tokens)-1)].Bytes), false
 			case q.opensBlock(i):
 				hide = false
 			default:
 				inValue, valueDepth, hide = true, depth, q.mayBeSecret(kind, label, name, depth)
+				unknown = !q.holdsValues && kind != "variable" && kind != "locals" && !weburl.IsCredential(name, "") && !isSecretAttribute(hclsafe.Nearest(name, attributeNames))
 				continue
 			}
 		default:
 			// What starts no attribute and no block may be a header that lost its braces.
 			hide = hide || !inValue && (q.typeAt(i-1) == hclsyntax.TokenNewline || i == 0)
 		}
-		q.hidden[i] = hide && q.isLiteral(i)
+		q.hidden[i] = hide && q.isLiteral(i) && !q.namesSource(i) && (!inValue || !unknown || !isHarmless(string(token.Bytes)))
 	}
 	return q
 }
@@ -106,6 +111,12 @@ func (q *snippets) isSecretVariable(name string) bool {
 		return true
 	}
 	return v.isSecret() || !q.problems.secretsKnown && v.attributes["sensitive"] != nil
+}
+
+// namesSource reports whether a token is the name in a call such as env("NAME"), which says where a secret is, not what.
+func (q *snippets) namesSource(i int) bool {
+	return q.typeAt(i-1) == hclsyntax.TokenOQuote && q.typeAt(i-2) == hclsyntax.TokenOParen && q.typeAt(i-3) == hclsyntax.TokenIdent &&
+		slices.Contains([]string{"env", "file", "templatefile"}, string(q.tokens[i-3].Bytes))
 }
 
 // isLiteral reports whether a token may be part of a value. An object's keys and

@@ -57,7 +57,7 @@ func (b *targetBlock) forCell(s *scope) *Target {
 			t.ExpectStatus = append(t.ExpectStatus, status.statusCode())
 		}
 		t.Headers = s.get(b.block, "headers").headers(t.Body)
-		s.secrets.add(t.Body, sentText)
+		s.secrets.addSent(t.Body)
 		b.checkContradictions(s, t)
 		b.notePort(s, t)
 		return t
@@ -90,27 +90,6 @@ func (b *targetBlock) readURLs(s *scope) targetURLs {
 	p.assets = assets.urls(base)
 	p.builtIn = slices.ContainsFunc(p.urls, func(url string) bool { return strings.HasPrefix(url, "/") })
 	return p
-}
-
-// urls takes a list, or text with one URL on each line.
-func (v value) urls(base weburl.URL) []string {
-	var urls []string
-	for _, element := range v.list() {
-		for line := range strings.Lines(element.transientText()) {
-			text, ok := hclsafe.Entry(line)
-			if !ok {
-				continue
-			}
-			a, err := v.scope.parseURL(text)
-			if err != nil {
-				element.fail("URL number %s of %s is not valid: %v.", human.Count(len(urls)+1), v.from.name, err)
-			}
-			if urls = append(urls, base.Join(a)); err != nil || !v.scope.keep(16+len(urls[len(urls)-1]), v.at) {
-				return urls
-			}
-		}
-	}
-	return urls
 }
 
 func (v value) method() string {

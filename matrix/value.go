@@ -49,7 +49,7 @@ func (v value) with(marked cty.Value) value {
 	v.sensitive = v.sensitive || marked.IsMarked()
 	v.cty, _ = marked.Unmark()
 	if v.sensitive {
-		v.scope.secrets.addValue(v.cty, false)
+		eachText(v.cty, false, func(text string) { v.scope.secrets.add(text, secretInput) })
 	}
 	return v
 }

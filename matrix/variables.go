@@ -15,6 +15,7 @@ import (
 
 	"benchmatrix/internal/hclsafe"
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/weburl"
 )
 
 // VariablePrefix starts the name of an environment variable that sets a variable of the file.
@@ -31,7 +32,7 @@ type variable struct {
 }
 
 // isSecret reports whether the variable's value is left out of errors and of run.json.
-func (v *variable) isSecret() bool { return v.sensitive || v.flow != notSent }
+func (v *variable) isSecret() bool { return v.sensitive || v.flow > intoRequest }
 
 // setVariables applies the sources of values, weakest first.
 func (d *decoder) setVariables(*Plan) {
@@ -74,7 +75,12 @@ func (d *decoder) finishVariables() {
 			continue
 		}
 		if v.sensitive || v.flow >= intoHeaders {
-			d.secrets.addValue(v.value, !v.sensitive && v.flow == intoHeaders)
+			eachText(v.value, !v.sensitive && v.flow == intoHeaders, func(text string) {
+				if v.sensitive || !isHarmless(text) || weburl.IsCredential(name, text) {
+					d.secrets.addInput(text, secretInput)
+					d.keep(secretSize+8*min(len(text), maxEncoded), v.at)
+				}
+			})
 		}
 		if v.sensitive && d.disguised {
 			v.value = disguise(v.value)
@@ -148,19 +154,19 @@ func (d *decoder) applyVarFile(path string) {
 			d.fail(attribute.Expr.Range(), "Invalid value", "Text needs quotes, and a value here cannot use other names.")
 			continue
 		}
-		given, diags := d.evaluateConstant(attribute.Expr)
+		given, diags := d.evaluateConstant(attribute.Expr, v)
 		if d.add(withoutValues(diags, true)); !diags.HasErrors() {
 			d.set(v, given, attribute.Expr.Range())
 		}
 	}
 }
 
-func (d *decoder) evaluateConstant(syntax hclsyntax.Expression) (cty.Value, hcl.Diagnostics) {
+func (d *decoder) evaluateConstant(syntax hclsyntax.Expression, into *variable) (cty.Value, hcl.Diagnostics) {
 	compiled, diags := d.evaluator.Compile(syntax)
 	if diags.HasErrors() {
 		return cty.DynamicVal, diags
 	}
-	defer d.evaluator.TakeEnvValues()
+	defer d.noteEnvValues(into.flow)
 	return d.evaluator.EvaluateAndKeep(compiled, nil, hclsafe.Text)
 }
 
@@ -189,7 +195,7 @@ func (d *decoder) setFromText(v *variable, text, origin string) {
 	syntax, diags := hclsafe.ParseExpression(trimmed, origin)
 	given := cty.DynamicVal
 	if !diags.HasErrors() {
-		given, diags = d.evaluateConstant(syntax)
+		given, diags = d.evaluateConstant(syntax, v)
 	}
 	switch {
 	case !diags.HasErrors():
@@ -284,7 +290,7 @@ func (d *decoder) describeVariables(plan *Plan) {
 	for _, name := range slices.Sorted(maps.Keys(d.variables)) {
 		v, shown := d.variables[name], hiddenText
 		if !v.isSecret() {
-			shown = d.secrets.redactPasswords(literalText(v.value))
+			shown = d.secrets.redactVariable(literalText(v.value))
 		}
 		if plan.Variables[name] = shown; v.isSecret() || shown != literalText(v.value) {
 			plan.SecretVariables = append(plan.SecretVariables, name)

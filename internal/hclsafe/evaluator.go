@@ -35,10 +35,13 @@ const (
 type Evaluator struct {
 	// Locate says where to read the file that has an absolute path. By default that is the path itself.
 	Locate func(path string) string
+	// Unlisted reports whether fileset leaves out a file in a folder that Locate gave. By default it leaves out none.
+	Unlisted func(path string) bool
 
 	dir       string
 	functions [2]map[string]function.Function
 	files     map[fileKey]cty.Value
+	filesets  map[filesetKey]cty.Value
 	templates map[fileKey]hcl.Expression
 	hashes    map[string][sha256.Size]byte
 
@@ -46,21 +49,25 @@ type Evaluator struct {
 	ctx context.Context
 	// kept is the bytes that stay in use, and temporary those in use until Release.
 	kept, temporary int
+	maxMemory       int
 	keptTexts       map[*byte]int
 	// stopped is set once a limit is passed, which try() must not hide.
 	stopped hcl.Diagnostics
 	// textLength is that of the template being built.
 	textLength    int
 	templateDepth int
-	// envValues are the results of env() since TakeEnvValues, by name.
-	envValues map[string]string
+	// envValues maps each text from the environment to its variable's name, and
+	// newEnvValues those since TakeEnvValues.
+	envValues, newEnvValues map[string]string
 }
 
 // NewEvaluator returns an evaluator that finds files relative to dir. ctx is that of Watch.
 func NewEvaluator(ctx context.Context, dir string) *Evaluator {
 	e := &Evaluator{
-		Locate: func(path string) string { return path },
-		ctx:    ctx, dir: dir, files: map[fileKey]cty.Value{}, templates: map[fileKey]hcl.Expression{},
+		Locate:   func(path string) string { return path },
+		Unlisted: func(string) bool { return false },
+		filesets: map[filesetKey]cty.Value{}, newEnvValues: map[string]string{}, maxMemory: maxMemory,
+		ctx: ctx, dir: dir, files: map[fileKey]cty.Value{}, templates: map[fileKey]hcl.Expression{},
 		keptTexts: map[*byte]int{}, envValues: map[string]string{}, hashes: map[string][sha256.Size]byte{},
 	}
 	e.functions[Text], e.functions[Exact] = e.library(Text), e.library(Exact)
@@ -70,12 +77,6 @@ func NewEvaluator(ctx context.Context, dir string) *Evaluator {
 // Restart gives the evaluator the full limits again, under another Watch.
 func (e *Evaluator) Restart(ctx context.Context) {
 	e.ctx, e.kept, e.temporary, e.stopped = ctx, 0, 0, nil
-}
-
-// TakeEnvValues returns what env() has read from the environment since the last call, by name.
-func (e *Evaluator) TakeEnvValues() map[string]string {
-	defer clear(e.envValues)
-	return maps.Clone(e.envValues)
 }
 
 // Functions returns the names of the functions, in order.

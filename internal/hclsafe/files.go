@@ -3,7 +3,9 @@ package hclsafe
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -36,7 +38,8 @@ func (e *Evaluator) Path(path string) string {
 	return filepath.Join(e.dir, path)
 }
 
-// Hashes returns the SHA-256 of each file that has been read, by its absolute path.
+// Hashes returns the SHA-256 of each file that has been read, by its absolute path, and of
+// the names that each fileset found, by its absolute pattern.
 func (e *Evaluator) Hashes() map[string][sha256.Size]byte { return e.hashes }
 
 // Read returns a file as the file function does in Text mode.
@@ -66,6 +69,23 @@ func (e *Evaluator) file(path string, mode Mode) (cty.Value, error) {
 	e.files[key] = exactValue(string(data))
 	e.kept += e.Unshared(e.files[key].AsString())
 	return e.files[key], nil
+}
+
+// FindEntry returns a file that has been read and its line, from 1, which holds one of Entries. The line is 0 if none does.
+func (e *Evaluator) FindEntry(entry string) (path string, line int) {
+	for _, path := range slices.Sorted(maps.Keys(e.hashes)) {
+		file, ok := e.files[fileKey{path, Text}]
+		if !ok {
+			continue
+		}
+		number := 0
+		for text := range strings.Lines(Bytes(file.AsString())) {
+			if number++; strings.Contains(text, entry) && slices.Contains(slices.Collect(Entries(text)), entry) {
+				return strings.TrimPrefix(path, e.dir+"/"), number
+			}
+		}
+	}
+	return "", 0
 }
 
 func isEscape(r rune) bool { return escapeBase <= r && r <= escapeBase+0xFF }
@@ -145,6 +165,7 @@ func (e *Evaluator) template(path string, mode Mode) (hcl.Expression, error) {
 		text = string(data)
 	}
 	e.hashes[key.path] = sha256.Sum256([]byte(text))
+	e.kept += len(text) + tokenSize*countTokens([]byte(text))
 	parsed, diags := parseTemplate(text, path)
 	if diags.HasErrors() {
 		return nil, templateError(diags)

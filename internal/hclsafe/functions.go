@@ -3,11 +3,11 @@ package hclsafe
 import (
 	"encoding/base64"
 	"errors"
-	"fmt"
+	"iter"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/hashicorp/hcl/v2/ext/tryfunc"
 	"github.com/zclconf/go-cty/cty"
@@ -56,19 +56,20 @@ var standardFunctions = map[string]function.Function{
 func (e *Evaluator) library(mode Mode) map[string]function.Function {
 	library := map[string]function.Function{
 		"try": tryfunc.TryFunc, "can": tryfunc.CanFunc,
-		"file":         bounded("file", textFunc(cty.String, func(path string) (cty.Value, error) { return e.file(path, mode) })),
-		"templatefile": bounded("templatefile", e.templateFunc(mode)),
-		"env":          bounded("env", e.envFunc()),
+		"file":         e.bounded("file", textFunc(cty.String, func(path string) (cty.Value, error) { return e.file(path, mode) })),
+		"templatefile": e.bounded("templatefile", e.templateFunc(mode)),
+		"fileset":      e.bounded("fileset", e.filesetFunc()),
+		"env":          e.bounded("env", e.envFunc()),
 	}
 	for name, standard := range standardFunctions {
-		library[name] = bounded(name, standard)
+		library[name] = e.bounded(name, standard)
 	}
 	return library
 }
 
 // bounded makes a function refuse a result past the limits before it builds it,
 // and keeps stack traces and sensitive arguments out of its errors.
-func bounded(name string, inner function.Function) function.Function {
+func (e *Evaluator) bounded(name string, inner function.Function) function.Function {
 	allowAll := func(p *function.Parameter) {
 		p.AllowMarked, p.AllowUnknown, p.AllowDynamicType = true, true, true
 	}
@@ -91,6 +92,7 @@ func bounded(name string, inner function.Function) function.Function {
 		result, err := inner.Call(args)
 		switch _, panicked := errors.AsType[function.PanicError](err); {
 		case err == nil:
+			e.followEnvValue(name, args, result)
 			return result.WithMarks(marks), nil
 		case panicked:
 			return cty.NilVal, errors.New("there is no result for these arguments")
@@ -141,18 +143,26 @@ func textTest(test func(text, part string) bool) function.Function {
 	})
 }
 
-// Entry trims one line of a list, and reports false if it is blank or a comment.
-func Entry(line string) (string, bool) {
-	line = strings.TrimSpace(line)
-	return line, line != "" && line[0] != '#'
+// Entries yields the trimmed lines of a list, without blank ones and comments. A byte order mark
+// also ends a line: it stands where one file was joined to another.
+func Entries(text string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for line := range strings.Lines(text) {
+			// The second spelling is that of a mark in a file that was read as Windows-1252.
+			for entry := range strings.SplitSeq(strings.ReplaceAll(line, "ï»¿", "\uFEFF"), "\uFEFF") {
+				entry = strings.TrimFunc(entry, func(r rune) bool { return unicode.IsSpace(r) || r == '\u200B' })
+				if entry != "" && entry[0] != '#' && !yield(entry) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func lines(text string) (cty.Value, error) {
 	var entries []cty.Value
-	for line := range strings.Lines(text) {
-		if entry, ok := Entry(line); ok {
-			entries = append(entries, cty.StringVal(entry))
-		}
+	for entry := range Entries(text) {
+		entries = append(entries, cty.StringVal(entry))
 	}
 	return listOf(cty.String, entries), nil
 }
@@ -162,28 +172,6 @@ func listOf(kind cty.Type, elements []cty.Value) cty.Value {
 		return cty.ListValEmpty(kind)
 	}
 	return cty.ListVal(elements)
-}
-
-func (e *Evaluator) envFunc() function.Function {
-	return function.New(&function.Spec{
-		Params:   []function.Parameter{{Name: "name", Type: cty.String}},
-		VarParam: &function.Parameter{Name: "fallback", Type: cty.String, AllowNull: true, AllowDynamicType: true},
-		Type:     function.StaticReturnType(cty.String),
-		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-			name := args[0].AsString()
-			switch value, set := os.LookupEnv(name); {
-			case len(args) > 2:
-				return cty.NilVal, errors.New("it takes a name and at most one fallback")
-			case set:
-				e.envValues[name] = value
-				return exactValue(value), nil
-			case len(args) == 2:
-				return args[1], nil
-			default:
-				return cty.NilVal, fmt.Errorf("the environment variable %s is not set; set it, or give a fallback as the second argument", name)
-			}
-		},
-	})
 }
 
 // lengthFunc also takes text and objects, which cty's does not.

@@ -79,7 +79,7 @@ func growth(name string, args []cty.Value, size float64) float64 {
 	case "split":
 		return count(1, text(0)) * elementSize
 	case "lines":
-		return (count(0, "\n") + count(0, "\r") - count(0, "\r\n")) * elementSize
+		return (count(0, "\n") + count(0, "\r") - count(0, "\r\n") + count(0, "\uFEFF") + count(0, "ï»¿")) * elementSize
 	case "csvdecode", "jsondecode":
 		return (count(0, ",") + count(0, "\n") + count(0, "\r") + count(0, "[") + count(0, "{")) * 2 * elementSize
 	case "jsonencode", "urlencode", "formatdate":

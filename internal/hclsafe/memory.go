@@ -13,6 +13,9 @@ import (
 	"benchmatrix/internal/human"
 )
 
+// tokenSize is about the bytes that a parsed file takes for each word or symbol.
+const tokenSize = 128
+
 // elementSize is about the bytes that cty takes for one element of a collection.
 const elementSize = 128
 
@@ -20,10 +23,11 @@ const elementSize = 128
 // the copies that a function makes. These limits keep it under 1 GB, or under
 // the 200 MB that the Go runtime leaves of a "ulimit -v" of 2 GB.
 var (
-	maxMemory    = memoryLimit(256<<20, 80<<20)
-	maxValueSize = memoryLimit(128_000_000, 24_000_000)
-	maxFileSize  = int64(memoryLimit(32_000_000, 8_000_000))
-	maxTokens    = memoryLimit(1_000_000, 200_000)
+	maxMemory       = memoryLimit(256<<20, 80<<20)
+	maxSharedMemory = memoryLimit(256<<20, 40<<20)
+	maxValueSize    = memoryLimit(128_000_000, 24_000_000)
+	maxFileSize     = int64(memoryLimit(32_000_000, 8_000_000))
+	maxTokens       = memoryLimit(1_000_000, 200_000)
 )
 
 func memoryLimit(usual, capped int) int {
@@ -37,10 +41,14 @@ func memoryLimit(usual, capped int) int {
 var (
 	errMemory = fmt.Errorf("the evaluation would pass the memory limit: a value may have %s elements or %s of text, and all values together %s",
 		human.Count(maxValueSize/elementSize), human.Bytes(maxValueSize), human.Count(maxMemory>>20)+" MB")
-	errDepth  = errors.New("the value is nested deeper than the limit of 200 levels")
-	errNumber = errors.New("the number is out of range: the limit is 400 digits and a size between 1e-308 and 1e308, and a division by zero has no result")
-	errMixed  = errors.New("a collection of mixed types is past the limit of 2,000 elements")
+	errSharedMemory = fmt.Errorf("the evaluation would pass the memory limit: under this ulimit -v, each side of a comparison may take %d MB. Raise it to 3 GiB, or split the file", maxSharedMemory>>20)
+	errDepth        = errors.New("the value is nested deeper than the limit of 200 levels")
+	errNumber       = errors.New("the number is out of range: the limit is 400 digits and a size between 1e-308 and 1e308, and a division by zero has no result")
+	errMixed        = errors.New("a collection of mixed types is past the limit of 2,000 elements")
 )
+
+// ShareMemory leaves room for a second evaluator, where the address space is too small for two.
+func (e *Evaluator) ShareMemory() { e.maxMemory = maxSharedMemory }
 
 // Keep counts bytes that the caller holds on to, and returns an error past any limit.
 func (e *Evaluator) Keep(bytes int, at hcl.Range) hcl.Diagnostics {
@@ -48,6 +56,8 @@ func (e *Evaluator) Keep(bytes int, at hcl.Range) hcl.Diagnostics {
 	case e.stopped != nil:
 	case e.kept+e.temporary > maxMemory:
 		e.stopped = limitError(errMemory, at)
+	case e.kept+e.temporary > e.maxMemory:
+		e.stopped = limitError(errSharedMemory, at)
 	case e.ctx.Err() != nil:
 		e.stopped = limitError(errTime, at)
 	}

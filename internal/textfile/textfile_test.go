@@ -43,3 +43,11 @@ func TestReadFileWaitsForASlowPipe(t *testing.T) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
+
+func TestDecodeStrictMakesNoGuess(t *testing.T) {
+	for _, data := range []string{"\xcf\xf0\xe8\xe2\xe5\xf2", "\uFEFFcaf\xe9", "a\x00b\x00", "\xff\xfe\x00\xd8a\x00", "\xff\xfe\x00\x00a\x00\x00\x00"} {
+		if got, err := DecodeStrict([]byte(data)); err == nil {
+			t.Errorf("%q is read as %q", data, got)
+		}
+	}
+}

@@ -3,7 +3,7 @@ package weburl
 import "regexp"
 
 var (
-	credentialName  = regexp.MustCompile(`(?i)auth|cookie|token|key|secret|passw|credential|session|signature|jwt|[cx]srf|bearer`)
+	credentialName  = regexp.MustCompile(`(?i)auth|cookie|token|key|secret|passw|credential|session|signature|jwt|[cx]srf|bearer|(^|[_-])(pw|pass|pin|otp)($|[_-])|[_-]pwd`)
 	credentialValue = regexp.MustCompile(`(?i)^(bearer|basic) |://[^/]*@`)
 )
 
