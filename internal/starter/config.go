@@ -50,6 +50,8 @@ type config struct {
 	Path, Main string
 	// Sources maps the name by which each file is included to its path.
 	Sources map[string]string
+	// Wildcards are the includes that files created later may match.
+	Wildcards []wildcard
 	// Addresses are the spellings of the address that is measured.
 	Addresses []string
 	Host      string

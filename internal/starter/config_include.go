@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
 )
 
 // installedFolders are where packages keep the configuration, each before any that holds it.
@@ -49,6 +51,7 @@ func (c *config) include(d *directive, name, root string, optional bool, parse p
 	if err != nil || len(paths) == 0 && !optional {
 		return nil, d.errorf("there is no file %s to include. Put it there, or correct the line", pattern)
 	}
+	c.addWildcard(matchedName(name, pattern), pattern)
 	for _, path := range paths {
 		// Unlike Go's, the servers' wildcards leave out hidden files.
 		if strings.HasPrefix(filepath.Base(path), ".") && !strings.HasPrefix(filepath.Base(pattern), ".") {
@@ -61,6 +64,38 @@ func (c *config) include(d *directive, name, root string, optional bool, parse p
 		all = append(all, included...)
 	}
 	return all, nil
+}
+
+// wildcard is a call of fileset that finds the files of an include at each run.
+type wildcard struct {
+	// Prefix starts the name by which each file is included.
+	Prefix, Dir, Pattern string
+	// Hidden says that files which start with a dot count too.
+	Hidden bool
+}
+
+// addWildcard does nothing for a name without one. path is where the name leads.
+func (c *config) addWildcard(name, path string) {
+	parts := strings.Split(name, "/")
+	first := slices.IndexFunc(parts, isPattern)
+	if first < 0 || slices.Contains(parts[first:], "..") {
+		return
+	}
+	pattern := strings.Join(parts[first:], "/")
+	w := wildcard{
+		Prefix: strings.TrimSuffix(name, pattern), Dir: fromHere(filepath.Clean(strings.TrimSuffix(path, pattern))),
+		Pattern: strings.NewReplacer("{", `\{`, "}", `\}`).Replace(pattern),
+		Hidden:  pattern == "**" || strings.Contains("/"+pattern, "/."),
+	}
+	if !slices.Contains(c.Wildcards, w) {
+		c.Wildcards = append(c.Wildcards, w)
+	}
+}
+
+// finds reports whether the wildcard gives a name the file at path.
+func (w wildcard) finds(name, path string) bool {
+	rest, ok := strings.CutPrefix(name, w.Prefix)
+	return ok && path == filepath.Join(w.Dir, rest) && doublestar.MatchUnvalidated(w.Pattern, rest) && (w.Hidden || !strings.Contains("/"+rest, "/."))
 }
 
 // matchedName fills the wildcards of an include's name from a path that it matched.
@@ -81,6 +116,7 @@ func (c *config) includeFile(d *directive, name, path string, parse parser) (all
 		path = c.ownCopy(target)
 	}
 	if entries, err := os.ReadDir(path); err == nil {
+		c.addWildcard(name+"/**", path+"/**")
 		for _, entry := range entries {
 			included, err := c.includeFile(d, name+"/"+entry.Name(), filepath.Join(path, entry.Name()), parse)
 			if err != nil {
@@ -94,7 +130,9 @@ func (c *config) includeFile(d *directive, name, path string, parse parser) (all
 	if slices.Contains(c.reading, path) {
 		return nil, d.errorf("%s includes itself", path)
 	}
-	c.Sources[name] = path
+	if name == c.Main || !slices.ContainsFunc(c.Wildcards, func(w wildcard) bool { return w.finds(name, path) }) {
+		c.Sources[name] = path
+	}
 	text, err := readText(path)
 	if err != nil {
 		return nil, d.errorf("%v", err)

@@ -2,6 +2,7 @@ package starter
 
 import (
 	"bytes"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -161,6 +162,25 @@ func TestRefusalsNameTheLine(t *testing.T) {
 		inFolder(t, "main", text)
 		if _, _, err := FromConfig("main"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\ngives %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestAWildcardFindsFilesCreatedLater(t *testing.T) {
+	for main, want := range map[string][]string{
+		"server { include conf.d/*.conf; }":                         {"conf.d/new.conf"},
+		"server { include /etc/nginx/conf.d/*; }":                   {"etc/nginx/conf.d/new.conf"},
+		apacheStart + "ServerRoot .\nIncludeOptional conf.d/*.conf": {"conf.d/new.conf"},
+		apacheStart + "ServerRoot .\nInclude conf.d":                {"conf.d/.hidden.conf", "conf.d/new.conf"},
+	} {
+		inFolder(t, "main", main, "conf.d/old.conf", "")
+		wrap(t)
+		testbed.Must(t, os.Rename("conf.d/old.conf", "conf.d/new.conf"))
+		testbed.Must(t, os.WriteFile("conf.d/.hidden.conf", nil, 0o644))
+		_, server := instance(t)
+		got := slices.DeleteFunc(slices.Sorted(maps.Keys(server.Files)), func(name string) bool { return !strings.Contains(name, "conf.d") })
+		if !slices.Equal(got, want) {
+			t.Errorf("%s\ngives %q, want %q", main, got, want)
 		}
 	}
 }
