@@ -60,7 +60,7 @@ func diagnosed(t *testing.T, p oneCell) row {
 // wantRoot checks the first cause, which is "" for none.
 func (r row) wantRoot(cause string, note ...string) row {
 	r.t.Helper()
-	if first, _, _ := strings.Cut(r.text("cause"), " "); first != cause {
+	if first, _, _ := strings.Cut(r.causes(cause), " "); first != cause {
 		r.t.Errorf("the first cause is %q, want %q: %v", first, cause, r.values)
 	}
 	return r.wantNote(note...)
@@ -109,7 +109,10 @@ func TestHealthyServersHaveNoCause(t *testing.T) {
 	diagnosed(t, oneCell{url: apache.URL + "/slow", load: lasting("1200ms", 10, false)}).wantRoot("")
 
 	nginx := quietNginx(t, testbed.NginxOptions{})
-	r := diagnosed(t, oneCell{url: nginx.URL + "/page", load: lasting("1s", 300, true) + `think = "200ms"`}).wantRoot("").want("note=")
+	r := diagnosed(t, oneCell{url: nginx.URL + "/page", load: lasting("1s", 300, true) + `think = "200ms"`}).wantRoot("")
+	if r.matches("cause=") {
+		r.want("note=")
+	}
 	if cpu := r.number("server_cpu_pct"); cpu <= 0 || cpu > 50 {
 		t.Errorf("server_cpu_pct = %v", cpu)
 	}
@@ -141,6 +144,12 @@ func TestApacheMeetsItsProcessLimit(t *testing.T) {
 	rows, _ := w.diagnose(oneCell{url: apache.URL + "/slow", load: lasting("1500ms", 60, false)})
 	rows[0].want("cause=server_nproc").wantNote("11 workers", "the limit is 12", "LimitNPROC=")
 	w.run("plan", "bench.hcl").wantStatus(0).wantStderr("more workers than Apache can start", "limited to 12")
+	// The client's threads count too if it has the same user.
+	same := newWorkspace(t, nil)
+	must(t, os.Chmod(same.dir, 0o777))
+	same.wrap = asUser(t, ownUser())
+	rows, _ = same.diagnose(oneCell{url: apache.URL + "/slow", load: lasting("1500ms", 60, false)})
+	rows[0].wantRoot("server_nproc", "were benchmatrix's own")
 	// The same limit does no harm to a load that fits under it.
 	diagnosed(t, oneCell{url: apache.URL + "/slow", load: lasting("1s", 5, true)}).wantRoot("")
 }
@@ -266,7 +275,7 @@ func wantSaturated(t *testing.T, w workspace, p oneCell, side string, note ...st
 		case cpu > 90.5:
 			rows[0].wantRoot(side+"_cpu", note...)
 			return
-		case cpu < 89.5 && strings.Contains(rows[0].text("cause"), side+"_cpu"):
+		case cpu < 89.5 && strings.Contains(rows[0].causes(""), side+"_cpu"):
 			t.Fatalf("saturated at %v%%: %v", cpu, rows[0].values)
 		}
 	}

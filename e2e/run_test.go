@@ -269,11 +269,26 @@ func (r row) wantNote(parts ...string) row {
 func (r row) matches(pairs ...string) bool {
 	r.t.Helper()
 	for _, pair := range pairs {
-		if column, value, _ := strings.Cut(pair, "="); r.text(column) != value {
+		column, want, _ := strings.Cut(pair, "=")
+		got := r.text(column)
+		if column == "cause" {
+			got = r.causes(want)
+		}
+		if got != want {
 			return false
 		}
 	}
 	return true
+}
+
+// causes returns the cause column. Other tests may starve or pause any test's client,
+// so those causes are left out unless they are wanted.
+func (r row) causes(wanted string) string {
+	r.t.Helper()
+	return strings.Join(slices.DeleteFunc(strings.Fields(r.text("cause")), func(cause string) bool {
+		starved := cause == "client_cpu" && strings.Contains(r.text("note"), "waited for a core")
+		return (starved || cause == "client_paused") && !strings.Contains(wanted, cause)
+	}), " ")
 }
 
 // findRow returns the one row that has these COLUMN=VALUE pairs.

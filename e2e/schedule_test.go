@@ -96,7 +96,9 @@ func TestSettle(t *testing.T) {
 	})
 	t.Run("does not wait for what holds", func(t *testing.T) {
 		rows := benchWorkspace(t, startRecorder(t, nil).URL, file).measure(0, "--var", "below=100000000", "--var", "timeout=1h")
-		rows[1].want("status=ok", "note=")
+		if rows[1].want("status=ok"); strings.Contains(rows[1].text("note"), "settling") {
+			t.Errorf("it did not settle: %v", rows[1].values)
+		}
 	})
 }
 

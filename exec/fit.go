@@ -35,7 +35,7 @@ func demandOf(c *matrix.Cell, job load.Job, part load.Part, from *sender.ClientI
 	job.Part = part
 	demand := diagnose.Demand{
 		Connections: job.Connections(), Requests: part.Of(job.Requests), Duration: job.Duration,
-		Rate:      job.Rate / float64(max(part.Count, 1)),
+		Rate: job.Rate / float64(max(part.Count, 1)), Resume: job.Target.TLS.Resume,
 		Keepalive: job.Keepalive, H2: job.Protocol == load.H2, TLS: strings.HasPrefix(job.Target.URLs[0], "https:"),
 		Unix: from.UnixPath != "", Local: from.Local, BuiltIn: usesBuiltIn(c), Destination: from.Destination,
 	}

@@ -212,6 +212,9 @@ func (m *measurer) read(a *attempt) {
 	found.serverLimits = observation.Server.Describe()
 	m.redact(&result.Sample)
 	for i := range result.Workers {
+		for _, choice := range result.Workers[i].Choices {
+			m.warn(choice.Warning())
+		}
 		if m.redact(&result.Workers[i].Sample); m.fleet != nil {
 			found.workers = append(found.workers, result.Workers[i].Name)
 		}

@@ -175,5 +175,8 @@ func History(dir string, options HistoryOptions) (*matrix.History, error) {
 	} else if len(runs) == 0 {
 		return nil, store.NoRunsError(dir)
 	}
+	if err := compare.CheckHistory(runs); err != nil {
+		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
 	return compare.NewHistory(runs, pct).Filter(options.Only)
 }

@@ -178,7 +178,7 @@ func (f filter) means(wanted, text string) bool {
 
 // knownCauses tells a cause that no cell has from a misspelt one.
 var knownCauses = []Cause{
-	CauseClientNofile, CauseClientPorts, CauseClientMemory, CauseClientCPU, CauseFileTable, CauseSocketMemory,
+	CauseClientNofile, CauseClientPorts, CauseClientMemory, CauseClientCPU, CauseClientPaused, CauseFileTable, CauseSocketMemory,
 	CauseConntrack, CauseListenOverflow, CauseServerNofile, CauseServerNproc, CauseServerWorkers, CauseServerCPU,
 	CauseServerDown, CauseWorkerLost, CauseErrorResponses, CauseCheckFailed, CauseGoalMissed,
 }

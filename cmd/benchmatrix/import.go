@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -113,6 +114,8 @@ func (f *importFlags) run(c *console, stdin io.Reader, paths []string) error {
 }
 
 func readSaved(stdin io.Reader, paths []string) (files []importer.File, err error) {
+	// All files are in memory at once, and decoding one makes several copies of it.
+	room := debug.SetMemoryLimit(-1) / 5
 	for i, path := range paths {
 		if slices.Contains(paths[:i], path) {
 			return nil, fmt.Errorf("%s is named twice, and its runs would count twice", path)
@@ -125,6 +128,9 @@ func readSaved(stdin io.Reader, paths []string) (files []importer.File, err erro
 			}
 		} else if file.Data, err = textfile.ReadFile(path, maxImportBytes); err != nil {
 			return nil, err
+		}
+		if room -= int64(len(file.Data)); room < 0 {
+			return nil, fmt.Errorf(`with %s, the files are too large for the memory that "ulimit -v" or GOMEMLIMIT leaves: raise that limit, or import in parts`, file.Name)
 		}
 		files = append(files, file)
 	}

@@ -25,6 +25,8 @@ func keepWithinAddressSpace() {
 	room := (int64(limit.Cur) - host.ReadLimits(netip.AddrPort{}).Memory.AddressSpace.Used.N) * 3 / 4 //nolint:unconvert // Likewise.
 	room = max(room, 48<<20)
 	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), room))
+	// Address space is never given back, so garbage must not take what a large value needs later.
+	debug.SetGCPercent(25)
 	go func() {
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		for range time.Tick(50 * time.Millisecond) {

@@ -25,6 +25,9 @@ func (p pair) statusChange() matrix.Change {
 		change.Verdict = matrix.VerdictSame
 	case old == matrix.StatusOK && FailedByClient(p.after), now == matrix.StatusOK && FailedByClient(p.before):
 		change.Reason = matrix.ReasonLowerBound
+	// The check judged figures that were the client's.
+	case old == matrix.StatusOK && p.after.ClientWasLimit() && p.after.Causes[0] == matrix.CauseCheckFailed:
+		change.Reason = matrix.ReasonLowerBound
 	case old == matrix.StatusOK:
 		change.Verdict = matrix.VerdictBroke
 	case now == matrix.StatusOK:

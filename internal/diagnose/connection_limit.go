@@ -98,14 +98,17 @@ func (e *Evidence) serverTasks() string {
 		note += " while " + human.Plural(queue, "connection") + " waited"
 	}
 	full := func(tasks host.Quota) bool { return tasks.Used.Known && tasks.Max.Below(tasks.Used.N+1) }
-	reached := func(who string, tasks host.Quota, fix string) string {
+	reached := func(who string, tasks host.Quota, own int64, fix string) string {
+		if own > 0 {
+			fix = fmt.Sprintf("Of those, %s were benchmatrix's own, which would not count under another %s. %s", human.Count(own), who, fix)
+		}
 		return fmt.Sprintf("%s: its %s had %s processes and threads, and the limit is %s. %s", note, who, human.Count(tasks.Used.N), human.Count(tasks.Max.N), fix)
 	}
 	switch {
 	case full(server.UserTasks):
-		return reached("user", server.UserTasks, userTasksFix)
+		return reached("user", server.UserTasks, server.OwnUserTasks, userTasksFix)
 	case full(server.GroupTasks):
-		return reached("control group", server.GroupTasks, groupTasksFix)
+		return reached("control group", server.GroupTasks, server.OwnGroupTasks, groupTasksFix)
 	case logged:
 		return note + ": its log says that the kernel refused a process or a thread. Raise LimitNPROC= and TasksMax= in its systemd unit, or ulimit -u."
 	}

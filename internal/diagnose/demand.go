@@ -23,6 +23,8 @@ type Demand struct {
 	Rate float64
 
 	Keepalive, TLS, H2 bool
+	// Resume says that TLS sessions are to be resumed.
+	Resume bool
 	// Unix says that the cell dials a socket file, Local that its server is on
 	// the same machine, and BuiltIn that it is the built-in server.
 	Unix, Local, BuiltIn bool
@@ -49,6 +51,8 @@ type Finding struct {
 type Topic string
 
 const (
+	topicResume     Topic = "resume"
+	topicClientCert Topic = "client_cert"
 	topicPool       Topic = "pool"
 	topicQueue      Topic = "queue"
 	topicContention Topic = "contention"

@@ -103,6 +103,8 @@ func ExplainServer(e Evidence) []Finding {
 		{Cause: matrix.CauseListenOverflow, Note: e.listenOverflow()},
 		e.serverCPU(),
 		{Topic: topicCappedRate, Note: e.cappedRate()},
+		{Topic: topicResume, Note: e.resumedNothing()},
+		{Topic: topicClientCert, Note: e.lateCertificateRequest()},
 	}
 	// ExplainClient covers a kernel that both sides share.
 	if watched && !e.sameMachine() {

@@ -165,6 +165,9 @@ func (t *epollTransport) handshake(c *conn, data []byte) {
 	case err != nil:
 		t.fail(c, handshakeFailure(err))
 	case done:
+		if c.tls.client.ConnectionState().DidResume {
+			t.loop.counters.tally.Resumed++
+		}
 		t.established(c)
 	default:
 		t.flush(c)

@@ -79,6 +79,9 @@ func (q *eventQueue) deliver(e *event) {
 	switch s := e.slot; {
 	case e.connected:
 		e.conn.connected = true
+		if e.conn.resumed {
+			q.loop.counters.tally.Resumed++
+		}
 		q.loop.connected(s, e.reply.end)
 	case s.resource != nil:
 		if q.loop.software == "" && !s.user.hasDocument {

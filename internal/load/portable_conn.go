@@ -18,6 +18,8 @@ type netConn struct {
 	connected bool
 	// stream carries the protocol. It is set before that event is posted.
 	stream net.Conn
+	// resumed is set with it, if the TLS handshake resumed a session.
+	resumed bool
 
 	// ctx ends when the connection is reset.
 	ctx    context.Context
@@ -55,10 +57,10 @@ func (c *netConn) connect() *Failure {
 	}
 	if c.endpoint.tls != nil {
 		client := tls.Client(socket, c.endpoint.tls)
-		if err := client.Handshake(); err != nil {
+		if err := shakeHands(client); err != nil {
 			return handshakeFailure(err)
 		}
-		c.stream = client
+		c.stream, c.resumed = client, client.ConnectionState().DidResume
 	}
 	return nil
 }

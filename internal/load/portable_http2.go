@@ -27,7 +27,7 @@ var http2Client = &http2.Transport{
 
 var (
 	notHTTP2     = newFailure(FaultMalformed, "the server does not speak HTTP/2 on this port")
-	noHTTP2Offer = newFailure(FaultTLS, "the server does not offer HTTP/2")
+	noHTTP2Offer = newFailure(FaultTLS, "the server does not offer HTTP/2 (turn it on there, or set another protocol)")
 )
 
 // encodeHTTP2 builds an HTTP/2 request, without its body.

@@ -54,6 +54,9 @@ type Tally struct {
 	Retries     int64 `json:"retries"`
 	Bytes       int64 `json:"bytes"`
 
+	// Resumed counts the connections whose TLS handshake resumed a session.
+	Resumed int64 `json:"resumed,omitempty"`
+
 	// BusySeconds is the time that all requests together spent in flight.
 	BusySeconds float64 `json:"busy_s"`
 
@@ -107,6 +110,7 @@ func (t *Tally) Add(other *Tally) {
 	t.Timeouts += other.Timeouts
 	t.ConnErrors += other.ConnErrors
 	t.Connections += other.Connections
+	t.Resumed += other.Resumed
 	t.Retries += other.Retries
 	t.Bytes += other.Bytes
 	t.BusySeconds += other.BusySeconds

@@ -77,6 +77,7 @@ func TestATLSFailureNamesItsReasonAndItsFix(t *testing.T) {
 		"nameless":  {onNginx(namelessFile, ""), load.TLS{CAPEM: namelessPEM}, "no subject alternative name", "insecure"},
 
 		"no client certificate":           {verifying, insecure, "wants a client certificate", "cert_file"},
+		"no client certificate, TLS 1.2":  {verifying12, insecure, "wants a client certificate", "cert_file"},
 		"a server's certificate":          {verifying, withCertificate(ours.Server), "refused the client certificate", "cert_file"},
 		"a server's certificate, TLS 1.2": {verifying12, withCertificate(ours.Server), "refused the client certificate", "cert_file"},
 		"another authority's certificate": {verifying, withCertificate(testbed.NewCertificates(t).Client), "client certificate", "cert_file"},
@@ -101,6 +102,6 @@ func TestATLSFailureNamesItsReasonAndItsFix(t *testing.T) {
 		}
 		job := get(ordinary, 2, 1)
 		job.Target.TLS, job.Protocol = insecure, load.H2
-		check("ALPN", job, "does not offer", "HTTP/2")
+		check("ALPN", job, "does not offer HTTP/2", "protocol")
 	}
 }

@@ -163,5 +163,5 @@ func cpuLine(stat string, cpu int) string { return host.Line(stat, "cpu"+strconv
 
 // onlineCPUs returns those cores of a list that /proc/stat has. The list may also name offline ones.
 func onlineCPUs(stat, list string) []int {
-	return slices.DeleteFunc(parseCPUList(list), func(cpu int) bool { return cpuLine(stat, cpu) == "" })
+	return slices.DeleteFunc(host.ParseCPUList(list), func(cpu int) bool { return cpuLine(stat, cpu) == "" })
 }

@@ -24,6 +24,8 @@ type Server struct {
 	// exempt. Its use is counted only if the machine has that many. GroupTasks is its control group's limit.
 	UserTasks  host.Quota
 	GroupTasks host.Quota
+	// OwnUserTasks and OwnGroupTasks are how many of those are threads of this process and its supervisors.
+	OwnUserTasks, OwnGroupTasks int64
 	// CPUs lists the cores that it may run on, as in "0-3,8". Cores is their number, or
 	// its control group's quota if that is less, in which case HasCPUQuota is set.
 	CPUs        string

@@ -65,20 +65,3 @@ func parseSoftLimit(limits, name string) host.Value {
 
 // parseUser returns the real user in /proc/PID/status, which is the one that tasks are counted for.
 func parseUser(status string) host.Value { return host.Field(host.Line(status, "Uid:"), 0) }
-
-// parseCPUList reads a list such as "0-3,8".
-func parseCPUList(list string) []int {
-	const maxCPUs = 1 << 14
-	var cpus []int
-	for span := range strings.SplitSeq(list, ",") {
-		from, to, isRange := strings.Cut(span, "-")
-		if !isRange {
-			to = from
-		}
-		first, last := host.ParseValue(from), host.ParseValue(to)
-		for cpu := first.N; first.Known && last.Known && cpu <= min(last.N, maxCPUs) && len(cpus) < maxCPUs; cpu++ {
-			cpus = append(cpus, int(cpu))
-		}
-	}
-	return cpus
-}

@@ -92,7 +92,7 @@ func (t *processTree) follow(roots []processID) {
 		// Workers may each be pinned to a core of those that the main process has.
 		server.CPUs = host.Line(file(procPath(main, "status")), "Cpus_allowed_list:")
 		server.Cores = float64(len(onlineCPUs(file("/proc/stat"), server.CPUs)))
-		if quota := parseCgroupCores(file, main); quota > 0 && quota < server.Cores {
+		if quota, _ := host.ParseCPUQuota(file, main); quota > 0 && quota < server.Cores {
 			server.Cores, server.HasCPUQuota = quota, true
 		}
 		return server
@@ -207,6 +207,12 @@ func (t *processTree) usage(descriptors map[int]int64) Usage {
 func (t *processTree) countTasks() (cost int) {
 	if t.tasksDir != "" {
 		t.server.GroupTasks = parseBatched(t.system, func(file host.Source) host.Quota { return parseTasksQuota(file, t.tasksDir) })
+		t.server.OwnGroupTasks = 0
+		if tasks := t.server.GroupTasks; tasks.Max.Below(tasks.Used.N + 1) {
+			t.server.OwnGroupTasks = t.ownTasks(func(file host.Source, pid int) bool {
+				return slices.Contains(host.CgroupDirs(file, pid, "pids"), t.tasksDir)
+			})
+		}
 	}
 	limit := t.server.UserTasks.Max
 	if !limit.Below(host.Unlimited) {
@@ -228,5 +234,19 @@ func (t *processTree) countTasks() (cost int) {
 		}
 	}
 	t.server.UserTasks.Used = host.Known(tasks)
+	t.server.OwnUserTasks = t.ownTasks(func(file host.Source, pid int) bool { return parseUser(file(procPath(pid, "status"))) == t.user })
 	return 2 * len(names)
+}
+
+// ownTasks counts the threads of this process and its helpers that come under one of the server's limits.
+func (t *processTree) ownTasks(isLimited func(file host.Source, pid int) bool) int64 {
+	self := t.system.Self()
+	return parseBatched(t.system, func(file host.Source) (tasks int64) {
+		for pid, p := range t.table {
+			if self != 0 && (pid == self || p.parent == self) && !slices.Contains(t.members, pid) && isLimited(file, pid) {
+				tasks += host.Field(host.Line(file(procPath(pid, "status")), "Threads:"), 0).N
+			}
+		}
+		return tasks
+	})
 }

@@ -77,7 +77,7 @@ func FuzzProcParsers(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		p, _ := parseProcess(text)
-		if p.threads < 0 || len(parseCPUList(text)) > 1<<14 {
+		if p.threads < 0 || len(host.ParseCPUList(text)) > 1<<14 {
 			t.Errorf("%+v", p)
 		}
 	})

@@ -141,6 +141,7 @@ func (w *Watch) readProcesses() {
 	server, cost := w.tree.sample()
 	server.UserTasks.Used = maxValue(server.UserTasks.Used, w.server.UserTasks.Used)
 	server.GroupTasks.Used = maxValue(server.GroupTasks.Used, w.server.GroupTasks.Used)
+	server.OwnGroupTasks = max(server.OwnGroupTasks, w.server.OwnGroupTasks)
 	w.peakFiles = maxValue(w.peakFiles, server.Usage.MaxWorkerFiles)
 	pause := w.intervals().processes + time.Duration(cost)*w.intervals().perFile
 	// The second reading comes early, so that a short cell has one under load.

@@ -1,0 +1,29 @@
+package diagnose
+
+import (
+	"net/http"
+
+	"benchmatrix/internal/human"
+)
+
+// resumedNothing notes that a cell measured full handshakes although it asked for resumed ones.
+func (e *Evidence) resumedNothing() string {
+	if !e.TLS || !e.Resume || e.Sample.Connections == 0 || e.Sample.Resumed > 0 {
+		return ""
+	}
+	note := "resume = true resumed none of " + human.Plural(e.Sample.Connections, "TLS handshake")
+	if e.Sample.Connections <= e.connections() {
+		return note + ", as no connection followed an earlier one. Set keepalive = false, and send more requests than there are connections."
+	}
+	return note + ". It needs session tickets: turn on " +
+		e.software().choose("SSLSessionTickets", "ssl_session_tickets", "the server's") + "."
+}
+
+// lateCertificateRequest notes the one TLS failure that Apache reports as a status.
+func (e *Evidence) lateCertificateRequest() string {
+	if !e.TLS || e.software() != apache || e.Sample.OK > 0 || e.Sample.Statuses[http.StatusForbidden] == 0 {
+		return ""
+	}
+	return "Apache also answers 403 if it asks for a client certificate for one path only, which is not supported. " +
+		"If so, move SSLVerifyClient to the virtual host."
+}
