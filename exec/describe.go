@@ -139,7 +139,7 @@ func (d describer) target(t *matrix.Target) map[string]string {
 		headers = append(headers, header.Name)
 	}
 	settings := map[string]string{
-		"url": d.urls(t.URLs), "assets": d.urls(t.Assets), "method": t.Method,
+		"url": d.urls(t.URLs), "assets": d.urls(t.Assets), "method": d.hide(t.Method),
 		"headers": d.hide(strings.Join(headers, ", ")), "connect_to": d.hide(t.ConnectTo), "proxy": d.url(t.Proxy),
 	}
 	if t.Size.Known {

@@ -65,9 +65,12 @@ func checkResumable(folder *store.Folder, plan *matrix.Plan, info *matrix.RunInf
 	if len(changes) == 0 {
 		return err
 	}
-	asRelease1, _ := describer{redactAsRelease1(plan)}.plan(plan)
-	if changes, err := folder.Changes(info, &asRelease1); err == nil && len(changes) == 0 {
-		return nil
+	// Release 1 hid the value of every header, but not one from env() in a URL or a server's file.
+	for _, hide := range []func(string) string{redactAsRelease1(plan), strings.Clone} {
+		asRelease1, _ := describer{hide}.plan(plan)
+		if changes, err := folder.Changes(info, &asRelease1); err == nil && len(changes) == 0 {
+			return nil
+		}
 	}
 	const listed = 10
 	if len(changes) > listed+1 {

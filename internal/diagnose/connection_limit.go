@@ -240,8 +240,9 @@ func (e *Evidence) keepaliveHeldWorkers(p pool) bool {
 
 // hadIdleWorkers reports whether the server held too few requests at a time, queued ones included, to occupy its workers.
 func (e *Evidence) hadIdleWorkers(p pool) bool {
-	held := e.Sample.Processing.Sum / float64(e.Sample.Elapsed)
-	return !p.threaded && e.Sample.Processing.Count > 0 && 2*held < float64(p.max)
+	good, other := &e.Sample.Processing, &e.Sample.Other.Processing
+	held := (good.Sum + other.Sum) / float64(e.Sample.Elapsed)
+	return !p.threaded && good.Count+other.Count > 0 && 2*held < float64(p.max)
 }
 
 // hadCPUToSpare reports whether the workers were mostly asleep. A server that

@@ -37,7 +37,8 @@ func (e *Evidence) clientCPU() string {
 func (e *Evidence) scheduleLag() string {
 	const noticeable = 10 * time.Millisecond
 	lag := &e.Sample.Lag
-	if lag.Count == 0 || lag.Percentile(90) < max(noticeable, e.Sample.Total.Percentile(90)/4) {
+	total, _, _ := e.Sample.Latencies()
+	if lag.Count == 0 || lag.Percentile(90) < max(noticeable, total.Percentile(90)/4) {
 		return ""
 	}
 	return fmt.Sprintf("it started one request in ten %s or more behind schedule, which the latencies include", human.Duration(lag.Percentile(90)))

@@ -69,6 +69,15 @@ func hint(tally *load.Tally, failure load.Failure) string {
 	return ""
 }
 
+// EarlyReplies says how many uploads the server did not wait for, or returns "" if it waited for all.
+func EarlyReplies(tally *load.Tally) string {
+	if tally.EarlyReplies == 0 {
+		return ""
+	}
+	return fmt.Sprintf("the server answered %s of %s before the body was sent in full, so the figures do not cover the whole upload",
+		human.Count(tally.EarlyReplies), human.Plural(tally.Sent(), "request"))
+}
+
 // Stopped says why a measurement ended early, or returns "" if it did not.
 func Stopped(sample *load.Sample) string {
 	progress := fmt.Sprintf("after %s and %s", human.Duration(sample.Elapsed), human.Plural(sample.Sent(), "request"))

@@ -2,6 +2,7 @@ package measure
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -70,5 +71,14 @@ func TestAnErrorImprovesNoLatency(t *testing.T) {
 		if got := [5]float64{o.MinMS.Value, o.P50MS.Value, o.MeanMS.Value, o.P95MS.Value, o.MaxMS.Value}; got != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
+	}
+}
+
+func TestTheNoteSaysThatUploadsWereNotSent(t *testing.T) {
+	sample := uniform(8, time.Millisecond, time.Second, 0)
+	sample.EarlyReplies = 3
+	row := Row(&matrix.Cell{}, Rounds{1: {Sample: sample}, 2: {Sample: sample}})
+	if want := "answered 6 of 16 requests before the body was sent"; !strings.Contains(row.Note, want) {
+		t.Errorf("the note %q lacks %q", row.Note, want)
 	}
 }

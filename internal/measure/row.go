@@ -63,7 +63,7 @@ func judge(c *matrix.Cell, measurements []*Measurement) (row matrix.Row, notes [
 	// Dividing rounds as the file's own number was rounded: 29 of 10,000 is exactly 0.29.
 	failed = failed || skipped > 0 || 100*float64(failures)/float64(max(sum.Sent(), 1)) > c.MaxErrorPct
 
-	notes = append(addCauses(&row, measurements, failed, diagnose.Errors(&sum.Tally)), stopped)
+	notes = append(addCauses(&row, measurements, failed, diagnose.Errors(&sum.Tally)), stopped, diagnose.EarlyReplies(&sum.Tally))
 	row.LowerBound = row.IsLowerBound()
 	switch {
 	case skipped == len(measurements):
