@@ -376,7 +376,7 @@ func TestAgainstMistakes(t *testing.T) {
 		{p, "nope", "has no such revision"}, {p, "--all", "has no such revision"}, {p, "HEAD:bench", "has no such revision"},
 		{p, "me:hunter2@host", "--against me:***@host: "}, {p, "", "--against is empty"},
 		{p, "HEAD HEAD~", "two git revisions"}, {p, "http://a http://b", "two URLs"},
-		{p, "ftp://me:hunter2@host", "--against: Invalid URL"}, {p, "levle=1", `Did you mean "level"?`},
+		{p, "ftp://me:hunter2@host", "--against: Invalid URL"}, {p, "lavel=1", `Did you mean "level"?`},
 		{p, "level=http://a", "--against level: Invalid value"}, {p, "HEAD", "the old side, at HEAD, does not load:\n" + p.dir + "/bench/bench.hcl:8"},
 		{p, "users=7", `no cell in common: the old side, users=[7], has the cell "page, 10 requests, 7 connections" of matrix "m", and the new side has 2 cells`},
 		{withSide, "HEAD", "is in no git repository"}, {withSide, "level=2", `bench.hcl:14: Invalid name`},

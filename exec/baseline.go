@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/netip"
 	"net/url"
 	"os"
@@ -133,7 +134,7 @@ func runsBefore(reader store.Reader, path string, current *matrix.Result) ([]*ma
 	var endpoints []endpoint
 	pinned := store.ConnectTo(own)
 	for _, s := range info.Servers {
-		isByName := !strings.HasSuffix(s.Origin, "//"+s.Address) && !slices.Contains(pinned, s.Address)
+		isByName := !strings.HasSuffix(s.Origin, "//"+s.Address) && !slices.Contains(pinned, s.Address) && !strings.Contains(s.Origin, hiddenText)
 		endpoints = append(endpoints, endpoint{ServerInfo: s, isByName: isByName})
 	}
 	inFolder := filepath.Dir(own) == store.RealPath(path)
@@ -172,11 +173,13 @@ func measured(run *matrix.RunInfo, endpoints []endpoint) bool {
 // endpoint is a server of the current run, to be looked for in earlier ones.
 type endpoint struct {
 	matrix.ServerInfo
-	// release1Origin is the origin as release 1 stored it, which also hid text that
-	// equals a header's value. It is known only from a plan.
-	release1Origin string
+	// release1Origins are the ways in which release 1 stored the origin: it hid text that equals
+	// a header's value, and not a name from env(). They are known only from a plan.
+	release1Origins []string
 	// isByName says that a name led to the address, and may lead to another one each night.
 	isByName bool
+	// hiddenAddresses are those of a host name that Origin hides. They are known only from a plan.
+	hiddenAddresses []string
 }
 
 // is reports whether an earlier run's server is this one.
@@ -184,14 +187,18 @@ func (e endpoint) is(earlier matrix.ServerInfo) bool {
 	if e.BuiltIn || earlier.BuiltIn {
 		return e.BuiltIn == earlier.BuiltIn
 	}
-	sameOrigin := strings.EqualFold(e.Origin, earlier.Origin) || e.release1Origin != "" && strings.EqualFold(e.release1Origin, earlier.Origin)
+	sameOrigin := slices.ContainsFunc(append([]string{e.Origin}, e.release1Origins...), func(origin string) bool { return strings.EqualFold(origin, earlier.Origin) })
 	own, ownErr := netip.ParseAddrPort(e.Address)
 	other, otherErr := netip.ParseAddrPort(earlier.Address)
+	if ownErr != nil && otherErr == nil && e.hiddenAddresses != nil && strings.Contains(earlier.Origin, hiddenText) {
+		// All hidden names read alike, so only the address tells them apart.
+		return sameOrigin && slices.Contains(e.hiddenAddresses, other.Addr().String())
+	}
 	if ownErr != nil || otherErr != nil || e.isByName && sameOrigin {
 		return sameOrigin
 	}
 	// Without a plan, only the address identifies a server whose name release 1 hid.
-	return own == other && (sameOrigin || e.release1Origin == "" && strings.Contains(earlier.Origin, release1Hidden))
+	return own == other && (sameOrigin || e.release1Origins == nil && strings.Contains(earlier.Origin, hiddenText))
 }
 
 // plannedEndpoints returns the plan's servers. Their addresses count only where the
@@ -206,14 +213,22 @@ func plannedEndpoints(plan *matrix.Plan) []endpoint {
 		seen[c.Target] = true
 		e := endpoint{ServerInfo: matrix.ServerInfo{BuiltIn: true}}
 		if u, err := url.Parse(c.Target.URLs[0]); err == nil && u.Host != "" {
-			e = endpoint{ServerInfo: matrix.ServerInfo{Origin: originOf(plan, c)}, release1Origin: asRelease1(u.Scheme + "://" + u.Host)}
+			plain := u.Scheme + "://" + u.Host
+			e = endpoint{ServerInfo: matrix.ServerInfo{Origin: originOf(plan, c)}, release1Origins: []string{asRelease1(plain), plain}}
 			if c.Target.Proxy == "" && !c.Target.UsesServerPort() {
 				e.Address = cmp.Or(c.Target.ConnectTo, u.Host)
 			}
 		}
-		if !slices.Contains(endpoints, e) {
-			endpoints = append(endpoints, e)
+		if slices.ContainsFunc(endpoints, func(known endpoint) bool {
+			return known.ServerInfo == e.ServerInfo && slices.Equal(known.release1Origins, e.release1Origins)
+		}) {
+			continue
 		}
+		if strings.Contains(e.Origin, hiddenText) {
+			// A name that does not resolve stops the run later, with the reason.
+			e.hiddenAddresses, _ = net.LookupHost((&url.URL{Host: e.Address}).Hostname())
+		}
+		endpoints = append(endpoints, e)
 	}
 	return endpoints
 }

@@ -218,3 +218,15 @@ func TestAForecastSaysWhichSpeedItAssumes(t *testing.T) {
 		t.Errorf("the estimate is %s, want 46 s", got)
 	}
 }
+
+func TestHiddenNamesAreToldApartByTheirAddresses(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for run, address := range map[string]string{"1": "127.0.0.1:80", "2": "127.0.0.2:80", "3": "127.0.0.1:80"} {
+		storeRun(t, "runs/"+run, matrix.ServerInfo{Origin: "http://(sensitive):80", Address: address})
+	}
+	if _, err := exec.Diff("runs", "runs/2", exec.DiffOptions{}); err == nil {
+		t.Error("runs against two hidden hosts were compared")
+	}
+	_, err := exec.Diff("runs", "runs/3", exec.DiffOptions{})
+	noError(t, err)
+}

@@ -8,8 +8,8 @@ import (
 	"benchmatrix/matrix"
 )
 
-// release1Hidden is what release 1 wrote in place of hidden text.
-const release1Hidden = "(sensitive)"
+// hiddenText is what stands for hidden text in run.json, since release 1.
+const hiddenText = "(sensitive)"
 
 // redactAsRelease1 returns the function with which release 1 wrote run.json. It hid the
 // value of every header, also of a harmless one such as Host.
@@ -24,7 +24,7 @@ func redactAsRelease1(plan *matrix.Plan) func(string) string {
 	}
 	var pairs []string
 	for _, value := range slices.SortedFunc(maps.Keys(values), func(a, b string) int { return len(b) - len(a) }) {
-		pairs = append(pairs, value, release1Hidden)
+		pairs = append(pairs, value, hiddenText)
 	}
 	harmless := strings.NewReplacer(pairs...)
 	return func(text string) string { return harmless.Replace(plan.Redact(text)) }

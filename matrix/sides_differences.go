@@ -226,16 +226,17 @@ func (d *differ) lines(name, before, after string) {
 func (d *differ) add(diff TextDiff) {
 	diff.Name = human.OneLine(d.secrets.redactInput(diff.Name))
 	// The same change may stand on other lines for other cells.
-	key := diff.Name
+	var key strings.Builder
+	key.WriteString(diff.Name)
 	for _, line := range diff.Lines {
-		key += fmt.Sprintf("\n%s %s", line.Side, line.Text)
+		key.WriteString(fmt.Sprintf("\n%s %s", line.Side, line.Text))
 	}
 	switch {
-	case d.seen[key] || len(d.found) > maxDifferences:
+	case d.seen[key.String()] || len(d.found) > maxDifferences:
 	case len(d.found) == maxDifferences:
 		d.found = append(d.found, TextDiff{Name: "more servers, targets or hooks"})
 	default:
-		d.seen[key], d.found = true, append(d.found, diff)
+		d.seen[key.String()], d.found = true, append(d.found, diff)
 	}
 }
 

@@ -22,7 +22,7 @@ func keepWithinAddressSpace() {
 		return
 	}
 	// The heap grows in steps of 64 MiB, and large values leave gaps in it.
-	room := (int64(limit.Cur) - host.ReadLimits(netip.AddrPort{}).Memory.AddressSpace.Used.N) * 3 / 4 //nolint:unconvert // Likewise.
+	room := (int64(limit.Cur) - host.ReadLimits(netip.AddrPort{}).Memory.AddressSpace.Used.N) * 3 / 4
 	room = max(room, 48<<20)
 	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), room))
 	// Address space is never given back, so garbage must not take what a large value needs later.

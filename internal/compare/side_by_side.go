@@ -263,7 +263,7 @@ func sideBySide(cells []*contrast, m metricSpec, by matrix.Column) []tableChange
 func pooledChangeOf(cells []*contrast, alpha float64) tableChange {
 	shifts, blocks := mapped(cells, (*contrast).shift), float64(countBlocks(cells))
 	err := varianceOf(shifts).times(max(1/blocks, medianPenalty/float64(len(cells))))
-	err.value += 2 * math.Pow(minCPUDrift/blocks, 2)
+	err.value += 2 * minCPUDrift * minCPUDrift / (blocks * blocks)
 	shift := commonShift(shifts)
 	return tableChange{cells: cells, shift: shift, bounds: around(shift, err.margin(alpha))}
 }

@@ -160,7 +160,7 @@ func (l *standingsLog) lines(p matrix.Progress) string {
 	if l.settled == nil {
 		l.settled, l.lastLine = map[string]bool{}, time.Now()
 	}
-	var lines string
+	var lines strings.Builder
 	var open []string
 	due := time.Since(l.lastLine) >= logInterval
 	for i, name := range standingNames(p.Standings) {
@@ -169,11 +169,11 @@ func (l *standingsLog) lines(p matrix.Progress) string {
 			open = append(open, name+": "+standingText(s))
 		case s.Settled && !l.settled[s.Key()]:
 			l.settled[s.Key()] = true
-			lines += fmt.Sprintf("[%s] %s: %s, %s\n", counter(p), name, verdictText(s), standingText(s))
+			lines.WriteString(fmt.Sprintf("[%s] %s: %s, %s\n", counter(p), name, verdictText(s), standingText(s)))
 		}
 	}
 	if len(open) == 0 {
-		return lines
+		return lines.String()
 	}
 	if l.lastLine = time.Now(); len(open) > maxLogged {
 		open = append(open[:maxLogged], "and "+human.Count(len(open)-maxLogged)+" more")
@@ -182,5 +182,5 @@ func (l *standingsLog) lines(p matrix.Progress) string {
 	if p.Left > 0 {
 		state += ", with at most " + timeLeft(p.Left)
 	}
-	return lines + fmt.Sprintf("[%s] %s: %s\n", counter(p), state, strings.Join(open, "; "))
+	return lines.String() + fmt.Sprintf("[%s] %s: %s\n", counter(p), state, strings.Join(open, "; "))
 }

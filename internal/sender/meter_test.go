@@ -42,12 +42,12 @@ func TestAddressesWithoutLoadAreNamed(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := ""
+		var got strings.Builder
 		for _, choice := range result.Workers[0].Choices {
-			got += choice.Warning()
+			got.WriteString(choice.Warning())
 		}
-		if !strings.Contains(got, want) || want == "" && got != "" {
-			t.Errorf("with %s: got %q, want %q", other, got, want)
+		if !strings.Contains(got.String(), want) || want == "" && got.String() != "" {
+			t.Errorf("with %s: got %q, want %q", other, got.String(), want)
 		}
 	}
 }

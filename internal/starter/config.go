@@ -205,11 +205,12 @@ func render(layout string, data any) ([]byte, error) {
 			if len(texts) <= maxOnOneLine {
 				return "[" + strings.Join(quoteAll(texts), ", ") + "]"
 			}
-			list := "[\n"
+			var list strings.Builder
+			list.WriteString("[\n")
 			for line := range slices.Chunk(quoteAll(texts), maxOnOneLine-1) {
-				list += strings.Join(line, ", ") + ",\n"
+				list.WriteString(strings.Join(line, ", ") + ",\n")
 			}
-			return list + "]"
+			return list.String() + "]"
 		},
 	}).ParseFS(configLayouts, "*.tmpl"))
 	var file bytes.Buffer
