@@ -229,7 +229,7 @@ func (d *differ) add(diff TextDiff) {
 	var key strings.Builder
 	key.WriteString(diff.Name)
 	for _, line := range diff.Lines {
-		key.WriteString(fmt.Sprintf("\n%s %s", line.Side, line.Text))
+		fmt.Fprintf(&key, "\n%s %s", line.Side, line.Text)
 	}
 	switch {
 	case d.seen[key.String()] || len(d.found) > maxDifferences:

@@ -169,7 +169,7 @@ func (l *standingsLog) lines(p matrix.Progress) string {
 			open = append(open, name+": "+standingText(s))
 		case s.Settled && !l.settled[s.Key()]:
 			l.settled[s.Key()] = true
-			lines.WriteString(fmt.Sprintf("[%s] %s: %s, %s\n", counter(p), name, verdictText(s), standingText(s)))
+			fmt.Fprintf(&lines, "[%s] %s: %s, %s\n", counter(p), name, verdictText(s), standingText(s))
 		}
 	}
 	if len(open) == 0 {
