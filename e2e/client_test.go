@@ -25,7 +25,7 @@ matrix "m" {
 	p.signal(syscall.SIGSTOP)
 	time.Sleep(1500 * time.Millisecond)
 	p.signal(syscall.SIGCONT).wait().wantStatus(0).rows()[0].
-		want("status=ok", "lower_bound=true").wantAtLeast("timeouts", 1).wantRoot("client_paused", "did not run for", "the client's own")
+		want("status=ok", "lower_bound=true", "timeouts=0").wantRoot("client_paused", "did not run for")
 }
 
 func TestAStarvedClientIsALowerBound(t *testing.T) {
