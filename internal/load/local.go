@@ -83,7 +83,8 @@ func (e localEngine) measure(ctx context.Context, job *Job, watch Watch) (Sample
 		cores = max(len(loops), 1)
 	}
 	r.usage.stop()
-	sample.CPU = min(1, float64(r.usage.cpu)/float64(max(r.usage.elapsed, 1))/float64(cores))
+	// A paced job returns before its last gap is over, and would have been idle in it.
+	sample.CPU = min(1, float64(r.usage.cpu)/float64(max(r.usage.elapsed, sample.Elapsed, 1))/float64(cores))
 	return sample, err
 }
 

@@ -65,7 +65,7 @@ func (l *Local) Send(ctx context.Context, job load.Job, watch load.Watch) (Resul
 	}
 	// The engine counts whole cores, so to it a client at its quota looks half idle.
 	if use.Quota > 0 && use.Elapsed > 0 {
-		sample.CPU = min(1, max(sample.CPU, use.Ran.Seconds()/use.Elapsed.Seconds()/use.Quota))
+		sample.CPU = min(1, max(sample.CPU, use.Ran.Seconds()/max(use.Elapsed, sample.Elapsed).Seconds()/use.Quota))
 	}
 	worker := WorkerResult{ClientInfo: clients[0], Part: job.Part, Sample: sample, Use: use, Choices: l.choices(dials)}
 	if sample.Faults(load.FaultPorts) > 0 {

@@ -30,12 +30,13 @@ type knownChange struct {
 	name, title            string
 	truthPct, thresholdPct float64
 	budget                 time.Duration
-	nginx, defers          bool
+	nginx, gzip, defers    bool
 }
 
 var knownChanges = []knownChange{
 	{name: "against-13", title: "More work", truthPct: -13, thresholdPct: 5, budget: 30 * time.Second},
 	{name: "against-same", title: "One nginx configuration twice", thresholdPct: 5, budget: 30 * time.Second, nginx: true},
+	{name: "against-gzip", title: "The same with gzip", thresholdPct: 5, budget: 30 * time.Second, nginx: true, gzip: true},
 	{name: "against-3", title: "A little more work, --threshold 2", truthPct: -3, thresholdPct: 2, budget: 2 * time.Minute},
 	{name: "against-deferred", title: "More work, half of it put off", truthPct: -13, thresholdPct: 5, budget: time.Minute, defers: true},
 }
@@ -58,8 +59,7 @@ server "s" {
 }
 `
 
-// gzipServerBlock compresses each reply, so that nginx is the limit and not the client.
-const gzipServerBlock = `
+const nginxServerBlock = `
 variable "level" { default = 6 }
 server "s" {
   command = ["taskset", "-c", "%d", %q, "-p", server.dir, "-e", "error.log", "-c", "nginx.conf"]
@@ -78,7 +78,7 @@ server "s" {
         scgi_temp_path scgi;
         uwsgi_temp_path uwsgi;
         default_type text/html;
-        gzip on;
+        gzip %s;
         gzip_comp_level ${var.level};
         server {
           listen 127.0.0.1:${server.port};
@@ -175,7 +175,7 @@ func stepsFor(changePct, overhead float64) int {
 // measureOverhead divides the CPU time of a request with no steps by that of one with oldSteps.
 func (h *harness) measureOverhead(t *trial) float64 {
 	cpu := func(steps int) float64 {
-		command, _ := h.againstCommand(t, false)
+		command, _ := h.againstCommand(t, knownChange{})
 		rows, err := readCSV(h.execute(t, gracePeriod, append(command, "--var", fmt.Sprint("steps=", steps), "--format", "csv")...).stdout)
 		testbed.Must(t, err)
 		microseconds, err := strconv.ParseFloat(rows[0][string(matrix.MetricServerCPU)], 64)
@@ -186,14 +186,18 @@ func (h *harness) measureOverhead(t *trial) float64 {
 }
 
 // againstCommand returns the start of a run of one server's matrix file, and the run's folder.
-func (h *harness) againstCommand(t *trial, nginx bool) (command []string, folder string) {
+func (h *harness) againstCommand(t *trial, k knownChange) (command []string, folder string) {
 	binary, err := filepath.Abs(h.binary)
 	testbed.Must(t, err)
 	self, err := os.Executable()
 	testbed.Must(t, err)
 	server := fmt.Sprintf(workServerBlock, h.serverCore, self, workServerCommand)
-	if nginx {
-		server = fmt.Sprintf(gzipServerBlock, h.serverCore, testbed.Need(t, "nginx"))
+	if k.nginx {
+		gzip := "off"
+		if k.gzip {
+			gzip = "on"
+		}
+		server = fmt.Sprintf(nginxServerBlock, h.serverCore, testbed.Need(t, "nginx"), gzip)
 	}
 	dir := testbed.Dir(t)
 	file, folder := filepath.Join(dir, "bench.hcl"), filepath.Join(dir, "run")
@@ -202,7 +206,7 @@ func (h *harness) againstCommand(t *trial, nginx bool) (command []string, folder
 }
 
 func (h *harness) tryAgainst(t *trial, k knownChange, overhead float64) answer {
-	command, folder := h.againstCommand(t, k.nginx)
+	command, folder := h.againstCommand(t, k)
 	sides := []string{"--against", "level=6"}
 	if !k.nginx {
 		sides = []string{

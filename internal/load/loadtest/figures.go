@@ -83,6 +83,9 @@ func fewPacedRequests(c *check) {
 		c.ended(sample, ended{ok: 1})
 		c.between(name+": elapsed", sample.Elapsed, gap, gap+testTimeout)
 		c.between(name+": the windows", windows, gap, gap+testTimeout)
+		if sample.CPU > 0.1 {
+			c.Errorf("%s: one request in %s took %.0f%% of the CPU", name, gap, 100*sample.CPU)
+		}
 	}
 }
 
