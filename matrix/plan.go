@@ -78,7 +78,9 @@ type Cell struct {
 	Seed               int64
 	OnLimit            OnLimit
 
+	// Server is the one that gets the load. Backends are those that start before it, in their order.
 	Server                *Server
+	Backends              []*Server
 	BeforeCell, AfterCell Command
 	Search                *Search
 	// Dir is where the cell's commands run, if not in the matrix file's folder.

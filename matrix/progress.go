@@ -34,6 +34,8 @@ type Progress struct {
 	// Standings has the comparisons of a matrix with repeats = "auto", as they stand.
 	// Such a matrix has no known number of steps: Round counts on, and Rounds is 0.
 	Standings []Standing
+	// Tuning is set in a matrix with a tune block, which has no known number of steps either.
+	Tuning *TuningProgress
 }
 
 // Standing is where one comparison stands that gets rounds until it has a verdict.

@@ -61,6 +61,9 @@ type RunInfo struct {
 	// TimeNeeded is about how much longer the comparisons would take that were open when the budget ran out.
 	TimeNeeded time.Duration `json:"time_needed_ns,omitempty"`
 
+	// Tunings has one for each matrix with a tune block.
+	Tunings []Tuning `json:"tunings,omitempty"`
+
 	// Warnings hold for the run as a whole. Each is a full sentence.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -131,6 +134,8 @@ type Forecast struct {
 	// Budget is the most time for the cells that get rounds until they have a verdict.
 	// Estimate includes all of it, and Requests only their first round.
 	Budget time.Duration
+	// Tuned lists the matrices with a tune block. Their rows are those of today's settings.
+	Tuned []TuningForecast
 	// Against is that of the plan.
 	Against *Against
 	// BuiltIn says that the built-in server is what would be measured.

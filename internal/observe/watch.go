@@ -50,8 +50,9 @@ type Watch struct {
 	stop    func() Observation
 }
 
-// Watch takes a first reading and goes on sampling. Stop must be called.
-func (o *Observer) Watch(ctx context.Context, place Location) *Watch {
+// Watch takes a first reading and goes on sampling. Stop must be called. The backends are the
+// servers that the matrix file names before this one. They have no address: their processes tell them apart.
+func (o *Observer) Watch(ctx context.Context, place Location, backends ...Location) *Watch {
 	w := &Watch{status: openStatus(ctx, place.StatusURL), observed: o.find(ctx, place)}
 	w.latest.Store(&Usage{})
 	w.stop = sync.OnceValue(func() Observation {

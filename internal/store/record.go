@@ -19,6 +19,7 @@ const (
 	CSVFile      = "results.csv"
 	MarkdownFile = "results.md"
 	HTMLFile     = "report.html"
+	PatchFile    = "tuned.patch"
 )
 
 // FormatVersion is that of the run folders which this release writes.
