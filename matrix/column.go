@@ -153,5 +153,5 @@ var outcomeColumns = []Column{
 	measuredColumn("server_cpu_us", func(r *Row) *figure { return &r.ServerCPUUS }),
 	runsColumn("server_cpu_us_runs", func(r *Row) *[]float64 { return &r.ServerCPUUSRuns }),
 	measuredColumn("deferred_pct", func(r *Row) *figure { return &r.DeferredPct }),
-	choiceColumn("instance", func(r *Row) *Instance { return &r.Instance }, "", InstanceFresh, InstanceShared, InstanceKept),
+	choiceColumn("instance", func(r *Row) *Instance { return &r.Instance }, "", InstanceFresh, InstanceShared, InstanceKept, InstanceRaced),
 }

@@ -84,11 +84,11 @@ type Outcome struct {
 	ServerCPUUSRuns []float64
 	// DeferredPct is the share of the server's work that it did after its load had paused.
 	DeferredPct Measured[float64]
-	// Instance is set if the cell got rounds until it had a verdict.
+	// Instance is set if the cell got rounds until it had a verdict, or was tuned.
 	Instance Instance
 }
 
-// Instance says what served a cell that was compared under repeats = "auto".
+// Instance says what served a cell that was compared under repeats = "auto", or that it was tuned.
 type Instance string
 
 // The kinds of instance.
@@ -99,6 +99,8 @@ const (
 	InstanceShared Instance = "shared"
 	// InstanceKept is a running server for this side alone, the same in all rounds.
 	InstanceKept Instance = "kept"
+	// InstanceRaced marks a combination that a tuning measured. Its repeats do not pair with another row's.
+	InstanceRaced Instance = "raced"
 )
 
 // IsLowerBound reports whether the server may be better than the figures show.
