@@ -43,7 +43,7 @@ type groupState struct {
 	owed, settled bool
 }
 
-func isAuto(m *matrix.Matrix) bool { return m.Cells[0].AutoRepeats }
+func isAuto(m *matrix.Matrix) bool { return m.Cells[0].AutoRepeats && m.Tune == nil }
 
 func comparisonsOf(m *matrix.Matrix) int { return len(m.Cells) - len(sideBySide(m)) }
 

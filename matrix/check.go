@@ -15,11 +15,12 @@ import (
 	"benchmatrix/internal/human"
 )
 
-// rules are the checks and the goal of a matrix, which are evaluated on a measured row.
+// rules are the checks and the goals of a matrix, which are evaluated on a measured row.
 type rules struct {
 	decoder *decoder
 	checks  []*block
 	search  *block
+	tune    *block
 	// axisValues keeps the type that an axis's value loses in an Identity.
 	axisValues map[AxisValue]cty.Value
 }
@@ -124,22 +125,29 @@ func (s *scope) message(check *block) string {
 			return human.Shorten(s.printable(strings.TrimSpace(primitiveText(result))), 1000)
 		}
 	}
-	at := check.attributes["condition"].syntax.Range()
-	written := s.problems.sources[0].text[at.Start.Byte:at.End.Byte]
-	return human.Shorten(strings.Join(strings.Fields(written), " "), 200) + " is false"
+	return s.written(check.attributes["condition"]) + " is false"
 }
 
-func (s *scope) decide(e *expression) (bool, error) {
+// measured evaluates an expression on a result, which may lack what it needs.
+func (s *scope) measured(e *expression) (cty.Value, error) {
 	result, diags := s.try(e, hclsafe.Text)
 	if diags.HasErrors() {
-		return false, fmt.Errorf("%s: %s: %s", hclsafe.Place(diags[0]), diags[0].Summary, strings.TrimSuffix(diags[0].Detail, "."))
+		return result, fmt.Errorf("%s: %s: %s", hclsafe.Place(diags[0]), diags[0].Summary, strings.TrimSuffix(diags[0].Detail, "."))
 	}
 	if result, _ = result.Unmark(); !result.IsKnown() {
 		missing := slices.DeleteFunc(slices.Clone(e.columns), func(name string) bool {
 			known, ok := s.column(name)
 			return !ok || known.IsKnown()
 		})
-		return false, fmt.Errorf("%s needs %s, which was not measured", e.name, strings.Join(missing, " and "))
+		return result, fmt.Errorf("%s needs %s, which was not measured", e.name, strings.Join(missing, " and "))
+	}
+	return result, nil
+}
+
+func (s *scope) decide(e *expression) (bool, error) {
+	result, err := s.measured(e)
+	if err != nil {
+		return false, err
 	}
 	verdict, err := convert.Convert(result, cty.Bool)
 	if err != nil || verdict.IsNull() {
@@ -149,7 +157,7 @@ func (s *scope) decide(e *expression) (bool, error) {
 }
 
 func (d *decoder) newRules(b *block) *rules {
-	r := &rules{decoder: d, checks: b.children["check"], search: b.child("search"), axisValues: map[AxisValue]cty.Value{}}
+	r := &rules{decoder: d, checks: b.children["check"], search: b.child("search"), tune: b.child("tune"), axisValues: map[AxisValue]cty.Value{}}
 	searchable := []string{"concurrency", "rate"}
 	if searches := b.children["search"]; len(searches) > 1 {
 		d.fail(searches[1].at, "More than one search", "A matrix searches along one attribute. Give the other search a matrix of its own.")
@@ -161,7 +169,7 @@ func (d *decoder) newRules(b *block) *rules {
 }
 
 func (r *rules) expressions() []*expression {
-	all := r.search.expressions()
+	all := slices.Concat(r.search.expressions(), r.tune.expressions())
 	for _, check := range r.checks {
 		all = append(all, check.ordered...)
 	}
@@ -175,6 +183,7 @@ func (r *rules) dryRun(id Identity) bool {
 	if r.search != nil {
 		s.get(r.search, "goal").mayHold()
 	}
+	s.dryRunTune()
 	for _, check := range r.checks {
 		if check.attributes["when"] != nil && !s.get(check, "when").mayHold() {
 			continue

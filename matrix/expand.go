@@ -87,7 +87,11 @@ func (d *decoder) expand(b *block) Matrix {
 	}
 	x.matrix = Matrix{Name: b.label, Before: x.get(b, "before").command(), After: x.get(b, "after").command()}
 	x.matrix.Budget = or(x.get(b, "budget"), 0, value.duration)
-	outer := append(x.axisDimensions(), x.targetDimension())
+	axes := x.axisDimensions()
+	if r.tune != nil && !d.failed() {
+		x.readTune(axes)
+	}
+	outer := append(axes, x.targetDimension())
 	loads := x.loadDimensions(combinations(outer))
 	if d.failed() {
 		return x.matrix
@@ -101,13 +105,17 @@ func (d *decoder) expand(b *block) Matrix {
 			x.each(id, load, x.addCell)
 		}
 	})
-	if len(x.matrix.Cells) == 0 && !d.failed() {
+	if len(x.matrix.Cells) == 0 && !d.failed() && r.tune != nil && x.excluded > 0 {
+		d.fail(x.placeOf("exclude"), "Today's settings are excluded", "A tuning starts from the first value of each axis, so exclude must leave that combination.")
+	} else if len(x.matrix.Cells) == 0 && !d.failed() {
 		d.fail(b.at, "Matrix with no cell", "It loses %s to exclude, and %s for having more concurrency than requests.", human.Plural(x.excluded, "cell"), human.Count(x.matrix.Dropped))
 	}
 	if compare := x.get(b, "compare"); compare.isSet() && !d.failed() && !d.paired {
 		x.matrix.Compare = x.compareColumn(compare.public())
 	}
-	if !d.failed() && !d.paired {
+	if !d.failed() && !d.paired && r.tune != nil {
+		x.checkValues()
+	} else if !d.failed() && !d.paired {
 		x.checkAutoRepeats()
 	}
 	return x.matrix
@@ -132,7 +140,7 @@ func (x *expansion) axisDimensions() []dimension {
 		dimensions = append(dimensions, newDimension(values, AxisValue{}, read, func(id *Identity, item AxisValue) {
 			id.Axes = append(id.Axes, item)
 		}))
-		if !x.checkCombinations(combinations(dimensions)) {
+		if x.rules.tune == nil && !x.checkCombinations(combinations(dimensions)) {
 			break
 		}
 	}
@@ -274,7 +282,7 @@ func (x *expansion) addCell(id Identity) {
 		return
 	}
 	s := x.forRow(&Row{Identity: id})
-	if x.exclusions.get(s, func() bool { return or(s.get(x.block, "exclude"), false, value.boolean) }) {
+	if x.isExcluded(s) {
 		x.excluded++
 		return
 	}
@@ -284,6 +292,10 @@ func (x *expansion) addCell(id Identity) {
 	}
 	x.keep(cellSize+axisValueSize*len(id.Axes), x.block.at)
 	x.matrix.Cells = append(x.matrix.Cells, x.newCell(s))
+}
+
+func (x *expansion) isExcluded(s *scope) bool {
+	return x.exclusions.get(s, func() bool { return or(s.get(x.block, "exclude"), false, value.boolean) })
 }
 
 func (x *expansion) compareColumn(v value) string {

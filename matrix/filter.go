@@ -42,6 +42,14 @@ func (p *Plan) Filter(only []string) (*Plan, error) {
 			narrowed.Matrices = append(narrowed.Matrices, m)
 		}
 	}
+	filters, _ := parseFilters(only, IdentityColumns(p.Axes)) // They have been applied.
+	for _, m := range narrowed.Matrices {
+		for _, f := range filters {
+			if name := strings.TrimPrefix(f.column.Name, axisPrefix); m.Tune != nil && f.column.Kind == KindAxis && m.Cells[0].ID.Axis(name) != "" {
+				return nil, fmt.Errorf("--only cannot choose among the values of %s, as matrix %q tunes it. Take its values from a variable, and use --var", name, m.Name)
+			}
+		}
+	}
 	return &narrowed, nil
 }
 

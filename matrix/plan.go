@@ -50,6 +50,8 @@ type Matrix struct {
 	OldDir              string
 	// Budget is the most time for the rounds of cells with AutoRepeats, or 0 for the default.
 	Budget time.Duration
+	// Tune is nil unless the matrix has a tune block.
+	Tune *Tune
 }
 
 // Cell is one row of the plan: an identity, and how to measure it.
@@ -62,7 +64,7 @@ type Cell struct {
 	Cooldown time.Duration
 	// AutoWarmup asks for a warm-up that lasts until throughput is steady.
 	AutoWarmup bool
-	// AutoRepeats asks for rounds until the comparison has a verdict. Repeats is then 1.
+	// AutoRepeats asks for rounds until the comparison or the tuning has a verdict. Repeats is then 1.
 	AutoRepeats bool
 	// Slice is how long the cell is loaded before the others of its comparison. If it
 	// is 0 the cell is loaded in one piece, unless AutoSlice asks for a length to be chosen.

@@ -230,7 +230,7 @@ func (d *decoder) failUnknownRoot(r reference) {
 func (d *decoder) failOutOfScope(e *expression, name string, at hcl.Range) {
 	reason := map[namespace]string{
 		cellNames:   "it is evaluated before there are cells. To vary it by cell, use load blocks or exclude",
-		resultNames: "only a check and a search's goal see results",
+		resultNames: "only a check, a search's goal and a tune block see results",
 		serverNames: "only a server block sees server.dir",
 		portName:    "only a server block, base_url and a target's request see it",
 	}[namespaceOf(name)]

@@ -90,6 +90,7 @@ var matrixSchema = &schema{
 		"axis":   {title: "an axis block", labelled: true, required: []string{"values"}, attributes: attributes(map[namespace]string{perFile: "values"})},
 		"settle": {title: "a settle block", attributes: attributes(map[namespace]string{perCell: "time_wait_below cpu_below timeout"})},
 		"check":  {title: "a check block", labelled: true, required: []string{"condition"}, attributes: attributes(map[namespace]string{perResult: "condition when message"})},
+		"tune":   {title: "a tune block", attributes: attributes(map[namespace]string{perResult: "maximize minimize require"})},
 		"search": {title: "a search block", labelled: true, required: []string{"from", "to", "goal"}, attributes: attributes(map[namespace]string{perCell: "from to", perResult: "goal"})},
 	},
 }

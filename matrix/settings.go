@@ -75,7 +75,7 @@ func (s *scope) readSettings(b *block) Cell {
 	cell.Warmup, cell.AutoWarmup = orAuto(get("warmup"), 0, "a duration", value.durationOrZero)
 	cell.Repeats, cell.AutoRepeats = orAuto(get("repeats"), 1, "a whole number", integer(1, maxRepeats))
 	cooldown := defaultCooldown
-	if cell.AutoRepeats || s.paired {
+	if cell.AutoRepeats || s.paired || s.rules.tune != nil {
 		cell.Repeats, cell.AutoRepeats, cell.AutoSlice, cooldown = 1, true, true, 0
 	}
 	cell.Cooldown = or(get("cooldown"), cooldown, value.durationOrZero)

@@ -49,6 +49,10 @@ func pair(oldPlan, newPlan *Plan) (*Plan, error) {
 		if i := slices.IndexFunc(oldPlan.Matrices, func(other Matrix) bool { return other.Name == m.Name }); i >= 0 {
 			oldMatrix = oldPlan.Matrices[i]
 		}
+		if m.Tune != nil {
+			m.Tune = nil
+			p.warn("Matrix %q is not tuned under --against. Each side has the first value of each axis.", m.Name)
+		}
 		plan.Matrices = append(plan.Matrices, p.matrix(oldMatrix, m))
 	}
 	var oldOnly []Identity
