@@ -142,9 +142,19 @@ func SideBySide(plan *matrix.Plan, result *matrix.Result, options DiffOptions) (
 
 // Passed reports whether every cell is ok and nothing regressed. The diff is the
 // one against the baseline, or nil if there is none. In a run against an old side,
-// only the new side's cells have to be ok.
+// only the new side's cells have to be ok. A tuning may lose candidates, and passes
+// if it finished with a combination that did not lose.
 func Passed(result *matrix.Result, diff *matrix.Diff) bool {
-	failed := slices.ContainsFunc(result.Rows, func(row matrix.Row) bool {
+	tunings := compare.Tunings(result)
+	if slices.ContainsFunc(tunings, func(t matrix.Tuning) bool { return !t.Passed() }) {
+		return false
+	}
+	// A table on its own records no tuning, so today's settings stand for it.
+	counted := compare.WithoutCandidates(result)
+	if len(tunings) > 0 {
+		counted, _ = compare.SplitRaced(result)
+	}
+	failed := slices.ContainsFunc(counted.Rows, func(row matrix.Row) bool {
 		isOld := result.Run != nil && result.Run.Against != nil && row.Axis(matrix.SideAxis) == matrix.SideOld
 		return !isOld && compare.StatusOf(&row) != matrix.StatusOK
 	})

@@ -80,11 +80,25 @@ type Loss struct {
 	Reason string `json:"reason"`
 }
 
+// Passed reports whether the tuning finished with a combination that neither fails nor breaks require.
+func (t *Tuning) Passed() bool {
+	return t.Finding == FindingGain || t.Finding == FindingNoGain || t.Finding == FindingRepair
+}
+
 // Winner returns the values to set.
 func (t *Tuning) Winner() []AxisValue {
 	values := make([]AxisValue, len(t.Effects))
 	for i, effect := range t.Effects {
 		values[i] = AxisValue{Name: effect.Axis, Value: effect.New}
+	}
+	return values
+}
+
+// Today returns today's values.
+func (t *Tuning) Today() []AxisValue {
+	values := make([]AxisValue, len(t.Effects))
+	for i, effect := range t.Effects {
+		values[i] = AxisValue{Name: effect.Axis, Value: effect.Old}
 	}
 	return values
 }

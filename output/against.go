@@ -34,11 +34,15 @@ func differencesSection(against *matrix.Against, complete bool) doc.Document {
 	if against == nil {
 		return nil
 	}
-	files := against.Differences
-	if len(files) == 0 {
+	if len(against.Differences) == 0 {
 		return doc.Document{doc.Paragraph{Style: doc.Warning,
 			Text: "The sides do not differ in anything that benchmatrix can see: their rendered files, commands and targets are the same."}}
 	}
+	return doc.Document{doc.Heading{Level: 3, Text: "What differs"}, patchOf(against.Differences, complete)}
+}
+
+func patchOf(differences []matrix.TextDiff, complete bool) doc.Patch {
+	files := differences
 	if !complete {
 		files = files[:min(len(files), maxPatchFiles)]
 	}
@@ -59,10 +63,10 @@ func differencesSection(against *matrix.Against, complete bool) doc.Document {
 			remark("and " + human.Plural(omitted, "more line"))
 		}
 	}
-	if omitted := len(against.Differences) - len(files); omitted > 0 {
+	if omitted := len(differences) - len(files); omitted > 0 {
 		remark("and " + human.Plural(omitted, "more difference"))
 	}
-	return doc.Document{doc.Heading{Level: 3, Text: "What differs"}, patch}
+	return patch
 }
 
 func patchLines(lines []matrix.DiffLine, complete bool) []doc.PatchLine {

@@ -8,13 +8,18 @@ import (
 	"benchmatrix/matrix"
 )
 
-func cellsView(result *matrix.Result, format Format) content {
+func cellsView(result *matrix.Result, s settings) content {
 	return content{
 		data: func() doc.Data { return dataTable(matrix.Columns(result.Axes), result.Rows) },
 		document: func() doc.Document {
-			names := newNaming(result.Axes, result.Rows)
-			return slices.Concat(againstSection(result, format), names.preface(),
-				doc.Document{doc.List{Items: headlines(result, names)}}, cellsTable(result, names), closing(result))
+			ordinary, raced := compare.SplitRaced(result)
+			tuned := racedCells
+			if s.brief && raced != nil {
+				tuned = briefRacedCells
+			}
+			names := newNaming(ordinary.Axes, ordinary.Rows)
+			return slices.Concat(tuningSections(result, s.format), tuned(raced), ordinaryHeading(ordinary, raced), againstSection(ordinary, s.format), names.preface(),
+				doc.Document{doc.List{Items: headlines(ordinary, names)}}, cellsTable(ordinary, names), closing(result))
 		},
 	}
 }

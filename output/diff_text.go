@@ -267,8 +267,23 @@ func (v diffView) method() string {
 		matrix.MethodSideBySide:  "Intervals allow for noise and for the number of cells",
 		matrix.MethodThreshold:   "Noise is not allowed for (--raw)",
 	}[v.Method]
-	return joinKnown(" ", fmt.Sprintf("Compared: %s. %s; the threshold is %v%%.", v.sides(), allowance, v.ThresholdPct), v.serverCPULegend())
+	return joinKnown(" ", fmt.Sprintf("Compared: %s. %s; the threshold is %v%%.", v.sides(), allowance, v.ThresholdPct), v.serverCPULegend(), v.tuningLegend())
 }
+
+// tuningLegend is empty unless a side has a tuned matrix.
+func (v diffView) tuningLegend() string {
+	switch {
+	case v.By.Name != "" && compare.IsTuned(v.New):
+		return "A tuning's rows come from different rounds, and count as separate runs. The race chose them by their figures, so only report --view tuning has confirmed effects."
+	case compare.IsTuned(v.New):
+		return onlyTodayLegend
+	case compare.IsTuned(v.Old):
+		return "The old run was tuned, and combinations that only one side has are left out."
+	}
+	return ""
+}
+
+const onlyTodayLegend = "Of a tuned matrix only today's settings count, since the candidates differ from run to run."
 
 // serverCPULegend is empty unless the diff has that metric.
 func (v diffView) serverCPULegend() string {

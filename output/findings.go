@@ -23,9 +23,12 @@ type findingRecord struct {
 	Note       doc.Cell `csv:"note" json:"note"`
 }
 
-// summary is the findings of one sweep or search, as text and as records.
+// summary is the findings of one sweep, search or ranking, as text and as records.
 type summary struct {
-	id      matrix.Identity
+	id matrix.Identity
+	// subject, if set, stands for the name of id. spans are the columns in which the cells differ.
+	subject string
+	spans   []matrix.Column
 	text    string
 	style   doc.Style
 	records []findingRecord
@@ -38,28 +41,40 @@ func (s *summary) record(name string, value doc.Cell, lowerBound bool, cause mat
 	s.records = append(s.records, findingRecord{doc.TextCell(name), value, boolCell(lowerBound), doc.TextCell(string(cause)), doc.TextCell(s.text)})
 }
 
-func findingsView(result *matrix.Result) content {
+func findingsView(whole *matrix.Result) content {
+	result, _ := compare.SplitRaced(whole)
 	return content{
 		data: func() doc.Data { return findingsData(result) },
 		document: func() doc.Document {
 			names := newNaming(result.Axes, result.Rows)
-			items := append(summaryItems(slices.Concat(searchSummaries(result.Rows), sweepSummaries(result.Rows)), names),
-				soakItems(compare.Soaks(result.Rows), names)...)
-			if len(items) == 0 {
-				return slices.Concat(doc.Document{doc.Paragraph{Text: "No findings. They need a search, intervals, or " +
-					"measured cells with no rate that differ only in their concurrency."}}, closing(result))
+			var items []doc.Item
+			for _, a := range answers(whole, "") {
+				items = append(items, doc.Item{Text: a.headline().Text + " report --view tuning has more."})
 			}
-			return slices.Concat(names.preface(), listSection(2, "Findings", items), closing(result))
+			items = slices.Concat(items, summaryItems(allSummaries(result), names), soakItems(compare.Soaks(result.Rows), names))
+			if len(items) == 0 {
+				return slices.Concat(doc.Document{doc.Paragraph{Text: "No findings. They need a search, intervals, axes, or " +
+					"measured cells with no rate that differ only in their concurrency."}}, closing(whole))
+			}
+			return slices.Concat(names.preface(), listSection(2, "Findings", items), closing(whole))
 		},
 	}
+}
+
+func allSummaries(result *matrix.Result) []summary {
+	return slices.Concat(bestSummaries(result), searchSummaries(result.Rows), sweepSummaries(result.Rows))
 }
 
 func findingsData(result *matrix.Result) doc.Data {
 	columns := matrix.IdentityColumns(result.Axes)
 	return doc.Records[findingRecord]{Lead: dataColumns(columns), All: func(yield func([]doc.Cell, findingRecord) bool) {
-		for _, s := range slices.Concat(searchSummaries(result.Rows), sweepSummaries(result.Rows)) {
+		for _, s := range allSummaries(result) {
+			cells := dataCells(columns, &matrix.Row{Identity: s.id})
+			for _, column := range s.spans {
+				cells[slices.IndexFunc(columns, sameColumn(column))] = doc.Cell{}
+			}
 			for _, record := range s.records {
-				if !yield(dataCells(columns, &matrix.Row{Identity: s.id}), record) {
+				if !yield(cells, record) {
 					return
 				}
 			}
@@ -71,6 +86,7 @@ func findingsData(result *matrix.Result) doc.Data {
 func headlines(result *matrix.Result, names naming) []doc.Item {
 	sweeps := slices.DeleteFunc(sweepSummaries(result.Rows), func(s summary) bool { return s.minor })
 	return slices.Concat(
+		worstItems(summaryItems(bestSummaries(result), names), "matrices"),
 		worstItems(summaryItems(searchSummaries(result.Rows), names), "searches"),
 		worstItems(summaryItems(sweeps, names), "sweeps"),
 		worstItems(soakItems(compare.Soaks(result.Rows), names), "soaks"),
@@ -94,7 +110,7 @@ func worstItems(items []doc.Item, kind string) []doc.Item {
 func summaryItems(summaries []summary, names naming) []doc.Item {
 	items := make([]doc.Item, len(summaries))
 	for i, s := range summaries {
-		items[i] = doc.Item{Text: subject(names, s.id) + ": " + s.text, Style: s.style}
+		items[i] = doc.Item{Text: cmp.Or(s.subject, subject(names, s.id)) + ": " + s.text, Style: s.style}
 	}
 	return items
 }

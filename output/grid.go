@@ -59,7 +59,7 @@ func gridView(result *matrix.Result, metric matrix.Column, format Format) conten
 		document: func() doc.Document {
 			names := newNaming(result.Axes, result.Rows)
 			grids := gridSection(result.Rows, names, metric)
-			if format == FormatHTML {
+			if format == FormatHTML && !compare.IsTuned(result) {
 				grids = shaded(grids)
 			}
 			return slices.Concat(names.preface(), grids, closing(result))

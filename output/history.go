@@ -106,8 +106,12 @@ func (v historyView) document() doc.Document {
 	if len(v.Cells) == 0 {
 		return append(document, noMatch)
 	}
+	var legend doc.Document
+	if slices.ContainsFunc(v.Runs, compare.IsTuned) {
+		legend = doc.Document{doc.Paragraph{Text: onlyTodayLegend, Style: doc.Muted}}
+	}
 	return slices.Concat(document, doc.Document{doc.Paragraph{Text: v.summary(), Style: doc.Strong}, v.tableWideChanges()},
-		v.sides(), v.lowerBounds(), v.changePoints(), v.trends(), v.charts(), v.naming.preface())
+		v.sides(), v.lowerBounds(), v.changePoints(), v.trends(), v.charts(), legend, v.naming.preface())
 }
 
 // ownPoints leaves out those that a change of the whole table accounts for.

@@ -42,6 +42,8 @@ type Mail struct {
 type mailView struct {
 	Mail
 	severalMatrices bool
+	// failedTunings did not pass. Result has no rows of any tuning, whose candidates may fail.
+	failedTunings []answer
 }
 
 // problem is one paragraph of a mail.
@@ -53,13 +55,14 @@ type problem struct {
 
 // Write writes the mail. It wraps no line, so that each command can be pasted.
 func (m Mail) Write(w io.Writer) error {
-	rows := m.Result.Rows
-	return mailView{m, anyRow(rows, func(row *matrix.Row) bool { return row.Matrix != rows[0].Matrix })}.write(w)
+	view := mailView{m, hasSeveralMatrices(m.Result.Rows), slices.DeleteFunc(answers(m.Result, ""), answer.Passed)}
+	view.Result, _ = compare.SplitRaced(m.Result)
+	return view.write(w)
 }
 
 func (m mailView) write(w io.Writer) error {
 	lines := []string{doc.Clean(m.headline())}
-	for _, problems := range [][]problem{m.failures(), m.regressionsAgainstOldSide(), m.regressionsSinceBaseline(), m.oldSideFailures()} {
+	for _, problems := range [][]problem{m.tuningFailures(), m.failures(), m.regressionsAgainstOldSide(), m.regressionsSinceBaseline(), m.oldSideFailures()} {
 		for _, t := range problems[:min(len(problems), maxMailed)] {
 			lines = append(lines, "", doc.Clean(t.what), "  Likely cause: "+doc.Clean(t.cause))
 			if m.Rerun != nil {
@@ -92,6 +95,9 @@ func mailSection(title string, items []string) []string {
 
 func (m mailView) headline() string {
 	var sentences []string
+	if n := len(m.failedTunings); n > 0 {
+		sentences = append(sentences, human.Plural(n, "tuning")+" found no settings to use.")
+	}
 	now, _ := compare.SplitSides(m.Result)
 	if counts, _ := statusCounts(now, matrix.StatusFailed, matrix.StatusSkipped, matrix.StatusPending); len(counts) > 0 {
 		sentences = append(sentences, fmt.Sprintf("%s of %s.", andList(counts), human.Plural(len(now.Rows), "cell")))
@@ -186,6 +192,17 @@ func (m mailView) failure(row *matrix.Row) problem {
 		t.what += fmt.Sprintf(": %s of %s failed", human.Count(errors.Value), human.Plural(row.Sent.Value, "request"))
 	}
 	return t
+}
+
+func (m mailView) tuningFailures() (problems []problem) {
+	for _, a := range m.failedTunings {
+		cause := a.TodayLost
+		if today := a.rowsWith(a.Today()); slices.ContainsFunc(today, hasNote) {
+			cause = evidence(today[slices.IndexFunc(today, hasNote)])
+		}
+		problems = append(problems, problem{what: a.headline().Text, cause: cmp.Or(cause, "none was found.")})
+	}
+	return problems
 }
 
 // failures puts the cells first that are ok on the old side or were so in the baseline.

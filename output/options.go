@@ -38,18 +38,21 @@ const (
 	ViewDetail View = "detail"
 	// ViewPercentiles has each cell's latency at the percentiles from 0 to 100.
 	ViewPercentiles View = "percentiles"
-	// ViewFindings has each concurrency sweep's knee and collapse, and each search's capacity.
+	// ViewFindings has each concurrency sweep's knee and collapse, each search's capacity, and the best combination of axes.
 	ViewFindings View = "findings"
 	// ViewIntervals has the windows of the cells that set an interval.
 	ViewIntervals View = "intervals"
+	// ViewTuning has what each matrix with a tune block found. Without one it is ErrNoTuning.
+	ViewTuning View = "tuning"
 )
 
-var views = []View{ViewCells, ViewGrid, ViewDetail, ViewPercentiles, ViewFindings, ViewIntervals}
+var views = []View{ViewCells, ViewGrid, ViewDetail, ViewPercentiles, ViewFindings, ViewIntervals, ViewTuning}
 
 // Options says what to write. The zero value is the cells as a table of 100 columns.
 type Options struct {
 	Format Format
-	View   View
+	// View is ViewCells if it is empty, but then people are spared a tuning's dropped candidates.
+	View View
 	// Metric is the outcome column that a grid shows: "rps" if it is empty.
 	// A latency may lack its "_ms".
 	Metric string
@@ -83,6 +86,8 @@ type settings struct {
 	view     View
 	metric   matrix.Column
 	terminal doc.Terminal
+	// brief says that no view was named.
+	brief bool
 }
 
 func (o Options) resolve() (settings, error) {
@@ -95,7 +100,7 @@ func (o Options) resolve() (settings, error) {
 		return []string{c.Name, strings.TrimSuffix(c.Name, "_ms")}
 	})
 	terminal := doc.Terminal{Width: cmp.Or(max(o.Width, 0), defaultWidth), Color: o.Color}
-	return settings{format, view, metric, terminal}, errors.Join(formatErr, viewErr, metricErr)
+	return settings{format, view, metric, terminal, o.View == ""}, errors.Join(formatErr, viewErr, metricErr)
 }
 
 // choose finds what was typed among the choices, in any letter case. names returns

@@ -49,6 +49,8 @@ type content struct {
 	data func() doc.Data
 	// checkData, if set, refuses a table that would be too large.
 	checkData func() error
+	// err says that the subject has no such view.
+	err error
 }
 
 func write[T any](w io.Writer, subject T, options Options, view func(T, settings) content) error {
@@ -57,6 +59,9 @@ func write[T any](w io.Writer, subject T, options Options, view func(T, settings
 		return err
 	}
 	c, out := view(subject, s), bufio.NewWriterSize(wholeWriter{w}, 64<<10)
+	if c.err != nil {
+		return c.err
+	}
 	if c.checkData != nil && (s.format == FormatCSV || s.format == FormatJSON) {
 		if err := c.checkData(); err != nil {
 			return err
@@ -97,10 +102,12 @@ func resultView(result *matrix.Result, s settings) content {
 		return findingsView(result)
 	case ViewIntervals:
 		return intervalsView(result)
+	case ViewTuning:
+		return tuningView(result, s.format)
 	default:
 		if s.format == FormatHTML {
 			return reportView(result, s)
 		}
-		return cellsView(result, s.format)
+		return cellsView(result, s)
 	}
 }

@@ -11,19 +11,24 @@ import (
 )
 
 // pageDocument is report.html.
-func pageDocument(result *matrix.Result) doc.Document {
+func pageDocument(whole *matrix.Result) doc.Document {
+	result, raced := compare.SplitRaced(whole)
 	names := newNaming(result.Axes, result.Rows)
 	plots := slices.Concat(concurrencyPlots(result, names), ratePlots(result, names), soakSections(result, names))
 	if len(plots) == 0 {
 		plots = percentilePlot(result, names)
 	}
+	var cells doc.Document
+	if raced == nil || len(result.Rows) > 0 {
+		cells = append(doc.Document{doc.Heading{Level: 2, Text: "Cells"}}, cellsTable(result, names)...)
+	}
 	return slices.Concat(
-		reportHead(result, names, FormatHTML),
+		reportHead(whole, names, FormatHTML),
 		plots,
 		heatMaps(result, names),
-		doc.Document{doc.Heading{Level: 2, Text: "Cells"}},
-		cellsTable(result, names),
+		cells,
 		hiddenNotes(result, names),
+		racedCells(raced),
 		runSections(result.Run),
 	)
 }

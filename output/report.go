@@ -6,13 +6,14 @@ import (
 	"strings"
 	"time"
 
+	"benchmatrix/internal/compare"
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/matrix"
 )
 
 func reportView(result *matrix.Result, s settings) content {
-	return content{data: cellsView(result, s.format).data, document: func() doc.Document {
+	return content{data: cellsView(result, s).data, document: func() doc.Document {
 		if s.format == FormatHTML {
 			return pageDocument(result)
 		}
@@ -21,26 +22,33 @@ func reportView(result *matrix.Result, s settings) content {
 }
 
 // reportDocument is results.md. What changes with each run, such as the time, comes last.
-func reportDocument(result *matrix.Result) doc.Document {
+func reportDocument(whole *matrix.Result) doc.Document {
+	result, raced := compare.SplitRaced(whole)
 	names := newNaming(result.Axes, result.Rows)
-	document := reportHead(result, names, FormatMarkdown)
+	document := reportHead(whole, names, FormatMarkdown)
 	grids := forEach([]matrix.Column{colCapacity, colRPS, colP50, colP99}, func(metric *matrix.Column) doc.Document {
 		if !anyKnown(result.Rows, *metric) {
 			return nil
 		}
 		return gridSection(rowsFor(*metric, result.Rows), names, *metric)
 	})
-	return slices.Concat(document, doc.Document{doc.Sections(grids)}, noteSections(result, names), runSections(result.Run))
+	return slices.Concat(document, doc.Document{doc.Sections(grids)}, noteSections(result, names), racedCells(raced), runSections(result.Run))
 }
 
+// reportHead takes the whole result, and the names of its ordinary cells.
 func reportHead(result *matrix.Result, names naming, format Format) doc.Document {
+	ordinary, raced := compare.SplitRaced(result)
 	return slices.Concat(
 		doc.Document{doc.Heading{Level: 1, Text: reportTitle(result.Run)}},
-		againstSection(result, format),
+		tuningSections(result, format),
+		finalistCells(result),
+		raceCaveat(result),
+		againstSection(ordinary, format),
 		doc.Document{countsLine(result)},
 		caveats(result),
+		ordinaryHeading(ordinary, raced),
 		names.preface(),
-		listSection(2, "Findings", headlines(result, names)),
+		listSection(2, "Findings", headlines(ordinary, names)),
 	)
 }
 

@@ -15,7 +15,7 @@ var noMatch = doc.Paragraph{Text: "No cell matches the filter.", Style: doc.Stro
 
 // closing ends each view: what was measured, and the counts.
 func closing(result *matrix.Result) doc.Document {
-	return append(caveats(result), countsLine(result))
+	return slices.Concat(raceCaveat(result), caveats(result), doc.Document{countsLine(result)})
 }
 
 // caveats says what a reader must know before trusting the figures.
@@ -46,6 +46,12 @@ func caveats(result *matrix.Result) doc.Document {
 func countsLine(result *matrix.Result) doc.Paragraph {
 	counts, style := statusCounts(result, matrix.StatusOK, matrix.StatusFailed, matrix.StatusSkipped, matrix.StatusPending)
 	text := joinKnown(": ", human.Plural(len(result.Rows), "cell"), strings.Join(counts, ", "))
+	if ordinary, raced := compare.SplitRaced(result); raced != nil {
+		_, style = statusCounts(ordinary, matrix.StatusFailed, matrix.StatusSkipped)
+		if raced.Count(matrix.StatusFailed) > 0 {
+			text += " (a tuning's candidates may fail)"
+		}
+	}
 	return doc.Paragraph{Text: text + "." + totals(result.Rows), Style: style}
 }
 

@@ -41,7 +41,7 @@ func (f *planFlags) addAll(command *cobra.Command) {
 // addComparing adds the flags of the commands that compare while they run.
 func (f *planFlags) addComparing(command *cobra.Command, options *exec.Options) {
 	command.Flags().StringArrayVar(&f.against, "against", nil, "compare with an `OLD` side: a git revision, NAME=VALUE of a variable, or a server's URL; repeatable")
-	command.Flags().Var((*budget)(&options.Budget), "budget", "the most `TIME` for each matrix that is measured until sure (default 30s for each comparison)")
+	command.Flags().Var((*budget)(&options.Budget), "budget", "the most `TIME` for each matrix that is tuned (default 10m) or measured until sure (default 30s for each comparison)")
 }
 
 // load returns the plan before and after --only. The old side's files are there until cleanup is called.

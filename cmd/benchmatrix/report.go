@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -24,18 +26,22 @@ way, or a results.csv, also one that a spreadsheet has saved. The exit status is
 0 whatever the cells say.`,
 		Example: `  benchmatrix report results/bench/latest
   benchmatrix report results/bench/latest --view grid --metric p99
+  benchmatrix report results/bench/latest --view tuning
   benchmatrix report results.csv --only status=failed --format markdown`,
 		Args: arguments(1, 1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if flags := command.Flags(); flags.Changed("metric") && !flags.Changed("view") {
 				f.table.View = output.ViewGrid
+			} else if !flags.Changed("view") && len(f.only) == 0 {
+				// This leaves out a tuning's dropped candidates, as run does.
+				f.table.View = ""
 			}
 			return f.run(c, args[0])
 		},
 	}
-	command.Flags().StringVar((*string)(&f.table.View), "view", "cells", "show the `VIEW`: cells, grid, detail, percentiles, findings or intervals")
+	command.Flags().StringVar((*string)(&f.table.View), "view", "cells", "show the `VIEW`: cells, grid, detail, percentiles, findings, intervals or tuning")
 	command.Flags().StringVar(&f.table.Metric, "metric", "rps", "fill the grid with the outcome `COLUMN`")
-	completeWith(command, "view", "cells", "grid", "detail", "percentiles", "findings", "intervals")
+	completeWith(command, "view", "cells", "grid", "detail", "percentiles", "findings", "intervals", "tuning")
 	completeWith(command, "metric", "rps", "mb_per_s", "mean_ms", "p50_ms", "p90_ms", "p99_ms", "max_ms", "capacity")
 	f.table.add(command)
 	addOnly(command, &f.only)
@@ -48,11 +54,14 @@ func (f *reportFlags) run(c *console, path string) error {
 		return err
 	}
 	// A long run's journal is large, and these views show nothing of it.
-	view := output.View(strings.ToLower(string(layout.View)))
-	noDetails := view == output.ViewGrid || view == output.ViewCells && isForPrograms(layout.Format)
+	view := cmp.Or(output.View(strings.ToLower(string(layout.View))), output.ViewCells)
+	noDetails := view == output.ViewGrid || view == output.ViewTuning || view == output.ViewCells && isForPrograms(layout.Format)
 	result, err := exec.Read(path, exec.ReadOptions{Only: f.only, NoDetails: noDetails, Warn: c.warn})
 	if err != nil {
 		return badInput(err)
 	}
-	return cannotRun(output.Write(c.stdout, result, layout))
+	if err = output.Write(c.stdout, result, layout); errors.Is(err, output.ErrNoTuning) {
+		return badInput(err)
+	}
+	return cannotRun(err)
 }

@@ -35,7 +35,10 @@ run.json and a journal that survives a crash. The exit status is 1 if a cell
 failed or was skipped, or got worse than in the baseline.
 
 With --against it measures an old and a new side together, until it can say
-whether they differ. The exit status is then 1 if the new side is worse or failed.`,
+whether they differ. The exit status is then 1 if the new side is worse or failed.
+
+A matrix with a tune block is searched for better settings, within its budget.
+Candidates may fail; the exit status is 1 only if all do, today's settings too.`,
 		Example: `  benchmatrix run bench.hcl
   benchmatrix run bench.hcl --against HEAD
   benchmatrix run bench.hcl --base-url http://127.0.0.1:8080 --label before
@@ -116,7 +119,7 @@ func (f *runFlags) measure(ctx context.Context, c *console, plan *matrix.Plan, l
 		// The first load is about to start, or the reports are about to be written.
 		if p.Phase == matrix.PhaseMeasuring || p.Phase == matrix.PhaseWarmingUp {
 			shrinkOnce()
-		} else if p.Phase == matrix.PhaseDone && p.Step == p.Steps {
+		} else if p.Phase == matrix.PhaseDone && p.Step == p.Steps && p.Tuning == nil {
 			shrink()
 		}
 		if !f.quiet {

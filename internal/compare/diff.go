@@ -27,8 +27,10 @@ type Options struct {
 var worstVerdictFirst = []matrix.Verdict{matrix.VerdictBroke, matrix.VerdictWorse, matrix.VerdictRemoved, matrix.VerdictAdded, matrix.VerdictFixed, matrix.VerdictBetter, matrix.VerdictUnsure, matrix.VerdictSame}
 
 // Diff compares a result with earlier ones, of which there is at least one, the oldest
-// first. Cells and statuses are matched against the last of them.
+// first. Cells and statuses are matched against the last of them. Of a tuned matrix, only
+// the result's settings of today are compared.
 func Diff(earlier []*matrix.Result, current *matrix.Result, options Options) (*matrix.Diff, error) {
+	current = WithoutCandidates(current)
 	unfiltered := append(slices.Clone(earlier[max(0, len(earlier)-maxReferenceRuns-1):]), current)
 	count := len(unfiltered) - 1
 	axes := axesOf(unfiltered[count-1:]...)
@@ -56,7 +58,7 @@ func Diff(earlier []*matrix.Result, current *matrix.Result, options Options) (*m
 			return nil, err
 		}
 	}
-	d.Changes = unmatched
+	d.Changes = withoutUntried(unmatched, unfiltered[count-1], current, ignore)
 	rule := separateRuns
 	if len(reference) >= minReferenceRuns {
 		d.Method, d.EarlierRuns = matrix.MethodEarlierRuns, count

@@ -20,7 +20,7 @@ const maxSparsePlaces, maxPlacesPerRow = 5_000_000, 4
 // CheckHistory returns an error if the runs share so few cells that their history would be nearly all gaps.
 func CheckHistory(runs []*matrix.Result) error {
 	cells, rows := map[string]bool{}, 0
-	for _, run := range runs {
+	for _, run := range mapped(runs, WithoutCandidates) {
 		for i := range run.Rows {
 			cells[run.Rows[i].Key()] = true
 		}
@@ -34,11 +34,12 @@ func CheckHistory(runs []*matrix.Result) error {
 }
 
 // NewHistory follows the cells through runs, which has the oldest first. A cell of a run
-// with two sides is followed once, as its new side relative to its old one.
+// with two sides is followed once, as its new side relative to its old one. Of a tuned
+// matrix, only today's settings are followed.
 func NewHistory(runs []*matrix.Result, thresholdPct float64) *matrix.History {
 	tables, oldSides := make([]*matrix.Result, len(runs)), make([]map[string]*matrix.Row, len(runs))
 	for i, run := range runs {
-		tables[i], oldSides[i] = SplitSides(run)
+		tables[i], oldSides[i] = SplitSides(WithoutCandidates(run))
 	}
 	newestFirst := slices.Clone(tables)
 	slices.Reverse(newestFirst)

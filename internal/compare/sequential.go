@@ -47,7 +47,9 @@ func DecidingMetric(row *matrix.Row) matrix.Metric {
 
 // isSequential reports whether the pair got rounds until it had a verdict. A test for a
 // fixed number of rounds would not hold for it.
-func (p pair) isSequential() bool { return p.before.Instance != "" && p.after.Instance != "" }
+func (p pair) isSequential() bool {
+	return p.before.Instance != "" && p.after.Instance != "" && !p.isRaced()
+}
 
 // sequence is one metric of a sequential pair. Each round counts once, as the
 // difference between the sides' logarithms: all slices of a round share its processes.

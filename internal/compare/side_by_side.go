@@ -63,7 +63,14 @@ func DiffBy(result *matrix.Result, column string, options Options) (*matrix.Diff
 	if len(fixed) < len(pairs) && !slices.ContainsFunc(fixed, func(p pair) bool { return p.before.RPS.Known && p.after.RPS.Known }) {
 		d.Method = matrix.MethodSequential
 	}
+	if !slices.ContainsFunc(pairs, func(p pair) bool { return !p.isRaced() && p.before.RPS.Known && p.after.RPS.Known }) && slices.ContainsFunc(pairs, pair.isRaced) {
+		d.Method = matrix.MethodTwoRuns
+	}
 	estimate := func(cells []*contrast, m metricSpec) []tableChange {
+		// Candidates are measured at different times, as separate runs are. They are no
+		// fair sample of the table, so they have no change in common.
+		raced, cells := partition(cells, (*contrast).isRaced)
+		separateRuns(raced, m)
 		for _, c := range cells {
 			if c.isSequential() {
 				c.comparisons = len(pairs) - len(fixed)

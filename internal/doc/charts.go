@@ -62,7 +62,7 @@ type IntervalChart struct {
 	Values []Interval
 }
 
-// Interval is a value with its bounds. A bound that is NaN or infinite is not drawn.
+// Interval is a value with its bounds. A bound that is NaN is not drawn, and an infinite one runs off the chart.
 type Interval struct {
 	Name             string
 	Value, Low, High float64

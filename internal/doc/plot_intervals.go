@@ -59,6 +59,9 @@ func (c IntervalChart) plot() *plot {
 func (p *plot) interval(v Interval, y int) {
 	class, x, hint := v.Style.Class(), p.xPixel(v.Value), human.Number(v.Value)
 	for _, bound := range []float64{v.Low, v.High} {
+		if math.IsInf(bound, 0) {
+			p.path("line dashed", x, y, p.xPixel(min(max(bound, p.x.min), p.x.max)), y)
+		}
 		if !drawable(bound) {
 			continue
 		}

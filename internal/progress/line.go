@@ -28,10 +28,10 @@ const (
 //	[====>       ] 31/90  45 s left   12,345 rps  large, 5,000 requests, 500 connections
 func barLine(p matrix.Progress, width int) string {
 	line, left := counter(p), timeLeft(p.Left)
-	if len(p.Standings) > 0 {
+	if len(p.Standings) > 0 || p.Tuning != nil {
 		left = "at most " + left
 	}
-	if width >= minWidthForBar {
+	if width >= minWidthForBar && p.Tuning == nil {
 		line = bar(p) + " " + line
 	}
 	parts := []string{fmt.Sprintf("%*s", activityWidth, activity(p))}
@@ -67,6 +67,9 @@ func bar(p matrix.Progress) string {
 }
 
 func counter(p matrix.Progress) string {
+	if p.Tuning != nil {
+		return tuningCounter(p.Tuning)
+	}
 	text := fmt.Sprintf("%*d/%d", len(strconv.Itoa(p.Steps)), p.Step, p.Steps)
 	if len(p.Standings) > 0 {
 		text += " settled"

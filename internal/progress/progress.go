@@ -42,6 +42,7 @@ type Display struct {
 	// troubled holds each cell under repeats = "auto" that has had a line for not being ok.
 	troubled map[string]bool
 	log      standingsLog
+	tuning   tuningLog
 	closed   bool
 }
 
@@ -59,10 +60,18 @@ func (d *Display) Update(p matrix.Progress) {
 	}
 	// A warning redraws them after Update has returned.
 	p.Standings = slices.Clone(p.Standings)
+	if p.Tuning != nil {
+		p.Tuning = new(*p.Tuning)
+		p.Tuning.Best = slices.Clone(p.Tuning.Best)
+	}
 	d.latest = &p
 	above := ""
-	if p.Phase == matrix.PhaseDone && p.Row != nil {
+	// A candidate that fails is part of a tuning, whose report lists it.
+	if p.Phase == matrix.PhaseDone && p.Row != nil && p.Tuning == nil {
 		above = d.finished(p)
+	}
+	if p.Tuning != nil && !d.options.Terminal {
+		above += d.tuning.lines(p)
 	}
 	if len(p.Standings) > 0 && !d.options.Terminal {
 		above += d.log.lines(p)
@@ -121,7 +130,7 @@ func (d *Display) show(above string) {
 	if d.options.Terminal && d.latest != nil {
 		// Some terminals wrap as soon as the last column is written.
 		width := d.width() - 1
-		bar = strings.Join(append([]string{barLine(*d.latest, width)}, standingLines(d.latest.Standings, width)...), "\n")
+		bar = strings.Join(slices.Concat([]string{barLine(*d.latest, width)}, standingLines(d.latest.Standings, width), tuningLines(d.latest.Tuning, width)), "\n")
 	}
 	if above == "" && bar == d.drawn {
 		return
