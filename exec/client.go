@@ -85,7 +85,7 @@ func (c *client) useWorkers(ctx context.Context, options Options, open func(cont
 }
 
 // place says where the server behind a dial can be observed from this machine.
-// The instance is nil unless the server is managed and runs.
+// The instance is nil before the server runs.
 func (c *client) place(ctx context.Context, cell *matrix.Cell, dial string, running *instance) observe.Location {
 	seen := c.local.Locate(ctx, dial)
 	if usesBuiltIn(cell) && c.builtIn.process != nil {
@@ -98,7 +98,7 @@ func (c *client) place(ctx context.Context, cell *matrix.Cell, dial string, runn
 	}
 	if block := cell.Server; block != nil {
 		if running != nil {
-			block, place.PID = running.process.Block, running.process.PID()
+			block, place.PID = running.block, running.pid()
 		}
 		place.PIDFile, place.StatusURL, place.ErrorLog, place.SSH = block.PIDFile, block.StatusURL, block.ErrorLog, block.SSH
 	}

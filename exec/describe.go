@@ -46,22 +46,30 @@ type describer struct {
 func (d describer) plan(plan *matrix.Plan) (stored store.Plan, serverFiles map[string][]string) {
 	stored = store.Plan{Digest: plan.Digest, Axes: plan.Axes, Inputs: d.inputs(plan)}
 	targets := map[*matrix.Target]map[string]string{}
-	servers := map[*matrix.Server]map[string]string{}
+	hashes := map[*matrix.Server]map[string]string{}
 	indices := map[string]int{}
 	for _, c := range cellsOf(plan.Matrices...) {
 		if targets[c.Target] == nil {
 			targets[c.Target] = d.target(c.Target.At(0))
 		}
-		if c.Server != nil && servers[c.Server] == nil {
-			servers[c.Server] = map[string]string{"server": c.Server.Name}
-			for name, hash := range server.Hashes(c.Server.At(0), d.hide) {
-				addValue(&serverFiles, c.Server.Name+" "+name, hash)
-				servers[c.Server]["the hash of the server's "+name] = hash[:12]
-			}
-		}
 		settings := describeSettings(c)
+		var names []string
+		for _, block := range c.Servers() {
+			if hashes[block] == nil {
+				hashes[block] = server.Hashes(block.At(0), d.hide)
+			}
+			owner := "the server's "
+			if block != c.Server {
+				owner = "server " + block.Name + "'s "
+			}
+			for name, hash := range hashes[block] {
+				addValue(&serverFiles, block.Name+" "+name, hash)
+				settings["the hash of "+owner+name] = hash[:12]
+			}
+			names = append(names, block.Name)
+		}
+		settings["server"] = strings.Join(names, ", ")
 		maps.Copy(settings, targets[c.Target])
-		maps.Copy(settings, servers[c.Server])
 		maps.DeleteFunc(settings, func(_, value string) bool { return value == "" })
 		key := fmt.Sprint(settings)
 		if _, known := indices[key]; !known {

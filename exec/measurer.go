@@ -27,9 +27,11 @@ type measurer struct {
 	warn     func(string)
 	hooks    server.Hooks
 
-	// matrix is the one being measured, and instances its managed servers that run now.
-	matrix    *matrix.Matrix
-	instances []*instance
+	// matrix is the one being measured, and stacks its servers that run now: one stack, or one for each side.
+	matrix *matrix.Matrix
+	stacks []*stack
+	// ranTogether says that the stacks of two sides have been up at once in this matrix.
+	ranTogether bool
 	// lastLoad is when load last ended, and lastCooldown what its cell asked for.
 	lastLoad     time.Time
 	lastCooldown time.Duration
@@ -66,8 +68,8 @@ type attempt struct {
 	instance                                matrix.Instance
 	earlier                                 measure.Rounds
 
-	// server is nil unless the cell's server is managed.
-	server *instance
+	// stack is nil until the cell's servers run.
+	stack  *stack
 	job    load.Job
 	dial   string
 	fit    fit
@@ -84,7 +86,7 @@ func newMeasurer(c *client, f *forecast, progress *progressTracker, warn func(st
 
 // inMatrix does work between a matrix's hooks, and stops its servers afterwards.
 func (m *measurer) inMatrix(ctx context.Context, current *matrix.Matrix, work func() error) error {
-	m.matrix = current
+	m.matrix, m.ranTogether = current, false
 	return m.between(ctx, hook{"before", current.Before, ""}, hook{"after", current.After, ""}, func() error {
 		before, after := hook{"old side's before", current.OldBefore, current.OldDir}, hook{"old side's after", current.OldAfter, current.OldDir}
 		return m.between(ctx, before, after, func() error {
@@ -104,7 +106,15 @@ func (m *measurer) measure(ctx context.Context, s step, to sink) error {
 	} else if len(s.sides) > 0 {
 		return m.measureSides(ctx, s, to)
 	}
-	return m.measureAll(ctx, []*attempt{a}, to)
+	return m.measureAlone(ctx, a, to)
+}
+
+func (m *measurer) measureAlone(ctx context.Context, a *attempt, to sink) error {
+	err := m.measureAll(ctx, []*attempt{a}, to)
+	if lost, ok := m.lostCandidate(ctx, []*attempt{a}, err); ok {
+		return to.reading(lost)
+	}
+	return err
 }
 
 // measureAll takes one measurement, or several at once in slices.
@@ -155,13 +165,13 @@ func (m *measurer) measureOnce(ctx context.Context, attempts []*attempt, to sink
 	}
 	defer func() { m.lastLoad, m.lastCooldown = time.Now(), attempts[0].cell.Cooldown }()
 	for _, a := range attempts {
-		a.place = m.place(ctx, a.cell, a.dial, a.server)
+		a.place = m.place(ctx, a.cell, a.dial, a.stack.front())
 		if err := m.warmUp(ctx, a); err != nil {
 			return err
 		}
 	}
 	for _, a := range attempts {
-		a.watch = m.observer.Watch(ctx, a.place)
+		a.watch = m.observer.Watch(ctx, a.place, a.stack.backends()...)
 		defer a.watch.Stop()
 	}
 	if len(attempts) > 1 {
@@ -237,7 +247,7 @@ func (m *measurer) read(a *attempt) {
 		note := "rounds were cut short, to about " + human.Duration(a.length) + ", so that enough of them fit the budget. Raise budget for full ones."
 		found.Findings = append(found.Findings, diagnose.Finding{Topic: topicCutShort, Note: note})
 	}
-	a.server.noteExit(found.Measurement)
+	a.stack.noteExit(found.Measurement)
 }
 
 func ifKnown(value host.Value) *int64 {

@@ -9,117 +9,163 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
-	"time"
+	"sync"
 
 	"benchmatrix/internal/diagnose"
+	"benchmatrix/internal/human"
 	"benchmatrix/internal/measure"
 	"benchmatrix/internal/server"
 	"benchmatrix/matrix"
 )
 
-// exitDelay is how long after its last reply a server's exit may be reported.
-const exitDelay = 300 * time.Millisecond
-
-// instance is a managed server that runs.
-type instance struct {
-	// cell is the one that it was started for.
-	cell    *matrix.Cell
-	process *server.Managed
-	// ownPort is its server.port, if it uses that.
-	ownPort int
-	// down says that it was found gone, which of a service only the load can tell.
-	down bool
-}
-
-// port returns server.port, which is 0 while there is no instance.
-func (i *instance) port() int {
-	if i == nil {
-		return 0
-	}
-	return i.ownPort
-}
-
-// sameServer reports whether one instance would serve both cells.
-func sameServer(a, b *matrix.Cell) bool {
-	return a.Dir == b.Dir && reflect.DeepEqual(a.Server, b.Server)
+// sameServers reports whether one stack would serve both cells.
+func sameServers(a, b *matrix.Cell) bool {
+	return a.Dir == b.Dir && reflect.DeepEqual(a.Servers(), b.Servers())
 }
 
 func isManaged(block *matrix.Server) bool {
 	return block != nil && len(block.Command)+len(block.Start) > 0
 }
 
+func hasManaged(c *matrix.Cell) bool { return slices.ContainsFunc(c.Servers(), isManaged) }
+
+// errNotStarted says that one of a cell's servers would not start or get ready.
+type errNotStarted struct {
+	cell   *matrix.Cell
+	server string
+	cause  error
+}
+
+func (e errNotStarted) Error() string {
+	return fmt.Sprintf("server %q would not start for the cell %s: %v", e.server, e.cell.ID, e.cause)
+}
+
+func (e errNotStarted) Unwrap() error { return e.cause }
+
+// lostCandidate returns the reading of a cell whose server would not start, if the run goes on after that.
+func (m *measurer) lostCandidate(ctx context.Context, attempts []*attempt, err error) (reading, bool) {
+	failure, ok := errors.AsType[errNotStarted](err)
+	if !ok || ctx.Err() != nil || !m.isTuning() {
+		return reading{}, false
+	}
+	reason := human.OneLine(failure.cause.Error())
+	if start, ok := errors.AsType[*server.StartError](err); ok {
+		reason = start.Brief()
+	}
+	a := attempts[slices.IndexFunc(attempts, func(a *attempt) bool { return a.cell == failure.cell })]
+	down := diagnose.Finding{Cause: matrix.CauseServerDown, Note: m.plan.RedactInput(fmt.Sprintf("server %q would not start: %s", failure.server, reason))}
+	return reading{cell: a.row, Measurement: &measure.Measurement{Failed: true, Findings: []diagnose.Finding{down}, Instance: a.instance, Unsliced: a.unsliced}}, true
+}
+
+func (m *measurer) isTuning() bool { return false }
+
 // ensureServers leaves running the servers that the attempts need, and no other managed one.
 func (m *measurer) ensureServers(ctx context.Context, attempts []*attempt) error {
-	find := func(a *attempt) *instance {
-		for _, i := range m.instances {
-			// Each side that uses server.port has an instance of its own.
-			isTaken := a.cell.Target.UsesServerPort() && slices.ContainsFunc(attempts, func(other *attempt) bool { return other != a && other.server == i })
-			if !isTaken && !i.down && i.process.Alive() && sameServer(i.cell, a.cell) {
-				return i
-			}
-		}
-		return nil
+	if len(attempts) == 1 && len(m.stacks) == 1 {
+		attempts[0].stack = m.stacks[0] // What it has in common with the last cell keeps running.
 	}
-	for _, a := range attempts {
-		a.server = find(a)
+	if err := m.stopStacks(func(s *stack) bool {
+		return !slices.ContainsFunc(attempts, func(a *attempt) bool { return a.stack == s })
+	}); err != nil {
+		return err
 	}
-	for _, i := range slices.Clone(m.instances) {
-		if slices.ContainsFunc(attempts, func(a *attempt) bool { return a.server == i }) {
+	for i, a := range attempts {
+		// Each side that uses server.port has a stack of its own.
+		if same := slices.IndexFunc(attempts[:i], func(b *attempt) bool { return sameServers(a.cell, b.cell) }); same >= 0 && !a.cell.Target.UsesServerPort() {
+			a.stack = attempts[same].stack
 			continue
 		}
-		if !i.down && !i.process.Alive() && sameServer(i.cell, attempts[0].cell) {
-			m.warn(fmt.Sprintf("Server %q ended between two measurements, and was started again.", i.cell.Server.Name))
+		if a.stack == nil {
+			a.stack = &stack{}
+			m.stacks = append(m.stacks, a.stack)
 		}
-		if err := m.stop(i); err != nil {
+		if err := a.stack.turnTo(a.cell, m.warn); err != nil {
 			return err
 		}
 	}
-	for _, a := range attempts {
-		if a.cell.Target.BuiltIn {
-			if err := m.builtIn.ensure(ctx); err != nil {
-				return err
-			}
+	if slices.ContainsFunc(attempts, func(a *attempt) bool { return a.cell.Target.BuiltIn }) {
+		if err := m.builtIn.ensure(ctx); err != nil {
+			return err
 		}
-		if a.server = cmp.Or(a.server, find(a)); a.server != nil || !isManaged(a.cell.Server) {
+	}
+	return m.startStacks(ctx)
+}
+
+// startStacks starts all that is missing. It tells a server that will not start at
+// all from one that will not start beside the other side's.
+func (m *measurer) startStacks(ctx context.Context) error {
+	for _, s := range m.stacks {
+		err := m.startStack(ctx, s)
+		if err == nil {
 			continue
 		}
-		var err error
-		if a.server, err = m.start(ctx, a.cell); err != nil && len(m.instances) > 0 {
-			return errTakeTurns{"a server would not start beside the other side's. Give it server.port and server.dir for every port and file that it holds"}
-		} else if err != nil {
-			return fmt.Errorf("server %q would not start for the cell %s: %w", a.cell.Server.Name, a.cell.ID, err)
+		isOther := func(other *stack) bool { return other != s }
+		if ctx.Err() != nil || !slices.ContainsFunc(m.stacks, func(other *stack) bool { return isOther(other) && other.runs() }) {
+			return err
 		}
-		m.instances = append(m.instances, a.server)
+		// A second wait is too dear to rule out what has not happened before.
+		if start, ok := errors.AsType[*server.StartError](err); ok && start.TimedOut && m.ranTogether {
+			return err
+		}
+		if err := m.stopStacks(isOther); err != nil {
+			return err
+		}
+		if err := m.startStack(ctx, s); err != nil {
+			return err
+		}
+		return errTakeTurns{"a server would not start beside the other side's. Give it server.port and server.dir for every port and file that it holds"}
+	}
+	m.ranTogether = m.ranTogether || len(m.stacks) > 1
+	return nil
+}
+
+// startStack starts the servers that do not run yet, in order.
+func (m *measurer) startStack(ctx context.Context, s *stack) error {
+	for at, block := range s.cell.Servers() {
+		if s.instances[at] != nil {
+			continue
+		}
+		i := s.newInstance(at)
+		if isManaged(block) {
+			m.progress.waiting("starting " + block.Name)
+			if err := m.start(ctx, s.cell, i); err != nil {
+				return errNotStarted{s.cell, block.Name, err}
+			}
+			if i.process.Unconfirmed {
+				m.warn(fmt.Sprintf("Server %q was not seen to listen within %s, and is taken as ready. Give it ready or server.port, or set the wait with ready_timeout.",
+					block.Name, human.Duration(block.ListenWait())))
+			}
+		}
+		s.instances[at] = i
 	}
 	return nil
 }
 
-// start starts a cell's server, on a free port if it uses server.port.
-func (m *measurer) start(ctx context.Context, c *matrix.Cell) (_ *instance, err error) {
+// start starts one of a cell's servers, on a free port if it uses server.port.
+func (m *measurer) start(ctx context.Context, c *matrix.Cell, i *instance) (err error) {
 	const tries = 3
-	m.progress.waiting("starting " + c.Server.Name)
 	for try := 1; ; try++ {
-		i := &instance{cell: c}
-		options := server.Options{WorkDir: cmp.Or(c.Dir, m.workDir), Redact: m.plan.Redact}
-		if c.Server.UsesPort() {
-			if i.ownPort, err = freePort(0); err != nil {
-				return nil, err
+		options := server.Options{WorkDir: cmp.Or(c.Dir, m.workDir), Redact: m.plan.Redact, IsBackend: i.declared != c.Server, IsReferredTo: isReferredTo(c, i.declared)}
+		if i.block.UsesPort() {
+			if i.port, err = freePort(0); err != nil {
+				return err
 			}
-			options.Dials = []string{loopback(i.ownPort)}
+			options.Dials = []string{loopback(i.port)}
 		}
-		if !c.Target.UsesServerPort() {
+		if !options.IsBackend && !c.Target.UsesServerPort() {
 			dials, err := m.serverDials(c)
 			if err != nil {
-				return nil, err
+				return err
 			}
 			options.Dials = append(options.Dials, dials...)
 		}
-		if i.process, err = server.Start(ctx, c.Server.At(i.ownPort), options); err == nil {
-			return i, nil
+		if i.process, err = server.Start(ctx, i.block.At(i.port), options); err == nil {
+			i.block = i.process.Block
+			return nil
 		}
 		// Another program may have taken the port before the server could.
-		if _, taken := freePort(i.ownPort); taken == nil || try == tries {
-			return nil, err
+		if _, taken := freePort(i.port); taken == nil || try == tries {
+			return err
 		}
 	}
 }
@@ -142,7 +188,7 @@ func (m *measurer) serverDials(first *matrix.Cell) ([]string, error) {
 	var dials []string
 	seen := map[*matrix.Target]bool{}
 	// Another side may be up at the same time, on a port of its own.
-	isOtherSide := func(c *matrix.Cell) bool { return (c.AutoRepeats || wantsSlices(c)) && !sameServer(c, first) }
+	isOtherSide := func(c *matrix.Cell) bool { return (c.AutoRepeats || wantsSlices(c)) && !sameServers(c, first) }
 	for _, c := range slices.Concat([]*matrix.Cell{first}, cellsOf(*m.matrix)) {
 		// A proxy is rightly there already.
 		if c.Server == nil || c.Server.Name != first.Server.Name || c.Target.Proxy != "" || c.Target.UsesServerPort() || seen[c.Target] ||
@@ -176,37 +222,18 @@ func checkServers(cells []*matrix.Cell) error {
 	return nil
 }
 
-func (m *measurer) stopServers() error {
-	var errs []error
-	for len(m.instances) > 0 {
-		errs = append(errs, m.stop(m.instances[0]))
-	}
-	return errors.Join(errs...)
-}
+func (m *measurer) stopServers() error { return m.stopStacks(func(*stack) bool { return true }) }
 
-func (m *measurer) stop(i *instance) error {
-	m.instances = slices.DeleteFunc(m.instances, func(other *instance) bool { return other == i })
-	// Stopping what is gone already may well fail.
-	if err := i.process.Stop(); err != nil && !i.down {
-		return fmt.Errorf("server %q would not stop: %w", i.cell.Server.Name, err)
-	}
-	return nil
-}
-
-// noteExit fails a measurement during which the managed server ended.
-func (i *instance) noteExit(measurement *measure.Measurement) {
-	if i == nil {
-		return
-	}
-	isDown := func(f diagnose.Finding) bool { return f.Cause == matrix.CauseServerDown }
-	if sample := measurement.Sample; sample != nil && sample.ConnErrors > 0 && i.process.PID() != 0 {
-		for end := time.Now().Add(exitDelay); i.process.Alive() && time.Now().Before(end); {
-			time.Sleep(10 * time.Millisecond)
+// stopStacks stops the chosen stacks at the same time, as order matters only within each.
+func (m *measurer) stopStacks(chosen func(*stack) bool) error {
+	errs := make([]error, len(m.stacks))
+	var stopping sync.WaitGroup
+	for i, s := range m.stacks {
+		if chosen(s) {
+			stopping.Go(func() { errs[i] = s.stop(nil) })
 		}
 	}
-	if !i.process.Alive() {
-		exit := diagnose.Finding{Cause: matrix.CauseServerDown, Note: i.process.ExitReason()}
-		measurement.Failed, measurement.Findings = true, []diagnose.Finding{exit}
-	}
-	i.down = slices.ContainsFunc(measurement.Findings, isDown)
+	stopping.Wait()
+	m.stacks = slices.DeleteFunc(m.stacks, chosen)
+	return errors.Join(errs...)
 }

@@ -50,6 +50,13 @@ func (m *measurer) measureSides(ctx context.Context, s step, to sink) error {
 	unsliced := slices.ContainsFunc(s.sides[0].earlier.InOrder(), func(earlier *measure.Measurement) bool { return earlier.Unsliced })
 	if attempts := m.attempts(ctx, s); !unsliced && m.maySlice(s, attempts) {
 		err := m.measureAll(ctx, attempts, to)
+		if lost, ok := m.lostCandidate(ctx, attempts, err); ok {
+			s.sides = slices.DeleteFunc(slices.Clone(s.sides), func(side side) bool { return side.Cell == lost.cell })
+			if err := to.reading(lost); err != nil || len(s.sides) == 0 {
+				return err
+			}
+			return m.measureSides(ctx, s, to)
+		}
 		turns, takesTurns := errors.AsType[errTakeTurns](err)
 		if !takesTurns || ctx.Err() != nil {
 			return err
@@ -63,7 +70,7 @@ func (m *measurer) measureSides(ctx context.Context, s step, to sink) error {
 			return err
 		}
 		a.unsliced = unsliced
-		if err := m.measureAll(ctx, []*attempt{a}, to); err != nil {
+		if err := m.measureAlone(ctx, a, to); err != nil {
 			return err
 		}
 	}
@@ -97,14 +104,14 @@ func (m *measurer) attempts(ctx context.Context, s step) []*attempt {
 				keys[i] = serverKey{pid: pid}
 			}
 		}
-		a.isWatchable = a.isWatchable && (side.Server == nil || side.Server.SSH == "")
+		a.isWatchable = a.isWatchable && !slices.ContainsFunc(side.Servers(), func(block *matrix.Server) bool { return block.SSH != "" })
 		attempts[i] = a
 		count[keys[i]]++
 	}
 	for i, a := range attempts {
 		switch a.isShared = count[keys[i]] > 1; {
 		case !a.cell.AutoRepeats:
-		case isManaged(a.cell.Server):
+		case isManaged(a.cell.Server), hasManaged(a.cell) && len(count) == 1:
 			a.instance = matrix.InstanceFresh
 		case len(count) == 1:
 			a.instance = matrix.InstanceShared
@@ -143,7 +150,18 @@ func sliceObstacle(cells []*matrix.Cell) string {
 			if hasHooks && (a.Dir != b.Dir || !slices.Equal(a.BeforeCell, b.BeforeCell) || !slices.Equal(a.AfterCell, b.AfterCell)) {
 				return "The sides take whole turns, as each has its own before_cell or after_cell. Without those hooks they could alternate in short slices, which gives an answer sooner."
 			}
-			if a.Target.UsesServerPort() || b.Target.UsesServerPort() || !isManaged(a.Server) && !isManaged(b.Server) || sameServer(a, b) {
+			hasOwnPort := a.Target.UsesServerPort() || b.Target.UsesServerPort()
+			if !hasOwnPort && sameServers(a, b) {
+				continue
+			}
+			for _, backend := range a.Backends {
+				isItsTwin := func(other *matrix.Server) bool { return other.Name == backend.Name && hasFixedAddress(b, other) }
+				if hasFixedAddress(a, backend) && slices.ContainsFunc(b.Backends, isItsTwin) {
+					return fmt.Sprintf("The sides need the same address for server %q, so they take turns with a restart between. For an answer several times sooner, "+
+						"let it listen on server.port or in server.dir, and reach it through servers.%[2]s.port or servers.%[2]s.dir.", backend.Name, backend.Name)
+				}
+			}
+			if hasOwnPort || !hasManaged(a) && !hasManaged(b) {
 				continue
 			}
 			// A service is one for the machine, whatever port it is given.

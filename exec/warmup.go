@@ -39,7 +39,7 @@ func (m *measurer) warmUp(ctx context.Context, a *attempt) error {
 	job := warmupJob(a.cell, a.job)
 	var watch load.Watch
 	if a.cell.AutoWarmup {
-		server := m.observer.Watch(ctx, a.place)
+		server := m.observer.Watch(ctx, a.place, a.stack.backends()...)
 		defer server.Stop()
 		var counts, pool []int64
 		watch.Window = func(window load.Window) {

@@ -1,11 +1,14 @@
 package matrix
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/zclconf/go-cty/cty"
 
 	"benchmatrix/internal/hclsafe"
 	"benchmatrix/internal/weburl"
@@ -14,8 +17,10 @@ import (
 // serverDirPlaceholder is absolute, as the folder is, and survives any quoting.
 const serverDirPlaceholder = "/benchmatrix-server-dir"
 
-// portWithExponent is the placeholder of server.port as format's %v writes it.
-var portWithExponent = hclsafe.Port.AsBigFloat().Text('g', -1)
+// withExponent returns the placeholder of a port as format's %v writes it.
+func withExponent(port cty.Value) string { return port.AsBigFloat().Text('g', -1) }
+
+var portWithExponent = withExponent(hclsafe.Port)
 
 func holdsPort(text string) bool {
 	return strings.Contains(text, weburl.PortPlaceholder) || strings.Contains(text, portWithExponent)
@@ -98,20 +103,20 @@ func fillEach(texts []string, fill func(string) string) []string {
 	return filled
 }
 
-// findsPort reports whether the placeholder is in one of the texts that visit passes to its argument.
-func findsPort[T any](visit func(func(string) string) T) (found bool) {
+// finds reports whether one of the texts that visit passes to its argument matches.
+func finds[T any](visit func(func(string) string) T, matches func(string) bool) (found bool) {
 	visit(func(text string) string {
-		found = found || holdsPort(text)
+		found = found || matches(text)
 		return text
 	})
 	return found
 }
 
-// firstUsingPort returns nil if none of the expressions depends on server.port. The
-// placeholder's digits in their values are then the user's own.
-func firstUsingPort(expressions ...*expression) *expression {
+// firstUsing returns nil if none of the expressions depends on a name such as server.port.
+// The placeholder's digits in their values are then the user's own.
+func firstUsing(name string, expressions ...*expression) *expression {
 	for _, e := range expressions {
-		if e != nil && slices.Contains(e.columns, serverPortName) {
+		if e != nil && slices.Contains(e.columns, name) {
 			return e
 		}
 	}
@@ -121,11 +126,11 @@ func firstUsingPort(expressions ...*expression) *expression {
 var urlAtPort = regexp.MustCompile(`^[^/]*//[^/]*:` + weburl.PortPlaceholder + `(/|$)`)
 
 func (b *targetBlock) portUser(s *scope) *expression {
-	return firstUsingPort(slices.Concat(b.ordered, []*expression{s.baseURL})...)
+	return firstUsing(serverPortName, slices.Concat(b.ordered, []*expression{s.baseURL})...)
 }
 
 func (b *targetBlock) notePort(s *scope, t *Target) {
-	switch t.holdsPort = b.portUser(s) != nil && findsPort(t.filled); {
+	switch t.holdsPort = b.portUser(s) != nil && finds(t.filled, holdsPort); {
 	case !t.holdsPort:
 	case t.Proxy != "":
 		t.dialsPort = urlAtPort.MatchString(t.Proxy)
@@ -144,6 +149,8 @@ func (b *targetBlock) checkPort(s *scope, cell *Cell) {
 	at := b.portUser(s).syntax.Range()
 	if cell.Server == nil {
 		s.fail(at, "No server for server.port", `Target %q uses server.port, but has no server in matrix %q. Name one there, as in server = "nginx".`, b.label, cell.ID.Matrix)
+	} else if len(cell.Backends) > 0 {
+		s.fail(at, "No server for server.port", "Target %q uses server.port, which is that of the last server, but %q is not told that port. List the server that gets the load last, and use server.port in its command, start, env or files.", b.label, cell.Server.Name)
 	} else {
 		s.fail(at, "No server for server.port", "Target %q uses server.port, but server %q is not told that port. Use server.port in its command, start, env or files.", b.label, cell.Server.Name)
 	}
@@ -151,10 +158,10 @@ func (b *targetBlock) checkPort(s *scope, cell *Cell) {
 
 // checkPort refuses a server that is looked for at a port which it cannot know.
 func (b *serverBlock) checkPort(s *scope, server *Server) {
-	user := firstUsingPort(b.ordered...)
-	server.holdsPort = user != nil && findsPort(server.filled)
+	user := cmp.Or(firstUsing(serverPortName, b.ordered...), firstUsing(serversPrefix+b.label, b.ordered...))
+	server.holdsPort = user != nil && finds(server.filled, holdsPort)
 	told := Server{Command: server.Command, Start: server.Start, Env: server.Env, Files: server.Files}
-	if server.holdsPort && !findsPort(told.filled) && !s.failed() {
+	if server.holdsPort && !finds(told.filled, holdsPort) && !s.failed() {
 		s.fail(user.syntax.Range(), "No server for server.port", "Nothing tells server %q that port. Use server.port in its command, start, env or files.", b.label)
 	}
 }

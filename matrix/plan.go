@@ -162,7 +162,7 @@ type TLS struct {
 }
 
 // Server is a server block, evaluated for one cell. Its text holds placeholders
-// for server.dir and server.port until In and At fill them in.
+// for server.dir, server.port and servers.NAME until In, At and Reaching fill them in.
 type Server struct {
 	Name        string
 	Command     Command
@@ -176,5 +176,6 @@ type Server struct {
 
 	PIDFile, StatusURL, ErrorLog, SSH string
 
-	holdsPort bool
+	holdsPort, hasReadyTimeout bool
+	links                      []link
 }

@@ -21,6 +21,7 @@ const (
 
 var roots = map[string]namespace{
 	"var": variableNames, "local": variableNames, "cell": cellNames, "axis": cellNames, "result": resultNames, "server": serverNames,
+	"servers": otherServers,
 }
 
 // namespaceOf returns the kind of a name such as var.levels.
@@ -107,12 +108,12 @@ func (d *decoder) bindNames(*Plan) {
 	if d.options.BaseURL == "" {
 		d.baseURL = d.file.attributes["base_url"]
 	}
-	d.targets, d.servers = map[string]*targetBlock{}, map[string]*serverBlock{}
+	d.targets = map[string]*targetBlock{}
 	for _, b := range d.file.children["target"] {
 		d.targets[b.label] = d.newTargetBlock(b)
 	}
 	for _, b := range d.file.children["server"] {
-		d.servers[b.label] = &serverBlock{b, newMemo[*Server](d, b.expressions()...)}
+		d.servers[b.label].memo = newMemo[*Server](d, b.expressions()...)
 	}
 }
 
@@ -120,6 +121,10 @@ func (d *decoder) declareNames() {
 	d.variables, d.locals, d.columns = map[string]*variable{}, map[string]*expression{}, map[string]Column{}
 	for _, b := range d.file.children["variable"] {
 		d.variables[b.label] = &variable{block: b}
+	}
+	d.servers = map[string]*serverBlock{}
+	for _, b := range d.file.children["server"] {
+		d.servers[b.label] = &serverBlock{block: b}
 	}
 	for _, b := range d.file.children["locals"] {
 		for _, local := range b.ordered {
@@ -157,6 +162,8 @@ func (d *decoder) namesUnder(root string) []string {
 		return slices.Sorted(maps.Keys(d.locals))
 	case "axis":
 		return d.axes
+	case "servers":
+		return d.file.labels("server")
 	case "cell":
 		return columnNames(identityColumns)
 	case "result":
@@ -172,6 +179,8 @@ func (d *decoder) exists(r reference) bool {
 		return d.variables[r.name] != nil
 	case "local":
 		return d.locals[r.name] != nil
+	case "servers":
+		return d.servers[r.name] != nil
 	default:
 		_, ok := d.columns[r.String()]
 		return ok || r.String() == serverDirName || r.String() == serverPortName
@@ -203,6 +212,11 @@ func (d *decoder) resolveReferences(e *expression) {
 		}
 	}
 	e.references = resolved
+	for _, r := range resolved {
+		if r.root == "servers" {
+			d.secrets.addServer(r.name)
+		}
+	}
 }
 
 func (d *decoder) failUnknownName(r reference) {
@@ -229,10 +243,11 @@ func (d *decoder) failUnknownRoot(r reference) {
 
 func (d *decoder) failOutOfScope(e *expression, name string, at hcl.Range) {
 	reason := map[namespace]string{
-		cellNames:   "it is evaluated before there are cells. To vary it by cell, use load blocks or exclude",
-		resultNames: "only a check, a search's goal and a tune block see results",
-		serverNames: "only a server block sees server.dir",
-		portName:    "only a server block, base_url and a target's request see it",
+		cellNames:    "it is evaluated before there are cells. To vary it by cell, use load blocks or exclude",
+		resultNames:  "only a check, a search's goal and a tune block see results",
+		serverNames:  "only a server block sees server.dir",
+		otherServers: "only a server block sees other servers. base_url and a target see the last one's port as server.port",
+		portName:     "only a server block, base_url and a target's request see it",
 	}[namespaceOf(name)]
 	if root, _, _ := strings.Cut(name, "."); root != "server" || name == "server." {
 		name = root + ".*"

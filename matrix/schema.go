@@ -22,13 +22,14 @@ const (
 	resultNames
 	serverNames
 	portName
+	otherServers
 
 	constant    namespace = 0
 	perFile               = variableNames
 	perCell               = perFile | cellNames
 	perResult             = perCell | resultNames
 	perInstance           = perCell | portName
-	perServer             = perInstance | serverNames
+	perServer             = perInstance | serverNames | otherServers
 )
 
 // schema says what a block may hold.

@@ -123,6 +123,9 @@ func (s *scope) column(name string) (cty.Value, bool) {
 	case serverPortName:
 		return hclsafe.Port, true
 	}
+	if server, ok := strings.CutPrefix(name, serversPrefix); ok {
+		return serverValue(server), true
+	}
 	column := s.columns[name]
 	text := column.Text(s.row)
 	switch column.Kind {

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -59,17 +60,43 @@ type secrets struct {
 	forms  matcher
 	// withPort lists the texts that are sent with a port filled in.
 	withPort []string
+	// servers writes the placeholders of each servers.NAME in use as those names.
+	servers map[string]*strings.Replacer
 	// copy is the temporary folder of an old side, which is shown as workTree.
 	copy, workTree string
 }
 
-func newSecrets() *secrets { return &secrets{levels: map[string]secrecy{}} }
+func newSecrets() *secrets {
+	return &secrets{levels: map[string]secrecy{}, servers: map[string]*strings.Replacer{}}
+}
+
+func (s *secrets) addServer(name string) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.servers[name] == nil {
+		s.servers[name] = fillServer(name, serversPrefix+name+".dir", serversPrefix+name+".port")
+	}
+}
+
+// nameServers makes a text with the placeholders of servers.NAME fit to be shown.
+func (s *secrets) nameServers(text string) string {
+	if s == nil {
+		return text
+	}
+	s.mutex.RLock()
+	defer s.mutex.RUnlock()
+	for _, replacer := range s.servers {
+		text = replacer.Replace(text)
+	}
+	return text
+}
 
 func (s *secrets) add(text string, level secrecy) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	// A port is no secret, and all that is left of such a text would match too much.
-	if holdsPort(text) && len(fillPort("")(text)) < minSecret {
+	rest := weburl.AnyPortPlaceholder.ReplaceAllString(fillPort("")(text), "")
+	if rest != text && len(rest) < minSecret {
 		return
 	}
 	if isCommonWord(text) && level != urlPassword {
@@ -78,7 +105,7 @@ func (s *secrets) add(text string, level secrecy) {
 	if text == "" || s.levels[text] >= level {
 		return
 	}
-	if s.levels[text] == 0 && holdsPort(text) {
+	if s.levels[text] == 0 && rest != text {
 		s.withPort = append(s.withPort, text)
 	}
 	s.levels[text] = level
@@ -164,7 +191,7 @@ func (s *secrets) redactVariable(text string) string {
 var passwordInURL = regexp.MustCompile(`(://[^/:\s"]*:|(?:^|")[^/:\s"@]+:)(?:[^/"\n][^"\n]*?|/[^/\s"]*)?@((?:[^\s"@/]*@)*)`)
 
 // portInURL tells a port, with an @ somewhere behind it, from a password.
-var portInURL = regexp.MustCompile(`^://[^/:]*:(\d{1,5}|` + weburl.PortPlaceholder + `)(/|:? )[^:]*$`)
+var portInURL = regexp.MustCompile(`^://[^/:]*:(\d{1,5}|` + weburl.AnyPortPlaceholder.String() + `)(/|:? )[^:]*$`)
 
 // redact hides the secrets of a level and above, and the password of any URL.
 func (s *secrets) redact(text string, minLevel secrecy) string {
@@ -177,7 +204,7 @@ func (s *secrets) redact(text string, minLevel secrecy) string {
 			return passwordInURL.ReplaceAllString(match, "${1}"+masked+"@")
 		})
 	}
-	return namePort(text)
+	return s.nameServers(namePort(text))
 }
 
 // inWorkTree replaces the path of an old side's folder, which is another in each run.
@@ -197,12 +224,11 @@ func (s *secrets) find(text string, minLevel secrecy) []span {
 	defer s.mutex.RUnlock()
 	found := s.forms.find(text, minLevel)
 	for _, secret := range s.withPort {
-		before, after, _ := strings.Cut(secret, weburl.PortPlaceholder)
-		after, _, _ = strings.Cut(after, weburl.PortPlaceholder)
-		if !strings.Contains(text, before) || !strings.Contains(text, after) || s.levels[secret] < minLevel {
+		isAbsent := func(part string) bool { return !strings.Contains(text, part) }
+		if slices.ContainsFunc(weburl.AnyPortPlaceholder.Split(secret, -1), isAbsent) || s.levels[secret] < minLevel {
 			continue
 		}
-		if atAnyPort, err := regexp.Compile(strings.ReplaceAll(regexp.QuoteMeta(secret), weburl.PortPlaceholder, `\d+`)); err == nil {
+		if atAnyPort, err := regexp.Compile(weburl.AnyPortPlaceholder.ReplaceAllLiteralString(regexp.QuoteMeta(secret), `\d+`)); err == nil {
 			for _, at := range atAnyPort.FindAllStringIndex(text, -1) {
 				found = append(found, span{at[0], at[1]})
 			}

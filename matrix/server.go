@@ -11,7 +11,10 @@ import (
 	"benchmatrix/internal/human"
 )
 
-const defaultReadyTimeout = 30 * time.Second
+const (
+	defaultReadyTimeout = 30 * time.Second
+	defaultListenWait   = 5 * time.Second
+)
 
 type serverBlock struct {
 	*block
@@ -40,10 +43,20 @@ func (b *serverBlock) forCell(s *scope) *Server {
 				*path = s.commandPath(*path)
 			}
 		}
+		server.hasReadyTimeout = get("ready_timeout").isSet()
 		checkOwnership(server, get)
+		server = b.findLinks(server)
 		b.checkPort(s, server)
 		return server
 	})
+}
+
+// ListenWait is how long to wait for a server of which it is not known whether it will listen at all.
+func (s *Server) ListenWait() time.Duration {
+	if s.hasReadyTimeout {
+		return s.ReadyTimeout
+	}
+	return defaultListenWait
 }
 
 func (s *Server) isManaged() bool { return s != nil && len(s.Command)+len(s.Start) > 0 }

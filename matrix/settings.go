@@ -43,9 +43,7 @@ func (x *expansion) newCell(s *scope) Cell {
 	if cell.ID.Duration > 0 {
 		cell.Deadline = 0
 	}
-	if cell.Server != nil {
-		cell.Server = x.servers[cell.Server.Name].forCell(s)
-	}
+	s.evaluateServers(&cell)
 	if !x.failed() {
 		target.checkConnectionHeader(s, cell.Target)
 		target.checkPort(s, &cell)
@@ -55,7 +53,7 @@ func (x *expansion) newCell(s *scope) Cell {
 	return cell
 }
 
-// readSettings reads how to measure a cell. Of its Server, only the name is set.
+// readSettings reads how to measure a cell. Of its servers, only the names are set.
 func (s *scope) readSettings(b *block) Cell {
 	get := func(name string) value { return s.get(b, name) }
 	cell := Cell{
@@ -68,10 +66,10 @@ func (s *scope) readSettings(b *block) Cell {
 		OnLimit:            or(get("on_limit"), OnLimitSkip, choice(OnLimitSkip, OnLimitAbort, OnLimitTry)),
 		BeforeCell:         get("before_cell").command(),
 		AfterCell:          get("after_cell").command(),
-		Server:             or(get("server"), nil, value.serverName),
 		Settle:             s.readSettle(b.child("settle")),
 		Search:             s.readSearch(b.child("search")),
 	}
+	cell.setServers(get("server").serverNames())
 	cell.Warmup, cell.AutoWarmup = orAuto(get("warmup"), 0, "a duration", value.durationOrZero)
 	cell.Repeats, cell.AutoRepeats = orAuto(get("repeats"), 1, "a whole number", integer(1, maxRepeats))
 	cooldown := defaultCooldown
@@ -127,15 +125,6 @@ func (v value) interval() time.Duration {
 		v.need("at least " + human.Duration(minInterval))
 	}
 	return interval
-}
-
-func (v value) serverName() *Server {
-	name := v.public().text()
-	if v.scope.servers[name] == nil {
-		v.fail("There is no server block %s.%s", v.describe(), hclsafe.Suggest(name, v.scope.file.labels("server")))
-		return nil
-	}
-	return &Server{Name: name}
 }
 
 func (s *scope) readSettle(b *block) *Settle {

@@ -172,8 +172,8 @@ func newOldTree(old OldSide, newPlan *Plan, varFiles []string) (*oldTree, error)
 		commands = append(commands, m.Before, m.After)
 		for _, c := range m.Cells {
 			commands = append(commands, c.BeforeCell, c.AfterCell)
-			if c.Server != nil {
-				commands = append(commands, c.Server.Command, c.Server.Start, c.Server.Stop)
+			for _, server := range c.Servers() {
+				commands = append(commands, server.Command, server.Start, server.Stop)
 			}
 		}
 	}
@@ -238,10 +238,13 @@ func (t *oldTree) isNew(path string) bool {
 func (t *oldTree) borrowedWarning(oldPlan *Plan) []string {
 	var commands []Command
 	for _, m := range oldPlan.Matrices {
+		// A before hook may build the program anew.
+		if len(m.Before) > 0 || oldPlan.decoder().old.BaseURL != "" {
+			continue
+		}
 		for _, c := range m.Cells {
-			// A before hook may build the program anew.
-			if c.Server != nil && len(m.Before) == 0 && oldPlan.decoder().old.BaseURL == "" {
-				commands = append(commands, c.Server.Command, c.Server.Start)
+			for _, server := range c.Servers() {
+				commands = append(commands, server.Command, server.Start)
 			}
 		}
 	}

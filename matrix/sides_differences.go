@@ -115,11 +115,46 @@ func withoutUser(url string) string {
 func (d *differ) serverAndHooks(oldCell, newCell *Cell) {
 	d.command("before_cell hook of matrix "+newCell.ID.Matrix, oldCell.BeforeCell, newCell.BeforeCell)
 	d.command("after_cell hook of matrix "+newCell.ID.Matrix, oldCell.AfterCell, newCell.AfterCell)
-	if d.servers[[2]*Server{oldCell.Server, newCell.Server}] {
+	oldServers, newServers := oldCell.Servers(), newCell.Servers()
+	if len(oldServers) > 1 || len(newServers) > 1 {
+		d.command("servers of matrix "+newCell.ID.Matrix, serverList(oldServers), serverList(newServers))
+	}
+	// The servers that get the load are compared whatever their names, unless one is the other side's backend.
+	if len(oldServers) > 0 && len(newServers) > 0 && indexOfServer(oldServers, newCell.Server.Name) < 0 && indexOfServer(newServers, oldCell.Server.Name) < 0 {
+		defer d.server(oldCell.Server, newCell.Server, oldCell.ID, newCell.ID)
+		oldServers, newServers = oldCell.Backends, newCell.Backends
+	}
+	for _, after := range newServers {
+		d.server(serverNamed(oldServers, after.Name), after, oldCell.ID, newCell.ID)
+	}
+	for _, before := range oldServers {
+		if indexOfServer(newServers, before.Name) < 0 {
+			d.server(before, nil, oldCell.ID, newCell.ID)
+		}
+	}
+}
+
+func serverList(servers []*Server) (names []string) {
+	for _, server := range servers {
+		names = append(names, server.Name)
+	}
+	return names
+}
+
+func serverNamed(servers []*Server, name string) *Server {
+	if i := indexOfServer(servers, name); i >= 0 {
+		return servers[i]
+	}
+	return nil
+}
+
+// server compares two servers, either of which may be nil.
+func (d *differ) server(before, after *Server, oldID, newID Identity) {
+	if d.servers[[2]*Server{before, after}] {
 		return
 	}
-	d.servers[[2]*Server{oldCell.Server, newCell.Server}] = true
-	before, after := cmp.Or(oldCell.Server, &Server{}), cmp.Or(newCell.Server, &Server{})
+	d.servers[[2]*Server{before, after}] = true
+	before, after = cmp.Or(before, &Server{}), cmp.Or(after, &Server{})
 	of := " of server " + cmp.Or(after.Name, before.Name)
 	for _, name := range keysOfBoth(before.Files, after.Files) {
 		oldText, oldHas := before.Files[name]
@@ -128,8 +163,7 @@ func (d *differ) serverAndHooks(oldCell, newCell *Cell) {
 			d.hidden(name+of, oldText != newText || oldHas != newHas)
 			continue
 		}
-		key := newCell.ID.Key()
-		d.lines(name+of, withoutSensitiveLines(oldText, name, d.oldDisguised()[key]), withoutSensitiveLines(newText, name, d.newDisguised()[key]))
+		d.lines(name+of, withoutSensitiveLines(before, name, d.oldDisguised()[oldID.Key()]), withoutSensitiveLines(after, name, d.newDisguised()[newID.Key()]))
 	}
 	d.command("command"+of, before.Command, after.Command)
 	d.command("start"+of, before.Start, after.Start)
@@ -251,12 +285,13 @@ func (d *differ) hide(text string) string {
 // withoutSensitiveLines hides the lines of a server's file that depend on a sensitive variable, in
 // whatever form: they are not there when it has another value. If that cannot be told, the
 // text is left to redact, to which such a file is a secret as a whole.
-func withoutSensitiveLines(text, name string, disguised *Cell) string {
-	if disguised == nil || disguised.Server == nil {
+func withoutSensitiveLines(server *Server, name string, disguised *Cell) string {
+	text := server.Files[name]
+	if disguised == nil || indexOfServer(disguised.Servers(), server.Name) < 0 {
 		return text
 	}
 	public := map[string]bool{}
-	for line := range strings.Lines(disguised.Server.Files[name]) {
+	for line := range strings.Lines(serverNamed(disguised.Servers(), server.Name).Files[name]) {
 		public[line] = true
 	}
 	var shown strings.Builder

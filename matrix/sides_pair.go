@@ -178,20 +178,26 @@ func (p *pairing) oldCell(oldMatrix *Matrix, old Cell, newCell *Cell) Cell {
 	p.differ.target(newCell.ID.Target, old.Target, newCell.Target)
 	c := *newCell
 	c.rules, c.newRules = old.rules, newCell.rules
-	c.Server, c.BeforeCell, c.AfterCell = nil, nil, nil
+	c.Server, c.Backends, c.BeforeCell, c.AfterCell = nil, nil, nil, nil
 	if p.old.old.BaseURL == "" {
 		p.differ.serverAndHooks(&old, newCell)
-		c.Server, c.BeforeCell, c.AfterCell = old.Server, old.BeforeCell, old.AfterCell
+		c.Server, c.Backends, c.BeforeCell, c.AfterCell = old.Server, old.Backends, old.BeforeCell, old.AfterCell
 	}
 	// A server that no command starts has its socket and its log in the working tree.
-	running := !c.Server.isManaged() && len(oldMatrix.Before)+len(c.BeforeCell) == 0
+	noHooks := len(oldMatrix.Before)+len(c.BeforeCell) == 0
+	running := noHooks && !c.Server.isManaged()
 	if p.old.tree != nil {
-		if c.Dir = p.old.tree.dir; running && c.Server != nil {
-			if p.servers[c.Server] == nil {
-				p.servers[c.Server] = c.Server.filled(p.old.secrets.inWorkTree)
+		servers := c.Servers()
+		for i, server := range servers {
+			if noHooks && !server.isManaged() {
+				if p.servers[server] == nil {
+					p.servers[server] = server.filled(p.old.secrets.inWorkTree)
+				}
+				servers[i] = p.servers[server]
 			}
-			c.Server = p.servers[c.Server]
 		}
+		c.Dir = p.old.tree.dir
+		c.setServers(servers)
 	}
 	use := targetUse{old.Target, running, old.Target.BuiltIn && newCell.Target.BuiltIn && old.Target.Size != newCell.Target.Size}
 	if p.targets[use] == nil {

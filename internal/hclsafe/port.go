@@ -2,8 +2,10 @@ package hclsafe
 
 import (
 	"errors"
+	"math"
+	"math/big"
 	"slices"
-	"strings"
+	"strconv"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -15,15 +17,18 @@ var Port = cty.MustParseNumberVal(weburl.PortPlaceholder)
 
 var errPort = errors.New("the port is chosen when the server starts, so server.port can only be written as it is")
 
-// holdsPort reports whether a value is Port, or text with Port in it.
+// holdsPort reports whether a value is the port of a server, or text with one in it.
 func holdsPort(value cty.Value) bool {
 	switch value, _ = value.Unmark(); {
 	case !value.IsKnown() || value.IsNull():
 		return false
 	case value.Type() == cty.String:
-		return strings.Contains(value.AsString(), weburl.PortPlaceholder)
+		return weburl.AnyPortPlaceholder.MatchString(value.AsString())
+	case value.Type() == cty.Number:
+		number, accuracy := value.AsBigFloat().Int64()
+		return accuracy == big.Exact && number > math.MaxUint16 && weburl.IsPortPlaceholder(strconv.FormatInt(number, 10))
 	default:
-		return value.Type() == cty.Number && value.AsBigFloat().Cmp(Port.AsBigFloat()) == 0
+		return false
 	}
 }
 

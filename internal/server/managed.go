@@ -27,6 +27,8 @@ const (
 	// A command that exits with status 0 within daemonizeTime has most likely started a daemon.
 	daemonizeTime  = 250 * time.Millisecond
 	foregroundHint = `A command has to stay in the foreground, as with "daemon off;" or -DFOREGROUND`
+	// maxSocketParent leaves room for server.dir and a name of 32 bytes in the path of a Unix socket, which has at most 103.
+	maxSocketParent = 40
 )
 
 // Options holds what a server needs to know of the run.
@@ -36,6 +38,10 @@ type Options struct {
 	// Dials are the addresses at which the load will reach it, each a "HOST:PORT" or "unix:PATH".
 	// The first is probed if the block has no ready URL.
 	Dials []string
+	// IsBackend lets a server do without an address. It is then ready once it listens anywhere.
+	IsBackend bool
+	// IsReferredTo says that a later server uses this one's folder or port, so it has to listen.
+	IsReferredTo bool
 	// Redact removes secrets from the output and the log that an error quotes.
 	Redact func(string) string
 }
@@ -51,6 +57,8 @@ type Managed struct {
 	process *process
 	// logStart is the size that the error log had before the start.
 	logStart int64
+	// Unconfirmed says that a backend was taken as ready without having been seen to listen.
+	Unconfirmed bool
 }
 
 // Start renders the block's files, starts the server and waits until it is ready.
@@ -58,6 +66,9 @@ func Start(ctx context.Context, block *matrix.Server, options Options) (m *Manag
 	m = &Managed{options: options}
 	if m.probes, err = newProbes(block.Ready, options.Dials); err != nil {
 		return nil, err
+	}
+	if len(m.probes) == 0 && !options.IsBackend {
+		return nil, errors.New("it needs a ready URL, as the load does not reach it directly")
 	}
 	if err := m.checkAddresses(ctx, block); err != nil {
 		return nil, err
@@ -83,8 +94,10 @@ func (m *Managed) start(ctx context.Context, block *matrix.Server) error {
 	if err := m.launch(spec{Role: service, Command: m.Block.Start, Stop: m.Block.Stop}); err != nil {
 		return err
 	}
-	if err := m.process.wait(ctx, "its start command"); err != nil {
-		return fmt.Errorf("%w%s", err, m.logTail())
+	if err := m.process.wait(ctx, "its start command"); err != nil && ctx.Err() == nil {
+		return m.startError("its start command " + m.process.exit.Outcome)
+	} else if err != nil {
+		return err
 	}
 	return m.awaitReady(ctx)
 }
@@ -94,6 +107,9 @@ func (m *Managed) start(ctx context.Context, block *matrix.Server) error {
 func (m *Managed) writeFiles(block *matrix.Server) error {
 	// The server runs in another folder, and TMPDIR may be relative.
 	parent, err := filepath.Abs(os.TempDir())
+	if m.options.IsReferredTo && len(parent) > maxSocketParent {
+		parent = "/tmp"
+	}
 	if err == nil {
 		m.dir, err = os.MkdirTemp(parent, "benchmatrix-server-")
 	}
@@ -184,41 +200,6 @@ func stopRunning(ctx context.Context, block *matrix.Server, options Options) err
 	return m.process.wait(ctx, name)
 }
 
-func (m *Managed) awaitReady(ctx context.Context) error {
-	bounded, cancel := context.WithTimeout(ctx, m.Block.ReadyTimeout)
-	defer cancel()
-	var reason error
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
-		err := m.probes[0].ready(bounded)
-		if reason == nil || bounded.Err() == nil {
-			reason = err
-		}
-		switch {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case !m.Alive() && !m.process.exit.Failed:
-			return errors.New("it exited with status 0. " + foregroundHint + m.outputTail())
-		case !m.Alive():
-			return errors.New("it " + m.process.exit.Outcome + m.outputTail())
-		case err == nil:
-			return nil
-		case bounded.Err() != nil:
-			log := m.logTail()
-			m.process.close()
-			return fmt.Errorf("it was not ready within %s: %w%s%s",
-				human.Duration(m.Block.ReadyTimeout), reason, quoteOutput(m.process.exit.Output), log)
-		}
-		time.Sleep(pause)
-	}
-}
-
-// outputTail quotes the end of the output and of the error log.
-func (m *Managed) outputTail() string {
-	return quoteOutput(m.process.exit.Output) + m.logTail()
-}
-
-func (m *Managed) logTail() string { return tail.Quote("The end of its error log", m.log()) }
-
 func (m *Managed) log() string {
 	if m.Block.SSH != "" {
 		return ""
@@ -237,9 +218,12 @@ func (m *Managed) PID() int {
 // Alive reports whether the server's command still runs. It is always true for a service.
 func (m *Managed) Alive() bool { return len(m.Block.Command) == 0 || m.process.alive() }
 
-// ExitReason says in one line how the command exited. Call it only once Alive is false.
+// Dir returns server.dir.
+func (m *Managed) Dir() string { return m.dir }
+
+// ExitReason says in one line how the command exited, as in "exited with status 1". Call it only once Alive is false.
 func (m *Managed) ExitReason() string {
-	reason := "the server " + m.process.exit.Outcome
+	reason := m.process.exit.Outcome
 	if !m.process.exit.Failed && m.process.exit.Lifetime < daemonizeTime {
 		reason += ". " + foregroundHint
 	}

@@ -57,9 +57,6 @@ func newProbes(readyURL string, dials []string) (probes, error) {
 			all = append(all, p)
 		}
 	}
-	if len(all) == 0 {
-		return nil, errors.New("it needs a ready URL, as the load does not reach it directly")
-	}
 	return all, nil
 }
 

@@ -16,7 +16,7 @@ import (
 // process is the run's handle on a command under a supervisor.
 type process struct {
 	// pid is the command's, or 0 if it did not start.
-	pid int
+	pid, supervisor int
 	// input is the supervisor's. Closing it makes the supervisor clean up.
 	input io.Closer
 	// exit is valid once exited is closed, and stopExit, of the stop command, once cleanedUp is.
@@ -46,7 +46,7 @@ func startProcess(s spec, redact func(string) string) (*process, error) {
 	}
 	_ = gob.NewEncoder(input).Encode(s) // If the supervisor has died, its reports end.
 
-	p := &process{input: input, exited: make(chan struct{}), cleanedUp: make(chan struct{})}
+	p := &process{supervisor: command.Process.Pid, input: input, exited: make(chan struct{}), cleanedUp: make(chan struct{})}
 	decoder := gob.NewDecoder(reports)
 	next := func(fallback report) (r report) {
 		if decoder.Decode(&r) != nil {
@@ -102,7 +102,8 @@ func (p *process) wait(ctx context.Context, name string) error {
 	if ctx.Err() != nil {
 		return fmt.Errorf("%s was cut off: %w", name, context.Cause(ctx))
 	}
-	return timedOut(p.exit.Output).err(name)
+	p.exit = timedOut(p.exit.Output)
+	return p.exit.err(name)
 }
 
 // err returns the error of the named command, or nil if it succeeded.

@@ -218,7 +218,7 @@ func (s *supervisor) terminate(group int) {
 		if s.Role != foreground {
 			return nil
 		}
-		return descendants()
+		return descendants(os.Getpid())
 	}
 	gone := func() bool { return groupIsEmpty(group) && len(others()) == 0 }
 	signalAll := func(signal syscall.Signal) {

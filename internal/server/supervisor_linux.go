@@ -16,8 +16,8 @@ func adoptOrphans() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 // setDeathSignal ends the command if the supervisor itself is killed.
 func setDeathSignal(attributes *syscall.SysProcAttr) { attributes.Pdeathsig = syscall.SIGTERM }
 
-// descendants returns the ids of all processes below this one, parents first.
-func descendants() []int {
+// descendants returns the ids of all processes below one, parents first.
+func descendants(root int) []int {
 	entries, _ := os.ReadDir("/proc")
 	children := map[int][]int{}
 	for _, entry := range entries {
@@ -32,7 +32,7 @@ func descendants() []int {
 			children[parent] = append(children[parent], pid)
 		}
 	}
-	pids := children[os.Getpid()]
+	pids := children[root]
 	for i := 0; i < len(pids); i++ {
 		pids = append(pids, children[pids[i]]...)
 	}

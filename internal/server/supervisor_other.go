@@ -10,4 +10,6 @@ func adoptOrphans() {}
 
 func setDeathSignal(*syscall.SysProcAttr) {}
 
-func descendants() []int { return nil }
+func descendants(int) []int { return nil }
+
+func anyListens([]int) bool { return false }

@@ -94,6 +94,12 @@ func LastLine(text string) string {
 	return ""
 }
 
+// LastLines is like LastLine, for up to n lines, which it joins into one.
+func LastLines(text string, n int) string {
+	last := lines(text)
+	return strings.Join(last[max(0, len(last)-n):], " | ")
+}
+
 // Quote returns the last lines under a title, to append to a message, or "" if there are none.
 func Quote(title, text string) string {
 	if last := lines(text); len(last) > 0 {

@@ -19,10 +19,6 @@ import (
 // ErrNoScheme is for a URL that has, or needs, a host but lacks http:// or https://.
 var ErrNoScheme = errors.New("a URL with a host starts with http:// or https://, as in http://127.0.0.1:8080")
 
-// PortPlaceholder stands for server.port until an instance of the server starts. It is no valid
-// port, so it cannot be dialled by mistake, and it is a number, so it survives any formatting.
-const PortPlaceholder = "739184526"
-
 var (
 	schemePrefix = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*://`)
 	// hostStart matches what would do as a relative path, but is surely meant as a host.
@@ -108,12 +104,12 @@ func unescape(text string) string {
 	return plain
 }
 
-// ParseHost reads HOST or HOST:PORT. The port may be PortPlaceholder.
+// ParseHost reads HOST or HOST:PORT. The port may be a placeholder.
 func ParseHost(text string) (string, error) {
 	host, port := text, ""
 	if colon := strings.LastIndexByte(text, ':'); colon > strings.LastIndexByte(text, ']') {
-		number, err := strconv.ParseUint(text[colon+1:], 10, 32)
-		if err != nil || number == 0 || number > math.MaxUint16 && text[colon+1:] != PortPlaceholder {
+		number, err := strconv.ParseUint(text[colon+1:], 10, 64)
+		if err != nil || number == 0 || number > math.MaxUint16 && !IsPortPlaceholder(text[colon+1:]) {
 			return "", errors.New("a port is a number from 1 to 65535, and a password needs %2F for /, %3F for ? and %23 for #")
 		}
 		host, port = text[:colon], fmt.Sprintf(":%d", number)
