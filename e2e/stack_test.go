@@ -78,7 +78,7 @@ const (
 // managingPHP takes the locals that join the servers, the expressions for their settings, and the rest of the matrix.
 func managingPHP(t *testing.T, joint, children, level, inMatrix string) managing {
 	t.Helper()
-	programs := strings.NewReplacer(`"FPM"`, strconv.Quote(testbed.Need(t, "php-fpm8.2")), `"NGINX"`, strconv.Quote(testbed.Need(t, "nginx")))
+	programs := strings.NewReplacer(`"FPM"`, strconv.Quote(testbed.NeedPHPFPM(t)), `"NGINX"`, strconv.Quote(testbed.Need(t, "nginx")))
 	m := newManaging(t, programs.Replace(phpStack)+joint+fmt.Sprintf(`
 locals {
   children = %s

@@ -45,7 +45,7 @@ func (e errNotStarted) Unwrap() error { return e.cause }
 // lostCandidate returns the reading of a cell whose server would not start, if the run goes on after that.
 func (m *measurer) lostCandidate(ctx context.Context, attempts []*attempt, err error) (reading, bool) {
 	failure, ok := errors.AsType[errNotStarted](err)
-	if !ok || ctx.Err() != nil || !m.isTuning() {
+	if !ok || ctx.Err() != nil || m.matrix.Tune == nil {
 		return reading{}, false
 	}
 	reason := human.OneLine(failure.cause.Error())
@@ -56,8 +56,6 @@ func (m *measurer) lostCandidate(ctx context.Context, attempts []*attempt, err e
 	down := diagnose.Finding{Cause: matrix.CauseServerDown, Note: m.plan.RedactInput(fmt.Sprintf("server %q would not start: %s", failure.server, reason))}
 	return reading{cell: a.row, Measurement: &measure.Measurement{Failed: true, Findings: []diagnose.Finding{down}, Instance: a.instance, Unsliced: a.unsliced}}, true
 }
-
-func (m *measurer) isTuning() bool { return false }
 
 // ensureServers leaves running the servers that the attempts need, and no other managed one.
 func (m *measurer) ensureServers(ctx context.Context, attempts []*attempt) error {

@@ -62,6 +62,8 @@ type reference struct {
 	at         hcl.Range
 	// inPublicHeader says that it stands in the value of a key such as Host.
 	inPublicHeader bool
+	// member is what follows servers.NAME.
+	member string
 }
 
 func (r reference) String() string { return r.root + "." + r.name }
@@ -71,15 +73,8 @@ func (d *decoder) compile(name string, syntax hclsyntax.Expression, allowed name
 	public := inPublicHeaders(syntax)
 	for _, traversal := range syntax.Variables() {
 		r := reference{root: traversal.RootName(), at: traversal.SourceRange(), inPublicHeader: public[traversal.SourceRange()]}
-		if len(traversal) > 1 {
-			switch step := traversal[1].(type) {
-			case hcl.TraverseAttr:
-				r.name = step.Name
-			case hcl.TraverseIndex:
-				if step.Key.Type() == cty.String {
-					r.name = step.Key.AsString()
-				}
-			}
+		if r.name = stepName(traversal, 1); r.root == "servers" {
+			r.member = stepName(traversal, 2)
 		}
 		e.references = append(e.references, r)
 	}
@@ -87,6 +82,21 @@ func (d *decoder) compile(name string, syntax hclsyntax.Expression, allowed name
 	e.compiled, diags = d.evaluator.Compile(syntax)
 	d.add(diags)
 	return e
+}
+
+// stepName returns the name at a place in a traversal, or "".
+func stepName(traversal hcl.Traversal, at int) string {
+	if at < len(traversal) {
+		switch step := traversal[at].(type) {
+		case hcl.TraverseAttr:
+			return step.Name
+		case hcl.TraverseIndex:
+			if step.Key.Type() == cty.String {
+				return step.Key.AsString()
+			}
+		}
+	}
+	return ""
 }
 
 // bindNames checks every name in every expression, evaluated or not.
@@ -202,9 +212,11 @@ func (d *decoder) resolveReferences(e *expression) {
 			d.failOutOfScope(e, r.String(), r.at)
 		case r.name == "":
 			for _, name := range d.namesUnder(r.root) {
-				resolved = append(resolved, reference{r.root, name, r.at, r.inPublicHeader})
+				resolved = append(resolved, reference{root: r.root, name: name, at: r.at, inPublicHeader: r.inPublicHeader})
 			}
 			d.keep(referenceSize*len(d.namesUnder(r.root)), r.at)
+		case d.exists(r) && r.member != "" && !d.exists(reference{root: "server", name: r.member}):
+			d.fail(r.at, "Unknown name", "There is no %s.%s.%s", r.String(), r.member, hclsafe.Suggest(r.member, d.namesUnder("server")))
 		case d.exists(r):
 			resolved = append(resolved, r)
 		default:

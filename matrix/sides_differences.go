@@ -32,10 +32,14 @@ const (
 // differ collects what differs between the sides, each difference once.
 type differ struct {
 	secrets *secrets
-	// oldDisguised and newDisguised return a side's cells with other sensitive values, or nil.
-	oldDisguised, newDisguised func() map[string]*Cell
+	// oldDisguised and newDisguised return a side's cell with other sensitive values, or nil.
+	oldDisguised, newDisguised func(Identity) *Cell
+	// showsEnv lets the values in a server's env be shown, as far as they are no secrets.
+	showsEnv bool
 
-	found   []TextDiff
+	found []TextDiff
+	// changes has the whole texts behind each element of found.
+	changes []change
 	seen    map[string]bool
 	targets map[[2]*Target]bool
 	servers map[[2]*Server]bool
@@ -45,7 +49,7 @@ type differ struct {
 
 func newDiffer(oldPlan, newPlan *Plan) *differ {
 	return &differ{
-		secrets: newPlan.secrets, oldDisguised: sync.OnceValue(oldPlan.disguisedCells), newDisguised: sync.OnceValue(newPlan.disguisedCells),
+		secrets: newPlan.secrets, oldDisguised: oldPlan.disguiser(), newDisguised: newPlan.disguiser(),
 		seen: map[string]bool{}, targets: map[[2]*Target]bool{}, servers: map[[2]*Server]bool{}, lists: map[[2]*string]bool{},
 	}
 }
@@ -125,7 +129,7 @@ func (d *differ) serverAndHooks(oldCell, newCell *Cell) {
 		oldServers, newServers = oldCell.Backends, newCell.Backends
 	}
 	for _, after := range newServers {
-		d.server(serverNamed(oldServers, after.Name), after, oldCell.ID, newCell.ID)
+		d.server(oldCell.server(after.Name), after, oldCell.ID, newCell.ID)
 	}
 	for _, before := range oldServers {
 		if indexOfServer(newServers, before.Name) < 0 {
@@ -141,13 +145,6 @@ func serverList(servers []*Server) (names []string) {
 	return names
 }
 
-func serverNamed(servers []*Server, name string) *Server {
-	if i := indexOfServer(servers, name); i >= 0 {
-		return servers[i]
-	}
-	return nil
-}
-
 // server compares two servers, either of which may be nil.
 func (d *differ) server(before, after *Server, oldID, newID Identity) {
 	if d.servers[[2]*Server{before, after}] {
@@ -157,13 +154,19 @@ func (d *differ) server(before, after *Server, oldID, newID Identity) {
 	before, after = cmp.Or(before, &Server{}), cmp.Or(after, &Server{})
 	of := " of server " + cmp.Or(after.Name, before.Name)
 	for _, name := range keysOfBoth(before.Files, after.Files) {
+		if len(d.found) > maxDifferences {
+			return
+		}
 		oldText, oldHas := before.Files[name]
 		newText, newHas := after.Files[name]
 		if oldText == newText || !canShow(name, oldText) || !canShow(name, newText) {
 			d.hidden(name+of, oldText != newText || oldHas != newHas)
 			continue
 		}
-		d.lines(name+of, withoutSensitiveLines(before, name, d.oldDisguised()[oldID.Key()]), withoutSensitiveLines(after, name, d.newDisguised()[newID.Key()]))
+		d.compare(name+of, change{
+			path: cmp.Or(after.Name, before.Name) + "/" + filepath.ToSlash(name), isNew: !oldHas, isGone: !newHas,
+			before: d.hide(withoutSensitiveLines(before, name, d.oldDisguised(oldID))), after: d.hide(withoutSensitiveLines(after, name, d.newDisguised(newID))),
+		})
 	}
 	d.command("command"+of, before.Command, after.Command)
 	d.command("start"+of, before.Start, after.Start)
@@ -171,8 +174,24 @@ func (d *differ) server(before, after *Server, oldID, newID Identity) {
 	for _, name := range keysOfBoth(before.Env, after.Env) {
 		oldText, oldHas := before.Env[name]
 		newText, newHas := after.Env[name]
-		d.hidden("env "+name+of, oldText != newText || oldHas != newHas)
+		if d.showsEnv && oldText != newText {
+			d.compare("env "+name+of, change{before: d.envLine(before, name, d.oldDisguised(oldID)), after: d.envLine(after, name, d.newDisguised(newID))})
+		} else {
+			d.hidden("env "+name+of, oldText != newText || oldHas != newHas)
+		}
 	}
+}
+
+// envLine shows a variable of a server's env. hide would take all of its value, as that is sent text.
+func (d *differ) envLine(server *Server, name string, disguised *Cell) string {
+	text, isSet := server.Env[name]
+	switch twin := disguised.server(server.Name); {
+	case !isSet:
+		return ""
+	case weburl.IsCredential(name, text), twin != nil && twin.Env[name] != text:
+		text = hiddenText
+	}
+	return d.hideFrom(name+"="+text, secretInput)
 }
 
 func keysOfBoth(a, b map[string]string) []string {
@@ -215,7 +234,7 @@ func (d *differ) otherFiles(tree *oldTree) {
 // hidden notes something of which no text is shown.
 func (d *differ) hidden(name string, differs bool) {
 	if differs {
-		d.add(TextDiff{Name: name})
+		d.add(TextDiff{Name: name}, change{})
 	}
 }
 
@@ -227,15 +246,16 @@ func (d *differ) text(name, before, after string) {
 
 // lines notes something that differs. It gets no line if the difference is all in secrets.
 func (d *differ) lines(name, before, after string) {
-	if len(d.found) > maxDifferences {
-		return
-	}
 	if max(len(before), len(after)) > maxDiffSize {
-		d.add(TextDiff{Name: name})
-		return
+		d.hidden(name, true)
+	} else if len(d.found) <= maxDifferences {
+		d.compare(name, change{before: d.hide(before), after: d.hide(after)})
 	}
-	before, after = d.hide(before), d.hide(after)
-	diff := TextDiff{Name: name}
+}
+
+// compare is like lines, for texts whose secrets are hidden already.
+func (d *differ) compare(name string, c change) {
+	before, after, diff := c.before, c.after, TextDiff{Name: name}
 	add := func(side string, number *int, lines string) {
 		for line := range strings.Lines(lines) {
 			if len(diff.Lines) < maxDiffLines {
@@ -254,10 +274,10 @@ func (d *differ) lines(name, before, after string) {
 		add(SideOld, &oldNumber, before[edit.Start:edit.End])
 		add(SideNew, &newNumber, edit.New)
 	}
-	d.add(diff)
+	d.add(diff, c)
 }
 
-func (d *differ) add(diff TextDiff) {
+func (d *differ) add(diff TextDiff, c change) {
 	diff.Name = human.OneLine(d.secrets.redactInput(diff.Name))
 	// The same change may stand on other lines for other cells.
 	var key strings.Builder
@@ -268,17 +288,19 @@ func (d *differ) add(diff TextDiff) {
 	switch {
 	case d.seen[key.String()] || len(d.found) > maxDifferences:
 	case len(d.found) == maxDifferences:
-		d.found = append(d.found, TextDiff{Name: "more servers, targets or hooks"})
+		d.found, d.changes = append(d.found, TextDiff{Name: "more servers, targets or hooks"}), append(d.changes, change{})
 	default:
-		d.seen[key.String()], d.found = true, append(d.found, diff)
+		d.seen[key.String()], d.found, d.changes = true, append(d.found, diff), append(d.changes, c)
 	}
 }
 
 // writtenCredential matches what a configuration has in plain text, and the plan does not know to be secret.
 var writtenCredential = regexp.MustCompile(`(?i)(\bBearer +|\bBasic +|(?:password|passwd|secret|token|api[-_]?key)["']?(?: *[=:] *| +)["']?)[\w+/.~!#%&*@^-][^\s"';,]{3,}`)
 
-func (d *differ) hide(text string) string {
-	text = writtenCredential.ReplaceAllString(d.secrets.redact(text, sentText), "${1}"+hiddenText)
+func (d *differ) hide(text string) string { return d.hideFrom(text, sentText) }
+
+func (d *differ) hideFrom(text string, level secrecy) string {
+	text = writtenCredential.ReplaceAllString(d.secrets.redact(text, level), "${1}"+hiddenText)
 	return strings.ReplaceAll(text, serverDirPlaceholder, serverDirName)
 }
 
@@ -286,12 +308,12 @@ func (d *differ) hide(text string) string {
 // whatever form: they are not there when it has another value. If that cannot be told, the
 // text is left to redact, to which such a file is a secret as a whole.
 func withoutSensitiveLines(server *Server, name string, disguised *Cell) string {
-	text := server.Files[name]
-	if disguised == nil || indexOfServer(disguised.Servers(), server.Name) < 0 {
+	text, twin := server.Files[name], disguised.server(server.Name)
+	if twin == nil {
 		return text
 	}
 	public := map[string]bool{}
-	for line := range strings.Lines(serverNamed(disguised.Servers(), server.Name).Files[name]) {
+	for line := range strings.Lines(twin.Files[name]) {
 		public[line] = true
 	}
 	var shown strings.Builder
@@ -304,20 +326,40 @@ func withoutSensitiveLines(server *Server, name string, disguised *Cell) string 
 	return shown.String()
 }
 
-// disguisedCells loads the plan again with other values for its sensitive variables. It
-// returns nil if it has none, or does not load with those.
-func (p *Plan) disguisedCells() map[string]*Cell {
+// disguiser returns a function that finds a cell in the disguised plan, or nil.
+func (p *Plan) disguiser() func(Identity) *Cell {
+	load := sync.OnceValues(func() (*Plan, map[string]*Cell) {
+		plan := p.disguised()
+		return plan, plan.cellsByKey()
+	})
+	return func(id Identity) *Cell {
+		plan, cells := load()
+		for _, m := range plan.Matrices {
+			if m.Name == id.Matrix && m.Tune != nil && cells[id.Key()] == nil {
+				candidate, _ := m.Candidate(id.Axes) // One that fails is like a plan that does not load.
+				for i := range candidate {
+					cells[candidate[i].ID.Key()] = &candidate[i]
+				}
+			}
+		}
+		return cells[id.Key()]
+	}
+}
+
+// disguised loads the plan again with other values for its sensitive variables. The
+// result is empty if it has none, or does not load with those.
+func (p *Plan) disguised() *Plan {
 	d := p.decoder()
 	if !slices.ContainsFunc(slices.Collect(maps.Values(d.variables)), func(v *variable) bool { return v.sensitive }) {
-		return nil
+		return &Plan{}
 	}
 	s := d.side
 	s.secrets, s.disguised = newSecrets(), true
 	plan, err := load(p.File, d.options, s)
 	if err != nil {
-		return nil
+		return &Plan{}
 	}
-	return plan.cellsByKey()
+	return plan
 }
 
 // disguise changes each letter, digit, number and bool in a value, and keeps its shape.

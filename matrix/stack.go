@@ -116,6 +116,16 @@ func indexOfServer(servers []*Server, name string) int {
 	return slices.IndexFunc(servers, func(s *Server) bool { return s.Name == name })
 }
 
+// server returns the named server, or nil. The cell may be nil too.
+func (c *Cell) server(name string) *Server {
+	if c != nil {
+		if i := indexOfServer(c.Servers(), name); i >= 0 {
+			return c.Servers()[i]
+		}
+	}
+	return nil
+}
+
 // evaluateServers replaces the names of a cell's servers with their blocks.
 func (s *scope) evaluateServers(cell *Cell) {
 	servers := cell.Servers()
