@@ -22,6 +22,7 @@ var shapes = map[string]func(i int) matrix.Row{
 		row.Matrix = fmt.Sprint("m", i/2)
 		return row
 	},
+	"many combinations": func(i int) matrix.Row { return gzipRow(i, "t", float64(1000+i%7)) },
 	"many soaks": func(i int) matrix.Row {
 		row := soakResult(2).Rows[0]
 		row.Target = fmt.Sprint("t", i)

@@ -32,6 +32,8 @@ type Ranking struct {
 	// Bounds counts the other combinations that may be better than their figures.
 	Bounds int
 	Noise  NoiseSource
+	// df is the degrees of freedom of the table's noise.
+	df float64
 }
 
 // NoiseSource is where a ranking's measure of the noise comes from.
@@ -109,7 +111,7 @@ func rank(rows []*matrix.Row) (_ Ranking, ok bool) {
 	r.Metric = rankingMetric(contenders[0][0])
 	m := specOf(r.Metric)
 	ranked := mapped(contenders, m.combination)
-	r.Noise = setNoise(ranked, m)
+	r.Noise, r.df = setNoise(ranked, m)
 	first := ranked[0]
 	if combinationKey(first.Rows[0]) != combinationKey(rows[0]) {
 		first = nil
@@ -194,30 +196,31 @@ func (m metricSpec) combination(rows []*matrix.Row) *Combination {
 }
 
 // setNoise gives each combination its noise, where the table shows that.
-func setNoise(all []*Combination, m metricSpec) NoiseSource {
+func setNoise(all []*Combination, m metricSpec) (_ NoiseSource, df float64) {
 	if slices.ContainsFunc(all, func(c *Combination) bool {
 		return slices.ContainsFunc(c.Rows, func(row *matrix.Row) bool { return row.Instance != "" || row.ConfirmRepeats.Value > 0 })
 	}) {
-		return NoiseLeftToComparison
+		return NoiseLeftToComparison, 0
 	}
 	if !slices.ContainsFunc(all, func(c *Combination) bool { return len(c.rounds) < 2 }) {
 		noise := mapped(all, func(c *Combination) variance { return varianceOf(c.rounds) })
 		moderate(noise)
 		for i, c := range all {
 			c.noise = noise[i].times(1 / float64(len(c.rounds)))
+			df += float64(len(c.rounds) - 1)
 		}
-		return NoiseFromRepeats
+		return NoiseFromRepeats, df
 	}
 	noise := scatter(all)
 	if noise.df < minScatterDF {
-		return NoiseUnknown
+		return NoiseUnknown, 0
 	}
 	// One round measures the combinations in turn, so a slow drift passes for the effect of an axis.
 	noise.value += m.drift * m.drift
 	for _, c := range all {
 		c.noise = noise
 	}
-	return NoiseFromScatter
+	return NoiseFromScatter, noise.df
 }
 
 // scatter is the variance that remains when each axis's own effect is taken out. Interactions
@@ -248,8 +251,9 @@ func (r *Ranking) lead(rival *Combination, alpha float64) *Lead {
 	if rival.LowerBound || r.Noise != NoiseFromRepeats && r.Noise != NoiseFromScatter {
 		return lead
 	}
-	// The two estimates of the noise share their data, so their degrees of freedom do not add up.
-	noise := variance{best.noise.value + rival.noise.value, min(best.noise.df, rival.noise.df)}
+	// The two estimates of the noise borrow from the same table, and have no more to go by than that.
+	noise := best.noise.plus(rival.noise)
+	noise.df = min(noise.df, r.df)
 	lead.Clear = min(best.score-rival.score, mean(best.rounds)-mean(rival.rounds)) > noise.margin(alpha)
 	return lead
 }
