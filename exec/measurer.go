@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"benchmatrix/internal/diagnose"
@@ -32,6 +33,9 @@ type measurer struct {
 	stacks []*stack
 	// ranTogether says that the stacks of two sides have been up at once in this matrix.
 	ranTogether bool
+	// Two stacks may start at once: starting guards progress then, and reserved has their ports.
+	starting sync.Mutex
+	reserved sync.Map
 	// lastLoad is when load last ended, and lastCooldown what its cell asked for.
 	lastLoad     time.Time
 	lastCooldown time.Duration
@@ -248,6 +252,7 @@ func (m *measurer) read(a *attempt) {
 		found.Findings = append(found.Findings, diagnose.Finding{Topic: topicCutShort, Note: note})
 	}
 	a.stack.noteExit(found.Measurement)
+	a.stack.warnOfPrivateSockets(&result.Sample, m.warn)
 }
 
 func ifKnown(value host.Value) *int64 {

@@ -89,32 +89,47 @@ func (m *measurer) ensureServers(ctx context.Context, attempts []*attempt) error
 	return m.startStacks(ctx)
 }
 
-// startStacks starts all that is missing. It tells a server that will not start at
-// all from one that will not start beside the other side's.
+// startStacks starts all that is missing.
 func (m *measurer) startStacks(ctx context.Context) error {
+	errs := make([]error, len(m.stacks))
+	var starting sync.WaitGroup
+	for i, s := range m.stacks {
+		starting.Go(func() { errs[i] = m.startStack(ctx, s) })
+		// A tuning starts two stacks for each round. The first time shows that they can be up at once.
+		if m.matrix.Tune == nil || !m.ranTogether {
+			if starting.Wait(); errs[i] != nil {
+				break
+			}
+		}
+	}
+	starting.Wait()
 	for _, s := range m.stacks {
-		err := m.startStack(ctx, s)
-		if err == nil {
-			continue
-		}
-		isOther := func(other *stack) bool { return other != s }
-		if ctx.Err() != nil || !slices.ContainsFunc(m.stacks, func(other *stack) bool { return isOther(other) && other.runs() }) {
-			return err
-		}
-		// A second wait is too dear to rule out what has not happened before.
-		if start, ok := errors.AsType[*server.StartError](err); ok && start.TimedOut && m.ranTogether {
-			return err
-		}
-		if err := m.stopStacks(isOther); err != nil {
-			return err
-		}
-		if err := m.startStack(ctx, s); err != nil {
-			return err
-		}
-		return errTakeTurns{"a server would not start beside the other side's. Give it server.port and server.dir for every port and file that it holds"}
+		s.warnOfUnconfirmed(m.warn)
+	}
+	if failed := slices.IndexFunc(errs, func(err error) bool { return err != nil }); failed >= 0 {
+		return m.retryAlone(ctx, m.stacks[failed], errs[failed])
 	}
 	m.ranTogether = m.ranTogether || len(m.stacks) > 1
 	return nil
+}
+
+// retryAlone tells a stack that will not start at all from one that will not start beside the other side's.
+func (m *measurer) retryAlone(ctx context.Context, s *stack, err error) error {
+	isOther := func(other *stack) bool { return other != s }
+	if ctx.Err() != nil || !slices.ContainsFunc(m.stacks, func(other *stack) bool { return isOther(other) && other.runs() }) {
+		return err
+	}
+	// A second wait is too dear to rule out what has not happened before.
+	if start, ok := errors.AsType[*server.StartError](err); ok && start.TimedOut && m.ranTogether {
+		return err
+	}
+	if err := m.stopStacks(isOther); err != nil {
+		return err
+	}
+	if err := m.startStack(ctx, s); err != nil {
+		return err
+	}
+	return errTakeTurns{"a server would not start beside the other side's. Give it server.port and server.dir for every port and file that it holds"}
 }
 
 // startStack starts the servers that do not run yet, in order.
@@ -125,13 +140,11 @@ func (m *measurer) startStack(ctx context.Context, s *stack) error {
 		}
 		i := s.newInstance(at)
 		if isManaged(block) {
+			m.starting.Lock()
 			m.progress.waiting("starting " + block.Name)
+			m.starting.Unlock()
 			if err := m.start(ctx, s.cell, i); err != nil {
 				return errNotStarted{s.cell, block.Name, err}
-			}
-			if i.process.Unconfirmed {
-				m.warn(fmt.Sprintf("Server %q was not seen to listen within %s, and is taken as ready. Give it ready or server.port, or set the wait with ready_timeout.",
-					block.Name, human.Duration(block.ListenWait())))
 			}
 		}
 		s.instances[at] = i
@@ -145,9 +158,10 @@ func (m *measurer) start(ctx context.Context, c *matrix.Cell, i *instance) (err 
 	for try := 1; ; try++ {
 		options := server.Options{WorkDir: cmp.Or(c.Dir, m.workDir), Redact: m.plan.Redact, IsBackend: i.declared != c.Server, IsReferredTo: isReferredTo(c, i.declared)}
 		if i.block.UsesPort() {
-			if i.port, err = freePort(0); err != nil {
+			if i.port, err = m.reservePort(); err != nil {
 				return err
 			}
+			defer m.reserved.Delete(i.port)
 			options.Dials = []string{loopback(i.port)}
 		}
 		if !options.IsBackend && !c.Target.UsesServerPort() {
@@ -164,6 +178,16 @@ func (m *measurer) start(ctx context.Context, c *matrix.Cell, i *instance) (err 
 		// Another program may have taken the port before the server could.
 		if _, taken := freePort(i.port); taken == nil || try == tries {
 			return err
+		}
+	}
+}
+
+// reservePort returns a free port that no other server is about to listen on.
+func (m *measurer) reservePort() (int, error) {
+	for {
+		port, err := freePort(0)
+		if _, isTaken := m.reserved.LoadOrStore(port, true); !isTaken || err != nil {
+			return port, err
 		}
 	}
 }

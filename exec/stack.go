@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"benchmatrix/internal/diagnose"
+	"benchmatrix/internal/human"
+	"benchmatrix/internal/load"
 	"benchmatrix/internal/measure"
 	"benchmatrix/internal/observe"
 	"benchmatrix/internal/server"
@@ -141,6 +143,30 @@ func (s *stack) backends() (places []observe.Location) {
 		places = append(places, observe.Location{Local: b.SSH == "", PID: i.pid(), PIDFile: b.PIDFile, StatusURL: b.StatusURL, ErrorLog: b.ErrorLog, SSH: b.SSH})
 	}
 	return places
+}
+
+// warnOfUnconfirmed names the backends of which it is not known that they are ready.
+func (s *stack) warnOfUnconfirmed(warn func(string)) {
+	for _, i := range s.instances {
+		if i != nil && i.process != nil && i.process.Unconfirmed {
+			warn(fmt.Sprintf("Server %q was not seen to listen within %s, and is taken as ready. Give it ready or server.port, or set the wait with ready_timeout.",
+				i.block.Name, human.Duration(i.block.ListenWait())))
+		}
+	}
+}
+
+// warnOfPrivateSockets gives the likely reason why no request got through under root. It
+// does not open the socket to all, as any user could then run code as root.
+func (s *stack) warnOfPrivateSockets(sample *load.Sample, warn func(string)) {
+	for _, i := range s.instances[:len(s.cell.Backends)] {
+		if i.process == nil || sample.OK > 0 || i.down {
+			continue
+		}
+		if name := i.process.PrivateSocket(); name != "" {
+			warn(fmt.Sprintf("Only root can connect to %q of server %q, and the workers of server %q may run as another user. Give that user the socket, as with listen.owner in php-fpm.",
+				name, i.block.Name, s.cell.Server.Name))
+		}
+	}
 }
 
 // noteExit fails a measurement during which a managed server ended.

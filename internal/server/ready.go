@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"benchmatrix/internal/human"
@@ -52,6 +53,7 @@ func (m *Managed) awaitReady(ctx context.Context) error {
 	defer cancel()
 	var reason error
 	for started := time.Now(); ; {
+		asked := time.Now()
 		err := ready(bounded)
 		if reason == nil || bounded.Err() == nil {
 			reason = err
@@ -73,8 +75,8 @@ func (m *Managed) awaitReady(ctx context.Context) error {
 			m.process.close()
 			return &StartError{TimedOut: true, reason: fmt.Sprintf("it was not ready within %s: %v", human.Duration(timeout), reason), output: m.process.exit.Output, log: log}
 		}
-		// The pause adds at most a tenth to the time that a start takes.
-		time.Sleep(min(max(time.Since(started)/10, 2*time.Millisecond), 200*time.Millisecond))
+		// The pause adds about a tenth to a start, and keeps the asking from slowing it down.
+		time.Sleep(min(max(time.Since(started)/10, 2*time.Since(asked), 2*time.Millisecond), 200*time.Millisecond))
 	}
 }
 
@@ -89,6 +91,17 @@ func (m *Managed) listensAnywhere(ctx context.Context) error {
 		return nil
 	}
 	return errors.New("it was not seen to listen, in server.dir or anywhere else")
+}
+
+// PrivateSocket returns the name of a socket in server.dir to which only root can connect, or "".
+func (m *Managed) PrivateSocket() string {
+	for _, path := range m.sockets() {
+		var stat syscall.Stat_t
+		if syscall.Stat(path, &stat) == nil && stat.Uid == 0 && stat.Gid == 0 && stat.Mode&0o002 == 0 {
+			return filepath.Base(path)
+		}
+	}
+	return ""
 }
 
 // sockets returns the paths of the sockets in server.dir.

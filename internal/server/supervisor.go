@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"encoding/gob"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -78,6 +79,8 @@ type supervisor struct {
 	started time.Time
 	// statuses has an entry for each command that was started, nil until it ends.
 	statuses map[int]*syscall.WaitStatus
+	// childless says that await last found no child, and so there is no descendant to look for.
+	childless bool
 }
 
 // supervise is the main function of a supervisor.
@@ -185,8 +188,8 @@ func (s *supervisor) await(ctx context.Context, done func() bool) bool {
 	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
 		for {
 			var status syscall.WaitStatus
-			pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
-			if pid <= 0 {
+			pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+			if s.childless = errors.Is(err, syscall.ECHILD); pid <= 0 {
 				break
 			}
 			if _, started := s.statuses[pid]; started {
@@ -215,7 +218,7 @@ func (s *supervisor) awaitFor(timeout time.Duration, done func() bool) bool {
 // For a server in the foreground, it also stops the descendants that left the group.
 func (s *supervisor) terminate(group int) {
 	others := func() []int {
-		if s.Role != foreground {
+		if s.Role != foreground || s.childless {
 			return nil
 		}
 		return descendants(os.Getpid())
