@@ -182,6 +182,9 @@ func distortion(attempts []*attempt) string {
 		if a.isShared && a.cell.ID.Keepalive && (sample.Failed() > 0 || sample.Total.Max > maxSharedLatency || diagnose.LacksWorkers(a.found.Findings)) {
 			return "they share a server that the idle side's connections may have filled"
 		}
+		if a.found.Failed {
+			continue // Its server is gone, and slices are not to blame.
+		}
 		if pct := measure.DeferredPct(append(a.earlier.InOrder(), a.found.Measurement)); pct.Known {
 			deferred = append(deferred, pct.Value)
 		}

@@ -25,6 +25,7 @@ func TestWhenSlicesAreDistrusted(t *testing.T) {
 		}, ""},
 		"one side puts work off":       {func(_, now *attempt) { now.found.Measurement = round(100, 0.1) }, "9% of its work"},
 		"both put much off":            {func(old, now *attempt) { old.found.Measurement, now.found.Measurement = round(100, 1), round(100, 1) }, "50% of its work"},
+		"a side whose server died":     {func(_, now *attempt) { now.found.Measurement = round(1, 1); now.found.Failed = true }, ""},
 		"a shared server has errors":   {func(_, now *attempt) { now.isShared, now.found.Sample.Timeouts = true, 1 }, "idle side's connections"},
 		"a server of its own has some": {func(_, now *attempt) { now.found.Sample.Timeouts = 1 }, ""},
 		"slices favour an unseen server": {func(old, now *attempt) {
