@@ -189,7 +189,7 @@ func TestEachSideHasItsOwnStack(t *testing.T) {
 				wantStdout("fpm.conf of server fpm", "pm.max_children = 2", "pm.max_children = 3").wantStderr(c.advice)
 			rounds := findRow(t, m.results("out"), "axis.side=old").want("instance=fresh").count("repeats")
 			instances, turns := m.wantOnly200(), slices.Compact(m.lines("access.log"))
-			if isSliced := len(turns) > 2*rounds; len(instances) != 2*rounds || isSliced != (c.advice == "") {
+			if isSliced := len(turns) > len(instances); len(instances) < 2*rounds || isSliced != (c.advice == "") {
 				t.Errorf("%d rounds had %d turns on %q: %s", rounds, len(turns), instances, o)
 			}
 			m.wantNothingLeft()

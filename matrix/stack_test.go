@@ -2,6 +2,7 @@ package matrix
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -63,5 +64,26 @@ func TestMistakesAmongServers(t *testing.T) {
 		if _, err := loadText(t, source, Options{}); err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "bench.hcl:") {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestTheSidesServersAreMatchedByName(t *testing.T) {
+	source := `variable "list" { default = ["app", "web"] }` + withServers("var.list", appOnPort, "")
+	for old, want := range map[string][]string{
+		`["app", "web"]`: nil,
+		`["web"]`:        {"servers of matrix m", "command of server app"},
+		`["app"]`:        {"servers of matrix m", "command of server web"},
+		`["web", "app"]`: {"servers of matrix m"},
+	} {
+		plan, err := LoadSides(filepath.Join(writeFiles(t, "bench.hcl", source), "bench.hcl"), Options{}, OldSide{Vars: []string{"list=" + old}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var names []string
+		for _, difference := range plan.Against.Differences {
+			names = append(names, difference.Name)
+		}
+		wantEqual(t, want, names)
+		wantEqual(t, old, `["`+strings.Join(serverList(cellsOf(plan)[0].Servers()), `", "`)+`"]`)
 	}
 }
