@@ -31,8 +31,8 @@ type measurer struct {
 	// matrix is the one being measured, and stacks its servers that run now: one stack, or one for each side.
 	matrix *matrix.Matrix
 	stacks []*stack
-	// ranTogether says that the stacks of two sides have been up at once in this matrix.
-	ranTogether bool
+	// ranTogether says that the stacks of two sides have served at once in this matrix, and clash that they cannot.
+	ranTogether, clash bool
 	// Two stacks may start at once: starting guards progress then, and reserved has their ports.
 	starting sync.Mutex
 	reserved sync.Map
@@ -90,7 +90,7 @@ func newMeasurer(c *client, f *forecast, progress *progressTracker, warn func(st
 
 // inMatrix does work between a matrix's hooks, and stops its servers afterwards.
 func (m *measurer) inMatrix(ctx context.Context, current *matrix.Matrix, work func() error) error {
-	m.matrix, m.ranTogether = current, false
+	m.matrix, m.ranTogether, m.clash = current, false, false
 	return m.between(ctx, hook{"before", current.Before, ""}, hook{"after", current.After, ""}, func() error {
 		before, after := hook{"old side's before", current.OldBefore, current.OldDir}, hook{"old side's after", current.OldAfter, current.OldDir}
 		return m.between(ctx, before, after, func() error {
@@ -193,6 +193,9 @@ func (m *measurer) measureOnce(ctx context.Context, attempts []*attempt, to sink
 		}
 		m.read(a)
 		a.found.Findings = append(a.found.Findings, unsettled...)
+	}
+	if err := m.checkTogether(attempts); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
 	}
 	if reason := distortion(attempts); len(attempts) > 1 && reason != "" {
 		return errTakeTurns{reason + ". One round in slices was sent and is left out"}

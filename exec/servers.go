@@ -29,6 +29,12 @@ func isManaged(block *matrix.Server) bool {
 
 func hasManaged(c *matrix.Cell) bool { return slices.ContainsFunc(c.Servers(), isManaged) }
 
+const notBeside = "a server would not start beside the other side's. Give it server.port and server.dir for every port and file that it holds"
+
+// errExitedBeside says that a server exited in a sliced round without having served a request.
+// It may have been kept from a port by the other side's, as nginx seems ready while it tries again.
+var errExitedBeside = errors.New("a server exited beside the other side's")
+
 // errNotStarted says that one of a cell's servers would not start or get ready.
 type errNotStarted struct {
 	cell   *matrix.Cell
@@ -109,7 +115,21 @@ func (m *measurer) startStacks(ctx context.Context) error {
 	if failed := slices.IndexFunc(errs, func(err error) bool { return err != nil }); failed >= 0 {
 		return m.retryAlone(ctx, m.stacks[failed], errs[failed])
 	}
-	m.ranTogether = m.ranTogether || len(m.stacks) > 1
+	return nil
+}
+
+// checkTogether notes whether the servers of a sliced round got on with each other.
+func (m *measurer) checkTogether(attempts []*attempt) error {
+	served := true
+	for _, a := range attempts {
+		if a.result.Sample.OK > 0 {
+			continue
+		}
+		if served = false; !m.ranTogether && len(m.stacks) > 1 && slices.ContainsFunc(a.stack.instances, (*instance).hasExited) {
+			return errExitedBeside
+		}
+	}
+	m.ranTogether = m.ranTogether || served && len(m.stacks) > 1
 	return nil
 }
 
@@ -129,7 +149,7 @@ func (m *measurer) retryAlone(ctx context.Context, s *stack, err error) error {
 	if err := m.startStack(ctx, s); err != nil {
 		return err
 	}
-	return errTakeTurns{"a server would not start beside the other side's. Give it server.port and server.dir for every port and file that it holds"}
+	return errTakeTurns{notBeside}
 }
 
 // startStack starts the servers that do not run yet, in order.

@@ -48,7 +48,11 @@ func (m *measurer) measureSides(ctx context.Context, s step, to sink) error {
 		return err
 	}
 	unsliced := slices.ContainsFunc(s.sides[0].earlier.InOrder(), func(earlier *measure.Measurement) bool { return earlier.Unsliced })
-	if attempts := m.attempts(ctx, s); !unsliced && m.maySlice(s, attempts) {
+	warn := func(reason string) {
+		m.warn(fmt.Sprintf("The sides of %s take whole turns, which is slower, because %s.", comparisonName(s.cell.ID, m.matrix.Compare), reason))
+	}
+	mayClash := false
+	if attempts := m.attempts(ctx, s); !unsliced && !m.clash && m.maySlice(s, attempts) {
 		err := m.measureAll(ctx, attempts, to)
 		if lost, ok := m.lostCandidate(ctx, attempts, err); ok {
 			s.sides = slices.DeleteFunc(slices.Clone(s.sides), func(side side) bool { return side.Cell == lost.cell })
@@ -58,11 +62,11 @@ func (m *measurer) measureSides(ctx context.Context, s step, to sink) error {
 			return m.measureSides(ctx, s, to)
 		}
 		turns, takesTurns := errors.AsType[errTakeTurns](err)
-		if !takesTurns || ctx.Err() != nil {
+		if mayClash = errors.Is(err, errExitedBeside); !takesTurns && !mayClash || ctx.Err() != nil {
 			return err
 		}
 		if unsliced = turns.reason != ""; unsliced {
-			m.warn(fmt.Sprintf("The sides of %s take whole turns, which is slower, because %s.", comparisonName(s.cell.ID, m.matrix.Compare), turns.reason))
+			warn(turns.reason)
 		}
 	}
 	for _, a := range m.attempts(ctx, s) {
@@ -73,6 +77,11 @@ func (m *measurer) measureSides(ctx context.Context, s step, to sink) error {
 		if err := m.measureAlone(ctx, a, to); err != nil {
 			return err
 		}
+		mayClash = mayClash && a.result.Sample.OK > 0
+	}
+	if mayClash {
+		m.clash = true
+		warn(notBeside)
 	}
 	return nil
 }
