@@ -154,4 +154,6 @@ var outcomeColumns = []Column{
 	runsColumn("server_cpu_us_runs", func(r *Row) *[]float64 { return &r.ServerCPUUSRuns }),
 	measuredColumn("deferred_pct", func(r *Row) *figure { return &r.DeferredPct }),
 	choiceColumn("instance", func(r *Row) *Instance { return &r.Instance }, "", InstanceFresh, InstanceShared, InstanceKept, InstanceRaced),
+	textColumn("tier", func(r *Row) *string { return &r.Tier }),
+	tierCPUColumn(),
 }

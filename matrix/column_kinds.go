@@ -202,6 +202,32 @@ func causeColumn() Column {
 	}
 }
 
+// tierCPUColumn reads as "nginx=3.5 php-fpm=91". A tier's name has no space.
+func tierCPUColumn() Column {
+	return Column{
+		Name: "tier_cpu_pct", Kind: KindText,
+		text: func(r *Row) string {
+			words := make([]string, len(r.TierCPU))
+			for i, cpu := range r.TierCPU {
+				words[i] = cpu.Tier + "=" + roundedText(cpu.Pct)
+			}
+			return strings.Join(words, " ")
+		},
+		set: func(r *Row, text string) error {
+			r.TierCPU = nil
+			for word := range strings.FieldsSeq(text) {
+				tier, number, _ := strings.Cut(word, "=")
+				pct, err := parseColumnNumber[float64](number)
+				if tier == "" || number == "" || err != nil {
+					return fmt.Errorf("%q is not a program and a percentage, such as nginx=3.5", word)
+				}
+				r.TierCPU = append(r.TierCPU, TierCPU{Tier: tier, Pct: pct})
+			}
+			return nil
+		},
+	}
+}
+
 func axisColumn(name string) Column {
 	return Column{
 		Name: axisPrefix + name, Kind: KindAxis, identity: true,

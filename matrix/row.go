@@ -86,6 +86,17 @@ type Outcome struct {
 	DeferredPct Measured[float64]
 	// Instance is set if the cell got rounds until it had a verdict, or was tuned.
 	Instance Instance
+
+	// Tier is the program that the first cause is about, such as "php-fpm", or "" if it is about none.
+	Tier string
+	// TierCPU has each program that served the requests, from the front to the back, if there were several.
+	TierCPU []TierCPU
+}
+
+// TierCPU is one program's CPU use, as a percentage of the cores or the quota that it may use.
+type TierCPU struct {
+	Tier string
+	Pct  float64
 }
 
 // Instance says what served a cell that was compared under repeats = "auto", or that it was tuned.

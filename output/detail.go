@@ -107,6 +107,12 @@ func detailFacts(row *matrix.Row) doc.List {
 	fact("Time per request", withUnit(each, " ms (mean)"), withUnit(all, " ms (across all connections)"))
 	fact("Bodies", metric(colBytes, " bytes"), withUnit(bodySize(row), " bytes each"), metric(colMBPerS, " MB/s"))
 	fact("CPU", metric(colClientCPU, "% client"), metric(colServerCPU, "% server"))
+	var tiers []string
+	for _, cpu := range row.TierCPU {
+		tiers = append(tiers, percentCell(cpu.Pct).Shown()+" "+cpu.Tier)
+	}
+	fact("CPU of each tier", tiers...)
+	fact("Limiting tier", row.Tier)
 	fact("Server CPU time", metric(colServerCPUUS, " µs for each good request"), metric(colDeferred, "% of its work done after the load had paused"))
 	return list
 }

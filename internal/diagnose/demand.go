@@ -45,6 +45,9 @@ type Finding struct {
 	// better. Timeouts is how many requests timed out because of that.
 	Delayed  bool  `json:"delayed,omitempty"`
 	Timeouts int64 `json:"timeouts,omitempty"`
+	// Tier is the server's program that it is about, and Depth how many others a request passes to get there.
+	Tier  string `json:"tier,omitempty"`
+	Depth int    `json:"depth,omitempty"`
 }
 
 // Topic is what a note without a cause is about.

@@ -58,6 +58,11 @@ func (r *reader) checkEnd(rows []matrix.Row) error {
 		cut = value == "" && slices.ContainsFunc(rows, func(other matrix.Row) bool {
 			return other.Matrix == row.Matrix && other.Repeats == row.Repeats && row.Repeats.Value > 1 && other.Instance != ""
 		})
+	case f.Name == "tier_cpu_pct":
+		// It names two tiers or more, and the same ones for the same target.
+		cut = len(row.TierCPU) == 1 || slices.ContainsFunc(rows, func(other matrix.Row) bool {
+			return other.Matrix == row.Matrix && other.Target == row.Target && row.ServerCPUPct.Known && r.untouched && len(other.TierCPU) > len(row.TierCPU)
+		})
 	case value == "":
 	case f.Name == "note":
 		cut = r.untouched && !strings.ContainsAny(value[len(value)-1:], ".!?)")
