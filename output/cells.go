@@ -79,11 +79,14 @@ func percentField(header string, column matrix.Column) field {
 	}}
 }
 
-// causeField shows the main cause. The notes have the others.
+// causeField shows the main cause, with its tier if there are several. The notes have the others.
 func causeField() field {
 	return field{Column: doc.Column{Name: "cause"}, cell: func(row *matrix.Row) doc.Cell {
 		if len(row.Causes) == 0 {
 			return doc.Cell{}
+		}
+		if hasTiers(row) {
+			return doc.TextCell(causeInTier(row))
 		}
 		return doc.TextCell(string(row.Causes[0]))
 	}}.optional(priorityCause)

@@ -140,7 +140,7 @@ func searchSummary(row *matrix.Row) summary {
 			s.text += because(others[0])
 		}
 	case !isOK(row):
-		s.text, s.style = "the search has no answer to trust, as its status is "+string(row.Status)+because(cause), doc.Bad
+		s.text, s.style = "the search has no answer to trust, as its status is "+string(row.Status)+because(cause, row), doc.Bad
 	default:
 		value, lowerBound = dataCell(colCapacity, row), isLowerBound(colCapacity, row)
 		amount := searchAmount(row, row.Capacity.Value)
@@ -150,7 +150,7 @@ func searchSummary(row *matrix.Row) summary {
 		if lowerBound && cause == "" {
 			s.text += ", as the search ended before its goal failed"
 		} else {
-			s.text += because(cause)
+			s.text += because(cause, row)
 		}
 	}
 	s.text += "."

@@ -32,15 +32,25 @@ var causeWords = map[matrix.Cause]string{
 }
 
 // because returns the end of a clause that names the cause, or "" if there is none.
-func because(cause matrix.Cause) string {
+// It adds the tier of the first of the rows that has this cause in a stack of several.
+func because(cause matrix.Cause, rows ...*matrix.Row) string {
+	code := string(cause)
+	if at := slices.IndexFunc(rows, func(row *matrix.Row) bool { return causeOf(row) == cause && hasTiers(row) }); at >= 0 {
+		code = causeInTier(rows[at])
+	}
 	if words, found := causeWords[cause]; found {
-		return fmt.Sprintf("; %s (%s)", words, cause)
+		return fmt.Sprintf("; %s (%s)", words, code)
 	}
 	if cause == "" {
 		return ""
 	}
-	return " (" + string(cause) + ")"
+	return " (" + code + ")"
 }
+
+func hasTiers(row *matrix.Row) bool { return len(row.TierCPU) > 0 }
+
+// causeInTier is such as "server_workers in php-fpm".
+func causeInTier(row *matrix.Row) string { return joinKnown(" in ", string(causeOf(row)), row.Tier) }
 
 func sweepSummary(sweep compare.Sweep) summary {
 	s, shape := summary{id: sweep.Identity, minor: sweep.Partial}, sweep.Shape()
@@ -57,7 +67,7 @@ func sweepSummary(sweep compare.Sweep) summary {
 	case shape.Peak == nil:
 		s.text, s.style = "no level has a good rate.", doc.Bad
 		if len(shape.Failed) == len(sweep.Levels) {
-			s.text = "every level failed" + because(causeOf(shape.Failed[0])) + "."
+			s.text = "every level failed" + because(causeOf(shape.Failed[0]), shape.Failed[0]) + "."
 		}
 		s.text = joinKnown(" ", s.text, leftOut)
 		return s
@@ -120,7 +130,7 @@ func kneeSentence(sweep compare.Sweep, shape compare.Shape) string {
 	default:
 		text = fmt.Sprintf("the knee is at %s, and the peak is %s", connections(shape.Knee), peak)
 	}
-	return text + because(shape.Ceiling) + "."
+	return text + because(shape.Ceiling, sweep.Levels[slices.Index(sweep.Levels, shape.Knee):]...) + "."
 }
 
 func collapseSentence(shape compare.Shape) string {
@@ -131,13 +141,13 @@ func collapseSentence(shape compare.Shape) string {
 	switch row := shape.Collapse; {
 	case shape.Dip != nil:
 		return fmt.Sprintf("The drop to %s at %s may be noise, which more repeats would tell%s.",
-			share(shape.Dip), connections(shape.Dip), because(causeOf(shape.Dip)))
+			share(shape.Dip), connections(shape.Dip), because(causeOf(shape.Dip), shape.Dip))
 	case row == nil:
 		return ""
 	case row.Status == matrix.StatusFailed:
-		return fmt.Sprintf("It collapses at %s, where the cell failed%s.", connections(row), because(shape.CollapseCause))
+		return fmt.Sprintf("It collapses at %s, where the cell failed%s.", connections(row), because(shape.CollapseCause, row))
 	default:
-		return fmt.Sprintf("It collapses at %s, to %s%s.", connections(row), share(row), because(shape.CollapseCause))
+		return fmt.Sprintf("It collapses at %s, to %s%s.", connections(row), share(row), because(shape.CollapseCause, row))
 	}
 }
 
@@ -145,7 +155,7 @@ func failedSentence(failed []*matrix.Row) string {
 	if len(failed) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("It failed at %s, but not at every higher level%s.", levelList(failed), because(causeOf(failed[0])))
+	return fmt.Sprintf("It failed at %s, but not at every higher level%s.", levelList(failed), because(causeOf(failed[0]), failed[0]))
 }
 
 // shortSentence names the levels that were too short to count, if they lie at an end of the sweep.

@@ -65,6 +65,18 @@ func TestManyFindingsStayShortAndKeepTheWorst(t *testing.T) {
 	}
 }
 
+func TestFindingsAndCellsNameTheTierOfAStack(t *testing.T) {
+	rows := typed("page", 100, 480, 500, 505)
+	for i := range rows[1:] {
+		row := &rows[1+i]
+		row.Causes, row.Tier, row.TierCPU = []matrix.Cause{matrix.CauseServerWorkers}, "php-fpm", []matrix.TierCPU{{Tier: "nginx"}, {Tier: "php-fpm"}}
+	}
+	got := render(t, view(&matrix.Result{Rows: rows}, output.Options{Width: 200}))
+	if !strings.Contains(got, "(server_workers in php-fpm).") || !strings.Contains(got, "  server_workers in php-fpm  ") {
+		t.Error(got)
+	}
+}
+
 func TestCapacity(t *testing.T) {
 	for lowerBound, want := range map[bool][]string{
 		false: {"the capacity is 1,250 users.", "ok 1,250", ",capacity,1250,false,"},

@@ -76,7 +76,7 @@ func soakItem(s compare.Soak, opening string) doc.Item {
 	}
 	switch s.Status {
 	case matrix.StatusFailed:
-		item.Text, item.Style = item.Text+" The cell failed"+because(causeOf(s.Row))+".", doc.Bad
+		item.Text, item.Style = item.Text+" The cell failed"+because(causeOf(s.Row), s.Row)+".", doc.Bad
 	case matrix.StatusPending:
 		item.Text, item.Style = item.Text+" The cell has not reached its end.", doc.Warning
 	}

@@ -16,13 +16,8 @@ import (
 	"benchmatrix/matrix"
 )
 
-// How much of a tuning the terminal and Markdown show.
-const (
-	maxLimits      = 3
-	maxLossReasons = 5
-	maxLossesNamed = 3
-	maxReasonBytes = 400
-)
+// maxLimits is how many of the winner's causes the terminal and Markdown show.
+const maxLimits = 3
 
 // ErrNoTuning is the cause of refusing ViewTuning for a result that records none.
 var ErrNoTuning = errors.New("no tuning")
@@ -240,9 +235,9 @@ func limitText(row *matrix.Row) string {
 		return "no cause was seen"
 	}
 	if words, found := causeWords[cause]; found {
-		return words + " (" + string(cause) + ")"
+		return words + " (" + causeInTier(row) + ")"
 	}
-	return string(cause)
+	return causeInTier(row)
 }
 
 func (a answer) differences() doc.Document {
@@ -255,56 +250,6 @@ func (a answer) differences() doc.Document {
 		place = filepath.Join(a.result.Path, store.PatchFile)
 	}
 	return doc.Document{doc.Heading{Level: 3, Text: "Lines to change"}, patchOf(a.Differences, a.complete()), doc.Paragraph{Text: "The patch is " + place + "."}}
-}
-
-// losses has each reason once, the most frequent first.
-func (a answer) losses() doc.Document {
-	groups := group.By(a.Lost, func(loss matrix.Loss) string { return loss.Reason })
-	slices.SortStableFunc(groups, func(a, b []matrix.Loss) int { return len(b) - len(a) })
-	var items []doc.Item
-	left := len(a.Lost)
-	for i, losses := range groups {
-		if i == maxLossReasons && !a.complete() {
-			items = append(items, doc.Item{Text: "and " + human.Count(left) + " more, which report.html lists", Style: doc.Muted})
-			break
-		}
-		left -= len(losses)
-		items = append(items, a.lossItem(losses))
-	}
-	return listSection(3, "Lost candidates", items)
-}
-
-func (a answer) lossItem(losses []matrix.Loss) doc.Item {
-	var item doc.Item
-	// What all of them changed is the likely culprit.
-	var shared []matrix.AxisValue
-	for i, loss := range losses {
-		values := a.Today()
-		for j := range min(len(values), len(loss.Values)) {
-			values[j].Value = loss.Values[j]
-		}
-		changed, name := changedFrom(a.Today(), values), "today's settings"
-		if len(changed) > 0 {
-			name = settingsText(changed)
-		}
-		if item.Details = append(item.Details, name); i == 0 {
-			shared = changed
-		}
-		shared = slices.DeleteFunc(shared, func(v matrix.AxisValue) bool { return !slices.Contains(values, v) })
-	}
-	reason := losses[0].Reason
-	if !a.complete() {
-		reason, item.Details = human.Shorten(reason, maxReasonBytes), truncate(item.Details, maxLossesNamed)
-	}
-	switch count := human.Plural(len(losses), "combination"); {
-	case len(losses) == 1:
-		return doc.Item{Text: item.Details[0] + ": " + human.WithStop(reason)}
-	case len(shared) > 0:
-		item.Text = count + " with " + settingsText(shared) + ": " + human.WithStop(reason)
-	default:
-		item.Text = count + ": " + human.WithStop(reason)
-	}
-	return item
 }
 
 func (a answer) method() doc.Document {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -37,6 +38,8 @@ func tunedResult() *matrix.Result {
 	today, winner := racedRow(160, "5", "6", "false", "on"), racedRow(520, "40", "1", "false", "on")
 	today.Causes, today.Note = []matrix.Cause{matrix.CauseServerWorkers}, "All 5 workers were busy: raise pm.max_children."
 	winner.Causes, winner.Note = []matrix.Cause{matrix.CauseServerCPU}, "The server used 98% of its 2 cores."
+	today.Tier, winner.Tier = "php-fpm", "php-fpm"
+	winner.TierCPU = []matrix.TierCPU{{Tier: "nginx", Pct: 7}, {Tier: "php-fpm", Pct: 91}}
 	const timedOut = "page, 1 s, 50 connections failed (server_workers)"
 	return &matrix.Result{
 		Path: "results/site/1", Axes: tunedAxes,
@@ -94,7 +97,7 @@ func TestTuningGolden(t *testing.T) {
 	forecast := &matrix.Forecast{
 		Result:   matrix.Result{Axes: tunedAxes, Rows: []matrix.Row{{Identity: tunedResult().Rows[0].Identity, Outcome: matrix.Outcome{Status: matrix.StatusPending}}}},
 		Tuned:    []matrix.TuningForecast{{Matrix: "site", Settings: 4, Combinations: 80, Budget: 10 * time.Minute}},
-		Estimate: 10 * time.Minute,
+		Estimate: 10 * time.Minute, Budget: 10 * time.Minute,
 	}
 	for name, write := range map[string]writer{
 		"tuned-run.txt":      view(tunedResult(), options{}),
@@ -204,14 +207,14 @@ func TestUsersTextInATuningStaysText(t *testing.T) {
 	}
 }
 
-func TestLostCandidatesAreBounded(t *testing.T) {
+func TestLossesWhoseReasonsDifferOnlyInFiguresShareAnEntry(t *testing.T) {
 	result := tunedWith(func(t *matrix.Tuning) {
 		for i := range 300 {
-			t.Lost = append(t.Lost, matrix.Loss{Values: t.Lost[0].Values, Reason: strings.Repeat("long ", 500) + string(rune('a'+i%20))})
+			t.Lost = append(t.Lost, matrix.Loss{Values: t.Lost[i%2].Values, Reason: strings.Repeat("long ", 500) + strconv.Itoa(i)})
 		}
 	})
 	got := render(t, view(result, output.Options{View: "tuning"}))
-	if lines := strings.Count(got, "\n"); lines > 90 || !strings.Contains(got, "and 228 more") {
+	if lines := strings.Count(got, "\n"); lines > 90 || !strings.Contains(got, "- 151 combinations with children=80") || !strings.Contains(got, "- 152 combinations with gzip=9") {
 		t.Errorf("%d lines:\n%s", lines, got)
 	}
 }
