@@ -44,7 +44,7 @@ func explain(a *attempt, result *sender.Result, server *observe.Observation) []d
 	})
 	findings := slices.Concat(whole.Client, diagnose.ExplainServer(whole),
 		byWorker(result.Workers, func(w *sender.WorkerResult) []diagnose.Finding { return cappedDuration(&a.job, w) }))
-	slices.SortStableFunc(findings, func(a, b diagnose.Finding) int { return diagnose.Rank(a.Cause) - diagnose.Rank(b.Cause) })
+	diagnose.Sort(findings)
 	if result.StartSpread > maxStartSpread {
 		note := "the workers started " + human.Duration(result.StartSpread) + " apart, which counts in elapsed_s"
 		findings = append(findings, diagnose.Finding{Topic: topicStartSpread, Note: note})

@@ -238,17 +238,19 @@ func (m *measurer) read(a *attempt) {
 	}
 	// Without an exact clock, the CPU time of a shared server cannot be split between the sides.
 	if a.isShared && !a.isWatchable {
-		observation.CPUUsage, observation.CPUTime = observe.CPUUsage{}, matrix.Measured[float64]{}
+		observation.ForgetCPU()
 	}
 	found.Measurement = &measure.Measurement{Sample: &result.Sample, Findings: explain(a, result, &observation)}
-	if share, known := observation.CPU(); known {
+	if share, known := observation.StackCPU(); known {
 		found.ServerCPU = &share
 	}
-	if observation.CPUTime.Known {
-		found.CPUSeconds = &observation.CPUTime.Value
+	found.TierCPU = observation.TierShares()
+	whole := observation.Whole()
+	if whole.CPUTime.Known {
+		found.CPUSeconds = &whole.CPUTime.Value
 	}
-	if a.isSide && !a.isShared && observation.RestCPUTime.Known {
-		found.DeferredSeconds = &observation.RestCPUTime.Value
+	if a.isSide && !a.isShared && whole.RestCPUTime.Known {
+		found.DeferredSeconds = &whole.RestCPUTime.Value
 	}
 	if id := a.cell.ID; result.Sample.Stop == "" && (a.job.Duration < id.Duration || a.length > 0 && result.Sample.Sent() < id.Requests) {
 		note := "rounds were cut short, to about " + human.Duration(a.length) + ", so that enough of them fit the budget. Raise budget for full ones."

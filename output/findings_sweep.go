@@ -73,7 +73,7 @@ func sweepSummary(sweep compare.Sweep) summary {
 		return s
 	}
 	bound := shape.Bound != nil || shape.Trend == compare.TrendRising || shape.Trend == compare.TrendUnsure
-	s.text = joinKnown(" ", kneeSentence(sweep, shape), trendSentence(shape), collapseSentence(shape), failedSentence(shape.Failed), shortSentence(sweep), leftOut)
+	s.text = joinKnown(" ", kneeSentence(sweep, shape), trendSentence(shape), hiddenLimitSentence(sweep, shape), collapseSentence(shape), failedSentence(shape.Failed), shortSentence(sweep), leftOut)
 	if shape.Bound != nil {
 		s.record("knee", doc.Cell{}, bound, causeOf(shape.Bound))
 	} else {
@@ -112,6 +112,29 @@ func trendSentence(shape compare.Shape) string {
 		gain += ", at " + human.Number(human.Round(ratio, 2)) + " times the latency"
 	}
 	return "The server is saturated: " + gain + "."
+}
+
+// hiddenLimitSentence says what the figures prove of a limit that has no cause.
+func hiddenLimitSentence(sweep compare.Sweep, shape compare.Shape) string {
+	limit, found := sweep.HiddenLimit(shape)
+	if !found {
+		return ""
+	}
+	text := "Latency grows with the load while the rate does not, so the server or something behind it is limited to "
+	if limit.Idle && hasTiers(shape.Peak) {
+		text = "The tiers that were found are idle and latency grows with the load, so the limit is behind them, at "
+	} else if limit.Idle {
+		text = "The front end is idle and latency grows with the load, so the limit is behind it, at "
+	}
+	if limit.Low < limit.High {
+		text += human.Count(limit.Low) + " to "
+	} else {
+		text += "about "
+	}
+	if text += human.Plural(limit.High, "request") + " at a time"; limit.MayBeNetwork {
+		text += ", unless the network is full"
+	}
+	return text + "."
 }
 
 func connections(row *matrix.Row) string { return human.Plural(row.Concurrency, "connection") }

@@ -141,10 +141,11 @@ func (e *Evidence) othersShare() (share float64, known bool) {
 	switch {
 	case !e.sameMachine():
 		return others / cores, true
-	case e.Server == nil || !e.Server.CPUUsage.Known:
+	case e.Server == nil || !e.Server.Whole().CPUUsage.Known:
 		return others / cores, false
 	}
-	cpu, serverCPUs := e.Server.CPUUsage, host.ParseCPUList(e.Server.Server.CPUs)
+	whole := e.Server.Whole()
+	cpu, serverCPUs := whole.CPUUsage, host.ParseCPUList(whole.Server.CPUs)
 	switch {
 	case !slices.ContainsFunc(e.Use.CPUs, func(cpu int) bool { return slices.Contains(serverCPUs, cpu) }):
 	// The server has further cores, and which of them it used is not known.
@@ -167,8 +168,8 @@ func (e *Evidence) serverIsSaturated() bool {
 	if e.Server == nil {
 		return false
 	}
-	share, known := e.Server.CPU()
-	return known && (share >= saturated || e.Server.CPUUsage.BusiestThread >= saturated)
+	share, known := e.Server.StackCPU()
+	return known && (share >= saturated || e.Server.Whole().CPUUsage.BusiestThread >= saturated)
 }
 
 // ServersPart returns the sample without its timeouts, if the findings put them all down to the client.

@@ -16,20 +16,32 @@ import (
 // software identifies the server by its process name. The Server header is only the
 // fallback, as a proxy may pass on that of its backend.
 func (e *Evidence) software() software {
-	return identifySoftware(cmp.Or(e.Server.Server.Software, e.Sample.Software))
+	if e.backend != nil {
+		return identifySoftware(e.Server.Tier())
+	}
+	return identifySoftware(cmp.Or(e.Server.Tier(), e.Sample.Software))
 }
 
 // connectionLimit finds what kept the server from taking more connections. These
 // causes have the same symptoms, so only the first is named.
 func (e *Evidence) connectionLimit() Finding {
-	for _, finding := range []Finding{
+	findings := []Finding{
 		{Cause: matrix.CauseServerNofile, Note: e.serverFiles()},
 		{Cause: matrix.CauseServerNproc, Note: e.serverTasks()},
 		{Cause: matrix.CauseServerWorkers, Note: e.workerConnections()},
-		{Cause: matrix.CauseServerWorkers, Note: e.fullScoreboard()},
-		{Topic: topicPool, Note: e.growingPool()},
-		e.fullPool(),
-	} {
+	}
+	growing := Finding{Topic: topicPool, Note: e.growingPool()}
+	switch {
+	// Its workers wait for that tier, and more of them would only wait too.
+	case e.limitedBehind:
+	case e.software() == haproxy:
+		findings = append(findings, e.haproxyLimit())
+	case e.software() == phpFPM:
+		findings = append(findings, growing, e.fullPHPPool())
+	default:
+		findings = append(findings, Finding{Cause: matrix.CauseServerWorkers, Note: e.fullScoreboard()}, growing, e.fullPool())
+	}
+	for _, finding := range findings {
 		if finding.Note != "" {
 			return finding
 		}
@@ -40,13 +52,17 @@ func (e *Evidence) connectionLimit() Finding {
 // rejectedLoad reports whether the load saw the symptoms of a full server:
 // server errors, failed connections, timeouts or a lasting accept queue.
 func (e *Evidence) rejectedLoad() bool {
+	return e.hasServerErrors() || e.Sample.Timeouts+e.Sample.ConnErrors > 0 || e.queuePersisted()
+}
+
+func (e *Evidence) hasServerErrors() bool {
 	for status := range e.Sample.Statuses {
 		// Apache answers 403 for a file that it cannot open.
 		if e.Sample.BadStatus > 0 && (status >= http.StatusInternalServerError || status == http.StatusForbidden) {
 			return true
 		}
 	}
-	return e.Sample.Timeouts+e.Sample.ConnErrors > 0 || e.queuePersisted()
+	return false
 }
 
 func (e *Evidence) serverFiles() string {
@@ -59,10 +75,10 @@ func (e *Evidence) serverFiles() string {
 		return ""
 	}
 	// Apache and nginx log EMFILE, so without that message a count near the limit is harmless.
-	if !logged && peak.Below(limit.N) && e.Server.Log.Read && e.software() != otherSoftware {
+	if !logged && peak.Below(limit.N) && e.Server.Log.Read && (e.software() == apache || e.software() == nginx) {
 		return ""
 	}
-	note := "the server ran out of open files"
+	note := e.subject() + " ran out of open files"
 	if full {
 		note += fmt.Sprintf(": a worker held %s, and its limit is %s", human.Count(peak.N), human.Count(limit.N))
 	} else if limit.Known {
@@ -84,15 +100,15 @@ func (e *Evidence) serverFileTable() string {
 
 func (e *Evidence) serverTasks() string {
 	server, logged := e.Server.Server, e.Server.Log.CannotFork
-	// nginx starts no task for a connection, and a pool may be large enough as it is.
+	// nginx and haproxy start no task for a connection, and a pool may be large enough as it is.
 	pool := e.pool()
-	wanted := e.software() != nginx && e.queuePersisted() && pool.max < e.connections() && e.neededMoreWorkers(pool)
+	wanted := e.software() != nginx && e.software() != haproxy && !e.limitedBehind && e.queuePersisted() && pool.max < e.connections() && e.neededMoreWorkers(pool)
 	if !wanted && (!logged || !e.rejectedLoad()) {
 		return ""
 	}
-	note := "the server could not start more workers"
+	note := e.subject() + " could not start more workers"
 	if pool.max > 0 {
-		note = "the server could not grow past " + human.Plural(pool.max, "worker")
+		note = e.subject() + " could not grow past " + human.Plural(pool.max, "worker")
 	}
 	if queue := e.queue().median; queue > 0 {
 		note += " while " + human.Plural(queue, "connection") + " waited"
@@ -155,18 +171,25 @@ func (e *Evidence) fullScoreboard() string {
 		human.Plural(status.Slots.N, "worker"), human.Plural(e.Connections, "connection"), human.Count(full), human.Plural(status.Polls, "time"), apacheWorkersFix)
 }
 
-// Apache resizes its pool once a second, so a pool that keeps its size for longer is at its limit.
-const apachePoolInterval = time.Second
+// Apache and php-fpm resize their pools once a second, so a pool that keeps its size for longer is at its limit.
+const poolInterval = time.Second
 
 // atLimit reports whether the pool could not have grown further.
 func (e *Evidence) atLimit(p pool) bool {
-	if slots := e.Server.Status.Slots; slots.Known && !p.threaded {
+	mayGrow := false
+	if e.software() == phpFPM {
+		limit := e.maxChildren()
+		if limit.Known && limit.N == p.max {
+			return true
+		}
+		mayGrow = limit.N > p.max
+	} else if slots := e.Server.Status.Slots; slots.Known && !p.threaded {
 		return p.max >= slots.N
 	}
-	if p.max > p.initial {
-		return p.stableFor > apachePoolInterval*3/2 || e.Server.Log.PoolFull
+	if p.max > p.initial || mayGrow {
+		return p.stableFor > poolInterval*3/2 || e.Server.Log.PoolFull
 	}
-	return p.stableFor > apachePoolInterval || e.Server.Log.PoolFull || e.software() != apache
+	return p.stableFor > poolInterval || e.Server.Log.PoolFull || e.software() != apache && e.software() != phpFPM
 }
 
 // apacheSpareFix names the directive of each MPM, as Apache does not start with another's.
@@ -182,8 +205,8 @@ func (e *Evidence) growingPool() string {
 	if !grew || summarize(e.underLoad(0, 1), queued).max == 0 || e.atLimit(p) && e.queuePersisted() {
 		return ""
 	}
-	return fmt.Sprintf(`the server's pool grew from %s to %s during the measurement, so the figures are those of a cold server. Set warmup = "auto"%s.`,
-		human.Count(p.initial), human.Plural(p.max, "worker"), e.software().choose(apacheSpareFix, "", ""))
+	return fmt.Sprintf(`%s's pool grew from %s to %s during the measurement, so the figures are those of a cold server. Set warmup = "auto"%s.`,
+		e.subject(), human.Count(p.initial), human.Plural(p.max, "worker"), advice{apache: apacheSpareFix, phpFPM: ", or pm = static"}.of(e.software()))
 }
 
 // fullPool explains a lasting accept queue by the size of the pool of workers.
@@ -191,31 +214,34 @@ func (e *Evidence) fullPool() Finding {
 	if !e.queuePersisted() || e.software() == nginx || e.BuiltIn {
 		return Finding{}
 	}
-	p := e.pool()
-	waited := fmt.Sprintf("%s of %s waited to be accepted", human.Count(min(e.queue().median, e.connections())), human.Plural(e.Connections, "connection"))
+	p, waited := e.pool(), e.waited()
 	switch {
 	case e.Sample.OK == 0:
 		return Finding{Topic: topicQueue, Note: waited + ", and none got a good reply."}
 	case p.max == 0:
-		return Finding{Topic: topicQueue, Note: waited + ": the server is short of workers, files or CPU, and its processes could not be read to tell which."}
+		return Finding{Topic: topicQueue, Note: waited + ": " + e.subject() + " is short of workers, files or CPU, and its processes could not be read to tell which."}
 	case p.max >= e.connections() && !p.threaded, !e.neededMoreWorkers(p):
 		return Finding{}
 	case !e.atLimit(p):
-		return Finding{Topic: topicPool, Note: fmt.Sprintf(`%s by %s, in too short a time to tell whether the pool would grow. Set warmup = "auto", or measure for longer.`,
-			waited, human.Plural(p.max, "worker"))}
+		return e.tooShortToTell(p)
 	}
-	note := waited + " while the server took no more"
+	note := waited + " while " + e.subject() + " took no more"
 	if !p.threaded {
-		note = fmt.Sprintf("%s while the server's pool stayed at %s", waited, human.Plural(p.max, "worker"))
+		note = fmt.Sprintf("%s while %s's pool stayed at %s", waited, e.subject(), human.Plural(p.max, "worker"))
 	}
 	if share, known := e.Server.CPU(); known {
 		note += fmt.Sprintf(", with its CPU at %.0f%%", 100*share)
 	}
-	note += ". " + e.software().choose(apacheWorkersFix, "", "Raise its number of workers, threads or connections")
+	note += ". " + advice{apache: apacheWorkersFix, otherSoftware: "Raise its number of workers, threads or connections"}.of(e.software())
 	if e.software() == apache && e.keepaliveHeldWorkers(p) {
 		note += "; or turn KeepAlive off or use the event MPM, as each open connection holds a worker"
 	}
 	return Finding{Cause: matrix.CauseServerWorkers, Note: note + "."}
+}
+
+func (e *Evidence) tooShortToTell(p pool) Finding {
+	return Finding{Topic: topicPool, Note: fmt.Sprintf(`%s by %s, in too short a time to tell whether the pool would grow. Set warmup = "auto", or measure for longer.`,
+		e.waited(), human.Plural(p.max, "worker"))}
 }
 
 // neededMoreWorkers reports whether more workers would have shortened the queue.

@@ -2,9 +2,11 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/observe"
 	"benchmatrix/matrix"
 )
 
@@ -64,48 +66,89 @@ func (e *Evidence) cappedRate() string {
 	return note + ". Raise concurrency, unless the server is at its limit."
 }
 
-func (e *Evidence) serverCPU() Finding {
+func coresOf(server observe.Server) string {
+	if server.Cores == 1 {
+		return "one core"
+	}
+	return human.Number(server.Cores) + " cores"
+}
+
+// usedAllCPU describes a server that used its cores or its quota, or returns "".
+func usedAllCPU(subject, its string, o *observe.Observation) string {
+	share, _ := o.CPU()
+	switch {
+	case share < saturated:
+		return ""
+	case o.Server.HasCPUQuota:
+		return fmt.Sprintf("%s used %.0f%% of %s quota of %s. Raise CPUQuota= in its systemd unit, or the container's CPU limit.", subject, 100*share, its, coresOf(o.Server))
+	}
+	return fmt.Sprintf("%s used %.0f%% of %s %s. Give it more cores, or less work for each request.", subject, 100*share, its, coresOf(o.Server))
+}
+
+func (e *Evidence) serverCPU() string {
 	share, known := e.Server.CPU()
 	if !known || !e.canJudgeCPU() {
-		return Finding{}
+		return ""
 	}
 	server, cpu := e.Server.Server, e.Server.CPUUsage
-	cores := human.Number(server.Cores) + " cores"
-	if server.Cores == 1 {
-		cores = "one core"
-	}
-	switch {
-	case share >= saturated && server.HasCPUQuota:
-		return Finding{Cause: matrix.CauseServerCPU, Note: fmt.Sprintf(
-			"the server used %.0f%% of its quota of %s. Raise CPUQuota= in its systemd unit, or the container's CPU limit.", 100*share, cores)}
-	case share >= saturated:
-		return Finding{Cause: matrix.CauseServerCPU, Note: fmt.Sprintf(
-			"the server used %.0f%% of its %s. Give it more cores, or less work for each request.", 100*share, cores)}
+	switch note := usedAllCPU(e.subject(), "its", e.Server); {
+	case note != "":
+		return note
+	// The tiers before it and the client need some of the cores too.
+	case e.backend != nil && share >= 0.75 && cpu.Machine >= saturated*server.Cores && e.queuePersisted():
+		return fmt.Sprintf("%s used %.0f%% of its %s, which had no time left, and %s. Give it more cores, or less work for each request.",
+			e.subject(), 100*share, coresOf(server), e.waited())
 	// With one connection, no server can use more than one thread.
 	case cpu.BusiestThread >= saturated && e.Connections > 1:
-		return Finding{Cause: matrix.CauseServerCPU, Note: fmt.Sprintf("the server's busiest worker used %.0f%% of a core, and the server %.0f%% of its %s. %s",
-			100*min(1, cpu.BusiestThread), 100*share, cores, e.busyWorkerFix())}
+		return fmt.Sprintf("%s's busiest worker used %.0f%% of a core, and %[1]s %.0[3]f%% of its %[4]s. %[5]s",
+			e.subject(), 100*min(1, cpu.BusiestThread), 100*share, coresOf(server), e.busyWorkerFix())
 	}
-	return Finding{Topic: topicContention, Note: e.contendedCores(cores)}
+	return ""
 }
 
 func (e *Evidence) busyWorkerFix() string {
 	server, cpu := e.Server.Server, e.Server.CPUUsage
 	switch {
-	case cpu.Client > 0 && cpu.Machine >= saturated*server.Cores:
+	case cpu.Client > 0 && cpu.Machine >= saturated*server.Cores && (!e.isStack() || 2*cpu.Client >= cpu.Machine-cpu.Server):
 		return "The client took most of the rest: send the load from another machine."
 	case float64(server.Usage.Threads.N) < server.Cores:
-		return e.software().choose(apacheWorkersFix+".", "Raise worker_processes.", "Give it more workers.")
+		return advice{
+			apache: apacheWorkersFix + ".", nginx: "Raise worker_processes.", phpFPM: "Raise pm.max_children.", haproxy: "Raise nbthread.",
+			otherSoftware: "Give it more workers.",
+		}.of(e.software())
 	}
-	return e.software().choose("", "Spread the connections with reuseport on listen, or open more. ", "") + "One worker cannot use more than one core."
+	return advice{nginx: "Spread the connections with reuseport on listen, or open more. "}.of(e.software()) + "One worker cannot use more than one core."
+}
+
+// sharedCPU is about cores that no tier has filled by itself. It takes the findings on the tiers.
+func (e *Evidence) sharedCPU(findings []Finding) Finding {
+	if _, known := e.whole.CPU(); !known || !e.canJudgeCPU() {
+		return Finding{}
+	}
+	busiest := e
+	for i := range e.front.Backends {
+		if b := &e.front.Backends[i]; !b.Elsewhere && b.CPUUsage.Server > busiest.Server.CPUUsage.Server {
+			busiest = e.behind(b, false)
+		}
+	}
+	share, _ := busiest.Server.CPU()
+	if note := usedAllCPU(fmt.Sprintf("%s (%.0f%%) and the other tiers", busiest.subject(), 100*share), "their", e.whole); note != "" && busiest.carriedLoad() {
+		return Finding{Cause: matrix.CauseServerCPU, Note: note, Tier: busiest.Server.Tier(), Depth: busiest.depth()}
+	}
+	if slices.ContainsFunc(findings, func(f Finding) bool {
+		return f.Cause != matrix.CauseListenOverflow && f.Cause != matrix.CauseServerDown
+	}) {
+		return Finding{}
+	}
+	return Finding{Topic: topicContention, Note: e.contendedCores()}
 }
 
 // contendedCores notes that the server's cores were saturated, but not by the server alone. That is
 // no cause: neither side was at a limit of its own, and no setting of the server would help.
-func (e *Evidence) contendedCores(cores string) string {
-	server, cpu := e.Server.Server, e.Server.CPUUsage
+func (e *Evidence) contendedCores() string {
+	server, cpu, cores := e.whole.Server, e.whole.CPUUsage, coresOf(e.whole.Server)
 	percent := func(used float64) float64 { return min(100, 100*used/server.Cores) }
-	if delayed, _ := ClientDelay(e.Client); delayed || e.Paced || server.HasCPUQuota || cpu.Machine < saturated*server.Cores || e.clientCPU() != "" || e.connectionLimit().Note != "" {
+	if delayed, _ := ClientDelay(e.Client); delayed || e.Paced || server.HasCPUQuota || cpu.Machine < saturated*server.Cores || e.clientCPU() != "" {
 		return ""
 	}
 	others := cpu.Machine - cpu.Server - cpu.Client

@@ -31,6 +31,8 @@ type Evidence struct {
 	Server *observe.Observation
 	// Remote names the server's host, if it was read through ssh.
 	Remote string
+
+	position
 }
 
 // causeOrder puts each cause before those that it can bring about.
@@ -48,6 +50,20 @@ func Rank(cause matrix.Cause) int {
 		return i
 	}
 	return len(causeOrder)
+}
+
+// Sort puts the root cause first. A backend's causes come before those that they bring
+// about in the tiers before it, and before the replies that fail.
+func Sort(findings []Finding) {
+	group := func(f Finding) int {
+		if f.Depth > 0 && f.Cause != "" {
+			return min(Rank(f.Cause), Rank(matrix.CauseServerNofile))
+		}
+		return Rank(f.Cause)
+	}
+	slices.SortStableFunc(findings, func(a, b Finding) int {
+		return cmp.Or(group(a)-group(b), b.Depth-a.Depth, Rank(a.Cause)-Rank(b.Cause))
+	})
 }
 
 // Explain names what limited or broke a measurement, the root cause first. A healthy
@@ -95,17 +111,13 @@ func ExplainServer(e Evidence) []Finding {
 	if watched {
 		e.Before, e.After = e.Server.Before, e.Server.After
 	}
-	findings := []Finding{
-		{Cause: matrix.CauseServerDown, Note: e.serverDown()},
+	findings := append(e.explainTiers(), []Finding{
 		{Cause: matrix.CauseFileTable, Note: e.serverFileTable()},
-		e.connectionLimit(),
 		{Cause: matrix.CauseErrorResponses, Note: e.errorResponses()},
-		{Cause: matrix.CauseListenOverflow, Note: e.listenOverflow()},
-		e.serverCPU(),
 		{Topic: topicCappedRate, Note: e.cappedRate()},
 		{Topic: topicResume, Note: e.resumedNothing()},
 		{Topic: topicClientCert, Note: e.lateCertificateRequest()},
-	}
+	}...)
 	// ExplainClient covers a kernel that both sides share.
 	if watched && !e.sameMachine() {
 		findings = append(findings,
@@ -114,10 +126,10 @@ func ExplainServer(e Evidence) []Finding {
 	return ranked(findings)
 }
 
-// ranked drops the findings without a note, and sorts the rest by Rank.
+// ranked drops the findings without a note, and sorts the rest.
 func ranked(findings []Finding) []Finding {
 	findings = slices.DeleteFunc(findings, func(f Finding) bool { return f.Note == "" })
-	slices.SortStableFunc(findings, func(a, b Finding) int { return Rank(a.Cause) - Rank(b.Cause) })
+	Sort(findings)
 	return findings
 }
 
@@ -189,6 +201,9 @@ func (e *Evidence) ranOutOfMemory() string {
 func (e *Evidence) serverDown() string {
 	// This many refusals are not a brief overload, whatever else failed.
 	const manyRefusals = 500
+	if e.backend != nil {
+		return e.backendDown()
+	}
 	sample := e.Sample
 	refused := sample.Faults(load.FaultRefused, load.FaultUnreachable)
 	server := human.OneLine(cmp.Or(sample.Address, "the server"))
@@ -257,16 +272,35 @@ func (e *Evidence) conntrack() string {
 		human.Count(used), human.Count(table.Max.N), harm, conntrackFix(table.Max.N+e.connections()))
 }
 
-// listenOverflow finds a full accept queue. Both the socket's drops and the kernel's overflow
-// counters must have risen: drops have other reasons too, and the counters cover all sockets.
-func (e *Evidence) listenOverflow() string {
+// listenOverflow finds a full accept queue. It takes the finding on the tier's workers.
+func (e *Evidence) listenOverflow(limit Finding) string {
 	if !e.sameListener() {
 		return ""
 	}
+	queue, fix := e.subject()+"'s accept queue", backlogFix(e.Demand, e.After, e.software())
+	if backlog := e.After.Listener.SocketBacklog(); backlog.Known {
+		queue += " of " + human.Count(backlog.N)
+	}
+	// In a stack, a longer queue only moves the wait from one tier to the next.
+	if e.limitedBehind || limit.Cause == matrix.CauseServerWorkers && (e.isStack() || e.software() == haproxy) {
+		fix = "That follows from the first cause, and a longer queue would serve no more requests."
+	}
+	if e.turnedAway() {
+		return fmt.Sprintf("%s was full, so requests that %s passed on were refused. %s", queue, cmp.Or(e.caller().Tier(), "the front server"), fix)
+	}
+	if drops := e.overflows(); drops > 0 {
+		return fmt.Sprintf("%s overflowed %s, and a dropped attempt waits a second or more. %s", queue, human.Plural(drops, "time"), fix)
+	}
+	return ""
+}
+
+// overflows counts the attempts that a TCP listener dropped. Both the socket's drops and the kernel's
+// overflow counters must have risen: drops have other reasons too, and the counters cover all sockets.
+func (e *Evidence) overflows() int64 {
 	// Fewer connections than a queue holds cannot fill it, unless timed-out ones stay in it.
 	backlog := e.After.Listener.SocketBacklog()
 	if backlog.N >= e.connections() && e.Sample.Timeouts == 0 && summarize(e.Server.Snapshots, queued).max < backlog.N {
-		return ""
+		return 0
 	}
 	before, after := e.Before.Counters, e.After.Counters
 	overflows := after.ListenOverflows.Since(before.ListenOverflows) + after.SYNQueueDrops.Since(before.SYNQueueDrops)
@@ -275,12 +309,5 @@ func (e *Evidence) listenOverflow() string {
 	if !e.After.Listener.Drops.Known && !e.Unix && e.queue().max > 0 && e.Sample.Connect.Max >= time.Second {
 		drops = overflows
 	}
-	if drops == 0 {
-		return ""
-	}
-	queue, fix := "the server's accept queue", backlogFix(e.Demand, e.After, e.software())
-	if backlog.Known {
-		queue += " of " + human.Count(backlog.N)
-	}
-	return fmt.Sprintf("%s overflowed %s, and a dropped attempt waits a second or more. %s", queue, human.Plural(drops, "time"), fix)
+	return drops
 }

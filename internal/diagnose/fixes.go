@@ -6,6 +6,7 @@ import (
 
 	"benchmatrix/internal/host"
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/observe"
 )
 
 // software is a server whose settings are known by name.
@@ -15,23 +16,25 @@ const (
 	otherSoftware software = iota
 	apache
 	nginx
+	phpFPM
+	haproxy
 )
 
 // identifySoftware recognises a server by its process name or its Server header.
 func identifySoftware(name string) software {
 	name, _, _ = strings.Cut(strings.ToLower(name), "/")
-	switch name {
-	case "apache", "apache2", "httpd", "httpd-prefork", "httpd-worker", "httpd-event":
-		return apache
-	case "nginx", "nginx-debug", "openresty":
-		return nginx
-	}
-	return otherSoftware
+	return map[string]software{observe.Apache: apache, observe.Nginx: nginx, observe.PHPFPM: phpFPM, observe.HAProxy: haproxy}[observe.Program(name)]
 }
 
-// choose returns the text for this software.
-func (s software) choose(forApache, forNginx, forOthers string) string {
-	return [...]string{apache: forApache, nginx: forNginx, otherSoftware: forOthers}[s]
+// advice has a text for some kinds of software.
+type advice map[software]string
+
+// of returns the text for this software, or else that for any other.
+func (a advice) of(s software) string {
+	if text, found := a[s]; found {
+		return text
+	}
+	return a[otherSoftware]
 }
 
 func serverFilesFix(server software, need int64) string {
@@ -40,7 +43,8 @@ func serverFilesFix(server software, need int64) string {
 	// apache2ctl runs this variable as a command, and without it sets the limit to 8192.
 	debian := fmt.Sprintf("APACHE_ULIMIT_MAX_FILES='ulimit -n %d' in /etc/apache2/envvars on Debian and Ubuntu, "+
 		"where apache2ctl overrides any other limit; without apache2ctl, ", limit)
-	return fmt.Sprintf("Raise it to %d: %s%s.", limit, server.choose(debian, "worker_rlimit_nofile, or ", ""), unit)
+	own := advice{apache: debian, nginx: "worker_rlimit_nofile, or ", phpFPM: "rlimit_files in php-fpm's pool, or ", haproxy: "a higher maxconn in haproxy's global section, and "}
+	return fmt.Sprintf("Raise it to %d: %s%s.", limit, own.of(server), unit)
 }
 
 const (
@@ -122,7 +126,10 @@ func conntrackFix(need int64) string { return raise("net.netfilter.nf_conntrack_
 
 // backlogFix says how to lengthen the accept queue. It names somaxconn only if that cuts the backlog, or would.
 func backlogFix(d Demand, limits host.Limits, server software) string {
-	own := server.choose("ListenBacklog", "backlog= on nginx's listen", "the server's backlog (nginx: listen backlog=, Apache: ListenBacklog)")
+	own := advice{
+		apache: "ListenBacklog", nginx: "backlog= on nginx's listen", phpFPM: "listen.backlog in php-fpm's pool", haproxy: "backlog in haproxy's frontend",
+		otherSoftware: "the server's backlog (nginx: listen backlog=, Apache: ListenBacklog)",
+	}.of(server)
 	setting := "net.core.somaxconn"
 	switch limits.OS {
 	case "freebsd":

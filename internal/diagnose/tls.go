@@ -16,7 +16,7 @@ func (e *Evidence) resumedNothing() string {
 		return note + ", as no connection followed an earlier one. Set keepalive = false, and send more requests than there are connections."
 	}
 	return note + ". It needs session tickets: turn on " +
-		e.software().choose("SSLSessionTickets", "ssl_session_tickets", "the server's") + "."
+		advice{apache: "SSLSessionTickets", nginx: "ssl_session_tickets", otherSoftware: "the server's"}.of(e.software()) + "."
 }
 
 // lateCertificateRequest notes the one TLS failure that Apache reports as a status.

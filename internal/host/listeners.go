@@ -3,10 +3,12 @@ package host
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"iter"
 	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // socket is the kernel's report on one TCP socket.
@@ -19,6 +21,11 @@ type socket struct {
 	queued, backlog uint32
 	drops           Value
 	v6Only          bool
+
+	// These describe a connection. The times are since it last carried data.
+	user                     Value
+	connecting               bool
+	sinceSent, sinceReceived time.Duration
 }
 
 // sumListeners sums the sockets that would accept a connection to the address. Like the kernel,
@@ -51,8 +58,7 @@ func sumListeners(sockets []socket, address netip.Addr) *Listener {
 // /proc/net/tcp and tcp6 of a little-endian machine, which give no backlog and no drops.
 func ParseListeners(text string, address netip.AddrPort) *Listener {
 	var sockets []socket
-	// ss continues a socket on an indented line.
-	for row := range strings.Lines(strings.ReplaceAll(text, "\n\t", " ")) {
+	for row := range ssRows(text) {
 		words := strings.Fields(row)
 		s, ok := parseSSRow(words)
 		if !ok {
@@ -65,21 +71,17 @@ func ParseListeners(text string, address netip.AddrPort) *Listener {
 	return sumListeners(sockets, canonical(address.Addr()))
 }
 
+// ssRows has a row for each socket, which ss continues on an indented line.
+func ssRows(text string) iter.Seq[string] {
+	return strings.Lines(strings.ReplaceAll(text, "\n\t", " "))
+}
+
 func parseSSRow(words []string) (socket, bool) {
 	const queued, backlog, local, details = 0, 1, 2, 4
 	if len(words) < details || !ParseValue(words[queued]).Known {
 		return socket{}, false
 	}
-	colon := strings.LastIndexByte(words[local], ':')
-	name, _, _ := strings.Cut(words[local][:max(0, colon)], "%")
-	if name == "*" {
-		name = "::"
-	}
-	address, err := netip.ParseAddr(strings.Trim(name, "[]"))
-	s := socket{
-		local:  netip.AddrPortFrom(address.Unmap(), uint16(ParseValue(words[local][colon+1:]).N)),
-		queued: uint32(ParseValue(words[queued]).N), backlog: uint32(ParseValue(words[backlog]).N),
-	}
+	s := socket{local: parseSSAddress(words[local]), queued: uint32(ParseValue(words[queued]).N), backlog: uint32(ParseValue(words[backlog]).N)}
 	for _, word := range words[details:] {
 		switch label, value, _ := strings.Cut(word, ":"); label {
 		case "ino":
@@ -91,7 +93,7 @@ func parseSSRow(words []string) (socket, bool) {
 			s.drops = ParseValue(strings.TrimSuffix(drops, ")"))
 		}
 	}
-	return s, err == nil
+	return s, s.local.IsValid()
 }
 
 func parseTCPRow(words []string) (socket, bool) {

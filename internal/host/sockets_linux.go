@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"net/netip"
-	"path/filepath"
+	"time"
 
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
@@ -14,25 +14,34 @@ import (
 const (
 	diagRequestSize = 56
 	diagReplySize   = 72
+	diagBytecode    = 1
+	diagInfo        = 2
 	diagSkMeminfo   = 7
 	diagSkV6Only    = 11
 
-	timeWaitStates  = 1 << 6
-	listeningStates = 1 << 10
+	stateSynSent = 2
+
+	establishedStates = 1 << 1
+	openStates        = establishedStates | 1<<stateSynSent
+	timeWaitStates    = 1 << 6
+	listeningStates   = 1 << 10
 	// All from ESTABLISHED to CLOSING, except SYN_RECV, CLOSE and LISTEN.
 	outgoingStates = (1<<12 - 2) &^ (1<<3 | 1<<7 | listeningStates)
 )
+
+// The kernel fills no larger batch than this.
+const batchBytes = 32 << 10
 
 // socketQuery selects sockets in the kernel, so that the others cost little. A port of 0 matches any.
 type socketQuery struct {
 	family                byte
 	states                uint32
 	localPort, remotePort uint16
+	// except, unless it is zero, leaves out the sockets that have this address at either end.
+	except netip.AddrPort
 }
 
 func readDestination(limits *Limits, destination netip.AddrPort, connections int) {
-	// The kernel fills no larger batch than this.
-	const batchBytes = 32 << 10
 	conn, err := netlink.Dial(unix.NETLINK_SOCK_DIAG, &netlink.Config{MessageBufferSize: batchBytes})
 	if err != nil {
 		return
@@ -103,19 +112,28 @@ func readListener(conn *netlink.Conn, destination netip.AddrPort) *Listener {
 }
 
 func (q socketQuery) each(conn *netlink.Conn, visit func(socket)) error {
+	return dump(conn, q.request(), func(data []byte) error {
+		s, err := parseSocket(data, q.states)
+		if err == nil {
+			visit(s)
+		}
+		return err
+	})
+}
+
+// dump sends a request to sock_diag, and visits each reply.
+func dump(conn *netlink.Conn, request []byte, visit func(reply []byte) error) error {
 	header := netlink.Header{Type: unix.SOCK_DIAG_BY_FAMILY, Flags: netlink.Request | netlink.Dump}
-	if _, err := conn.Send(netlink.Message{Header: header, Data: q.request()}); err != nil {
+	if _, err := conn.Send(netlink.Message{Header: header, Data: request}); err != nil {
 		return err
 	}
 	for reply, err := range conn.ReceiveIter() {
+		if err == nil {
+			err = visit(reply.Data)
+		}
 		if err != nil {
 			return err
 		}
-		s, err := parseSocket(reply.Data, q.states == listeningStates)
-		if err != nil {
-			return err
-		}
-		visit(s)
 	}
 	return nil
 }
@@ -124,17 +142,24 @@ func (q socketQuery) each(conn *netlink.Conn, visit func(socket)) error {
 func (q socketQuery) request() []byte {
 	request := make([]byte, diagRequestSize)
 	request[0], request[1] = q.family, unix.IPPROTO_TCP
-	if q.states == listeningStates {
+	switch q.states {
+	case listeningStates:
 		request[2] = 1 << (diagSkMeminfo - 1)
+	case openStates:
+		request[2] = 1 << (diagInfo - 1)
 	}
 	binary.NativeEndian.PutUint32(request[4:], q.states)
 	binary.BigEndian.PutUint16(request[8:], q.localPort)
 	binary.BigEndian.PutUint16(request[10:], q.remotePort)
+	if q.except.IsValid() {
+		filter, _ := netlink.MarshalAttributes([]netlink.Attribute{{Type: diagBytecode, Data: exceptFilter(q.except)}}) // It is short enough.
+		request = append(request, filter...)
+	}
 	return request
 }
 
-// parseSocket reads struct inet_diag_msg, and the attributes that follow a listener's.
-func parseSocket(data []byte, listening bool) (socket, error) {
+// parseSocket reads struct inet_diag_msg, and the attributes that the request for these states asked for.
+func parseSocket(data []byte, states uint32) (socket, error) {
 	if len(data) < diagReplySize {
 		return socket{}, errors.New("the kernel's report on a socket is too short")
 	}
@@ -146,14 +171,20 @@ func parseSocket(data []byte, listening bool) (socket, error) {
 		return netip.AddrPortFrom(address, binary.BigEndian.Uint16(data[portAt:]))
 	}
 	s := socket{local: endpoint(4, 8), remote: endpoint(6, 24), inode: binary.NativeEndian.Uint32(data[68:])}
-	if !listening {
+	if states != listeningStates && states != openStates {
 		return s, nil
 	}
+	s.user, s.connecting = Known(int64(binary.NativeEndian.Uint32(data[64:]))), data[1] == stateSynSent
 	s.queued, s.backlog = binary.NativeEndian.Uint32(data[56:]), binary.NativeEndian.Uint32(data[60:])
 	attributes, err := netlink.UnmarshalAttributes(data[diagReplySize:])
 	for _, attribute := range attributes {
 		const dropsAt = 4 * unix.SK_MEMINFO_DROPS
+		// These are in struct tcp_info.
+		const sentAt, receivedAt = 44, 52
 		switch {
+		case attribute.Type == diagInfo && len(attribute.Data) >= receivedAt+4:
+			s.sinceSent = time.Duration(binary.NativeEndian.Uint32(attribute.Data[sentAt:])) * time.Millisecond
+			s.sinceReceived = time.Duration(binary.NativeEndian.Uint32(attribute.Data[receivedAt:])) * time.Millisecond
 		case attribute.Type == diagSkV6Only && len(attribute.Data) > 0:
 			s.v6Only = attribute.Data[0] != 0
 		case attribute.Type == diagSkMeminfo && len(attribute.Data) >= dropsAt+4:
@@ -172,52 +203,4 @@ func ReadListener(address netip.AddrPort) *Listener {
 	}
 	defer conn.Close()
 	return readListener(conn, netip.AddrPortFrom(canonical(address.Addr()), address.Port()))
-}
-
-// ReadUnixListener is ReadListener for a socket file. It matches by the file's inode, as the
-// kernel may know the socket by a relative name, or the file may have been replaced.
-func ReadUnixListener(path string) *Listener {
-	// From linux/unix_diag.h.
-	const (
-		requestSize, replySize        = 24, 16
-		showName, showFile, showQueue = 1, 2, 16
-		name, file, queue             = 0, 1, 4
-	)
-	var stat unix.Stat_t
-	path, err := filepath.EvalSymlinks(path)
-	if err != nil || unix.Stat(path, &stat) != nil {
-		return &Listener{}
-	}
-	conn, err := netlink.Dial(unix.NETLINK_SOCK_DIAG, nil)
-	if err != nil {
-		return nil
-	}
-	defer conn.Close()
-	request := make([]byte, requestSize)
-	request[0] = unix.AF_UNIX
-	binary.NativeEndian.PutUint32(request[4:], listeningStates)
-	binary.NativeEndian.PutUint32(request[12:], showName|showFile|showQueue)
-	header := netlink.Header{Type: unix.SOCK_DIAG_BY_FAMILY, Flags: netlink.Request | netlink.Dump}
-	replies, err := conn.Execute(netlink.Message{Header: header, Data: request})
-	if err != nil {
-		return nil
-	}
-	for _, reply := range replies {
-		attributes, _ := netlink.UnmarshalAttributes(reply.Data[min(replySize, len(reply.Data)):])
-		values := map[uint16][]byte{}
-		for _, attribute := range attributes {
-			values[attribute.Type] = attribute.Data
-		}
-		if len(values[file]) < 4 || len(values[queue]) < 8 || binary.NativeEndian.Uint32(values[file]) != uint32(stat.Ino) ||
-			filepath.Base(unix.ByteSliceToString(values[name])) != filepath.Base(path) {
-			continue
-		}
-		return &Listener{
-			Inodes:  []uint32{binary.NativeEndian.Uint32(reply.Data[4:])},
-			Queued:  int64(binary.NativeEndian.Uint32(values[queue])),
-			Backlog: int64(binary.NativeEndian.Uint32(values[queue][4:])),
-		}
-	}
-	// It may listen in another network namespace, as in a container.
-	return nil
 }

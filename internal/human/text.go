@@ -1,16 +1,18 @@
 package human
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 )
 
 // Sentence makes a sentence of a clause, with a capital and a full stop. A first word
-// that may be a name or an address, such as p99_ms or localhost:80, stays as it is.
+// that may be a name or an address, such as nginx, p99_ms or localhost:80, stays as it is.
 func Sentence(clause string) string {
 	word, _, _ := strings.Cut(clause, " ")
-	if clause != "" && !strings.ContainsAny(strings.TrimRight(word, ".:"), "0123456789_./:") {
+	isProgram := slices.Contains([]string{"nginx", "haproxy", "php-fpm"}, strings.TrimSuffix(word, "'s"))
+	if clause != "" && !isProgram && !strings.ContainsAny(strings.TrimRight(word, ".:"), "0123456789_./:") {
 		first, size := utf8.DecodeRuneInString(clause)
 		clause = string(unicode.ToUpper(first)) + clause[size:]
 	}

@@ -8,6 +8,7 @@ import (
 
 	"benchmatrix/internal/diagnose"
 	"benchmatrix/internal/load"
+	"benchmatrix/internal/observe"
 	"benchmatrix/matrix"
 )
 
@@ -19,6 +20,8 @@ type Measurement struct {
 	Findings []diagnose.Finding `json:"findings,omitempty"`
 	// ServerCPU is a share, from 0 to 1, of the cores that the server may use.
 	ServerCPU *float64 `json:"server_cpu,omitempty"`
+	// TierCPU is set if the server had several tiers.
+	TierCPU []observe.TierShare `json:"tier_cpu,omitempty"`
 	// CPUSeconds is the server's CPU time under the load, and DeferredSeconds that after the load had paused.
 	CPUSeconds      *float64 `json:"server_cpu_s,omitempty"`
 	DeferredSeconds *float64 `json:"deferred_cpu_s,omitempty"`

@@ -22,7 +22,7 @@ func Row(c *matrix.Cell, rounds Rounds) matrix.Row {
 	// Where the load itself failed, a check of its figures would only add noise.
 	if row.Status == matrix.StatusOK {
 		if messages := c.Check(row); len(messages) > 0 {
-			row.Status = matrix.StatusFailed
+			row.Status, row.Tier = matrix.StatusFailed, ""
 			row.Causes, notes = append([]matrix.Cause{matrix.CauseCheckFailed}, row.Causes...), append(messages, notes...)
 		}
 	}
@@ -85,7 +85,9 @@ func judge(c *matrix.Cell, measurements []*Measurement) (row matrix.Row, notes [
 // half of the repeats: one that came once does not explain its figures. The exception
 // is a delay of the client that moved them.
 func addCauses(row *matrix.Row, measurements []*Measurement, failed bool, errors string) []string {
-	kindOf := func(f diagnose.Finding) diagnose.Finding { return diagnose.Finding{Cause: f.Cause, Topic: f.Topic} }
+	kindOf := func(f diagnose.Finding) diagnose.Finding {
+		return diagnose.Finding{Cause: f.Cause, Topic: f.Topic, Tier: f.Tier}
+	}
 	var findings []diagnose.Finding
 	var delays []matrix.Cause
 	repeatsWith := map[diagnose.Finding]int{}
@@ -113,6 +115,9 @@ func addCauses(row *matrix.Row, measurements []*Measurement, failed bool, errors
 		case moved && slices.Contains(delays, finding.Cause):
 		case finding.Cause != "" && !failed && 2*repeatsWith[kindOf(finding)] < len(measurements):
 			continue
+		}
+		if finding.Cause != "" && len(row.Causes) == 0 {
+			row.Tier = finding.Tier
 		}
 		if finding.Cause != "" && !slices.Contains(row.Causes, finding.Cause) {
 			row.Causes = append(row.Causes, finding.Cause)

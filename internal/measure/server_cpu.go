@@ -27,7 +27,36 @@ func addServerCPU(row *matrix.Row, measurements []*Measurement) {
 	if requests > 0 {
 		row.ServerCPUUS = matrix.Known(perRequest(cpuSeconds, requests))
 	}
-	row.DeferredPct = DeferredPct(measurements)
+	row.DeferredPct, row.TierCPU = DeferredPct(measurements), tierCPU(measurements)
+}
+
+// tierCPU averages each tier's share over the time of the measurements that have it.
+func tierCPU(measurements []*Measurement) (tiers []matrix.TierCPU) {
+	// A stack may have one program twice.
+	type key struct {
+		tier string
+		nth  int
+	}
+	var order []key
+	used, seconds := map[key]float64{}, map[key]float64{}
+	for _, m := range measurements {
+		seen := map[string]int{}
+		for _, cpu := range m.TierCPU {
+			if m.Sample == nil || m.Sample.Elapsed <= 0 {
+				break
+			}
+			k := key{cpu.Tier, seen[cpu.Tier]}
+			if seen[cpu.Tier]++; seconds[k] == 0 {
+				order = append(order, k)
+			}
+			used[k] += cpu.Share * m.Sample.Elapsed.Seconds()
+			seconds[k] += m.Sample.Elapsed.Seconds()
+		}
+	}
+	for _, k := range order {
+		tiers = append(tiers, matrix.TierCPU{Tier: k.tier, Pct: percent(used[k] / seconds[k]).Value})
+	}
+	return tiers
 }
 
 // DeferredPct returns the share of its work that a server did after its load had paused.

@@ -2,8 +2,11 @@ package observe
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
+
+	"benchmatrix/internal/host"
 )
 
 // errorLog remembers where a log ended before the load.
@@ -20,14 +23,14 @@ func (s *observed) openLog() *errorLog {
 		if s.tree == nil {
 			return nil
 		}
-		// Apache and nginx both make their error log their standard error.
+		// Apache, nginx and php-fpm all make their error log their standard error.
 		path = fmt.Sprintf("/proc/%d/fd/2", s.mainPID)
 	}
 	if size := s.system.Size(path); size.Known {
 		return &errorLog{s.system, path, size.N}
 	}
 	if s.ErrorLog != "" {
-		s.noteUnread("The server's error_log cannot be read. Check its path, and that it is a file that this user may read.")
+		s.noteUnread("%s's error_log cannot be read. Check its path, and that it is a file that this user may read.", s.subject)
 	}
 	return nil
 }
@@ -53,16 +56,25 @@ func (l *errorLog) matches() LogMatches {
 	return matches
 }
 
+// maxChildrenMessage is php-fpm's, which leaves out "pm." for a pool that starts children on demand.
+var maxChildrenMessage = regexp.MustCompile(`WARNING: .*\[pool ([^\]]+)\] server reached (?:pm\.)?max_children setting \((\d+)\)`)
+
 func parseLog(text string, matches *LogMatches) {
 	for line := range strings.Lines(text) {
 		// The text after these marks came from a client or another server, and could fake a message.
-		for _, mark := range []string{", client: ", ", referer: ", "FastCGI sent in stderr"} {
+		for _, mark := range []string{", client: ", ", referer: ", "FastCGI sent in stderr", " said into std"} {
 			line, _, _ = strings.Cut(line, mark)
 		}
 		has := func(part string) bool { return strings.Contains(line, part) }
 		// Apache writes "(24)Too many", and nginx "(24: Too many". The words depend on the locale.
 		errno := func(code string) bool { return has(" ("+code+")") || has("failed ("+code+": ") }
-		switch {
+		switch php := maxChildrenMessage.FindStringSubmatch(line); {
+		// This comes first, as its number looks like that of an error.
+		case php != nil:
+			matches.Pool, matches.MaxChildren = php[1], host.ParseValue(php[2]).N
+		case errno("11") && has(" connect() to unix:"):
+			_, path, _ := strings.Cut(line, " connect() to unix:")
+			matches.FullSocket, _, _ = strings.Cut(path, " failed (11: ")
 		case errno("24"):
 			matches.OutOfFiles = true
 		case errno("23"):

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -112,6 +113,37 @@ func (local) SocketHolders(pids []int, inodes []uint32) []int {
 		}
 	}
 	return holders
+}
+
+func (local) OpenSockets(pids []int) map[uint32]bool {
+	inodes, link := map[uint32]bool{}, make([]byte, 32)
+	for _, pid := range pids {
+		dir, err := os.Open(procPath(pid, "fd"))
+		if err != nil {
+			continue
+		}
+		names, _ := dir.Readdirnames(0)
+		fd := int(dir.Fd())
+		// The highest descriptors are the likeliest to close soon.
+		for _, name := range slices.Backward(names) {
+			if n, err := unix.Readlinkat(fd, name, link); err == nil && !isStandardStream(name) {
+				if inode, ok := parseSocketLink(string(link[:n])); ok {
+					inodes[inode] = true
+				}
+			}
+		}
+		_ = dir.Close()
+	}
+	return inodes
+}
+
+func (local) Listeners() *host.Sockets { return host.ReadListeners() }
+
+func (local) Sockets(except netip.AddrPort) *host.Sockets { return host.ReadSockets(except) }
+
+func (local) Glob(pattern string) []string {
+	names, _ := filepath.Glob(pattern) // A bad pattern matches nothing.
+	return names
 }
 
 // Size opens nothing but a regular file: reading a server's pipe would take its output away.

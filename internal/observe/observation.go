@@ -65,6 +65,18 @@ type Usage struct {
 	MaxWorkerFiles host.Value
 }
 
+// plus adds another tier's usage. What is unknown of this one stays so.
+func (u Usage) plus(other Usage) Usage {
+	add := func(a, b host.Value) host.Value {
+		if a.Known {
+			a.N += b.N
+		}
+		return a
+	}
+	return Usage{add(u.Workers, other.Workers), add(u.Threads, other.Threads), add(u.Memory, other.Memory),
+		add(u.Descriptors, other.Descriptors), maxValue(u.MaxWorkerFiles, other.MaxWorkerFiles)}
+}
+
 // Snapshot is one sample of a watch. Queued is the length of the accept queue.
 type Snapshot struct {
 	At     time.Duration
@@ -94,9 +106,72 @@ type Observation struct {
 	CPUUsage        CPUUsage
 	Log             LogMatches
 	Status          Status
+	Config          Config
+	// QuotaGroup is the control group that has the server's CPU quota.
+	QuotaGroup string
+	// Upstreams has each endpoint that the server connected to.
+	Upstreams []Upstream
+
+	// Only the front server has these. Backends are the tiers behind it, the nearest first. The
+	// figures above are its own, and Whole adds theirs.
+	Backends []Backend
 	// Unread says, in sentences, what could not be read and how to get it.
 	Unread []string
 }
+
+// Backend is a tier behind the front server. Its queue is that of its busiest listener.
+type Backend struct {
+	Observation
+	// Depth is 1 for a tier that the front server connects to. Caller is the tier that
+	// connects to it: 0 for the front server, and n for the nth backend.
+	Depth, Caller int
+	// Calls is the mean number of active connections that the other tiers had to it.
+	Calls float64
+	// Named says that the matrix file has it.
+	Named bool
+	// Host is where it was read through ssh, and Elsewhere says that this is not the front server's machine.
+	Host      string
+	Elsewhere bool
+	// SocketPath is empty unless it listens on a Unix socket.
+	SocketPath string
+}
+
+// Upstream is an endpoint that a server connected to.
+type Upstream struct {
+	// Pending is the median number of connections there that waited for a reply.
+	Pending host.Value
+	// Maxconn is zero unless haproxy's configuration limits them.
+	Maxconn Maxconn
+}
+
+// Config is what the server's configuration files say of the listener that was watched. They may have changed since it started.
+type Config struct {
+	// Pool and MaxChildren are php-fpm's, and Frontend is haproxy's.
+	Pool        string
+	MaxChildren host.Value
+	Frontend    Maxconn
+}
+
+// Maxconn is one of haproxy's limits on connections. Its Limit is 0 if there is none.
+type Maxconn struct {
+	Scope Scope
+	// Name is that of the frontend, or "backend/server".
+	Name  string
+	Limit int64
+	// Waiting is the number of requests in haproxy's queue for a server, by its stats.
+	Waiting int64
+}
+
+// Scope is where a maxconn is set.
+type Scope int
+
+// The scopes.
+const (
+	ScopeGlobal Scope = iota
+	ScopeFrontend
+	ScopeBind
+	ScopeServer
+)
 
 // CPU returns the share, from 0 to 1, that the server took of the cores that it may use.
 func (o Observation) CPU() (share float64, known bool) {
@@ -121,7 +196,7 @@ type CPUUsage struct {
 	Machine float64
 }
 
-// LogMatches says which known messages the error log gained during a watch. It keeps no text.
+// LogMatches says which known messages the error log gained during a watch. It keeps no line.
 type LogMatches struct {
 	Read bool
 	// OutOfFiles is EMFILE, FileTableFull is ENFILE, and CannotFork is EAGAIN for a process or a thread.
@@ -132,11 +207,20 @@ type LogMatches struct {
 	PoolFull bool
 	// WorkerConnections is the number that nginx called not enough.
 	WorkerConnections int64
+	// FullSocket is the path of a backend's Unix socket that had no room for a connection from nginx.
+	FullSocket string
+	// MaxChildren is the limit that php-fpm said it had reached in Pool, which healthy servers say too.
+	MaxChildren int64
+	Pool        string
 }
 
 // Status is what the server's status page showed.
 type Status struct {
-	// Slots is Apache's MaxRequestWorkers. Async says that idle connections take none of them.
+	// Program is the one whose page it is.
+	Program string
+	// Maxconn is the last of haproxy's limits that a poll found reached.
+	Maxconn Maxconn
+	// Slots is Apache's MaxRequestWorkers or php-fpm's pm.max_children. Async says that idle connections take none of them.
 	Slots host.Value
 	Async bool
 	// Dropped counts the connections that nginx accepted and had no room for.

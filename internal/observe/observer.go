@@ -34,8 +34,11 @@ type Observer struct {
 	shells map[string]*shell
 	// owners caches each listener's processes, as finding them reads every process.
 	owners map[Location]owner
-	// watches has those that have not stopped.
-	watches []*Watch
+	// tiers has those of the watches that have not stopped.
+	tiers []*tier
+	// behind has the programs that were found behind each front server, and pursuits counts the efforts to find more.
+	behind   map[frontID][][]processID
+	pursuits map[pursuit]int
 }
 
 type owner struct {
@@ -71,6 +74,10 @@ type observed struct {
 	system  system
 	tree    *processTree
 	mainPID int
+	// name is that of its program, if the processes were found.
+	name string
+	// subject starts a sentence about it.
+	subject string
 	machine host.Limits
 	server  Server
 	unread  []string
@@ -108,17 +115,22 @@ func sshFailed(destination string, err error) string {
 func (o *Observer) find(ctx context.Context, place Location) *observed {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
-	s := &observed{Location: place}
+	s := &observed{Location: place, subject: "The server"}
 	if o.connect(ctx, s); s.system == nil {
 		return s
 	}
 	s.machine = readLimits(s.system, s.Destination, s.UnixPath)
 	tree := newProcessTree(s.system)
 	if roots := o.roots(s, tree); len(roots) > 0 {
-		tree.follow(roots)
-		s.tree, s.mainPID = tree, roots[0].pid
+		s.follow(tree, roots)
 	}
 	return s
+}
+
+// follow makes roots the server's main processes.
+func (s *observed) follow(tree *processTree, roots []processID) {
+	tree.follow(roots)
+	s.tree, s.mainPID, s.name = tree, roots[0].pid, Program(tree.server.Software)
 }
 
 // connect sets the system that the server runs on, or notes why that cannot be read.
@@ -161,7 +173,7 @@ var forwarders = []string{"docker-proxy", "rootlesskit", "rootlessport", "slirp4
 // roots finds the server's main processes. It prefers those that hold the listener, as a
 // pid file may be stale and a command may be a wrapper.
 func (o *Observer) roots(s *observed, tree *processTree) []processID {
-	holders, named := o.holders(s, tree), s.readPIDFile(tree)
+	holders, named := o.holders(s.Location, s.machine.Listener, tree), s.readPIDFile(tree)
 	holder := tree.name(holders)
 	forwarded := slices.Contains(forwarders, holder)
 	listener := s.machine.Listener
@@ -183,20 +195,19 @@ func (o *Observer) roots(s *observed, tree *processTree) []processID {
 	return nil
 }
 
-func (o *Observer) holders(s *observed, tree *processTree) []processID {
-	listener := s.machine.Listener
+func (o *Observer) holders(place Location, listener *host.Listener, tree *processTree) []processID {
 	if !listener.Listening() {
 		return nil
 	}
-	known := o.owners[s.Location]
+	known := o.owners[place]
 	if slices.Equal(known.inodes, listener.Inodes) && (len(known.roots) == 0 || tree.name(known.roots) != "") {
 		return known.roots
 	}
-	roots := tree.socketOwners(listener.Inodes, s.PID)
+	roots := tree.socketOwners(listener.Inodes, place.PID)
 	if o.owners == nil {
 		o.owners = map[Location]owner{}
 	}
-	o.owners[s.Location] = owner{listener.Inodes, roots}
+	o.owners[place] = owner{listener.Inodes, roots}
 	return roots
 }
 
@@ -206,14 +217,14 @@ func (s *observed) readPIDFile(tree *processTree) []processID {
 	}
 	const maxBytes = 32
 	if !s.system.Size(s.PIDFile).Known {
-		s.noteUnread("The server's pid_file cannot be read. Check its path and its permissions.")
+		s.noteUnread("%s's pid_file cannot be read. Check its path and its permissions.", s.subject)
 		return nil
 	}
 	first, _, _ := strings.Cut(strings.TrimLeft(s.system.ReadAt(s.PIDFile, 0, maxBytes), "\ufeff \t\r\n"), "\n")
 	pid, _ := strconv.Atoi(strings.TrimSpace(first))
 	roots := tree.lookup(pid)
 	if len(roots) == 0 {
-		s.noteUnread("The server's pid_file names no running process. Check its path.")
+		s.noteUnread("%s's pid_file names no running process. Check its path.", s.subject)
 	}
 	return roots
 }

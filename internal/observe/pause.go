@@ -19,21 +19,31 @@ const (
 
 // meter tells what a server and its machine did under load from what they did during pauses.
 type meter struct {
-	// first is the watch's first reading. latest is that of the last pause or resume, taken at latestAt.
-	first, latest  cpuTimes
-	latestAt       time.Duration
-	rest           cpuSeconds
-	threads        threadUsage
-	threadsDue     time.Duration
-	pausedCounters host.Counters
+	// first is the first reading, taken at firstAt. latest is that of the last pause or resume, taken at latestAt.
+	first, latest, last cpuTimes
+	firstAt, latestAt   time.Duration
+	started             bool
+	rest                cpuSeconds
+	threads             threadUsage
+	threadsDue          time.Duration
+	// earlier is what the server used before the first reading, and whole what it used in all.
+	earlier, whole struct{ loaded, rested float64 }
 
-	// These are from the start of the pause. Both of its readings cover the same processes.
-	tree     *processTree
-	counters host.Counters
+	// tree is from the start of the pause, so that both of its readings cover the same processes.
+	tree *processTree
 }
 
-func (m *meter) start(first cpuTimes) {
-	m.first, m.latest, m.threads.ran = first, first, map[string]time.Duration{}
+func (m *meter) start(first cpuTimes, at time.Duration) {
+	m.first, m.latest, m.firstAt, m.latestAt = first, first, at, at
+	m.started, m.threads.ran = true, map[string]time.Duration{}
+}
+
+// startLate starts the meter of a tier that was found under load.
+func (t *tier) startLate() {
+	m, tree := &t.meter, t.latestTree.Load()
+	if m.start(tree.cpuTimes(true), t.watch.clock.elapsed()); m.first.known {
+		m.earlier.loaded, m.earlier.rested = t.watch.baseline.since(tree.roots, m.first.server)
+	}
 }
 
 // Pause stops the watch's clock and its snapshots while the server is not under this watch's load.
@@ -43,15 +53,20 @@ func (w *Watch) Pause() {
 		return
 	}
 	w.clock.pause()
-	m := &w.meter
-	m.counters = host.ReadCounters()
-	if !w.isLocal() {
-		return
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.counters = host.ReadCounters()
+	for _, t := range w.tiers {
+		if m := &t.meter; t.isLocal() {
+			m.tree = t.latestTree.Load()
+			now := m.tree.cpuTimes(m.latest.threads != nil)
+			m.threads.add(m.latest, now, w.clock.elapsed()-m.latestAt)
+			m.latest = now
+		}
 	}
-	m.tree = w.latestTree.Load()
-	now := m.tree.cpuTimes(m.latest.threads != nil)
-	m.threads.add(m.latest, now, w.clock.elapsed()-m.latestAt)
-	m.latest = now
+	if w.baseline != nil && w.front.isLocal() {
+		w.baseline.pause()
+	}
 }
 
 // Resume ends a pause, if there is one.
@@ -60,77 +75,96 @@ func (w *Watch) Resume() {
 		return
 	}
 	defer w.clock.resume()
-	m := &w.meter
-	m.pausedCounters = host.ReadCounters().Since(m.counters).Plus(m.pausedCounters)
-	if !w.isLocal() {
-		return
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.pausedCounters = host.ReadCounters().Since(w.counters).Plus(w.pausedCounters)
+	if w.baseline != nil && w.front.isLocal() {
+		w.baseline.resume()
 	}
-	m.latestAt = w.clock.elapsed()
-	now := m.tree.cpuTimes(m.latestAt >= m.threadsDue)
-	if now.threads != nil {
-		m.threadsDue = m.latestAt + time.Duration(len(now.threads))*threadInterval
+	for _, t := range w.tiers {
+		if m := &t.meter; !m.started {
+			t.startLate()
+		} else if t.isLocal() {
+			m.latestAt = w.clock.elapsed()
+			now := m.tree.cpuTimes(m.latestAt >= m.threadsDue)
+			if now.threads != nil {
+				m.threadsDue = m.latestAt + time.Duration(len(now.threads))*threadInterval
+			}
+			m.rest.add(m.latest, now)
+			m.latest = now
+		}
 	}
-	m.rest.add(m.latest, now)
-	m.latest = now
 }
 
-// AwaitIdle pauses the watch, and waits for at most maxWait until the server has done the work
-// that it put off. It returns at once if the server's CPU clock cannot be read.
+// AwaitIdle pauses the watch, and waits for at most maxWait until the tiers have done the work
+// that they put off. It returns at once if no CPU clock of theirs can be read.
 func (w *Watch) AwaitIdle(ctx context.Context, maxWait time.Duration) {
 	w.Pause()
-	if !w.isLocal() || !w.meter.latest.known {
-		return
+	var trees []*processTree
+	w.mutex.Lock()
+	for _, t := range w.tiers {
+		if t.isLocal() && t.meter.latest.known {
+			trees = append(trees, t.meter.tree)
+		}
+	}
+	w.mutex.Unlock()
+	clockSeconds := func() (sum float64) {
+		for _, tree := range trees {
+			sum += tree.clockSeconds()
+		}
+		return sum
 	}
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
-	for used := w.meter.tree.clockSeconds(); ; {
+	for used := clockSeconds(); trees != nil; {
 		before := used
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(idleTime):
 		}
-		if used = w.meter.tree.clockSeconds(); used-before < idleCores*idleTime.Seconds() {
+		if used = clockSeconds(); used-before < idleCores*idleTime.Seconds() {
 			return
 		}
 	}
 }
 
-// isLocal reports whether the server's machine is this one, which is cheap enough to read at every pause.
-func (w *Watch) isLocal() bool { return w.system != nil && w.SSH == "" }
-
 // includesPauses reports whether the readings cover pauses that they cannot be told from.
-func (w *Watch) includesPauses() bool { return !w.isLocal() && w.clock.pauseCount() > 0 }
+func (t *tier) includesPauses() bool { return !t.isLocal() && t.watch.clock.pauseCount() > 0 }
 
-// measureCPU takes the last reading, and sets the observation's CPU figures.
-func (w *Watch) measureCPU(o *Observation) {
-	m := &w.meter
-	last := w.tree.cpuTimes(true)
+// measureCPU sets the observation's CPU figures, after the last reading.
+func (t *tier) measureCPU(o *Observation) {
+	m := &t.meter
 	// The sum falls if a child exited and nobody waited for it.
-	if !m.first.known || !last.known || last.server < m.first.server || w.includesPauses() && w.sharesServer.Load() {
+	if !m.first.known || !m.last.known || m.last.server < m.first.server || t.includesPauses() && t.sharesServer.Load() {
 		return
 	}
 	used := cpuSeconds{-m.rest.server, -m.rest.client, -m.rest.machine}
-	used.add(m.first, last)
-	if w.includesPauses() {
+	used.add(m.first, m.last)
+	// Before a tier was found, its cores and the client are taken to have been as busy as afterwards.
+	stretch := o.Elapsed.Seconds() / max(o.Elapsed-m.firstAt, time.Millisecond).Seconds()
+	used = cpuSeconds{used.server + m.earlier.loaded, used.client * stretch, used.machine * stretch}
+	if t.includesPauses() {
 		// The server is taken to rest in the pauses, and its cores to be as busy as under its load.
-		used.machine = max(used.server, used.machine*o.Elapsed.Seconds()/time.Since(w.clock.start).Seconds())
+		used.machine = max(used.server, used.machine*o.Elapsed.Seconds()/time.Since(t.watch.clock.start).Seconds())
 	}
-	m.threads.add(m.latest, last, o.Elapsed-m.latestAt)
-	o.CPUUsage, o.CPUTime = newCPUUsage(used, m.threads, o.Elapsed), matrix.Known(max(0, used.server))
-	if w.isLocal() {
-		o.RestCPUTime = matrix.Known(m.rest.server)
+	m.threads.add(m.latest, m.last, o.Elapsed-m.latestAt)
+	m.whole.loaded, m.whole.rested = max(0, used.server), m.rest.server+m.earlier.rested
+	o.CPUUsage, o.CPUTime = newCPUUsage(used, m.threads, o.Elapsed), matrix.Known(m.whole.loaded)
+	// What a shared server does in the pauses is the other side's work.
+	if t.isLocal() && !t.sharesServer.Load() {
+		o.RestCPUTime = matrix.Known(m.whole.rested)
 	}
 }
 
 // dropSharedCounters makes those counters unknown that another watch's load may have raised during
 // the pauses. Listen overflows stay, as they are blamed on a server only with further evidence.
-func (w *Watch) dropSharedCounters(after *host.Limits) {
-	if !w.includesPauses() || !w.sharesHost.Load() {
+func (t *tier) dropSharedCounters(after *host.Limits) {
+	if !t.includesPauses() || !t.sharesHost.Load() {
 		return
 	}
 	after.Counters = host.Counters{ListenOverflows: after.Counters.ListenOverflows, SYNQueueDrops: after.Counters.SYNQueueDrops}
-	if after.Listener != nil && w.sharesServer.Load() {
+	if after.Listener != nil && t.sharesServer.Load() {
 		after.Listener.Drops = host.Value{}
 	}
 }

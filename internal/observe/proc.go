@@ -65,3 +65,13 @@ func parseSoftLimit(limits, name string) host.Value {
 
 // parseUser returns the real user in /proc/PID/status, which is the one that tasks are counted for.
 func parseUser(status string) host.Value { return host.Field(host.Line(status, "Uid:"), 0) }
+
+// parseSocketLink returns the inode in the link of a descriptor, if that is a socket.
+func parseSocketLink(link string) (inode uint32, ok bool) {
+	number, isSocket := strings.CutPrefix(link, "socket:[")
+	value := host.ParseValue(strings.TrimSuffix(number, "]"))
+	return uint32(value.N), isSocket && value.Known
+}
+
+// isStandardStream reports whether a descriptor is one of the three that may lead to a log daemon.
+func isStandardStream(fd string) bool { return fd == "0" || fd == "1" || fd == "2" }

@@ -80,20 +80,60 @@ func (r remote) Descriptors(pids []int) (counts map[int]int64, listed int64) {
 	return counts, listed
 }
 
-func (r remote) SocketHolders(pids []int, inodes []uint32) []int {
-	var holders []int
+// eachSocket visits the descriptors of the processes that are sockets.
+func (r remote) eachSocket(pids []int, visit func(pid int, fd string, inode uint32)) {
 	pid := 0
 	for _, line := range r.requestBatches("sockets", formatEach("/proc/%d/fd", pids)) {
-		var inode uint32
-		if _, link, isSocket := strings.Cut(line, " -> socket:"); !isSocket {
+		entry, link, _ := strings.Cut(line, " -> ")
+		if inode, isSocket := parseSocketLink(link); isSocket {
+			visit(pid, entry[strings.LastIndexByte(entry, ' ')+1:], inode)
+		} else {
 			_, _ = fmt.Sscanf(line, "/proc/%d/fd:", &pid) // Any other line is a file with an odd name.
-		} else if _, err := fmt.Sscanf(link, "[%d]", &inode); err == nil && slices.Contains(inodes, inode) {
-			holders = append(holders, pid)
 		}
 	}
+}
+
+func (r remote) SocketHolders(pids []int, inodes []uint32) []int {
+	var holders []int
+	r.eachSocket(pids, func(pid int, _ string, inode uint32) {
+		if slices.Contains(inodes, inode) {
+			holders = append(holders, pid)
+		}
+	})
 	slices.Sort(holders)
 	return slices.Compact(holders)
 }
+
+func (r remote) OpenSockets(pids []int) map[uint32]bool {
+	inodes := map[uint32]bool{}
+	r.eachSocket(pids, func(_ int, fd string, inode uint32) {
+		if !isStandardStream(fd) {
+			inodes[inode] = true
+		}
+	})
+	return inodes
+}
+
+func (r remote) Listeners() *host.Sockets { return r.sockets("all_listeners", "-") }
+
+func (r remote) Sockets(except netip.AddrPort) *host.Sockets {
+	filter := "not sport = :0"
+	if except.IsValid() {
+		filter = fmt.Sprintf("not src %[1]s and not dst %[1]s", netip.AddrPortFrom(except.Addr().WithZone(""), except.Port()))
+	}
+	return r.sockets("connections", filter)
+}
+
+// sockets returns nil without ss, which always prints a heading.
+func (r remote) sockets(op, argument string) *host.Sockets {
+	lines := r.request(r.ctx, op, argument)
+	if len(lines) == 0 {
+		return nil
+	}
+	return host.ParseSockets(strings.Join(lines, "\n"))
+}
+
+func (r remote) Glob(pattern string) []string { return r.request(r.ctx, "glob", pattern) }
 
 func (r remote) Listener(address netip.AddrPort, _ string) *host.Listener {
 	if address.Port() == 0 {

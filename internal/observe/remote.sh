@@ -7,7 +7,7 @@ LC_ALL=C; PATH=$PATH:/usr/sbin:/sbin; export LC_ALL PATH;
 exec 2>/dev/null;
 
 hello() { echo "hello $(uname -s) $(getconf PAGESIZE)"; };
-files() { grep -s '' /dev/null "$@"; };
+files() { grep -as '' /dev/null "$@"; };
 numbered() { for dir do (cd "$dir" && echo "$dir" [0-9]*); done; };
 count() { [ "$2" = "/proc/$1/fd/*" ] || echo "$1 $(($# - 1))"; };
 descriptors() { for pid do count "$pid" /proc/"$pid"/fd/*; done; };
@@ -20,10 +20,14 @@ listeners() {
 	ss -tnme state listening "sport = :$1" ||
 	for table in /proc/net/tcp /proc/net/tcp6; do sed -n -e 1d -e '/ 0A /!q' -e p "$table"; done;
 };
+# The name of a socket or a file could hold a line of one dot.
+all_listeners() { { ss -tnme state listening; ss -xnl; } | grep -avx '[.]'; };
+connections() { { ss -tnme state listening; ss -tnie state established state syn-sent "$1"; ss -xnae; } | grep -avx '[.]'; };
+glob() { (IFS=; printf '%s\n' $1) | grep -avx '[.]'; };
 
 while IFS= read -r op; do
 	set --;
 	while IFS= read -r word && [ -n "$word" ]; do set -- "$@" "$word"; done;
-	case $op in hello | files | numbered | descriptors | sockets | size | read_at | listeners) "$op" "$@" </dev/null;; esac;
+	case $op in hello | files | numbered | descriptors | sockets | size | read_at | listeners | all_listeners | connections | glob) "$op" "$@" </dev/null;; esac;
 	echo .;
 done

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,7 @@ import (
 // statusTimeout is short, as the page waits in the same queue as the load.
 const statusTimeout = 500 * time.Millisecond
 
-// statusPage is Apache's mod_status or nginx's stub_status.
+// statusPage is Apache's mod_status, nginx's stub_status, php-fpm's status page or haproxy's stats.
 type statusPage struct {
 	url    string
 	before statusReading
@@ -26,9 +27,12 @@ type statusPage struct {
 
 // statusReading is one reply of a status page.
 type statusReading struct {
-	// slots, busy and async are Apache's, and dropped is nginx's count since it started.
+	program string
+	// slots and busy count workers, and dropped is nginx's count since it started.
 	slots, busy, dropped host.Value
-	async                bool
+	// full says that there was no room for another request, and async is Apache's.
+	full, async bool
+	maxconn     Maxconn
 }
 
 // statusClient follows no redirect, and holds no connection open, as that would occupy a worker.
@@ -42,25 +46,29 @@ func openStatus(ctx context.Context, address string) *statusPage {
 	if address == "" {
 		return nil
 	}
-	// This makes mod_status answer in plain text, and stub_status ignores it.
+	s := &statusPage{url: address}
+	// This makes mod_status answer in plain text, and the others ignore it.
 	if parsed, err := url.Parse(address); err == nil && parsed.RawQuery == "" {
 		parsed.RawQuery = "auto"
-		address = parsed.String()
+		s.url = parsed.String()
 	}
-	s := &statusPage{url: address}
-	s.before, _ = s.read(ctx)
+	var err error
+	if s.before, err = s.read(ctx); errors.Is(err, errHTMLStats) {
+		s.url = address + ";csv"
+		s.before, _ = s.read(ctx)
+	}
 	return s
 }
 
-// poll reads Apache's page under load. nginx's counters need no polling.
-func (s *statusPage) poll(ctx context.Context, isPaused func() bool) {
-	for pause := 250 * time.Millisecond; s.before.slots.Known; pause = min(2*pause, 2*time.Second) {
+// poll reads the page under load, whenever that is wanted. nginx's counters need no polling.
+func (s *statusPage) poll(ctx context.Context, wanted func(program string) bool) {
+	for pause := 250 * time.Millisecond; s.before.program != "" && s.before.program != Nginx; pause = min(2*pause, 2*time.Second) {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(pause):
 		}
-		if isPaused() {
+		if !wanted(s.before.program) {
 			continue
 		}
 		now, err := s.read(ctx)
@@ -70,26 +78,30 @@ func (s *statusPage) poll(ctx context.Context, isPaused func() bool) {
 		s.status.Polls++
 		if errors.Is(err, errSlowStatus) {
 			s.status.TimedOut++
-		} else if now.slots.Known && now.busy.N >= now.slots.N {
-			s.status.Full++
+		} else if now.full {
+			s.status.Full, s.status.Maxconn = s.status.Full+1, now.maxconn
 		}
 	}
 }
 
-// close returns what the page showed over the watch, or why it could not be read.
+// close returns what the page showed over the watch, or why it could not be read. s may be nil.
 func (s *statusPage) close(ctx context.Context) (status Status, unread []string) {
+	if s == nil {
+		return Status{}, nil
+	}
 	known := s.before
-	if !known.slots.Known {
+	if !known.slots.Known && known.program != HAProxy {
 		after, err := s.read(ctx)
-		if err != nil && !known.dropped.Known {
-			return s.status, []string{human.Sentence(err.Error()) + " It should lead to Apache's mod_status or nginx's stub_status."}
+		if err != nil && known.program == "" {
+			return s.status, []string{human.Sentence(err.Error()) +
+				" It should lead to Apache's mod_status, nginx's stub_status, php-fpm's pm.status_path or haproxy's stats uri."}
 		}
 		if after.dropped.Known && known.dropped.Known {
 			s.status.Dropped = host.Known(after.dropped.Since(known.dropped))
 		}
-		known = after
+		known = cmp.Or(after, known)
 	}
-	s.status.Slots, s.status.Async = known.slots, known.async
+	s.status.Program, s.status.Slots, s.status.Async = known.program, known.slots, known.async
 	return s.status, nil
 }
 
@@ -98,6 +110,7 @@ var (
 	errSlowStatus = errors.New("the server's status_url does not answer in time")
 	errNoStatus   = errors.New("the server's status_url cannot be reached, or its certificate is not trusted")
 	errNotStatus  = errors.New("the server's status_url gives no status page")
+	errHTMLStats  = errors.New("the server's status_url gives haproxy's stats as HTML, not as CSV")
 )
 
 func (s *statusPage) read(ctx context.Context) (statusReading, error) {
@@ -127,11 +140,18 @@ func (s *statusPage) read(ctx context.Context) (statusReading, error) {
 }
 
 func parseStatus(text string) (statusReading, error) {
+	if p, ok := parseHAProxyStats(text); ok {
+		return p, nil
+	} else if p, ok := parsePHPStatus(text); ok {
+		return p, nil
+	} else if strings.Contains(text, "<title>Statistics Report for HAProxy") {
+		return p, errHTMLStats
+	}
 	var p statusReading
 	if _, counts, found := strings.Cut(text, "server accepts handled requests"); found {
 		var accepted, handled int64
 		if _, err := fmt.Sscan(counts, &accepted, &handled); err == nil && 0 <= handled && handled <= accepted {
-			p.dropped = host.Known(accepted - handled)
+			p.program, p.dropped = Nginx, host.Known(accepted-handled)
 			return p, nil
 		}
 	}
@@ -148,5 +168,6 @@ func parseStatus(text string) (statusReading, error) {
 	if p.slots.N == 0 {
 		return statusReading{}, errNotStatus
 	}
+	p.program, p.full = Apache, p.busy.N >= p.slots.N
 	return p, nil
 }

@@ -23,6 +23,14 @@ type system interface {
 	SocketHolders(pids []int, inodes []uint32) []int
 	// Listener returns the listener at a TCP address or a socket file, or nil if the kernel does not tell.
 	Listener(address netip.AddrPort, unixPath string) *host.Listener
+	// OpenSockets returns the inodes of the sockets that the processes have open, except as their standard streams.
+	OpenSockets(pids []int) map[uint32]bool
+	// Listeners returns all listeners, and Sockets also the connections, except those to one TCP
+	// address. They return nil if the kernel does not tell.
+	Listeners() *host.Sockets
+	Sockets(except netip.AddrPort) *host.Sockets
+	// Glob returns the names that match a pattern.
+	Glob(pattern string) []string
 	// Size returns the size of a regular file that can be read.
 	Size(name string) host.Value
 	// ReadAt returns a part of such a file.

@@ -20,6 +20,8 @@ type processTree struct {
 	server   Server
 	user     host.Value
 	tasksDir string
+	// quotaGroup is the control group that has its CPU quota.
+	quotaGroup string
 }
 
 // processID identifies a process, even after its pid is used again.
@@ -33,6 +35,14 @@ func newProcessTree(sys system) *processTree {
 	t := &processTree{system: sys, table: map[int]process{}}
 	t.refresh()
 	return t
+}
+
+// sibling returns a tree of the same machine that tracks no process yet.
+func (t *processTree) sibling() *processTree { return &processTree{system: t.system, table: t.table} }
+
+// programs returns the machine's processes, without the kernel's threads, in rising order.
+func (t *processTree) programs() []int {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(t.table)), func(pid int) bool { return t.table[pid].pages == 0 })
 }
 
 // socketOwners returns the processes that hold the sockets while their parents do not.
@@ -92,8 +102,8 @@ func (t *processTree) follow(roots []processID) {
 		// Workers may each be pinned to a core of those that the main process has.
 		server.CPUs = host.Line(file(procPath(main, "status")), "Cpus_allowed_list:")
 		server.Cores = float64(len(onlineCPUs(file("/proc/stat"), server.CPUs)))
-		if quota, _ := host.ParseCPUQuota(file, main); quota > 0 && quota < server.Cores {
-			server.Cores, server.HasCPUQuota = quota, true
+		if quota, dirs := host.ParseCPUQuota(file, main); quota > 0 && quota < server.Cores {
+			server.Cores, server.HasCPUQuota, t.quotaGroup = quota, true, dirs[0]
 		}
 		return server
 	})

@@ -16,34 +16,37 @@ type intervals struct {
 	minQueue, maxQueue time.Duration
 	// The processes are read after this interval, plus perFile for each file of the last reading.
 	processes, perFile time.Duration
+	// The connections are surveyed whenever the time so far has doubled, and at least this often if that costs little.
+	survey time.Duration
 }
 
 var (
-	localIntervals  = intervals{25 * time.Millisecond, 200 * time.Millisecond, 50 * time.Millisecond, 3 * time.Millisecond}
-	remoteIntervals = intervals{150 * time.Millisecond, 2 * time.Second, time.Second, 20 * time.Millisecond}
+	localIntervals  = intervals{25 * time.Millisecond, 200 * time.Millisecond, 50 * time.Millisecond, 3 * time.Millisecond, time.Second}
+	remoteIntervals = intervals{150 * time.Millisecond, 2 * time.Second, time.Second, 20 * time.Millisecond, 5 * time.Second}
 )
 
 func (p intervals) queue(elapsed time.Duration) time.Duration {
 	return min(max(elapsed/6, p.minQueue), p.maxQueue)
 }
 
-// Watch samples a server from its start until Stop.
+// Watch samples a server and the tiers behind it, from its start until Stop.
 type Watch struct {
-	*observed
-	clock  *stopwatch
-	meter  meter
-	log    *errorLog
-	status *statusPage
-	// sharesHost and sharesServer say that another watch ran there meanwhile.
-	sharesHost, sharesServer atomic.Bool
+	observer *Observer
+	clock    *stopwatch
+	front    *tier
+	follower follower
+	latest   atomic.Pointer[Usage]
+	// These say when the processes and the connections are next read.
+	processesDue, surveyDue time.Duration
 
-	series    series
-	peakFiles host.Value
-	latest    atomic.Pointer[Usage]
-	// latestTree is a copy of the tree, which a pause can read while the next sample is taken.
-	latestTree atomic.Pointer[processTree]
-	// due is when the processes are next read.
-	due time.Duration
+	// mutex guards the rest, and the tiers' meters. Only the goroutine that samples adds tiers, so it reads them freely.
+	mutex sync.Mutex
+	// tiers starts with the front one.
+	tiers []*tier
+	// baseline is nil if the front server's processes were not found.
+	baseline *baseline
+	// counters is from the start of the pause.
+	counters, pausedCounters host.Counters
 
 	cancel  context.CancelFunc
 	running sync.WaitGroup
@@ -53,62 +56,140 @@ type Watch struct {
 // Watch takes a first reading and goes on sampling. Stop must be called. The backends are the
 // servers that the matrix file names before this one. They have no address: their processes tell them apart.
 func (o *Observer) Watch(ctx context.Context, place Location, backends ...Location) *Watch {
-	w := &Watch{status: openStatus(ctx, place.StatusURL), observed: o.find(ctx, place)}
-	w.latest.Store(&Usage{})
+	w := &Watch{observer: o, clock: newStopwatch()}
+	w.follower.Watch = w
+	w.front = &tier{watch: w, status: openStatus(ctx, place.StatusURL), observed: o.find(ctx, place)}
+	w.tiers = []*tier{w.front}
+	w.front.open()
+	w.front.addQueue(host.Endpoint{Address: place.Destination}, w.front.machine.Listener)
+	for i, backend := range slices.Backward(backends) {
+		w.tiers = append(w.tiers, w.openNamed(ctx, backend, len(backends)-i))
+	}
+	if w.front.tree != nil {
+		// A program that was behind this server before counts even in a measurement too short to find it.
+		for _, roots := range o.recall(w.front) {
+			if w.front.tree.name(roots) != "" && w.tierOf(roots) == nil {
+				w.tiers = append(w.tiers, w.openFound(roots, len(w.tiers)))
+			}
+		}
+		w.follower.start()
+		w.baseline = newBaseline(w.front.tree)
+	}
+	for _, t := range w.tiers {
+		o.remember(t)
+		t.meter.start(t.tree.cpuTimes(true), 0)
+		for _, q := range t.queues {
+			q.series.snapshots[0].At = 0
+		}
+	}
+	w.clock = newStopwatch()
+	// The second reading comes early, so that a short cell has one under load.
+	w.processesDue = min(w.intervals().processes+time.Duration(w.storeUsage().Workers.N)*w.intervals().perFile, 300*time.Millisecond)
 	w.stop = sync.OnceValue(func() Observation {
 		defer o.forget(w)
 		return w.finish(ctx)
 	})
-	o.remember(w)
 	sampling, cancel := context.WithCancel(ctx)
-	w.cancel, w.clock = cancel, newStopwatch()
-	if w.system != nil {
-		w.log = w.openLog()
-		w.readProcesses()
-		w.meter.start(w.tree.cpuTimes(true))
-		w.clock = newStopwatch()
-		w.series.add(w.snapshot(w.machine.Listener))
-		w.running.Go(func() { w.sample(sampling) })
+	w.cancel = cancel
+	for _, t := range w.tiers {
+		if t.status != nil {
+			w.running.Go(func() { t.status.poll(sampling, func(program string) bool { return w.needsPoll(t, program) }) })
+		}
 	}
-	// A request for the status takes a worker and a place in the queue, so it is the last resort.
-	if w.status != nil && w.tree == nil {
-		w.running.Go(func() { w.status.poll(sampling, w.clock.isPaused) })
+	if slices.ContainsFunc(w.tiers, func(t *tier) bool { return t.system != nil }) {
+		w.running.Go(func() { w.sample(sampling) })
 	}
 	return w
 }
 
-// remember notes a new watch, and what it shares with those that are running.
-func (o *Observer) remember(w *Watch) {
+// needsPoll reports whether a program's status page is to be read now. A request to Apache or
+// php-fpm takes a worker and a place in the queue, so it is the last resort.
+func (w *Watch) needsPoll(of *tier, program string) bool {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	isSeen := func(t *tier) bool { return t.tree != nil && (t.name == program || t == of && program == Apache) }
+	return !w.clock.isPaused() && (program == HAProxy || !slices.ContainsFunc(w.tiers, isSeen))
+}
+
+// join adds a tier that was found under load.
+func (w *Watch) join(t *tier) {
+	w.observer.remember(t)
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.tiers = append(w.tiers, t)
+	// Otherwise the end of the pause starts its meter.
+	if w.baseline.atPause == nil {
+		t.startLate()
+	}
+}
+
+// remember notes a new tier, and what it shares with those of the other watches that are running.
+func (o *Observer) remember(t *tier) {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
-	for _, other := range o.watches {
-		if other.SSH != w.SSH {
+	for _, other := range o.tiers {
+		if other.watch == t.watch || other.SSH != t.SSH {
 			continue
 		}
-		w.sharesHost.Store(true)
+		t.sharesHost.Store(true)
 		other.sharesHost.Store(true)
-		if other.mainPID == w.mainPID {
-			w.sharesServer.Store(true)
+		if other.mainPID == t.mainPID {
+			t.sharesServer.Store(true)
 			other.sharesServer.Store(true)
 		}
 	}
-	o.watches = append(o.watches, w)
+	o.tiers = append(o.tiers, t)
 }
 
+// frontID identifies a front server's listener and process.
+type frontID struct {
+	place Location
+	main  processID
+}
+
+// recall returns the main processes of the programs that earlier watches found behind a front server.
+func (o *Observer) recall(front *tier) [][]processID {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	return o.behind[frontID{front.Location, front.tree.roots[0]}]
+}
+
+// forget takes a watch off the list, and keeps what it found for the next.
 func (o *Observer) forget(w *Watch) {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
-	o.watches = slices.DeleteFunc(o.watches, func(other *Watch) bool { return other == w })
+	o.tiers = slices.DeleteFunc(o.tiers, func(t *tier) bool { return t.watch == w })
+	var found [][]processID
+	for _, t := range w.tiers[1:] {
+		if t.tree != nil && !t.named {
+			found = append(found, t.tree.roots)
+		}
+	}
+	if found != nil {
+		if o.behind == nil {
+			o.behind = map[frontID][][]processID{}
+		}
+		o.behind[frontID{w.front.Location, w.front.tree.roots[0]}] = found
+	}
 }
 
-// Latest returns the usage as of the last sample. Any goroutine may call it.
+// Latest returns the usage of all tiers together, as of the last sample. Any goroutine may call it.
 func (w *Watch) Latest() Usage { return *w.latest.Load() }
+
+func (w *Watch) storeUsage() Usage {
+	sum := w.front.server.Usage
+	for _, t := range w.tiers[1:] {
+		sum = sum.plus(t.server.Usage)
+	}
+	w.latest.Store(&sum)
+	return sum
+}
 
 // Stop ends the watch and returns what it saw. It may be called more than once.
 func (w *Watch) Stop() Observation { return w.stop() }
 
 func (w *Watch) intervals() intervals {
-	if w.SSH != "" {
+	if slices.ContainsFunc(w.tiers, func(t *tier) bool { return t.SSH != "" }) {
 		return remoteIntervals
 	}
 	return localIntervals
@@ -122,52 +203,54 @@ func (w *Watch) sample(ctx context.Context) {
 			return
 		case <-w.clock.after(w.intervals().queue(w.clock.elapsed())):
 		}
-		// The queue is read first, as reading a large pool may outlast a slice of load.
-		pauses := w.clock.pauseCount()
-		listener := w.system.Listener(w.Destination, w.UnixPath)
+		// The queues are read first, as reading a large pool may outlast a slice of load.
+		pauses, known := w.clock.pauseCount(), w.tiers[1:]
+		var front *host.Listener
+		if w.front.system != nil {
+			front = w.front.system.Listener(w.front.Destination, w.front.UnixPath)
+		}
+		listeners := w.readListeners()
 		underLoad := !w.clock.isPaused() && w.clock.pauseCount() == pauses
-		if w.clock.elapsed() >= w.due {
+		if w.clock.elapsed() >= w.processesDue {
 			w.readProcesses()
 		}
-		if underLoad {
-			w.series.add(w.snapshot(listener))
+		if !underLoad {
+			continue
+		}
+		now := w.clock.elapsed()
+		w.front.record(w.front.queues[0], front, now)
+		for _, t := range known {
+			for _, q := range t.queues {
+				t.record(q, listeners[t.SSH].Listener(q.at), now)
+			}
+		}
+		if w.follower.first != nil && now >= w.surveyDue {
+			w.survey(now)
 		}
 	}
+}
+
+func (w *Watch) survey(now time.Duration) {
+	// A short cell needs these, whatever they cost.
+	const firstSurveys = 4
+	before := w.follower.surveys
+	cost := w.follower.survey()
+	pause := min(now, w.intervals().survey)
+	if w.follower.surveys == before {
+		pause = min(pause, w.intervals().maxQueue)
+	} else if w.follower.surveys >= firstSurveys {
+		pause = max(pause, time.Duration(cost)*w.intervals().perFile)
+	}
+	w.surveyDue = now + pause
 }
 
 func (w *Watch) readProcesses() {
-	if w.tree == nil {
-		return
+	cost := 0
+	for _, t := range w.tiers {
+		cost += t.readProcesses()
 	}
-	server, cost := w.tree.sample()
-	server.UserTasks.Used = maxValue(server.UserTasks.Used, w.server.UserTasks.Used)
-	server.GroupTasks.Used = maxValue(server.GroupTasks.Used, w.server.GroupTasks.Used)
-	server.OwnGroupTasks = max(server.OwnGroupTasks, w.server.OwnGroupTasks)
-	w.peakFiles = maxValue(w.peakFiles, server.Usage.MaxWorkerFiles)
-	pause := w.intervals().processes + time.Duration(cost)*w.intervals().perFile
-	// The second reading comes early, so that a short cell has one under load.
-	if !w.server.Usage.Workers.Known {
-		pause = min(pause, 300*time.Millisecond)
-	}
-	w.server, w.due = server, w.clock.elapsed()+pause
-	tree := *w.tree
-	w.latestTree.Store(&tree)
-	w.latest.Store(&server.Usage)
-}
-
-func maxValue(a, b host.Value) host.Value {
-	if !a.Known || a.Below(b.N) {
-		return b
-	}
-	return a
-}
-
-func (w *Watch) snapshot(listener *host.Listener) Snapshot {
-	snapshot := Snapshot{At: w.clock.elapsed(), Usage: w.server.Usage}
-	if listener.Listening() {
-		snapshot.Queued = host.Known(listener.Queued)
-	}
-	return snapshot
+	w.storeUsage()
+	w.processesDue = w.clock.elapsed() + w.intervals().processes + time.Duration(cost)*w.intervals().perFile
 }
 
 func (w *Watch) finish(ctx context.Context) Observation {
@@ -175,22 +258,21 @@ func (w *Watch) finish(ctx context.Context) Observation {
 	w.running.Wait()
 	// If the watch is paused, this ends the pause.
 	w.Resume()
-	result := Observation{Before: w.machine, PausedCounters: w.meter.pausedCounters, Elapsed: w.clock.elapsed()}
-	if w.system != nil {
-		w.readProcesses()
-		w.measureCPU(&result)
-		result.After, result.Log = readLimits(w.system, w.Destination, w.UnixPath), w.log.matches()
-		result.Snapshots, result.PeakWorkerFiles = append(w.series.snapshots, w.snapshot(result.After.Listener)), w.peakFiles
-		w.dropSharedCounters(&result.After)
-		result.Server = w.server
-		result.Server.Listener, result.Server.Somaxconn = result.After.Listener, result.After.Somaxconn
+	front, elapsed := w.front, w.clock.elapsed()
+	w.readProcesses()
+	for _, t := range w.tiers {
+		t.meter.last = t.tree.cpuTimes(true)
 	}
-	result.Unread = w.unreadNotes()
-	if w.status != nil {
-		var unread []string
-		result.Status, unread = w.status.close(ctx)
-		result.Unread = append(result.Unread, unread...)
+	result := Observation{Before: front.machine, PausedCounters: w.pausedCounters, Elapsed: elapsed}
+	if front.system != nil {
+		result = front.observe(front.queues[0], readLimits(front.system, front.Destination, front.UnixPath), elapsed)
 	}
+	w.follower.noteElsewhere()
+	w.follower.noteUnproven()
+	status, unread := front.status.close(ctx)
+	result.Status, result.Unread = status, append(front.unreadNotes(), unread...)
+	w.observeBackends(ctx, &result)
+	result.Unread = slices.Compact(result.Unread)
 	return result
 }
 
@@ -218,4 +300,12 @@ func (s *series) keep(snapshot Snapshot) {
 	if n := len(s.snapshots); n == 0 || snapshot.At-s.snapshots[n-1].At >= s.gap {
 		s.snapshots = append(s.snapshots, snapshot)
 	}
+}
+
+func (s *series) meanQueued() float64 {
+	var sum int64
+	for _, snapshot := range s.snapshots {
+		sum += snapshot.Queued.N
+	}
+	return float64(sum) / float64(max(len(s.snapshots), 1))
 }

@@ -1,0 +1,350 @@
+package observe
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"benchmatrix/internal/host"
+)
+
+// follower finds the tiers behind the front server, by surveys of the connections that the known ones hold.
+type follower struct {
+	*Watch
+	// first is from before the load.
+	first   *host.Sockets
+	surveys int
+	// previous has the connections of the last survey.
+	previous map[uint32]bool
+	// ignored has the endpoints that serve no requests.
+	ignored map[host.Endpoint]bool
+	// users has the user of each process, and phpPools the configuration of each php-fpm, once they were needed.
+	users    map[int]host.Value
+	phpPools map[int][]phpPool
+	claims   map[claim]bool
+}
+
+// link counts the connections of one tier to one endpoint.
+type link struct {
+	// to is nil if the endpoint is on another host.
+	to *tier
+	// These sum the active connections over all surveys: those seen in the tier's hands, and those that may have been.
+	own, possible int
+	// pending has, for each of the latest surveys, how many of the tier's own waited for a reply.
+	pending []int64
+}
+
+// calls allows for connections that closed before they could be looked for, if enough were found.
+func (l *link) calls() int {
+	if 4*l.own >= l.possible {
+		return l.possible
+	}
+	return l.own
+}
+
+func (l *link) medianPending() host.Value {
+	const minSurveys = 3
+	if len(l.pending) < minSurveys {
+		return host.Value{}
+	}
+	return host.Known(slices.Sorted(slices.Values(l.pending))[len(l.pending)/2])
+}
+
+// start takes the reading from before the load. Without it no survey is made.
+func (f *follower) start() {
+	f.ignored, f.claims = map[host.Endpoint]bool{}, map[claim]bool{}
+	if f.first = f.front.system.Sockets(f.front.Destination); f.first != nil {
+		f.previous = inodesOf(f.first.Connections())
+	} else if f.front.SSH != "" {
+		f.front.noteUnread("The programs behind the server cannot be found, as %s has no ss. Install iproute2 there.", f.front.SSH)
+	}
+}
+
+func inodesOf(connections []host.Connection) map[uint32]bool {
+	inodes := make(map[uint32]bool, len(connections))
+	for _, c := range connections {
+		inodes[c.Inode] = true
+	}
+	return inodes
+}
+
+// isActive reports whether a connection shows signs of a request. One that is idle, or
+// that only sends as to a log, does not.
+func (f *follower) isActive(c host.Connection) bool {
+	const maxSilence = 2 * time.Second
+	if c.To.Inode != 0 {
+		return c.Waiting || !f.previous[c.Inode]
+	}
+	return c.Waiting || c.Silence < min(maxSilence, time.Since(f.clock.start))
+}
+
+// candidates returns the connections that may be those of a tier to another.
+func (f *follower) candidates(sockets *host.Sockets) []host.Connection {
+	const dns = 53
+	return slices.DeleteFunc(sockets.Connections(), func(c host.Connection) bool {
+		return f.ignored[c.To] || c.To.Address.Port() == dns ||
+			c.To.Inode != 0 && f.front.machine.Listener.Listening() && c.To.Inode == f.front.machine.Listener.Inodes[0]
+	})
+}
+
+// survey looks at the connections once. cost is about the number of files that would take as long to read.
+func (f *follower) survey() (cost int) {
+	const baseCost = 100
+	pauses := f.clock.pauseCount()
+	sockets := f.front.system.Sockets(f.front.Destination)
+	if sockets == nil || f.clock.isPaused() || f.clock.pauseCount() != pauses {
+		return baseCost
+	}
+	f.surveys++
+	cost = baseCost + sockets.Len()/4
+	all := f.candidates(sockets)
+	rest := slices.Clone(all)
+	// A tier that is found joins the list, and has its turn in the same survey.
+	for i := 0; i < len(f.tiers); i++ {
+		t := f.tiers[i]
+		// Reading a pool's descriptors is costly, so a connection that was not there is not looked for again.
+		var held map[uint32]bool
+		wanted := slices.DeleteFunc(slices.Clone(rest), func(c host.Connection) bool { return !f.mayHold(t, c) })
+		if slices.ContainsFunc(wanted, func(c host.Connection) bool { return !t.notHeld[c.Inode] }) {
+			held = t.system.OpenSockets(t.tree.members)
+			cost += 2*len(t.tree.members) + len(held)/2
+		}
+		notHeld := map[uint32]bool{}
+		own := slices.DeleteFunc(wanted, func(c host.Connection) bool {
+			notHeld[c.Inode] = t.notHeld[c.Inode] || !held[c.Inode] && (!f.isActive(c) || !f.mustHold(t, c, len(held) > 0))
+			return notHeld[c.Inode]
+		})
+		t.notHeld = notHeld
+		isOwn := inodesOf(own)
+		rest = slices.DeleteFunc(rest, func(c host.Connection) bool { return isOwn[c.Inode] })
+		f.count(t, own, sockets)
+	}
+	for _, c := range rest {
+		for _, t := range f.tiers {
+			if l := t.links[c.To]; l != nil && f.isActive(c) && !f.previous[c.Inode] && f.mayHold(t, c) {
+				l.possible++
+			}
+		}
+	}
+	f.pursue(rest)
+	f.previous = inodesOf(all)
+	return cost
+}
+
+// mayHold reports whether a connection is worth looking for among a tier's descriptors.
+func (f *follower) mayHold(t *tier, c host.Connection) bool {
+	if t.tree == nil || t.SSH != f.front.SSH || c.To.Inode == 0 && !f.isActive(c) && t.links[c.To] == nil {
+		return false
+	}
+	if slices.ContainsFunc(t.queues, func(q *queue) bool { return q.at == c.To }) {
+		return false
+	}
+	return !c.User.Known || f.hasUser(t, c.User)
+}
+
+// count records the connections that a tier holds, and follows those that lead somewhere new.
+func (f *follower) count(t *tier, own []host.Connection, sockets *host.Sockets) {
+	const maxPending = 64
+	pending := map[host.Endpoint]int64{}
+	for _, c := range own {
+		if t.links[c.To] == nil && !f.ignored[c.To] {
+			f.connect(t, c, sockets)
+		}
+		if l := t.links[c.To]; l != nil && f.isActive(c) {
+			l.own, l.possible = l.own+1, l.possible+1
+		}
+		if !c.Answered {
+			pending[c.To]++
+		}
+	}
+	for to, l := range t.links {
+		l.pending = append(l.pending[max(0, len(l.pending)-maxPending):], pending[to])
+	}
+}
+
+// connect links a tier to the one at the other end of a connection, which it starts to watch if that is new.
+func (f *follower) connect(from *tier, c host.Connection, sockets *host.Sockets) {
+	const maxTiers, maxLinks = 12, 256
+	listener := sockets.Listener(c.To)
+	switch {
+	case len(from.links) >= maxLinks:
+		return
+	case !c.Local || !listener.Listening():
+		if f.isActive(c) {
+			from.links[c.To] = &link{}
+		}
+		return
+	}
+	to, q := f.queueOf(listener)
+	if q == nil {
+		roots, isTier := f.owners(c, listener)
+		program := Program(f.front.tree.name(roots))
+		if len(roots) > 0 {
+			to = f.tierOf(roots)
+		}
+		switch {
+		case !isTier || to == from || to == f.front || slices.Contains(systemDaemons, program) || to == nil && len(f.tiers) >= maxTiers:
+			f.ignored[c.To] = true
+			return
+		// A Unix socket that is kept open may carry requests and never show it. The known servers are there for nothing else.
+		case to == nil && !f.isActive(c) && (c.To.Inode == 0 || program != PHPFPM && !slices.Contains(webServers, program)):
+			return
+		case to == nil:
+			to = f.openFound(roots, from.depth+1)
+			f.noteUnseen(from, to, c.To)
+			f.join(to)
+		}
+		if before := f.first.Listener(c.To); slices.Equal(before.Inodes, listener.Inodes) {
+			listener = before
+		}
+		q = to.addQueue(c.To, listener)
+	}
+	if to == from || to == f.front {
+		f.ignored[c.To] = true
+		return
+	}
+	if to.caller == nil && !from.isBehind(to) {
+		to.caller, to.depth = from, from.depth+1
+	}
+	from.links[c.To] = &link{to: to}
+	q.links = append(q.links, from.links[c.To])
+}
+
+func (t *tier) isBehind(other *tier) bool {
+	return t.caller != nil && (t.caller == other || t.caller.isBehind(other))
+}
+
+// queueOf returns the queue that follows a listener already, with its tier, or else nil.
+func (f *follower) queueOf(listener *host.Listener) (*tier, *queue) {
+	for _, t := range f.tiers {
+		for _, q := range t.queues {
+			if t.SSH == f.front.SSH && q.before.Listening() && slices.Equal(q.before.Inodes, listener.Inodes) {
+				return t, q
+			}
+		}
+	}
+	return nil, nil
+}
+
+func (f *follower) noteUnseen(from, to *tier, at host.Endpoint) {
+	if to.tree == nil {
+		to.noteUnread("%s connects to %s, whose processes cannot be found by this user, so their limits and CPU are unknown. "+
+			"Name them with pid_file in a server block before the front server's, or use root%s.", from.name, at, to.sshSuffix())
+	} else if slices.Contains(forwarders, to.name) {
+		to.noteUnread("%s connects to a program behind %s, so its queue is unknown. "+
+			"For its limits and CPU, name it with pid_file in a server block before the front server's.", from.name, to.name)
+	}
+}
+
+// noteUnproven tells of connections that may be a tier's, and that were never put down to any.
+func (f *follower) noteUnproven() {
+	const few = 2
+	for _, t := range f.tiers {
+		for at, count := range t.unproven {
+			if count > few && !f.ignored[at] && !f.isLinked(at) {
+				t.noteUnread("The connections of %s cannot be read by this user, so a program behind it may be missed. "+
+					"Name that with pid_file in a server block before the front server's, or use root%s.", t.name, t.sshSuffix())
+				break
+			}
+		}
+	}
+}
+
+func (f *follower) isLinked(at host.Endpoint) bool {
+	return slices.ContainsFunc(f.tiers, func(t *tier) bool { return t.links[at] != nil })
+}
+
+// noteElsewhere tells of the connections that lead out of sight, unless a server block says where to look.
+func (f *follower) noteElsewhere() {
+	if slices.ContainsFunc(f.tiers, func(t *tier) bool { return t.named && (t.SSH != f.front.SSH || len(t.queues) == 0) }) {
+		return
+	}
+	for _, t := range f.tiers {
+		for _, at := range t.sortedLinks() {
+			if l := t.links[at]; l.to == nil && 2*l.calls() >= f.surveys {
+				t.noteUnread("%s connects to %s, which is on another host or in another network namespace, so its queue, limits and CPU are unknown. "+
+					"Name it in a server block before the front server's, with pid_file and perhaps ssh.", t.name, at)
+				break
+			}
+		}
+	}
+}
+
+// pursuit is one endpoint that may be behind one front server.
+type pursuit struct {
+	front int
+	to    host.Endpoint
+}
+
+// pursue looks harder for the holder of connections that may have closed before they were looked
+// for. It tries only a few times in a run, as they are just as likely to be another program's.
+func (f *follower) pursue(unheld []host.Connection) {
+	const maxPursuits, maxRounds = 3, 8
+	suspects := map[host.Endpoint]bool{}
+	var holders []*tier
+	for _, c := range unheld {
+		if suspects[c.To] || !c.Local || !f.isActive(c) || f.previous[c.Inode] || f.isLinked(c.To) {
+			continue
+		}
+		possible := slices.DeleteFunc(slices.Clone(f.tiers), func(t *tier) bool { return !f.mayHold(t, c) })
+		if len(possible) > 0 && f.observer.countPursuit(pursuit{f.front.mainPID, c.To}) <= maxPursuits {
+			suspects[c.To], holders = true, append(holders, possible[0], possible[len(possible)-1])
+		}
+	}
+	slices.SortFunc(holders, func(a, b *tier) int { return slices.Index(f.tiers, a) - slices.Index(f.tiers, b) })
+	holders = slices.Compact(holders)
+	earlier := inodesOf(unheld)
+	for round := 0; round < maxRounds && len(suspects) > 0 && !f.clock.isPaused(); round++ {
+		sockets, held := f.catch(holders)
+		if sockets == nil {
+			return
+		}
+		connections := sockets.Connections()
+		for _, c := range connections {
+			if t := held[c.Inode]; t != nil && suspects[c.To] {
+				f.connect(t, c, sockets)
+				delete(suspects, c.To)
+			}
+		}
+		// A connection that was open all the while, and in no tier's hands, is another program's.
+		for _, c := range connections {
+			if earlier[c.Inode] && held[c.Inode] == nil {
+				delete(suspects, c.To)
+			}
+		}
+		earlier = inodesOf(connections)
+	}
+}
+
+// catch reads the sockets while it reads the tiers' descriptors again and again.
+func (f *follower) catch(tiers []*tier) (*host.Sockets, map[uint32]*tier) {
+	held := map[uint32]*tier{}
+	read := func() {
+		for _, t := range tiers {
+			for inode := range t.system.OpenSockets(t.tree.workers) {
+				held[inode] = t
+			}
+		}
+	}
+	read()
+	var sockets *host.Sockets
+	var done atomic.Bool
+	go func() {
+		sockets = f.front.system.Sockets(f.front.Destination)
+		done.Store(true)
+	}()
+	for last := false; !last; read() {
+		last = done.Load()
+	}
+	return sockets, held
+}
+
+func (o *Observer) countPursuit(p pursuit) int {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	if o.pursuits == nil {
+		o.pursuits = map[pursuit]int{}
+	}
+	o.pursuits[p]++
+	return o.pursuits[p]
+}
