@@ -168,7 +168,10 @@ func TestABackendThatOthersLoadIsNotBlamed(t *testing.T) {
 		Frontend: fmt.Sprintf("log ring@logs local0\noption httplog\nring logs\nserver daemon %s\n"+
 			"backend other\noption httpchk GET %s\ntimeout check 2s\nserver busy %s check inter 200ms", logs.Addr(), slowScript, busy.Address),
 	})
-	diagnosed(t, oneCell{url: proxy.URL + slowScript, load: lasting("1s", 8, true)}).wantLimit("", "")
+	r := diagnosed(t, oneCell{url: proxy.URL + slowScript, load: lasting("1s", 8, true)}).wantLimit("", "")
+	if _, pct := r.tierCPU(); len(pct) != 3 {
+		t.Errorf("want only haproxy, nginx and php-fpm: %s", r.text("tier_cpu_pct"))
+	}
 }
 
 func TestAStackThroughSSH(t *testing.T) {
@@ -208,8 +211,16 @@ func TestAnOrdinaryUserFollowsAnotherUsersStack(t *testing.T) {
 	rows, _ := w.diagnose(oneCell{url: nginx.URL + slowScript, load: lasting("700ms", 20, true), observe: observe})
 	rows[0].wantLimit("server_workers", "php-fpm", "pm.max_children (now 5)").wantTiers("nginx", "php-fpm")
 
-	_, result := w.diagnose(oneCell{url: nginx.URL + "/slow", load: lasting("500ms", 20, true), observe: observe})
-	result.wantStderr("by this user", "pid_file in a server block before the front server's")
+	// Other tests may have an Apache of the same user, which leaves open whose the listener is.
+	rows, _ = w.diagnose(oneCell{url: nginx.URL + "/slow", load: lasting("500ms", 20, true), observe: observe})
+	rows[0].wantNote("14 connections from nginx waited")
+
+	// The connections to Apache could be those of any busy process of that user.
+	busy := append(asUser(t, id), "sh", "-c", "while sleep 0.01; do :; done")
+	testbed.Start(t, exec.Command(busy[0], busy[1:]...))
+	rows, result := w.diagnose(oneCell{url: nginx.URL + "/slow", load: lasting("500ms", 20, true), observe: observe})
+	rows[0].wantLimit("", "").want("tier_cpu_pct=")
+	result.wantStderr("connections of nginx cannot be read by this user", "pid_file in a server block before the front server's")
 	w.write("bench.hcl", fmt.Sprintf("server \"apache\" { pid_file = %q }\nserver \"nginx\" { %s }\n", apache.PIDFile, observe)+
 		oneCell{url: nginx.URL + "/slow", load: lasting("1500ms", 20, true) + `server = ["apache", "nginx"]`}.text())
 	w.run("run", "bench.hcl", "--format", "csv").rows()[0].wantLimit("server_workers", "apache", "MaxRequestWorkers")
@@ -233,10 +244,9 @@ func TestSidesInSlicesEachCountTheirOwnWorkInABackend(t *testing.T) {
 	}
 	old, now := spinning("2"), spinning("6")
 	w := newWorkspace(t, files{"bench.hcl": fmt.Sprintf("base_url = %q\n", now.URL) + oneCell{url: "/index.php", load: lasting("500ms", 2, true)}.text()})
-	result := w.run("run", "bench.hcl", "--against", old.URL, "--budget", "4s", "--out", "out")
-	t.Log(result)
+	w.run("run", "bench.hcl", "--against", old.URL, "--budget", "3s", "--out", "out")
 	for side, ms := range map[string]float64{"old": 2, "new": 6} {
-		r := findRow(t, w.results("out"), "axis.side="+side).wantTiers("nginx", "php-fpm")
+		r := findRow(t, w.results("out"), "axis.side="+side)
 		if used := r.number("server_cpu_us") / 1000; used < ms || used > ms+1.5 || r.number("deferred_pct") > 5 {
 			t.Errorf("a script of %v ms counts as %v ms: %v", ms, used, r.values)
 		}

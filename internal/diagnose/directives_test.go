@@ -82,7 +82,10 @@ func configTest(t *testing.T, command []string, configs ...string) (complaints s
 
 const (
 	camelCase = `\b[A-Z]+[a-z]*[A-Z][A-Za-z]*[a-z]\b`
-	sysctl    = `\b((?:net|fs|vm|kernel)(?:\.[\w-]+)+)`
+	// These are spelt like others', so the advice has to say whose they are.
+	phpSetting     = `\b((?:pm|listen|process)\.[a-z_]+|pm = [a-z]+)|\b([a-z_.]+) (?:in php-fpm's|\(php-fpm\))`
+	haproxySetting = `\b(maxconn|nbthread)\b|\b([a-z]+) (?:in haproxy's (?:frontend|global)|\(haproxy\))`
+	sysctl         = `\b((?:net|fs|vm|kernel)(?:\.[\w-]+)+)`
 )
 
 func TestApacheAcceptsItsAdviceUnderEachMPM(t *testing.T) {
@@ -110,6 +113,7 @@ func TestNginxAcceptsItsAdvice(t *testing.T) {
 	}
 	// Our own attributes, columns and causes are spelt alike, and so is the last part of a sysctl.
 	others := slices.Concat(literals(t, "../../matrix/*.go"), strings.Split(strings.Join(advised(t, sysctl), "."), "."))
+	others = append(others, advised(t, phpSetting)...)
 	for _, name := range advised(t, `(?:^|[\s(])([a-z]+(?:_[a-z]+)+)\b`) {
 		if slices.Contains(others, name) {
 			continue
@@ -123,6 +127,49 @@ func TestNginxAcceptsItsAdvice(t *testing.T) {
 		listen := fmt.Sprintf("listen 127.0.0.1:%d %s;", testbed.FreePort(t), strings.Replace(parameter, "=", "=50", 1))
 		if complaints := configTest(t, command, config("", "", listen)); complaints != "" {
 			t.Errorf("listen %s:%s", parameter, complaints)
+		}
+	}
+}
+
+func TestPHPFPMAcceptsItsAdvice(t *testing.T) {
+	command := []string{testbed.NeedPHPFPM(t), "--test", "--allow-to-run-as-root", "--no-php-ini", "--fpm-config"}
+	config := func(global, pool string) string {
+		return fmt.Sprintf("[global]\nerror_log = /dev/null\n%s\n[www]\nlisten = %s/socket\npm = static\npm.max_children = 1\n%s\n", global, t.TempDir(), pool)
+	}
+	for _, name := range advised(t, phpSetting) {
+		configs := []string{config("", name+" = 50"), config(name+" = 50", ""), config("", name+" = /status")}
+		if strings.Contains(name, "=") {
+			configs = []string{config("", name)}
+		}
+		if complaints := configTest(t, command, configs...); complaints != "" {
+			t.Errorf("%s is not php-fpm's:%s", name, complaints)
+		}
+	}
+	if configTest(t, command, config("", "pm.max_childs = 50")) == "" {
+		t.Error("php-fpm accepts any setting, so this test shows nothing")
+	}
+}
+
+func TestHAProxyAcceptsItsAdvice(t *testing.T) {
+	command := []string{testbed.Need(t, "haproxy"), "-c", "-f"}
+	config := func(place int, setting string) string {
+		var words [4]any
+		for i := range words {
+			words[i] = ""
+		}
+		words[place] = setting + " 2"
+		return fmt.Sprintf("global\n%s\ndefaults\ntimeout client 1s\ntimeout server 1s\ntimeout connect 1s\n"+
+			"frontend web\n%s\nbind 127.0.0.1:8000 %s\nbackend app\nserver one 127.0.0.1:8001 %s\n", words[:]...)
+	}
+	// Each Scope has a maxconn.
+	for place := range 4 {
+		if complaints := configTest(t, command, config(place, "maxconn")); complaints != "" {
+			t.Error(complaints)
+		}
+	}
+	for _, name := range advised(t, haproxySetting) {
+		if complaints := configTest(t, command, config(0, name), config(1, name)); complaints != "" {
+			t.Errorf("%s is not haproxy's:%s", name, complaints)
 		}
 	}
 }

@@ -16,7 +16,7 @@ func (e *Evidence) maxChildren() host.Value {
 		return host.Known(log.MaxChildren)
 	}
 	// The status page may be that of another pool, so the configuration comes first if the pool has that size.
-	if size := e.pool().max; config.MaxChildren.N == size {
+	if config.MaxChildren == host.Known(e.pool().max) {
 		return config.MaxChildren
 	}
 	return cmp.Or(e.Server.Status.Slots, config.MaxChildren)

@@ -66,7 +66,13 @@ func (e *Evidence) behind(b *observe.Backend, limitedBehind bool) *Evidence {
 // carriedLoad reports whether the requests went to this tier, which a health check or an idle connection does not show.
 func (e *Evidence) carriedLoad() bool {
 	b := e.backend
-	return b == nil || b.Named || b.Calls >= min(1.5, float64(e.Connections)/2) || e.callerLoggedFullSocket()
+	switch {
+	case b == nil || b.Named:
+		return true
+	case b.Caller > 0 && !e.behind(&e.front.Backends[b.Caller-1], false).carriedLoad():
+		return false
+	}
+	return b.Calls >= min(observe.MinCalls, float64(e.Connections)/2) || e.callerLoggedFullSocket()
 }
 
 // explainTier returns the findings on one program.

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -14,32 +15,47 @@ type follower struct {
 	// first is from before the load.
 	first   *host.Sockets
 	surveys int
-	// previous has the connections of the last survey.
-	previous map[uint32]bool
+	// old has the connections from before the load, and previous those of the last survey.
+	old, previous map[uint32]bool
 	// ignored has the endpoints that serve no requests.
 	ignored map[host.Endpoint]bool
 	// users has the user of each process, and phpPools the configuration of each php-fpm, once they were needed.
 	users    map[int]host.Value
 	phpPools map[int][]phpPool
-	claims   map[claim]bool
+	// claims has the answers of this survey.
+	claims map[claim]bool
 }
 
 // link counts the connections of one tier to one endpoint.
 type link struct {
 	// to is nil if the endpoint is on another host.
 	to *tier
-	// These sum the active connections over all surveys: those seen in the tier's hands, and those that may have been.
-	own, possible int
+	// These sum the active connections to the endpoint over all surveys: those in the tier's hands,
+	// those in another program's, and those that closed before anyone could tell.
+	own, foreign, closed int
 	// pending has, for each of the latest surveys, how many of the tier's own waited for a reply.
 	pending []int64
 }
 
-// calls allows for connections that closed before they could be looked for, if enough were found.
+// calls counts the tier's connections. Those that closed are taken to be its own unless most others were not.
 func (l *link) calls() int {
-	if 4*l.own >= l.possible {
-		return l.possible
+	if l.own < l.foreign {
+		return l.own
 	}
-	return l.own
+	return l.own + l.closed
+}
+
+// servesOthers reports whether a tier's load is nearly all another program's, as where a health check led to it.
+func (f *follower) servesOthers(t *tier) bool {
+	const minForeign = 3
+	var ours, foreign int
+	for _, q := range t.queues {
+		for _, l := range q.links {
+			ours, foreign = ours+l.own+l.closed, foreign+l.foreign
+		}
+	}
+	return !t.named && (t.caller != nil && f.servesOthers(t.caller) ||
+		float64(ours) < MinCalls*float64(f.surveys) && foreign > minForeign*max(ours, f.surveys/2))
 }
 
 func (l *link) medianPending() host.Value {
@@ -52,9 +68,10 @@ func (l *link) medianPending() host.Value {
 
 // start takes the reading from before the load. Without it no survey is made.
 func (f *follower) start() {
-	f.ignored, f.claims = map[host.Endpoint]bool{}, map[claim]bool{}
+	f.ignored = map[host.Endpoint]bool{}
 	if f.first = f.front.system.Sockets(f.front.Destination); f.first != nil {
-		f.previous = inodesOf(f.first.Connections())
+		f.old = inodesOf(f.first.Connections())
+		f.previous = f.old
 	} else if f.front.SSH != "" {
 		f.front.noteUnread("The programs behind the server cannot be found, as %s has no ss. Install iproute2 there.", f.front.SSH)
 	}
@@ -75,7 +92,7 @@ func (f *follower) isActive(c host.Connection) bool {
 	if c.To.Inode != 0 {
 		return c.Waiting || !f.previous[c.Inode]
 	}
-	return c.Waiting || c.Silence < min(maxSilence, time.Since(f.clock.start))
+	return c.Waiting && !f.old[c.Inode] || c.Silence < min(maxSilence, time.Since(f.clock.start))
 }
 
 // candidates returns the connections that may be those of a tier to another.
@@ -89,14 +106,13 @@ func (f *follower) candidates(sockets *host.Sockets) []host.Connection {
 
 // survey looks at the connections once. cost is about the number of files that would take as long to read.
 func (f *follower) survey() (cost int) {
-	const baseCost = 100
 	pauses := f.clock.pauseCount()
 	sockets := f.front.system.Sockets(f.front.Destination)
 	if sockets == nil || f.clock.isPaused() || f.clock.pauseCount() != pauses {
-		return baseCost
+		return 0
 	}
-	f.surveys++
-	cost = baseCost + sockets.Len()/4
+	f.surveys, f.claims = f.surveys+1, map[claim]bool{}
+	cost = costOf(sockets)
 	all := f.candidates(sockets)
 	rest := slices.Clone(all)
 	// A tier that is found joins the list, and has its turn in the same survey.
@@ -119,15 +135,43 @@ func (f *follower) survey() (cost int) {
 		rest = slices.DeleteFunc(rest, func(c host.Connection) bool { return isOwn[c.Inode] })
 		f.count(t, own, sockets)
 	}
-	for _, c := range rest {
+	cost += f.countUnheld(rest)
+	f.pursue(rest)
+	f.previous = inodesOf(all)
+	return cost
+}
+
+// costOf returns the number of files that take as long to read as these sockets did.
+func costOf(sockets *host.Sockets) int {
+	const tables = 100
+	return tables + sockets.Len()/4
+}
+
+// countUnheld looks again at the connections to a tier that no other was found to hold. One that
+// is still open would have been found, and so is another program's.
+func (f *follower) countUnheld(unheld []host.Connection) (cost int) {
+	var open map[uint32]bool
+	for _, c := range unheld {
 		for _, t := range f.tiers {
-			if l := t.links[c.To]; l != nil && f.isActive(c) && !f.previous[c.Inode] && f.mayHold(t, c) {
-				l.possible++
+			l := t.links[c.To]
+			if l == nil || l.to == nil || !f.isActive(c) {
+				continue
+			}
+			isForeign := f.previous[c.Inode] || !f.mayHold(t, c)
+			if !isForeign && open == nil {
+				sockets := f.front.system.Sockets(f.front.Destination)
+				if sockets == nil {
+					return 0
+				}
+				open, cost = inodesOf(sockets.Connections()), costOf(sockets)
+			}
+			if isForeign || open[c.Inode] {
+				l.foreign++
+			} else {
+				l.closed++
 			}
 		}
 	}
-	f.pursue(rest)
-	f.previous = inodesOf(all)
 	return cost
 }
 
@@ -146,12 +190,14 @@ func (f *follower) mayHold(t *tier, c host.Connection) bool {
 func (f *follower) count(t *tier, own []host.Connection, sockets *host.Sockets) {
 	const maxPending = 64
 	pending := map[host.Endpoint]int64{}
+	// An accepted connection tells more of its listener.
+	slices.SortStableFunc(own, func(a, b host.Connection) int { return cmp.Compare(b.Acceptor.N, a.Acceptor.N) })
 	for _, c := range own {
 		if t.links[c.To] == nil && !f.ignored[c.To] {
 			f.connect(t, c, sockets)
 		}
 		if l := t.links[c.To]; l != nil && f.isActive(c) {
-			l.own, l.possible = l.own+1, l.possible+1
+			l.own++
 		}
 		if !c.Answered {
 			pending[c.To]++

@@ -26,14 +26,51 @@ func (f *follower) owners(c host.Connection, listener *host.Listener) (roots []p
 	if roots = f.phpFPMAt(c.To); len(roots) > 0 {
 		return roots, true
 	}
-	// The matrix file may name one program of the user who accepted the connection, whose listeners could not be read.
-	named := slices.DeleteFunc(slices.Clone(f.tiers), func(t *tier) bool {
-		return !t.named || t.tree == nil || t.SSH != f.front.SSH || len(t.queues) > 0 || c.Acceptor.Known && !f.hasUser(t, c.Acceptor)
-	})
-	if len(named) == 1 {
-		return named[0].tree.roots, true
+	if named := f.namedAcceptor(c); named != nil {
+		return named.tree.roots, true
 	}
-	return nil, true
+	return f.onlyProgramOf(c.Acceptor), true
+}
+
+// namedAcceptor returns the one named backend whose listeners could not be read and whose user accepted the connection, or nil.
+func (f *follower) namedAcceptor(c host.Connection) *tier {
+	named := slices.DeleteFunc(slices.Clone(f.tiers), func(t *tier) bool {
+		return !t.named || t.tree == nil || t.SSH != f.front.SSH || len(t.queues) > 0 || !c.Acceptor.Known || !f.hasUser(t, c.Acceptor)
+	})
+	if len(named) != 1 {
+		return nil
+	}
+	return named[0]
+}
+
+// onlyProgramOf returns the main process of a program that is no tier yet, if no other of that user has run since the start.
+func (f *follower) onlyProgramOf(user host.Value) (roots []processID) {
+	tree := f.front.tree
+	if !user.Known || user.N == 0 {
+		return nil
+	}
+	for _, pid := range f.ranAs(user, tree.programs()) {
+		if parent := tree.table[pid].parent; tree.table[parent].name == tree.table[pid].name {
+			pid = parent
+		}
+		roots = slices.Compact(append(roots, tree.lookup(pid)...))
+	}
+	if len(roots) != 1 || f.tierOf(roots) != nil {
+		return nil
+	}
+	return roots
+}
+
+// ranAs keeps those of the processes that have a user, if that is known, and may have run since the start.
+func (f *follower) ranAs(user host.Value, pids []int) []int {
+	if f.front.isLocal() {
+		pids = slices.DeleteFunc(pids, func(pid int) bool { return f.front.system.CPUClock(pid) == f.baseline.first[pid] })
+	}
+	if !user.Known {
+		return pids
+	}
+	users := f.userOf(pids)
+	return slices.DeleteFunc(pids, func(pid int) bool { return users[pid] != user })
 }
 
 // phpFPMAt returns the master process of the one php-fpm whose configuration has an endpoint.
@@ -96,10 +133,11 @@ func (f *follower) mustHold(t *tier, c host.Connection, isReadable bool) bool {
 	if isReadable && f.previous[c.Inode] {
 		return false
 	}
-	key := claim{t, c.To, c.User}
+	key := claim{t, c.To, c.User, c.Acceptor}
 	must, judged := f.claims[key]
 	if !judged {
-		must = f.isOnlyCaller(t, c)
+		named := f.namedAcceptor(c)
+		must = !isReadable && (t.links[c.To] != nil || named != nil && named != t) || f.isOnlyCaller(t, c)
 		f.claims[key] = must
 	}
 	if !must && !isReadable && c.Local && c.User.Known {
@@ -110,9 +148,9 @@ func (f *follower) mustHold(t *tier, c host.Connection, isReadable bool) bool {
 
 // claim is the question whether a user's connections to an endpoint are a tier's.
 type claim struct {
-	from *tier
-	to   host.Endpoint
-	user host.Value
+	from           *tier
+	to             host.Endpoint
+	user, acceptor host.Value
 }
 
 // isOnlyCaller rules out the machine's other processes: all of the connection's user, or for php-fpm all web servers.
@@ -130,14 +168,11 @@ func (f *follower) isOnlyCaller(t *tier, c host.Connection) bool {
 		})
 		return isMember || isMaster || toPHP && !slices.Contains(webServers, Program(tree.table[pid].name))
 	})
-	users := f.userOf(others)
-	others = slices.DeleteFunc(others, func(pid int) bool { return c.User.Known && users[pid] != c.User })
 	// The tiers before this one pass their requests here, so the connection is taken to be this one's.
-	// A named backend whose listener is still missing is the likely other end.
 	for _, other := range f.tiers {
-		if other.tree != nil && other.SSH == t.SSH && (t.isBehind(other) || other.named && len(other.queues) == 0) {
+		if t.isBehind(other) {
 			others = slices.DeleteFunc(others, func(pid int) bool { return slices.Contains(other.tree.members, pid) })
 		}
 	}
-	return len(others) == 0
+	return len(f.ranAs(c.User, others)) == 0
 }

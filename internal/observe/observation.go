@@ -136,6 +136,9 @@ type Backend struct {
 	SocketPath string
 }
 
+// MinCalls is more than a health check keeps open.
+const MinCalls = 1.5
+
 // Upstream is an endpoint that a server connected to.
 type Upstream struct {
 	// Pending is the median number of connections there that waited for a reply.

@@ -259,6 +259,7 @@ func (w *Watch) finish(ctx context.Context) Observation {
 	// If the watch is paused, this ends the pause.
 	w.Resume()
 	front, elapsed := w.front, w.clock.elapsed()
+	w.tiers = slices.DeleteFunc(w.tiers, w.follower.servesOthers)
 	w.readProcesses()
 	for _, t := range w.tiers {
 		t.meter.last = t.tree.cpuTimes(true)
