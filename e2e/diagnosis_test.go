@@ -98,7 +98,7 @@ func TestApacheIsShortOfWorkers(t *testing.T) {
 func TestTheWorkersComeBeforeTheOverflowThatTheyCause(t *testing.T) {
 	apache := slowApache(t, testbed.ApacheOptions{Workers: 4, Backlog: 16})
 	r := diagnosed(t, oneCell{url: apache.URL + "/slow", load: lasting("1500ms", 30, false)})
-	r.want("cause=server_workers listen_overflow").wantNote("4 workers", "queue of 16", "ListenBacklog")
+	r.want("cause=server_workers listen_overflow").wantNote("4 workers", "queue of 16", "a larger ListenBacklog would serve no more")
 }
 
 func TestHealthyServersHaveNoCause(t *testing.T) {

@@ -281,9 +281,9 @@ func (e *Evidence) listenOverflow(limit Finding) string {
 	if backlog := e.After.Listener.SocketBacklog(); backlog.Known {
 		queue += " of " + human.Count(backlog.N)
 	}
-	// In a stack, a longer queue only moves the wait from one tier to the next.
-	if e.limitedBehind || limit.Cause == matrix.CauseServerWorkers && (e.isStack() || e.software() == haproxy) {
-		fix = "That follows from the first cause, and a longer queue would serve no more requests."
+	if e.limitedBehind || limit.Cause == matrix.CauseServerWorkers {
+		longer := advice{apache: "a larger ListenBacklog", otherSoftware: "a longer queue"}.of(e.software())
+		fix = "That follows from the first cause, and " + longer + " would serve no more requests."
 	}
 	if e.turnedAway() {
 		return fmt.Sprintf("%s was full, so requests that %s passed on were refused. %s", queue, cmp.Or(e.caller().Tier(), "the front server"), fix)
