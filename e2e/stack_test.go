@@ -131,7 +131,7 @@ func TestOnlyWhatChangedRestartsWithItsDependents(t *testing.T) {
 			if m.wantOnly200(); len(m.lines("access.log")) != 40 {
 				t.Errorf("nginx logged %d requests, want 40", len(m.lines("access.log")))
 			}
-			wantText(t, "run.json", m.read("out/run.json"), "fpm fpm.conf", "nginx nginx.conf")
+			wantText(t, "run.json", m.read("out/run.json"), "fpm fpm.conf", "nginx nginx.conf", "backend php-fpm open_files", "backend php-fpm backlog", "nginx open_files")
 			m.wantNothingLeft()
 		})
 	}

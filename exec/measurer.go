@@ -47,7 +47,9 @@ type reading struct {
 	// cell is the one that it counts for.
 	cell         *matrix.Cell
 	serverLimits map[string]string
-	workers      []string
+	// backendLimits has those of the backends that the file names, by their programs.
+	backendLimits map[string]map[string]string
+	workers       []string
 }
 
 // sink takes what a step finds.
@@ -226,7 +228,12 @@ func (m *measurer) read(a *attempt) {
 	for _, unread := range observation.Unread {
 		m.warn(unread)
 	}
-	found.serverLimits = observation.Server.Describe()
+	found.serverLimits, found.backendLimits = observation.Server.Describe(), map[string]map[string]string{}
+	for _, backend := range observation.Backends {
+		if backend.Named && backend.Tier() != "" {
+			found.backendLimits[backend.Tier()] = backend.Server.Describe()
+		}
+	}
 	m.redact(&result.Sample)
 	for i := range result.Workers {
 		for _, choice := range result.Workers[i].Choices {

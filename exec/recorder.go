@@ -80,7 +80,7 @@ func (r *recorder) record(s step, found reading) (*matrix.Row, error) {
 		// A note may name a path or an address that a sensitive variable gave.
 		m.Findings[i].Note = r.plan.RedactInput(m.Findings[i].Note)
 	}
-	r.noteLimits(s.cell, found.serverLimits)
+	r.noteLimits(s.cell, found)
 	r.noteWorkers(found.workers)
 	if s.probe != 0 && !m.Retry {
 		probe := judgeProbe(s, m)
@@ -112,14 +112,20 @@ func (r *recorder) warn(text string) {
 	}
 }
 
-// noteLimits keeps a server's limits for the next time that run.json is written.
-func (r *recorder) noteLimits(c *matrix.Cell, limits map[string]string) {
+// noteLimits keeps the servers' limits for the next time that run.json is written.
+func (r *recorder) noteLimits(c *matrix.Cell, found reading) {
 	name := originOf(r.plan, c)
 	if c.Server != nil {
 		name = c.Server.Name
 	}
-	for limit, value := range limits {
-		addValue(&r.folder.ServerLimits, name+" "+limit, value)
+	add := func(name string, limits map[string]string) {
+		for limit, value := range limits {
+			addValue(&r.folder.ServerLimits, name+" "+limit, value)
+		}
+	}
+	add(name, found.serverLimits)
+	for backend, limits := range found.backendLimits {
+		add("backend "+backend, limits)
 	}
 }
 
