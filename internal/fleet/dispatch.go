@@ -173,10 +173,12 @@ func (d *dispatch) result() sender.Result {
 		sample := &p.result.Sample
 		r.Workers = append(r.Workers, *p.result)
 		r.Sample.Add(&sample.Tally)
-		r.Sample.Stop, r.Sample.CPU = cmp.Or(r.Sample.Stop, sample.Stop), max(r.Sample.CPU, sample.CPU)
+		r.Sample.Stop = cmp.Or(r.Sample.Stop, sample.Stop)
 		r.Sample.Address, r.Sample.Software = cmp.Or(r.Sample.Address, sample.Address), cmp.Or(r.Sample.Software, sample.Software)
 		starts = append(starts, p.started)
+		// A worker with nothing to send is busy for a moment, which says nothing of the load.
 		if sample.Sent() > 0 {
+			r.Sample.CPU = max(r.Sample.CPU, sample.CPU)
 			first := p.started.Add(sample.Delay)
 			firsts, lasts = append(firsts, first), append(lasts, first.Add(sample.Elapsed))
 		}
@@ -188,5 +190,8 @@ func (d *dispatch) result() sender.Result {
 		return slices.MaxFunc(to, time.Time.Compare).Sub(slices.MinFunc(from, time.Time.Compare))
 	}
 	r.Sample.Elapsed, r.StartSpread = span(firsts, lasts), span(starts, starts)
+	if len(firsts) > 0 {
+		r.Sample.Delay = slices.MinFunc(firsts, time.Time.Compare).Sub(slices.MinFunc(starts, time.Time.Compare))
+	}
 	return r
 }
