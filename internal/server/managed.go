@@ -5,6 +5,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -81,7 +82,7 @@ func Start(ctx context.Context, block *matrix.Server, options Options) (m *Manag
 }
 
 func (m *Managed) start(ctx context.Context, block *matrix.Server) error {
-	if err := m.writeFiles(block); err != nil {
+	if err := m.chooseDir(block); err != nil {
 		return err
 	}
 	m.logStart = tail.Size(m.Block.ErrorLog)
@@ -102,29 +103,20 @@ func (m *Managed) start(ctx context.Context, block *matrix.Server) error {
 	return m.awaitReady(ctx)
 }
 
-// writeFiles makes server.dir with the block's files. launch must follow at once, as only
-// a supervisor removes the folder after kill -9.
-func (m *Managed) writeFiles(block *matrix.Server) error {
+// chooseDir names server.dir. The supervisor makes it, so that no kill -9 can leave it behind.
+func (m *Managed) chooseDir(block *matrix.Server) error {
 	// The server runs in another folder, and TMPDIR may be relative.
 	parent, err := filepath.Abs(os.TempDir())
 	if m.options.IsReferredTo && len(parent) > maxSocketParent {
 		parent = "/tmp"
 	}
-	if err == nil {
-		m.dir, err = os.MkdirTemp(parent, "benchmatrix-server-")
-	}
-	if err == nil {
-		m.Block = block.In(m.dir)
-		err = render(m.dir, m.Block.Files)
-	}
-	if err != nil {
-		return fmt.Errorf("its files could not be written: %w", err)
-	}
-	return nil
+	m.dir = filepath.Join(parent, "benchmatrix-server-"+strings.ToLower(rand.Text()[:10]))
+	m.Block = block.In(m.dir)
+	return err
 }
 
 func (m *Managed) launch(s spec) (err error) {
-	s.Env, s.WorkDir, s.TempDir = environment(m.Block.Env), m.options.WorkDir, m.dir
+	s.Env, s.WorkDir, s.TempDir, s.Files = environment(m.Block.Env), m.options.WorkDir, m.dir, m.Block.Files
 	m.process, err = startProcess(s, m.options.Redact)
 	return err
 }
@@ -133,7 +125,7 @@ func (m *Managed) cleanUp() {
 	if m.process != nil {
 		m.process.close()
 	}
-	_ = os.RemoveAll(m.dir) // In case the supervisor never ran, or was killed.
+	_ = os.RemoveAll(m.dir) // In case the supervisor was killed.
 }
 
 // render writes the files into dir. The folder stays private, except under root, whose
@@ -191,7 +183,7 @@ func stopRunning(ctx context.Context, block *matrix.Server, options Options) err
 	const name = "The stop command"
 	m := Managed{options: options}
 	defer m.cleanUp()
-	if err := m.writeFiles(block); err != nil {
+	if err := m.chooseDir(block); err != nil {
 		return notStarted(err).err(name)
 	}
 	if err := m.launch(spec{Role: hook, Command: m.Block.Stop}); err != nil {

@@ -45,8 +45,9 @@ type spec struct {
 	Command, Stop []string
 	Env           []string
 	WorkDir       string
-	// TempDir is a folder to remove at the end.
+	// TempDir is a folder to make with the Files, and to remove at the end.
 	TempDir string
+	Files   map[string]string
 }
 
 // report is a supervisor's message to the run. It sends one when the command has started,
@@ -89,9 +90,6 @@ func supervise(parent io.Reader, reports io.Writer) {
 	if gob.NewDecoder(parent).Decode(&s.spec) != nil {
 		return
 	}
-	if s.TempDir != "" {
-		defer os.RemoveAll(s.TempDir) //nolint:errcheck // The run may be gone.
-	}
 	ctx, cancel := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	go func() {
 		defer cancel()
@@ -99,6 +97,17 @@ func supervise(parent io.Reader, reports io.Writer) {
 	}()
 	signal.Notify(s.sigchld, syscall.SIGCHLD)
 	adoptOrphans()
+	if s.TempDir != "" {
+		err := os.Mkdir(s.TempDir, 0o700)
+		if err == nil {
+			defer os.RemoveAll(s.TempDir) //nolint:errcheck // The run may be gone.
+			err = render(s.TempDir, s.Files)
+		}
+		if s.Files = nil; err != nil {
+			s.send(notStarted(fmt.Errorf("its files could not be written: %w", err)))
+			return
+		}
+	}
 
 	pid, output, err := s.start(s.Command)
 	if err != nil {
