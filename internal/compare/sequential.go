@@ -73,14 +73,19 @@ func newSequence(c *contrast, m metricSpec, comparisons int) sequence {
 	if c.before.Instance == matrix.InstanceKept || c.after.Instance == matrix.InstanceKept {
 		s.instance = math.Log1p(InstancePct / 100.0)
 	}
-	// Work that a side puts off is missing from its own time, and may slow the other side as much.
-	kept := func(row *matrix.Row) float64 { return math.Log1p(-min(row.DeferredPct.Value, 99) / 100) }
 	if m.Metric != matrix.MetricServerCPU {
-		if s.deferredLog = 2 * (kept(c.after) - kept(c.before)); !m.HigherIsBetter() {
+		if s.deferredLog = deferredShift(c.before.DeferredPct.Value, c.after.DeferredPct.Value); !m.HigherIsBetter() {
 			s.deferredLog = -s.deferredLog
 		}
 	}
 	return s
+}
+
+// deferredShift returns how far the logarithm of the ratio of rps may be from its reading. Work
+// that a side puts off is missing from its own time, and may slow the other side as much.
+func deferredShift(oldPct, newPct float64) float64 {
+	kept := func(pct float64) float64 { return math.Log1p(-min(pct, 99) / 100) }
+	return 2 * (kept(newPct) - kept(oldPct))
 }
 
 // withMargin returns the change as it would stand if the noise left this margin.
