@@ -28,8 +28,8 @@ type Options struct {
 	// Lock is a file to lock besides the matrix file, to keep out runs of other files.
 	Lock string
 
-	// Budget, if set, replaces that of each matrix with repeats = "auto". ThresholdPct is
-	// the change that such a matrix has to tell from none, as in DiffOptions.
+	// Budget, if set, replaces that of each matrix with repeats = "auto" or a tune block.
+	// ThresholdPct is the change that such a matrix has to tell from none, as in DiffOptions.
 	Budget       time.Duration
 	ThresholdPct *float64
 

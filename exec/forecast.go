@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"benchmatrix/internal/compare"
 	"benchmatrix/internal/diagnose"
@@ -77,7 +78,9 @@ func newForecast(ctx context.Context, c *client) (*forecast, error) {
 	for _, m := range c.plan.Matrices {
 		f.Dropped += m.Dropped
 		if isAuto(&m) {
-			f.addBudget(&m)
+			f.Budget = sum(f.Budget, f.addBudget(&m, sideBySide(&m)))
+		} else if m.Tune != nil {
+			f.addTuning(&m)
 		}
 		for _, cell := range maxConfirmed(&m) {
 			f.spend(f.cells[cell].round.times(compare.ConfirmingRounds))
@@ -170,15 +173,24 @@ func isUncounted(c *matrix.Cell) bool {
 	return c.ID.Requests == 0 || c.Warmup > 0 || c.AutoWarmup || c.Search != nil || c.AutoRepeats
 }
 
-// addBudget adds the time of a matrix with repeats = "auto", and says what would make it slower than it need be.
-func (f *forecaster) addBudget(m *matrix.Matrix) {
+// addBudget adds the time of a matrix with a budget, and says what would make its comparisons slower than they need be.
+func (f *forecaster) addBudget(m *matrix.Matrix, groups [][]*matrix.Cell) time.Duration {
 	budget := budgetOf(m, f.client.options)
-	f.Budget, f.Estimate = sum(f.Budget, budget), sum(f.Estimate, budget)
-	for _, group := range sideBySide(m) {
+	f.Estimate = sum(f.Estimate, budget)
+	for _, group := range groups {
 		if advice := sliceObstacle(group); advice != "" && wantsSlices(group[0]) && f.client.fleet == nil && !slices.Contains(f.Warnings, advice) {
 			f.Warnings = append(f.Warnings, advice)
 		}
 	}
+	return budget
+}
+
+func (f *forecaster) addTuning(m *matrix.Matrix) {
+	var pairs [][]*matrix.Cell
+	for i := range m.Tune.Variants {
+		pairs = append(pairs, []*matrix.Cell{&m.Cells[0], &m.Tune.Variants[i]})
+	}
+	f.Tuned = append(f.Tuned, matrix.TuningForecast{Matrix: m.Name, Settings: len(m.Tune.Axes), Combinations: m.Tune.Combinations(), Budget: f.addBudget(m, pairs)})
 }
 
 func (f *forecaster) spend(e timeEstimate) {

@@ -13,9 +13,11 @@ type progressTracker struct {
 	report   func(matrix.Progress)
 	forecast *forecast
 	current  matrix.Progress
-	// cell is the one under way. standings are set in a matrix with repeats = "auto", whose budget ends at budgetEnd.
+	// cell is the one under way. standings are set in a matrix with repeats = "auto" and
+	// tuning in one with a tune block, whose budget ends at budgetEnd.
 	cell      *matrix.Cell
 	standings []matrix.Standing
+	tuning    *matrix.TuningProgress
 	budgetEnd time.Time
 	// ahead is the time of the rounds that have not begun, and length that of this one.
 	ahead, length timeEstimate
@@ -61,6 +63,13 @@ func (p *progressTracker) begin(s step) {
 // stand reports where the comparisons stand, or with none that their matrix is over.
 func (p *progressTracker) stand(standings []matrix.Standing, left time.Duration) {
 	if p.standings, p.budgetEnd = standings, time.Now().Add(left); standings != nil {
+		p.waiting("")
+	}
+}
+
+// tune reports where a tuning stands, or with nil that it is over.
+func (p *progressTracker) tune(tuning *matrix.TuningProgress, left time.Duration) {
+	if p.tuning, p.budgetEnd = tuning, time.Now().Add(left); tuning != nil {
 		p.waiting("")
 	}
 }
@@ -121,6 +130,9 @@ func (p *progressTracker) tell(phase matrix.Phase, reason string, fraction, rate
 				now.Step++
 			}
 		}
+	}
+	if p.tuning != nil {
+		now.Tuning, now.Left = p.tuning, max(time.Until(p.budgetEnd), 0)
 	}
 	p.report(now)
 }

@@ -37,15 +37,20 @@ func (r *recorder) index(c *matrix.Cell) int {
 	if i, known := r.indices[c]; known {
 		return i
 	}
-	return r.folder.Find(c.ID)
+	i := r.folder.Find(c.ID)
+	if i >= 0 {
+		r.indices[c] = i
+	}
+	return i
 }
 
-func (r *recorder) rounds(c *matrix.Cell) measure.Rounds { return r.folder.Rounds(r.index(c)) }
-func (r *recorder) spent(c *matrix.Cell) time.Duration   { return r.folder.Spent(r.index(c)) }
-func (r *recorder) row(c *matrix.Cell) *matrix.Row       { return r.folder.Row(r.index(c)) }
-func (r *recorder) startClock()                          { r.clock = time.Now() }
-func (r *recorder) probes(s step) []measure.Probe        { return r.folder.Probes(r.index(s.cell), s.round) }
-func (r *recorder) isDone(s step) bool                   { return r.folder.IsDone(r.index(s.cell), s.round) }
+func (r *recorder) rounds(c *matrix.Cell) measure.Rounds      { return r.folder.Rounds(r.index(c)) }
+func (r *recorder) spent(c *matrix.Cell) time.Duration        { return r.folder.Spent(r.index(c)) }
+func (r *recorder) row(c *matrix.Cell) *matrix.Row            { return r.folder.Row(r.index(c)) }
+func (r *recorder) heats(matrix string) map[int]*measure.Heat { return r.folder.Heats(matrix) }
+func (r *recorder) startClock()                               { r.clock = time.Now() }
+func (r *recorder) probes(s step) []measure.Probe             { return r.folder.Probes(r.index(s.cell), s.round) }
+func (r *recorder) isDone(s step) bool                        { return r.folder.IsDone(r.index(s.cell), s.round) }
 
 // append journals entries of a step. It gives a row to a cell that has none.
 func (r *recorder) append(s step, entries ...store.Entry) (err error) {
@@ -56,7 +61,7 @@ func (r *recorder) append(s step, entries ...store.Entry) (err error) {
 		}
 	}
 	for i := range entries {
-		entries[i].Cell, entries[i].Round = index, s.round
+		entries[i].Cell, entries[i].Round, entries[i].Heat = index, s.round, s.heat
 	}
 	if entries[0].Window == nil {
 		entries[0].Took = max(time.Since(r.clock), 1)
@@ -109,6 +114,15 @@ func (r *recorder) warn(text string) {
 	}
 	if r.onWarning != nil {
 		r.onWarning(text)
+	}
+}
+
+// noteTuning keeps a tuning's record for the next time that run.json is written.
+func (r *recorder) noteTuning(record matrix.Tuning) {
+	if i := slices.IndexFunc(r.folder.Tunings, func(t matrix.Tuning) bool { return t.Matrix == record.Matrix }); i >= 0 {
+		r.folder.Tunings[i] = record
+	} else {
+		r.folder.Tunings = append(r.folder.Tunings, record)
 	}
 }
 

@@ -5,12 +5,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"benchmatrix/internal/compare"
 	"benchmatrix/internal/fleet"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/measure"
+	"benchmatrix/internal/store"
 	"benchmatrix/matrix"
 )
 
@@ -112,10 +114,15 @@ func (r *run) runSteps(ctx context.Context, s schedule) error {
 	showStandings := func() {
 		if s.auto != nil {
 			r.progress.stand(s.auto.standings(r.recorder))
+		} else if s.tuning != nil {
+			progress, record := s.tuning.standing(r.recorder)
+			r.recorder.noteTuning(record)
+			r.progress.tune(&progress, s.tuning.budget-s.tuning.spent(r.recorder))
 		}
 	}
 	showStandings()
 	defer r.progress.stand(nil, 0)
+	defer r.progress.tune(nil, 0)
 	r.recorder.startClock()
 	for i, scheduler := range s.schedulers {
 		if i > 0 {
@@ -177,8 +184,38 @@ func (r *run) complete(ctx context.Context) (*matrix.Result, error) {
 		folder.Finished = time.Now().UTC().Truncate(time.Millisecond)
 		r.noteShortfalls(schedules)
 	}
+	patchErr := r.concludeTunings(schedules)
+	if patchErr != nil {
+		folder.Finished = time.Time{}
+	}
 	saveErr := save(folder, r.recorder.warn)
-	return folder.Result(), cmp.Or(err, saveErr)
+	return folder.Result(), cmp.Or(err, patchErr, saveErr)
+}
+
+// concludeTunings records the answer of each tuning that is over, and writes their patch.
+func (r *run) concludeTunings(schedules []schedule) error {
+	var patches []string
+	for _, s := range schedules {
+		if s.tuning == nil {
+			continue
+		}
+		if err := s.tuning.firstError; err != nil {
+			r.recorder.warn(human.Sentence(err.Error()))
+		}
+		if _, interrupted := s.tuning.catchUp(r.recorder); interrupted || s.hasWork(r.recorder) {
+			_, record := s.tuning.standing(r.recorder)
+			r.recorder.noteTuning(record)
+			continue
+		}
+		record, patch := s.tuning.conclude(r.recorder, r.plan)
+		if r.recorder.noteTuning(record); patch != "" {
+			patches = append(patches, patch)
+		}
+	}
+	if len(patches) == 0 {
+		return nil
+	}
+	return r.recorder.folder.WriteFile(store.PatchFile, []byte(strings.Join(patches, "")))
 }
 
 // noteShortfalls says which comparisons got no verdict, and what that would take.

@@ -26,6 +26,8 @@ type journal interface {
 	spent(*matrix.Cell) time.Duration
 	// probes returns those of a search's round.
 	probes(step) []measure.Probe
+	// heats returns the rounds of a tuned matrix that were begun.
+	heats(matrix string) map[int]*measure.Heat
 	// isDone reports whether a round needs no further attempt in this run.
 	isDone(step) bool
 }
@@ -39,6 +41,8 @@ type step struct {
 	probe float64
 	// sides, if set, are the cells that get this round together, starting with cell.
 	sides []side
+	// heat is set in a tuning.
+	heat *measure.Heat
 	// length, if set, cuts the load of each short.
 	length time.Duration
 	// answer is set if there is nothing left to measure, only this to record.
@@ -57,8 +61,9 @@ func (s step) load() *matrix.Cell {
 type schedule struct {
 	*matrix.Matrix
 	schedulers []scheduler
-	// auto is the scheduler of a matrix with repeats = "auto", or nil.
-	auto *untilSure
+	// auto is the scheduler of a matrix with repeats = "auto", and tuning that of one with a tune block.
+	auto   *untilSure
+	tuning *tuning
 }
 
 // newSchedules gives the same order of steps for the same start, for a run that is resumed.
@@ -66,7 +71,12 @@ func newSchedules(plan *matrix.Plan, options Options, started time.Time) []sched
 	all, comparisons, seed := make([]schedule, len(plan.Matrices)), countComparisons(plan), uint64(started.UnixMilli())
 	for i := range all {
 		s, m := &all[i], &plan.Matrices[i]
-		if s.Matrix = m; isAuto(m) {
+		if s.Matrix = m; m.Tune != nil {
+			s.tuning = newTuning(m, options)
+			s.schedulers = []scheduler{search{s.tuning}}
+			continue
+		}
+		if isAuto(m) {
 			s.auto = newUntilSure(m, comparisons[m.Compare], options, seed)
 			s.schedulers = []scheduler{s.auto}
 		} else {

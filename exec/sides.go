@@ -49,7 +49,7 @@ func (m *measurer) measureSides(ctx context.Context, s step, to sink) error {
 	}
 	unsliced := slices.ContainsFunc(s.sides[0].earlier.InOrder(), func(earlier *measure.Measurement) bool { return earlier.Unsliced })
 	warn := func(reason string) {
-		m.warn(fmt.Sprintf("The sides of %s take whole turns, which is slower, because %s.", comparisonName(s.cell.ID, m.matrix.Compare), reason))
+		m.warn(fmt.Sprintf("The sides of %s take whole turns, which is slower, because %s.", comparisonName(s.cell.ID, m.matrix), reason))
 	}
 	mayClash := false
 	if attempts := m.attempts(ctx, s); !unsliced && !m.clash && m.maySlice(s, attempts) {
@@ -86,9 +86,9 @@ func (m *measurer) measureSides(ctx context.Context, s step, to sink) error {
 	return nil
 }
 
-// comparisonName names a cell without the axis that is compared.
-func comparisonName(id matrix.Identity, column string) string {
-	id.Axes = slices.DeleteFunc(slices.Clone(id.Axes), func(axis matrix.AxisValue) bool { return "axis."+axis.Name == column })
+// comparisonName names a cell without the axes that are compared.
+func comparisonName(id matrix.Identity, m *matrix.Matrix) string {
+	id.Axes = slices.DeleteFunc(slices.Clone(id.Axes), func(axis matrix.AxisValue) bool { return m.Tune != nil || "axis."+axis.Name == m.Compare })
 	return strconv.Quote(id.String())
 }
 
@@ -120,6 +120,8 @@ func (m *measurer) attempts(ctx context.Context, s step) []*attempt {
 	for i, a := range attempts {
 		switch a.isShared = count[keys[i]] > 1; {
 		case !a.cell.AutoRepeats:
+		case s.heat != nil:
+			a.instance = matrix.InstanceRaced
 		case isManaged(a.cell.Server), hasManaged(a.cell) && len(count) == 1:
 			a.instance = matrix.InstanceFresh
 		case len(count) == 1:

@@ -48,6 +48,9 @@ func isAuto(m *matrix.Matrix) bool { return m.Cells[0].AutoRepeats && m.Tune == 
 func comparisonsOf(m *matrix.Matrix) int { return len(m.Cells) - len(sideBySide(m)) }
 
 func budgetOf(m *matrix.Matrix, options Options) time.Duration {
+	if m.Tune != nil {
+		return cmp.Or(options.Budget, m.Budget, defaultTuningBudget)
+	}
 	return cmp.Or(options.Budget, m.Budget, product(budgetPerComparison, comparisonsOf(m)))
 }
 
@@ -74,7 +77,10 @@ func (*untilSure) expected(journal) []step { return nil }
 func (u *untilSure) steps(j journal) iter.Seq[step] {
 	return func(yield func(step) bool) {
 		for i := u.next(j); i >= 0; i = u.next(j) {
-			round, length := u.states[i].rounds+1, u.roundLength(j, u.groups[i])
+			round, length := u.states[i].rounds+1, roundLength(j, u.groups[i], u.budget/time.Duration(len(u.groups)*len(u.groups[i])*roundsInBudget))
+			if len(u.groups[i]) == 1 {
+				length = 0 // It is measured only once.
+			}
 			var steps []step
 			for _, c := range shuffled(rand.New(rand.NewPCG(u.seed+uint64(i), uint64(round))), u.groups[i]) {
 				steps = append(steps, step{cell: c, round: round, length: length})
@@ -135,12 +141,12 @@ func (u *untilSure) stateOf(j journal, group []*matrix.Cell) *groupState {
 }
 
 // roundLength returns the most time for one side's load in a round, or 0 for no limit.
-// A round stays long enough for its start and end to be a small part of it.
-func (u *untilSure) roundLength(j journal, group []*matrix.Cell) time.Duration {
+// That is its share of the budget, but long enough for its start and end to be a small part of it.
+func roundLength(j journal, group []*matrix.Cell, share time.Duration) time.Duration {
 	const perConnection, minRequests, latencies = 500 * time.Microsecond, 100, 20
-	length := max(minRoundLength, u.budget/time.Duration(len(u.groups)*len(group)*roundsInBudget))
+	length := max(minRoundLength, share)
 	for _, c := range group {
-		if len(group) == 1 || c.ID.Think > 0 || c.Interval > 0 || c.Search != nil {
+		if c.ID.Think > 0 || c.Interval > 0 || c.Search != nil {
 			return 0
 		}
 		length = max(length, product(perConnection, c.ID.Concurrency), time.Duration(latencies*j.row(c).MeanMS.Value*1e6))

@@ -24,10 +24,11 @@ type simulatedJournal struct {
 // simulatedRound is the time of one side's round, with its restart.
 const simulatedRound = 1100 * time.Millisecond
 
-func (j simulatedJournal) count(c *matrix.Cell) int       { return len(j.rows[c].RPSRuns) }
-func (j simulatedJournal) row(c *matrix.Cell) *matrix.Row { return j.rows[c] }
-func (j simulatedJournal) isDone(s step) bool             { return s.round <= j.count(s.cell) }
-func (simulatedJournal) probes(step) []measure.Probe      { return nil }
+func (j simulatedJournal) count(c *matrix.Cell) int         { return len(j.rows[c].RPSRuns) }
+func (j simulatedJournal) row(c *matrix.Cell) *matrix.Row   { return j.rows[c] }
+func (j simulatedJournal) isDone(s step) bool               { return s.round <= j.count(s.cell) }
+func (simulatedJournal) heats(string) map[int]*measure.Heat { return nil }
+func (simulatedJournal) probes(step) []measure.Probe        { return nil }
 
 func (j simulatedJournal) spent(c *matrix.Cell) time.Duration {
 	return time.Duration(j.count(c)) * simulatedRound

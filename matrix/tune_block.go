@@ -27,6 +27,8 @@ type Tune struct {
 	// Goal and Require are the expressions, as they are written.
 	Goal, Require string
 	Minimize      bool
+	// Variants are the cells with one value in place of today's, for each value.
+	Variants []Cell
 
 	expansion *expansion
 }
@@ -159,7 +161,7 @@ func (x *expansion) checkValues() {
 			}
 			values := slices.Clone(today[0].ID.Axes)
 			values[i].Value = value
-			x.candidate(today, values)
+			x.matrix.Tune.Variants = append(x.matrix.Tune.Variants, x.candidate(today, values)...)
 		}
 	}
 }

@@ -61,6 +61,13 @@ func samplesOf(measurements []*Measurement) []*load.Sample {
 	return samples
 }
 
+// Heat is one round of a tuning.
+type Heat struct {
+	Stage matrix.TuningStage `json:"stage"`
+	// Sides has for each combination the index of its value on each axis.
+	Sides [][]int `json:"sides"`
+}
+
 // Probe is a search's measurement at one value.
 type Probe struct {
 	Value float64 `json:"value"`

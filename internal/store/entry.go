@@ -14,6 +14,8 @@ type Entry struct {
 	At    time.Time `json:"at"`
 	// Took is the time of a step, with its pauses and hooks. A budget is held against it.
 	Took time.Duration `json:"took_ns,omitempty"`
+	// Heat is set in a tuning. Each entry of the round has it, so that any one of them can be resumed from.
+	Heat *measure.Heat `json:"heat,omitempty"`
 
 	// A Measurement replaces an earlier one of the same cell and round.
 	Measurement *measure.Measurement `json:"measurement,omitempty"`

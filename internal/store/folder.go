@@ -62,7 +62,7 @@ func Create(dir string, info matrix.RunInfo, plan Plan) (*Folder, error) {
 
 // CheckFree returns an error if a run in dir would overwrite anything.
 func CheckFree(dir string) error {
-	for _, name := range []string{RunFile, JournalFile, CSVFile, MarkdownFile, HTMLFile} {
+	for _, name := range []string{RunFile, JournalFile, CSVFile, MarkdownFile, HTMLFile, PatchFile} {
 		// An empty journal is what a run leaves that could not even write run.json.
 		if info, err := os.Lstat(filepath.Join(dir, name)); err == nil && (name != JournalFile || info.Size() > 0) {
 			return fmt.Errorf("%s %w, which is never overwritten", dir, ErrHoldsRun)
@@ -188,6 +188,9 @@ func (f *Folder) journalled(cell int) *cellJournal {
 
 // Rounds returns a copy of a cell's measurements.
 func (f *Folder) Rounds(cell int) measure.Rounds { return f.journal.rounds(f.journalled(cell)) }
+
+// Heats returns those of a tuned matrix, by their rounds. The caller must not change them.
+func (f *Folder) Heats(matrix string) map[int]*measure.Heat { return f.journal.heats[matrix] }
 
 // Damage says which lines of the journal could not be read, or returns "".
 func (f *Folder) Damage() string { return f.journal.damage() }

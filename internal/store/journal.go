@@ -22,6 +22,8 @@ type journal struct {
 	plan  *Plan
 	rows  []matrix.Row
 	cells map[int]*cellJournal
+	// heats has the rounds of each tuned matrix, by its name.
+	heats map[string]map[int]*measure.Heat
 	// file is where measurements are read again that were not kept in memory, and
 	// keptBytes the length of the lines of those that were.
 	file      io.ReaderAt
@@ -60,7 +62,7 @@ type probeEntry struct {
 
 func newJournal(plan *Plan) (*journal, error) {
 	rows, err := plan.pendingRows()
-	return &journal{plan: plan, rows: rows, cells: map[int]*cellJournal{}}, err
+	return &journal{plan: plan, rows: rows, cells: map[int]*cellJournal{}, heats: map[string]map[int]*measure.Heat{}}, err
 }
 
 // entryStart begins each line. Inside a JSON text its quotes would be escaped.
@@ -123,6 +125,12 @@ func (j *journal) apply(entry *Entry, at span) error {
 	upgrade(entry, &row)
 	cell := j.cell(entry.Cell)
 	cell.spent += entry.Took
+	if name := j.rows[entry.Cell].Matrix; entry.Heat != nil {
+		if j.heats[name] == nil {
+			j.heats[name] = map[int]*measure.Heat{}
+		}
+		j.heats[name][entry.Round] = entry.Heat
+	}
 	switch {
 	case entry.Measurement != nil && entry.Outcome["status"] == "":
 		return errors.New("the measurement has no status")
