@@ -13,8 +13,8 @@ import (
 type follower struct {
 	*Watch
 	// first is from before the load.
-	first   *host.Sockets
-	surveys int
+	first            *host.Sockets
+	surveys, pursued int
 	// old has the connections from before the load, and previous those of the last survey.
 	old, previous map[uint32]bool
 	// ignored has the endpoints that serve no requests.
@@ -43,6 +43,12 @@ func (l *link) calls() int {
 		return l.own
 	}
 	return l.own + l.closed
+}
+
+// isExclusive reports whether enough connections were looked for to say that the endpoint has no other client.
+func (l *link) isExclusive() bool {
+	const enough = 4
+	return l.own >= enough && l.foreign == 0
 }
 
 // servesOthers reports whether a tier's load is nearly all another program's, as where a health check led to it.
@@ -118,19 +124,8 @@ func (f *follower) survey() (cost int) {
 	// A tier that is found joins the list, and has its turn in the same survey.
 	for i := 0; i < len(f.tiers); i++ {
 		t := f.tiers[i]
-		// Reading a pool's descriptors is costly, so a connection that was not there is not looked for again.
-		var held map[uint32]bool
-		wanted := slices.DeleteFunc(slices.Clone(rest), func(c host.Connection) bool { return !f.mayHold(t, c) })
-		if slices.ContainsFunc(wanted, func(c host.Connection) bool { return !t.notHeld[c.Inode] }) {
-			held = t.system.OpenSockets(t.tree.members)
-			cost += 2*len(t.tree.members) + len(held)/2
-		}
-		notHeld := map[uint32]bool{}
-		own := slices.DeleteFunc(wanted, func(c host.Connection) bool {
-			notHeld[c.Inode] = t.notHeld[c.Inode] || !held[c.Inode] && (!f.isActive(c) || !f.mustHold(t, c, len(held) > 0))
-			return notHeld[c.Inode]
-		})
-		t.notHeld = notHeld
+		own, read := f.heldBy(t, rest)
+		cost += read
 		isOwn := inodesOf(own)
 		rest = slices.DeleteFunc(rest, func(c host.Connection) bool { return isOwn[c.Inode] })
 		f.count(t, own, sockets)
@@ -141,10 +136,44 @@ func (f *follower) survey() (cost int) {
 	return cost
 }
 
+// heldBy returns those of the connections that a tier holds. Reading a pool's descriptors is
+// costly, so it does that only for connections that are new and whose holder is in doubt.
+func (f *follower) heldBy(t *tier, connections []host.Connection) (own []host.Connection, cost int) {
+	const maxMisses, retryEvery = 2, 8
+	var doubtful []host.Connection
+	notHeld := map[uint32]bool{}
+	for _, c := range connections {
+		switch l := t.links[c.To]; {
+		case !f.mayHold(t, c):
+		case t.notHeld[c.Inode]:
+			notHeld[c.Inode] = true
+		case l != nil && l.isExclusive():
+			own = append(own, c)
+		case l != nil || !f.isTaken(c.To) && (t.misses[c.To] < maxMisses || f.surveys%retryEvery == 0):
+			doubtful = append(doubtful, c)
+		}
+	}
+	if t.notHeld = notHeld; len(doubtful) == 0 {
+		return own, 0
+	}
+	held, missed := t.system.OpenSockets(t.tree.members), map[host.Endpoint]bool{}
+	for _, c := range doubtful {
+		if held[c.Inode] || f.isActive(c) && f.mustHold(t, c, len(held) > 0) {
+			own = append(own, c)
+		} else if len(held) > 0 {
+			notHeld[c.Inode], missed[c.To] = true, true
+		}
+	}
+	for to := range missed {
+		t.misses[to]++
+	}
+	return own, 3*len(t.tree.members) + len(held)/2
+}
+
 // costOf returns the number of files that take as long to read as these sockets did.
 func costOf(sockets *host.Sockets) int {
-	const tables = 100
-	return tables + sockets.Len()/4
+	const tables = 200
+	return tables + sockets.Len()/3
 }
 
 // countUnheld looks again at the connections to a tier that no other was found to hold. One that
@@ -300,6 +329,11 @@ func (f *follower) isLinked(at host.Endpoint) bool {
 	return slices.ContainsFunc(f.tiers, func(t *tier) bool { return t.links[at] != nil })
 }
 
+// isTaken reports whether a tier has been seen to be an endpoint's only client.
+func (f *follower) isTaken(at host.Endpoint) bool {
+	return slices.ContainsFunc(f.tiers, func(t *tier) bool { return t.links[at] != nil && t.links[at].foreign == 0 })
+}
+
 // noteElsewhere tells of the connections that lead out of sight, unless a server block says where to look.
 func (f *follower) noteElsewhere() {
 	if slices.ContainsFunc(f.tiers, func(t *tier) bool { return t.named && (t.SSH != f.front.SSH || len(t.queues) == 0) }) {
@@ -325,7 +359,10 @@ type pursuit struct {
 // pursue looks harder for the holder of connections that may have closed before they were looked
 // for. It tries only a few times in a run, as they are just as likely to be another program's.
 func (f *follower) pursue(unheld []host.Connection) {
-	const maxPursuits, maxRounds = 3, 8
+	const maxInWatch, maxRounds = 2, 8
+	if f.pursued == maxInWatch {
+		return
+	}
 	suspects := map[host.Endpoint]bool{}
 	var holders []*tier
 	for _, c := range unheld {
@@ -333,12 +370,15 @@ func (f *follower) pursue(unheld []host.Connection) {
 			continue
 		}
 		possible := slices.DeleteFunc(slices.Clone(f.tiers), func(t *tier) bool { return !f.mayHold(t, c) })
-		if len(possible) > 0 && f.observer.countPursuit(pursuit{f.front.mainPID, c.To}) <= maxPursuits {
+		if len(possible) > 0 && f.observer.mayPursue(pursuit{f.front.mainPID, c.To}) {
 			suspects[c.To], holders = true, append(holders, possible[0], possible[len(possible)-1])
 		}
 	}
 	slices.SortFunc(holders, func(a, b *tier) int { return slices.Index(f.tiers, a) - slices.Index(f.tiers, b) })
 	holders = slices.Compact(holders)
+	if len(suspects) > 0 {
+		f.pursued++
+	}
 	earlier := inodesOf(unheld)
 	for round := 0; round < maxRounds && len(suspects) > 0 && !f.clock.isPaused(); round++ {
 		sockets, held := f.catch(holders)
@@ -385,12 +425,13 @@ func (f *follower) catch(tiers []*tier) (*host.Sockets, map[uint32]*tier) {
 	return sockets, held
 }
 
-func (o *Observer) countPursuit(p pursuit) int {
+func (o *Observer) mayPursue(p pursuit) bool {
+	const maxPursuits = 3
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	if o.pursuits == nil {
 		o.pursuits = map[pursuit]int{}
 	}
 	o.pursuits[p]++
-	return o.pursuits[p]
+	return o.pursuits[p] <= maxPursuits
 }

@@ -13,15 +13,15 @@ import (
 // they cannot be found. isTier is false if that is this process.
 func (f *follower) owners(c host.Connection, listener *host.Listener) (roots []processID, isTier bool) {
 	sys, tree := f.front.system, f.front.tree
-	if self := sys.Self(); self != 0 && len(sys.SocketHolders([]int{self}, listener.Inodes)) > 0 {
-		return nil, false
-	}
 	place := Location{Destination: c.To.Address, UnixPath: c.To.Path, SSH: f.front.SSH}
 	f.observer.mutex.Lock()
 	roots = f.observer.holders(place, listener, tree)
 	f.observer.mutex.Unlock()
 	if len(roots) > 0 {
 		return roots, true
+	}
+	if self := sys.Self(); self != 0 && len(sys.SocketHolders([]int{self}, listener.Inodes)) > 0 {
+		return nil, false
 	}
 	if roots = f.phpFPMAt(c.To); len(roots) > 0 {
 		return roots, true

@@ -91,6 +91,10 @@ func parseHAProxyLimits(text string) (limits []haproxyLimit) {
 	return slices.DeleteFunc(limits, func(l haproxyLimit) bool { return l.Limit == 0 })
 }
 
+func (t *tier) hasServerLimit() bool {
+	return slices.ContainsFunc(t.maxconns, func(l haproxyLimit) bool { return l.Scope == ScopeServer })
+}
+
 // plainAddress drops a prefix such as unix@ or ipv4@.
 func plainAddress(address string) string { return address[strings.IndexByte(address, '@')+1:] }
 

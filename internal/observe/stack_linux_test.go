@@ -12,12 +12,12 @@ import (
 
 // BenchmarkWatchStack reports the cost of watching haproxy, nginx and php-fpm under load. Run it with -benchtime 1x.
 func BenchmarkWatchStack(b *testing.B) {
-	const length = 10 * time.Second
+	const length = 20 * time.Second
 	for _, children := range []int{5, 80} {
 		fpm := testbed.StartPHPFPM(b, testbed.PHPFPMOptions{Children: children})
 		nginx := testbed.StartNginx(b, testbed.NginxOptions{Server: fpm.NginxLocations(), NoAccessLog: true})
 		proxy := testbed.StartHAProxy(b, testbed.HAProxyOptions{Upstream: nginx.Address})
-		stop, _ := testbed.Start(b, exec.Command(testbed.Need(b, "wrk"), "-t1", "-c100", "-d60s", proxy.URL+"/index.php?sleep=100"))
+		stop, _ := testbed.Start(b, exec.Command(testbed.Need(b, "wrk"), "-t1", "-c100", "-d90s", proxy.URL+"/index.php?sleep=100"))
 		for _, ssh := range []string{"", "here"} {
 			b.Run(fmt.Sprintf("children=%d/shell=%t", children, ssh != ""), func(b *testing.B) {
 				observer, place := throughShell(b, "sh"), placeOf(proxy.Server)

@@ -28,6 +28,8 @@ type tier struct {
 	links map[host.Endpoint]*link
 	// notHeld has the connections of the last survey that were looked for in vain among its descriptors.
 	notHeld map[uint32]bool
+	// misses counts the surveys in which that was so, for each endpoint.
+	misses map[host.Endpoint]int
 	// unproven counts the connections of its user to each endpoint, where its descriptors cannot be read.
 	unproven map[host.Endpoint]int
 
@@ -57,7 +59,7 @@ func (t *tier) isLocal() bool { return t.system != nil && t.SSH == "" }
 
 // open takes the first reading of all but the CPU time and the queues.
 func (t *tier) open() {
-	t.links, t.unproven = map[host.Endpoint]*link{}, map[host.Endpoint]int{}
+	t.links, t.misses, t.unproven = map[host.Endpoint]*link{}, map[host.Endpoint]int{}, map[host.Endpoint]int{}
 	if t.system == nil {
 		return
 	}

@@ -16,13 +16,13 @@ type intervals struct {
 	minQueue, maxQueue time.Duration
 	// The processes are read after this interval, plus perFile for each file of the last reading.
 	processes, perFile time.Duration
-	// The connections are surveyed whenever the time so far has doubled, and at least this often if that costs little.
+	// The connections are surveyed whenever the time so far has grown fourfold, and at least this often if that costs little.
 	survey time.Duration
 }
 
 var (
-	localIntervals  = intervals{25 * time.Millisecond, 200 * time.Millisecond, 50 * time.Millisecond, 3 * time.Millisecond, time.Second}
-	remoteIntervals = intervals{150 * time.Millisecond, 2 * time.Second, time.Second, 20 * time.Millisecond, 5 * time.Second}
+	localIntervals  = intervals{25 * time.Millisecond, 200 * time.Millisecond, 50 * time.Millisecond, 3 * time.Millisecond, 2 * time.Second}
+	remoteIntervals = intervals{150 * time.Millisecond, 2 * time.Second, time.Second, 20 * time.Millisecond, 10 * time.Second}
 )
 
 func (p intervals) queue(elapsed time.Duration) time.Duration {
@@ -198,18 +198,25 @@ func (w *Watch) intervals() intervals {
 // sample takes snapshots until ctx ends.
 func (w *Watch) sample(ctx context.Context) {
 	for {
+		pause := w.intervals().queue(w.clock.elapsed())
+		// Several queues cost more to read.
+		if len(w.tiers) > 1 && w.follower.surveys > 0 {
+			pause = max(pause, w.intervals().minQueue*3/2)
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-w.clock.after(w.intervals().queue(w.clock.elapsed())):
+		case <-w.clock.after(pause):
 		}
 		// The queues are read first, as reading a large pool may outlast a slice of load.
 		pauses, known := w.clock.pauseCount(), w.tiers[1:]
+		listeners := w.readListeners()
 		var front *host.Listener
-		if w.front.system != nil {
+		if all := listeners[w.front.SSH]; all != nil && w.front.system != nil && w.front.Destination.IsValid() {
+			front = all.Listener(w.front.queues[0].at)
+		} else if w.front.system != nil {
 			front = w.front.system.Listener(w.front.Destination, w.front.UnixPath)
 		}
-		listeners := w.readListeners()
 		underLoad := !w.clock.isPaused() && w.clock.pauseCount() == pauses
 		if w.clock.elapsed() >= w.processesDue {
 			w.readProcesses()
@@ -232,10 +239,14 @@ func (w *Watch) sample(ctx context.Context) {
 
 func (w *Watch) survey(now time.Duration) {
 	// A short cell needs these, whatever they cost.
-	const firstSurveys = 4
+	const firstSurveys = 3
 	before := w.follower.surveys
 	cost := w.follower.survey()
-	pause := min(now, w.intervals().survey)
+	pause := min(3*now, w.intervals().survey)
+	// Telling that haproxy's connections stay at a limit takes several readings.
+	if slices.ContainsFunc(w.tiers, (*tier).hasServerLimit) {
+		pause = min(pause, now)
+	}
 	if w.follower.surveys == before {
 		pause = min(pause, w.intervals().maxQueue)
 	} else if w.follower.surveys >= firstSurveys {
@@ -248,6 +259,10 @@ func (w *Watch) readProcesses() {
 	cost := 0
 	for _, t := range w.tiers {
 		cost += t.readProcesses()
+	}
+	// This leaves a part of the allowance for the surveys and the further queues.
+	if len(w.tiers) > 1 {
+		cost += cost / 2
 	}
 	w.storeUsage()
 	w.processesDue = w.clock.elapsed() + w.intervals().processes + time.Duration(cost)*w.intervals().perFile
