@@ -67,7 +67,7 @@ func (m managing) wantTuned(o outcome, extra int) {
 	if first, _, _ := strings.Cut(o.wantStatus(0).stdout, "\n\n"); !strings.Contains(first, "rate=200") {
 		m.t.Errorf("the output opens with %q", first)
 	}
-	o.wantStdout("would not start", "invalid rate", "tuned.patch")
+	o.wantStdout("would not start", "invalid rate", "server.dir/nginx.conf", "tuned.patch")
 	answer := m.tuning()
 	findRow(m.t, answer, "axis=rate").want("old=100", "new=200", "verdict=better")
 	findRow(m.t, answer, "axis=burst").want("new=100")

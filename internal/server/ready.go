@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -17,8 +18,8 @@ import (
 // StartError says that a server ran, but exited or did not get ready.
 type StartError struct {
 	// TimedOut says that it was waited for in vain.
-	TimedOut            bool
-	reason, output, log string
+	TimedOut                 bool
+	reason, output, log, dir string
 }
 
 func (e *StartError) Error() string {
@@ -26,15 +27,16 @@ func (e *StartError) Error() string {
 }
 
 // Brief is the error in one line. It quotes several, as the very last often says no more than "giving up".
+// The folder goes by its name, so that one fault reads alike in each start.
 func (e *StartError) Brief() string {
 	if last := tail.LastLines(cmp.Or(e.output, e.log), 3); last != "" {
-		return e.reason + ". Its last lines: " + last
+		return e.reason + ". Its last lines: " + strings.ReplaceAll(last, e.dir, "server.dir")
 	}
 	return e.reason
 }
 
 func (m *Managed) startError(reason string) *StartError {
-	return &StartError{reason: reason, output: m.process.exit.Output, log: m.log()}
+	return &StartError{reason: reason, output: m.process.exit.Output, log: m.log(), dir: m.dir}
 }
 
 func (m *Managed) awaitReady(ctx context.Context) error {
@@ -73,7 +75,7 @@ func (m *Managed) awaitReady(ctx context.Context) error {
 		case bounded.Err() != nil:
 			log := m.log()
 			m.process.close()
-			return &StartError{TimedOut: true, reason: fmt.Sprintf("it was not ready within %s: %v", human.Duration(timeout), reason), output: m.process.exit.Output, log: log}
+			return &StartError{TimedOut: true, reason: fmt.Sprintf("it was not ready within %s: %v", human.Duration(timeout), reason), output: m.process.exit.Output, log: log, dir: m.dir}
 		}
 		// The pause adds about a tenth to a start, and keeps the asking from slowing it down.
 		time.Sleep(min(max(time.Since(started)/10, 2*time.Since(asked), 2*time.Millisecond), 200*time.Millisecond))
