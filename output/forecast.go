@@ -54,15 +54,13 @@ func forecastRemarks(forecast *matrix.Forecast) doc.Document {
 	if forecast.Dropped > 0 {
 		say(doc.Plain, "Dropped %s with more concurrency than requests.", human.Plural(forecast.Dropped, "cell"))
 	}
-	forComparisons := forecast.Budget
 	for _, t := range forecast.Tuned {
-		forComparisons -= t.Budget
 		say(doc.Plain, "Matrix %s is tuned: its %s %s %s, of which it tries as many as fit a budget of %s. Its rows above are today's settings.",
 			t.Matrix, human.Plural(t.Settings, "setting"), byCount(t.Settings, "makes", "make"), combinationsText(t.Combinations), human.Duration(t.Budget))
 	}
-	if forComparisons > 0 {
+	if forecast.Budget > 0 {
 		say(doc.Plain, "Each comparison gets rounds until it has a verdict or the budget is spent, so the run may end sooner.")
-	} else if forecast.Budget == 0 && forecast.Uncounted > 0 {
+	} else if len(forecast.Tuned) == 0 && forecast.Uncounted > 0 {
 		say(doc.Plain, "The number of requests depends on the server in %s with a duration, a warm-up, a search or the further rounds of compare.",
 			human.Plural(forecast.Uncounted, "cell"))
 	}
@@ -80,9 +78,13 @@ func forecastSummary(forecast *matrix.Forecast) doc.Paragraph {
 		style = doc.Warning
 	}
 	var requests, estimate string
+	budget := forecast.Budget
+	for _, t := range forecast.Tuned {
+		budget += t.Budget
+	}
 	switch {
-	case forecast.Budget > 0:
-		requests = "a budget of " + human.Duration(forecast.Budget)
+	case budget > 0:
+		requests = "a budget of " + human.Duration(budget)
 	case forecast.Uncounted == 0:
 		requests = human.Plural(forecast.Requests, "request")
 	case forecast.Requests > 0:
@@ -90,7 +92,7 @@ func forecastSummary(forecast *matrix.Forecast) doc.Paragraph {
 	}
 	if forecast.Estimate > 0 {
 		estimate = "about " + roughly(forecast.Estimate)
-		if forecast.Budget > 0 {
+		if budget > 0 {
 			estimate = "up to " + estimate + " in all"
 		}
 		if forecast.Pauses > 0 {

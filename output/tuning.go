@@ -177,6 +177,11 @@ func (a answer) effects() doc.Document {
 	if slices.ContainsFunc(changed, func(e matrix.Effect) bool { return e.Verdict == matrix.VerdictFixed }) {
 		remarks = append(remarks, `"fixed" means that the old value fails or breaks require.`)
 	}
+	if slices.ContainsFunc(changed, func(e matrix.Effect) bool {
+		return e.Verdict != matrix.VerdictFixed && e.Verdict != matrix.VerdictBetter
+	}) {
+		remarks = append(remarks, `A setting that is not "better" or "fixed" is part of the winner that was measured, but was not shown to help by itself.`)
+	}
 	document := doc.Document{table, chart}
 	if len(remarks) > 0 {
 		document = append(document, doc.Paragraph{Text: joinKnown(" ", remarks...), Style: doc.Muted})

@@ -13,7 +13,7 @@ import (
 
 // headline says what to set and what that gains, or why there is nothing to set.
 func (a answer) headline() doc.Paragraph {
-	changed, tried := changedFrom(a.Today(), a.Winner()), human.Plural(a.Tried, "combination")
+	changed := changedFrom(a.Today(), a.Winner())
 	p := doc.Paragraph{Style: doc.Strong}
 	switch a.Finding {
 	case matrix.FindingGain:
@@ -21,14 +21,11 @@ func (a answer) headline() doc.Paragraph {
 	case matrix.FindingRepair:
 		p.Text = joinKnown("; ", fmt.Sprintf("set %s: that passes, and today's settings do not%s", settingsText(changed), a.todayLostText()), a.gainText())
 	case matrix.FindingNoGain:
-		p.Text = joinKnown(": ", "nothing beats today's settings among the "+tried+" tried", a.bestCandidateText())
-		if a.Tried <= 1 {
-			p.Text = "nothing was shown to beat today's settings, as no other combination was tried"
-		}
+		p.Text = a.noGainText()
 	case matrix.FindingAllLost:
 		p.Text, p.Style = fmt.Sprintf("no combination passes, of %s tried, and today's settings do not either%s", human.Count(a.Tried), a.todayLostText()), doc.Bad
 	default:
-		p.Text, p.Style = "the tuning is unfinished after "+tried+", and has confirmed nothing", doc.Warning
+		p.Text, p.Style = "the tuning is unfinished after "+human.Plural(a.Tried, "combination")+", and has confirmed nothing", doc.Warning
 		if len(changed) > 0 {
 			p.Text += "; the best so far has " + settingsText(changed)
 		}
@@ -95,21 +92,23 @@ func signedChange(c *matrix.Change) string {
 	return human.SignedPct(c.Pct.Value) + " (no interval)"
 }
 
-// bestCandidateText says what the fresh rounds showed of a candidate that did not win.
-func (a answer) bestCandidateText() string {
-	c := asChange(a.Gain)
+// noGainText tells a gain that was ruled out from one that was only not confirmed.
+func (a answer) noGainText() string {
+	const notShown = "nothing was shown to beat today's settings"
+	c, among := asChange(a.Gain), " among the "+human.Plural(a.Tried, "combination")+" tried"
+	nothing := "nothing beats today's settings" + among
+	fresh := ": on fresh rounds the best candidate changed " + a.goalName() + " by " + signedChange(c)
 	switch {
-	case c.Verdict == matrix.VerdictBroke:
-		return "the best candidate did not pass on fresh rounds"
+	case a.Tried <= 1:
+		return notShown + ", as no other combination was tried"
+	case !c.Pct.Known && a.OutOfBudget:
+		return notShown + among + ": no candidate got the fresh rounds that confirm a gain"
 	case !c.Pct.Known:
-		return ""
+		return nothing
+	case c.Verdict == matrix.VerdictSame:
+		return nothing + fresh + ", which is too little to matter"
+	case c.Verdict == matrix.VerdictWorse:
+		return nothing + fresh + ", which is worse"
 	}
-	judgement := "no clear gain"
-	switch c.Verdict {
-	case matrix.VerdictSame:
-		judgement = "too little to matter"
-	case matrix.VerdictWorse:
-		judgement = "worse"
-	}
-	return fmt.Sprintf("on fresh rounds the best candidate changed %s by %s, which is %s", a.goalName(), signedChange(c), judgement)
+	return notShown + among + fresh + ", which is no clear gain"
 }

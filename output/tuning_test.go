@@ -97,7 +97,7 @@ func TestTuningGolden(t *testing.T) {
 	forecast := &matrix.Forecast{
 		Result:   matrix.Result{Axes: tunedAxes, Rows: []matrix.Row{{Identity: tunedResult().Rows[0].Identity, Outcome: matrix.Outcome{Status: matrix.StatusPending}}}},
 		Tuned:    []matrix.TuningForecast{{Matrix: "site", Settings: 4, Combinations: 80, Budget: 10 * time.Minute}},
-		Estimate: 10 * time.Minute, Budget: 10 * time.Minute,
+		Estimate: 10 * time.Minute,
 	}
 	for name, write := range map[string]writer{
 		"tuned-run.txt":      view(tunedResult(), options{}),
@@ -121,6 +121,8 @@ func TestEachFindingHasItsSentenceAndExitStatus(t *testing.T) {
 		e.Verdict = verdict
 		return e
 	}
+	cutShort := withoutWinner(matrix.FindingNoGain, matrix.Effect{})
+	cutShort.Run.Tunings[0].OutOfBudget = true
 	var sentences strings.Builder
 	for _, c := range []struct {
 		result *matrix.Result
@@ -138,6 +140,7 @@ func TestEachFindingHasItsSentenceAndExitStatus(t *testing.T) {
 			t.Finding, t.TodayLost, t.Gain, t.NewGoal = matrix.FindingRepair, "require does not hold", judged(matrix.VerdictFixed, -3.1, -9, 3), new(158.0)
 		}), true},
 		{withoutWinner(matrix.FindingNoGain, matrix.Effect{}), true},
+		{cutShort, true},
 		{withoutWinner(matrix.FindingNoGain, judged(matrix.VerdictUnsure, 4, -2, 11)), true},
 		{withoutWinner(matrix.FindingNoGain, judged(matrix.VerdictSame, 1, 0.2, 1.8)), true},
 		{withoutWinner(matrix.FindingNoGain, judged(matrix.VerdictWorse, -12, -18, -6)), true},
