@@ -30,7 +30,7 @@ type Tuning struct {
 	Combinations float64 `json:"combinations"`
 	// Lost has those of them that could not win, whatever their goal.
 	Lost []Loss `json:"lost,omitempty"`
-	// OutOfBudget says that the search had further candidates to try.
+	// OutOfBudget says that the search had further candidates to try, or too little time to confirm one.
 	OutOfBudget bool `json:"out_of_budget,omitempty"`
 	// Differences are those between the rendered files of today's settings and the winner's.
 	Differences []TextDiff `json:"differences,omitempty"`

@@ -77,7 +77,7 @@ func Effects(all []PairedRounds, minimize bool, thresholdPct float64) []matrix.E
 	for i := range all {
 		rounds, oldBound, newBound := all[i].counted()
 		effects[i] = matrix.Effect{Verdict: matrix.VerdictUnsure, Rounds: len(rounds)}
-		if len(rounds) == 0 || noise[i].df < minGainRounds-1 {
+		if len(rounds) < 2 || noise[i].df < minGainRounds-1 {
 			continue
 		}
 		shift := mean(logRatios(rounds))

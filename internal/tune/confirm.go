@@ -68,7 +68,12 @@ func (t *Tuner) confirm(h *History, winner Combination) (Heat, bool) {
 	}
 	slices.SortStableFunc(opponents, func(a, b Combination) int { return cmp.Compare(had(a), had(b)) })
 	sides := slices.Insert(opponents, 0, winner)
-	sides = sides[:int(max(0, min(float64(len(sides)), HeatSize, h.Left)))]
+	// If time is short, the gain comes before the effects.
+	room := h.Left
+	if slices.Contains(opponents, Today) {
+		room = min(room, max(2, room+2*float64(had(Today)+1)))
+	}
+	sides = sides[:int(max(0, min(float64(len(sides)), HeatSize, room)))]
 	// A winner without opponents still has to show that it is not lost.
 	if winner == Today || len(sides) == 0 || len(sides) == 1 && (len(opponents) > 0 || len(heats) >= minGainRounds) {
 		return Heat{}, false
@@ -84,8 +89,8 @@ func (t *Tuner) Conclude(h *History) (tuning matrix.Tuning, winner Combination) 
 	if !chosen {
 		winner = r.leader
 	}
-	tuning.OutOfBudget = h.Left < 2*HeatSize && r.lineUp() != nil
 	heats, changed := confirming(h, winner), winner.Changed()
+	tuning.OutOfBudget = h.Left < 2*HeatSize && (winner != Today && len(heats) < minGainRounds || r.lineUp() != nil)
 	opponents := []Combination{Today}
 	for _, axis := range changed {
 		opponents = append(opponents, winner.with(axis, 0))
