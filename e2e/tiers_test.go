@@ -112,6 +112,14 @@ func TestTheDeepestOfThreeTiersThatLimitsIsNamed(t *testing.T) {
 	cell(testbed.HAProxyOptions{Server: "maxconn 12"}, 12, false).wantLimit("", "")
 }
 
+func TestHAProxyBehindNginx(t *testing.T) {
+	app, _ := nginxBeforePHP(t, testbed.PHPFPMOptions{Children: 12})
+	proxy := testbed.StartHAProxy(t, testbed.HAProxyOptions{Upstream: app.Address, Server: "maxconn 5"})
+	nginx := quietNginx(t, testbed.NginxOptions{Server: "location / { proxy_pass " + proxy.URL + "; }"})
+	diagnosed(t, oneCell{url: nginx.URL + slowScript, load: lasting("900ms", 30, true)}).
+		wantLimit("server_workers", "haproxy", "maxconn (now 5)").wantTiers("nginx", "haproxy", "nginx", "php-fpm")
+}
+
 func TestApacheBehindNginx(t *testing.T) {
 	apache := slowApache(t, testbed.ApacheOptions{Workers: 6})
 	nginx := quietNginx(t, testbed.NginxOptions{Server: "location /slow { proxy_pass " + apache.URL + "; }"})
@@ -146,11 +154,33 @@ func TestEveryTiersCPUCounts(t *testing.T) {
 	}
 }
 
+func TestOneScriptThatStartsTwoTiers(t *testing.T) {
+	nginx, fpm := nginxBeforePHP(t, testbed.PHPFPMOptions{})
+	nginx.Stop()
+	fpm.Stop()
+	// php-fpm is then a child of nginx, as in many containers.
+	script := `"$0" -F -R -n -y "$1/php-fpm.conf" & until [ -S "$1/fpm.sock" ]; do sleep 0.01; done; exec "$2" -p "$3" -e stderr -c "$3/nginx.conf"`
+	testbed.Start(t, exec.Command("/bin/sh", "-c", script, testbed.NeedPHPFPM(t), fpm.Dir, testbed.Need(t, "nginx"), nginx.Dir))
+	eventually(t, "nginx", func() bool { return strings.Count(nginx.Errors(t), "start worker process ") == 2 })
+	w := newWorkspace(t, files{"bench.hcl": oneCell{url: nginx.URL + "/index.php?spin=5&sleep=50", load: lasting("700ms", 20, true)}.text()})
+	w.run("run", "bench.hcl", "--out", "out").wantStatus(0)
+	r := w.results("out")[0].wantLimit("server_workers", "php-fpm").wantTiers("nginx", "php-fpm")
+	if _, pct := r.tierCPU(); r.number("server_cpu_us") > 7000 || pct["nginx"] > pct["php-fpm"]/2 {
+		t.Errorf("php-fpm counts twice: %v", r.values)
+	}
+	// The table alone has all that the view needs.
+	w.write("copy.csv", w.read("out/results.csv"))
+	w.run("report", "copy.csv", "--view", "detail").wantStdout("CPU of each tier: ", "% nginx, ", "% php-fpm", "Limiting tier: php-fpm")
+	w.run("report", "copy.csv", "--format", "csv").rows()[0].want("tier=php-fpm", "tier_cpu_pct="+r.text("tier_cpu_pct"))
+}
+
 func TestShortLivedConnectionsAreFollowed(t *testing.T) {
 	backend := testbed.StartNginx(t, testbed.NginxOptions{Files: smallPage, Unix: true, NoAccessLog: true})
 	for _, upstream := range []string{backend.Address, "unix:" + backend.Socket + ":"} {
-		nginx := quietNginx(t, testbed.NginxOptions{Server: "location / { proxy_pass http://" + upstream + "; }"})
-		diagnosed(t, oneCell{url: nginx.URL + "/page", load: lasting("600ms", 2, true)}).wantTiers("nginx", "nginx")
+		nginx := quietNginx(t, testbed.NginxOptions{Server: "location / { proxy_pass http://" + upstream + "; } location /own { return 200; }"})
+		diagnosed(t, oneCell{url: nginx.URL + "/page", load: lasting("500ms", 2, true) + "rate = 200"}).wantTiers("nginx", "nginx")
+		// The same server is no tier for requests that do not go there.
+		diagnosed(t, oneCell{url: nginx.URL + "/own", load: lasting("500ms", 2, true) + "rate = 200"}).want("tier_cpu_pct=")
 	}
 }
 
@@ -235,6 +265,15 @@ func TestASweepTellsOfALimitOutOfSight(t *testing.T) {
 	far.client.write("bench.hcl", oneCell{url: nginx.URL + "/index.php?sleep=100", load: "duration = \"900ms\"\nconcurrency = [2, 10, 20]"}.text())
 	result := far.client.run("run", "bench.hcl").wantStatus(0).wantStderr("nginx connects to " + address + ", which is on another host")
 	wantText(t, "the report", strings.Join(strings.Fields(result.stdout), " "), "so the limit is behind it, at about 5 requests at a time")
+
+	// A block for the backend brings it into sight.
+	far.client.write("bench.hcl", fmt.Sprintf("server \"fpm\" {\nssh = \"far\"\npid_file = %q\n}\nserver \"nginx\" { pid_file = %q }\n", fpm.PIDFile, nginx.PIDFile)+
+		oneCell{url: nginx.URL + slowScript, load: lasting("1s", 20, true) + `server = ["fpm", "nginx"]`}.text())
+	result = far.client.run("run", "bench.hcl", "--format", "csv")
+	result.rows()[0].wantLimit("server_workers", "php-fpm", "(now 5)").wantTiers("nginx", "php-fpm")
+	if strings.Contains(result.stderr, "unknown") {
+		t.Error(result)
+	}
 }
 
 func TestSidesInSlicesEachCountTheirOwnWorkInABackend(t *testing.T) {

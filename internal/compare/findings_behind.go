@@ -36,7 +36,7 @@ func (s Sweep) HiddenLimit(shape Shape) (limit HiddenLimit, found bool) {
 		return limit, false
 	}
 	if limit.Idle = to.ServerCPUPct.Known; limit.Idle && slices.ContainsFunc(plateau, func(row *matrix.Row) bool { return !isIdle(row) }) {
-		return limit, false
+		return HiddenLimit{}, false
 	}
 	atATime := func(ms float64) int64 { return max(1, int64(math.Round(rateOf(shape.Peak)*ms/1000))) }
 	limit.High = min(atATime(first.MeanMS.Value), int64(from.Concurrency))

@@ -37,7 +37,7 @@ func (e *Evidence) connectionLimit() Finding {
 	case e.software() == haproxy:
 		findings = append(findings, e.haproxyLimit())
 	case e.software() == phpFPM:
-		findings = append(findings, growing, e.fullPHPPool())
+		findings = append(findings, e.growingPHPPool(growing), e.fullPHPPool())
 	default:
 		findings = append(findings, Finding{Cause: matrix.CauseServerWorkers, Note: e.fullScoreboard()}, growing, e.fullPool())
 	}

@@ -162,3 +162,28 @@ func (e *Evidence) contendedCores() string {
 	}
 	return ""
 }
+
+// hadCoresToSpare reports whether a tier could have done more if it had taken more requests at a time.
+func (e *Evidence) hadCoresToSpare(atATime int64) bool {
+	// A shorter sleep may be the wait for another process to get a core.
+	const minSleep = 5 * time.Millisecond
+	cpu, cores := e.Server.CPUUsage, e.Server.Server.Cores
+	// Requests that are turned away keep the client and the tiers before this one busy for nothing.
+	turnedAway := e.turnedAway()
+	switch {
+	case !cpu.Known || cpu.Server >= 0.75*cores:
+		return false
+	// Its workers also wait for their caller to take each reply.
+	case e.backend != nil && !turnedAway && e.caller().CPUUsage.BusiestThread >= saturated:
+		return false
+	case !e.Server.Server.HasCPUQuota && cpu.Machine < 0.8*cores:
+		return true
+	}
+	// The cores were full, or may have been. That is no limit if the load took little of them, and the workers slept.
+	used := cpu.Server
+	if whole := e.whole; !turnedAway && whole.CPUUsage.Known {
+		used, cores = whole.CPUUsage.Server+whole.CPUUsage.Client, whole.Server.Cores
+	}
+	asleep := float64(atATime) - cpu.Server - cpu.Waiting.Value
+	return used < 0.6*cores && asleep > 0.4*float64(atATime) && asleep*e.Sample.Elapsed.Seconds() > minSleep.Seconds()*float64(e.Sample.OK)
+}

@@ -27,7 +27,7 @@ func (e *Evidence) reachedMaxconn() (observe.Maxconn, bool) {
 // maxconnCostThroughput reports whether a queue in haproxy held the load back. With the CPU used up, it only keeps order.
 func (e *Evidence) maxconnCostThroughput(limit observe.Maxconn) bool {
 	cpu := e.Server.CPUUsage
-	return e.Server.Server.PID == 0 || cpu.BusiestThread < saturated && e.hadCoresToSpare(pool{max: max(limit.Limit, e.pool().max)})
+	return e.Server.Server.PID == 0 || cpu.BusiestThread < saturated && e.hadCoresToSpare(max(limit.Limit, e.pool().max))
 }
 
 func maxconnFix(limit observe.Maxconn) string {

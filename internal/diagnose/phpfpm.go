@@ -35,7 +35,7 @@ func (e *Evidence) fullPHPPool() Finding {
 	if p.max == 0 {
 		return e.fullUnseenPHPPool()
 	}
-	if !e.queuePersisted() || e.Sample.OK == 0 || p.max >= e.connections() || e.hadIdleWorkers(p) && !e.turnedAway() || !e.hadCoresToSpare(p) {
+	if !e.queuePersisted() || e.Sample.OK == 0 || p.max >= e.connections() || e.hadIdleWorkers(p) && !e.turnedAway() || !e.hadCoresToSpare(p.max) {
 		return Finding{}
 	}
 	if !e.atLimit(p) {
@@ -69,20 +69,10 @@ func (e *Evidence) fullUnseenPHPPool() Finding {
 	return e.fullPool()
 }
 
-// hadCoresToSpare reports whether the tier could have done more if it had taken more requests at a time.
-func (e *Evidence) hadCoresToSpare(p pool) bool {
-	cpu, cores := e.Server.CPUUsage, e.Server.Server.Cores
-	if !cpu.Known || cpu.Server >= 0.75*cores {
-		return false
+// growingPHPPool adds to the note on a cold pool that its limit is too low as well.
+func (e *Evidence) growingPHPPool(growing Finding) Finding {
+	if limit, wanted := e.maxChildren(), e.pool().max+e.queue().median; growing.Note != "" && e.queuePersisted() && limit.Below(wanted) {
+		growing.Note += fmt.Sprintf(" Its pm.max_children of %s is also below the %s that it had at a time.", human.Count(limit.N), human.Plural(wanted, "request"))
 	}
-	if !e.Server.Server.HasCPUQuota && cpu.Machine < 0.8*cores {
-		return true
-	}
-	// The cores were full, or may have been. That is no limit if the load took little of them, and
-	// the workers slept. Requests that are turned away keep the client and the front server busy for nothing.
-	used := cpu.Server
-	if whole := e.whole; !e.turnedAway() && whole.CPUUsage.Known {
-		used, cores = whole.CPUUsage.Server+whole.CPUUsage.Client, whole.Server.Cores
-	}
-	return used < 0.6*cores && cpu.Server+cpu.Waiting.Value < 0.6*float64(p.max)
+	return growing
 }

@@ -15,6 +15,13 @@ type Sockets struct {
 	unix      []unixSocket
 }
 
+// Selection says which connections a reading has besides the listeners.
+type Selection struct {
+	Unix, TCP bool
+	// Except, unless it is zero, leaves out those to one TCP address, as the load may have opened many thousands.
+	Except netip.AddrPort
+}
+
 // unixSocket is the kernel's report on one Unix socket.
 type unixSocket struct {
 	inode, peer uint32
@@ -134,7 +141,9 @@ func (s *Sockets) tcpConnections() []Connection {
 			Inode: t.inode, To: Endpoint{Address: t.remote}, User: t.user,
 			Local:   peer != nil || t.remote.Addr().IsLoopback() || t.remote.Addr() == t.local.Addr(),
 			Waiting: t.connecting || peer != nil && peer.inode == 0,
-			Silence: t.sinceReceived, Answered: t.sinceReceived < t.sinceSent,
+		}
+		if !t.connecting {
+			c.Silence, c.Answered = t.sinceReceived, t.sinceReceived < t.sinceSent
 		}
 		if peer != nil && peer.inode != 0 {
 			c.Acceptor = peer.user

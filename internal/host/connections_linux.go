@@ -10,14 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ReadListeners returns this machine's listeners, or nil if the kernel does not tell.
-func ReadListeners() *Sockets { return readSockets(false, netip.AddrPort{}) }
-
-// ReadSockets is ReadListeners with the connections too. It leaves out those to
-// one TCP address, as the load may have opened many thousands.
-func ReadSockets(except netip.AddrPort) *Sockets { return readSockets(true, except) }
-
-func readSockets(withConnections bool, except netip.AddrPort) *Sockets {
+// ReadSockets returns this machine's listeners and the selected connections, or nil if the kernel does not tell.
+func ReadSockets(selected Selection) *Sockets {
 	conn, err := netlink.Dial(unix.NETLINK_SOCK_DIAG, &netlink.Config{MessageBufferSize: batchBytes})
 	if err != nil {
 		return nil
@@ -25,12 +19,14 @@ func readSockets(withConnections bool, except netip.AddrPort) *Sockets {
 	defer conn.Close()
 	var sockets Sockets
 	unixStates := uint32(listeningStates)
+	if selected.Unix {
+		unixStates |= establishedStates
+	}
 	// IPv4 and Unix sockets come last, as they are the likeliest to be looked for in a process before they close.
 	for _, family := range []byte{unix.AF_INET6, unix.AF_INET} {
 		err = socketQuery{family: family, states: listeningStates}.each(conn, sockets.addListener)
-		if err == nil && withConnections {
-			unixStates |= establishedStates
-			err = socketQuery{family: family, states: openStates, except: except}.each(conn, func(s socket) { sockets.tcp = append(sockets.tcp, s) })
+		if err == nil && selected.TCP {
+			err = socketQuery{family: family, states: openStates, except: selected.Except}.each(conn, func(s socket) { sockets.tcp = append(sockets.tcp, s) })
 		}
 	}
 	if err != nil {

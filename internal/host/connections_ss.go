@@ -62,7 +62,7 @@ func parseSSAddress(word string) netip.AddrPort {
 }
 
 // ssUnixRow has the state, both queues, the path, which may hold spaces, the inode, the peer's inode and the details.
-var ssUnixRow = regexp.MustCompile(`^u_str +(LISTEN|ESTAB) +(\d+) +(\d+) +(.*?) (-?\d+) +\* ?(-?\d+)(.*)`)
+var ssUnixRow = regexp.MustCompile(`^u_str +(LISTEN|ESTAB) +(\d+) +(\d+) +(.*) (-?\d+) +\* ?(-?\d+)(.*)`)
 
 func parseSSUnix(row string) (unixSocket, bool) {
 	match := ssUnixRow.FindStringSubmatch(row)

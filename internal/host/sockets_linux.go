@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/mdlayher/netlink"
@@ -153,7 +154,7 @@ func (q socketQuery) request() []byte {
 	binary.BigEndian.PutUint16(request[10:], q.remotePort)
 	if q.except.IsValid() {
 		filter, _ := netlink.MarshalAttributes([]netlink.Attribute{{Type: diagBytecode, Data: exceptFilter(q.except)}}) // It is short enough.
-		request = append(request, filter...)
+		return slices.Concat(request, filter)
 	}
 	return request
 }

@@ -30,7 +30,7 @@ func (w *Watch) openNamed(ctx context.Context, place Location, depth int) *tier 
 	if len(roots) == 0 {
 		roots = tree.lookup(t.PID)
 	}
-	listeners := t.system.Listeners()
+	listeners := t.system.Sockets(host.Selection{})
 	if len(roots) == 0 || listeners == nil {
 		t.open()
 		return t
@@ -171,7 +171,7 @@ func (w *Watch) readListeners() map[string]*host.Sockets {
 	listeners := map[string]*host.Sockets{}
 	for _, t := range w.tiers[1:] {
 		if _, read := listeners[t.SSH]; !read && len(t.queues) > 0 {
-			listeners[t.SSH] = t.system.Listeners()
+			listeners[t.SSH] = t.system.Sockets(host.Selection{})
 		}
 	}
 	return listeners

@@ -15,8 +15,8 @@ type haproxyLimit struct {
 	address string
 }
 
-// readHAProxyLimits reads the files and folders that haproxy's command line names.
-func readHAProxyLimits(sys system, pid int) []haproxyLimit {
+// readHAProxyConfig reads the files and folders that haproxy's command line names.
+func readHAProxyConfig(sys system, pid int) string {
 	var texts []string
 	arguments := readCommandLine(sys, pid)
 	for i, name := range arguments[1:] {
@@ -28,7 +28,7 @@ func readHAProxyLimits(sys system, pid int) []haproxyLimit {
 			texts = append(texts, found...)
 		}
 	}
-	return parseHAProxyLimits(strings.Join(texts, "\n"))
+	return strings.Join(texts, "\n")
 }
 
 func parseHAProxyLimits(text string) (limits []haproxyLimit) {

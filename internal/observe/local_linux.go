@@ -137,9 +137,7 @@ func (local) OpenSockets(pids []int) map[uint32]bool {
 	return inodes
 }
 
-func (local) Listeners() *host.Sockets { return host.ReadListeners() }
-
-func (local) Sockets(except netip.AddrPort) *host.Sockets { return host.ReadSockets(except) }
+func (local) Sockets(selected host.Selection) *host.Sockets { return host.ReadSockets(selected) }
 
 func (local) Glob(pattern string) []string {
 	names, _ := filepath.Glob(pattern) // A bad pattern matches nothing.

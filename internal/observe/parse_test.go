@@ -114,6 +114,16 @@ func TestPHPPoolsAreReadThroughIncludes(t *testing.T) {
 	}
 }
 
+func TestParseUpstreams(t *testing.T) {
+	got := parseUpstreams(`upstream a { server 127.0.0.1:81 weight=2; server unix:/a.sock; } # server 127.0.0.1:1;
+		server { listen 127.0.0.1:2; proxy_pass http://[::1]:82/x; proxy_pass http://unix:/b.sock:/x; proxy_pass http://a; fastcgi_pass localhost:83; }
+		server one ipv4@127.0.0.1:84 check
+		server two /c.sock`)
+	if want := []string{"127.0.0.1:81", "/a.sock", "[::1]:82", "/b.sock", "localhost:83", "127.0.0.1:84", "/c.sock"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func FuzzParsers(f *testing.F) {
 	for text := range logLines {
 		f.Add(text)

@@ -141,8 +141,12 @@ func (t *tier) measureCPU(o *Observation) {
 	}
 	used := cpuSeconds{-m.rest.server, -m.rest.client, -m.rest.machine}
 	used.add(m.first, m.last)
-	// Before a tier was found, its cores and the client are taken to have been as busy as afterwards.
-	stretch := o.Elapsed.Seconds() / max(o.Elapsed-m.firstAt, time.Millisecond).Seconds()
+	// Before a tier was found, its cores and the client are taken to have been as busy as afterwards,
+	// unless that was too short a time to tell.
+	stretch := 0.0
+	if m.firstAt < o.Elapsed*3/4 {
+		stretch = o.Elapsed.Seconds() / (o.Elapsed - m.firstAt).Seconds()
+	}
 	used = cpuSeconds{used.server + m.earlier.loaded, used.client * stretch, used.machine * stretch}
 	if t.includesPauses() {
 		// The server is taken to rest in the pauses, and its cores to be as busy as under its load.
@@ -151,8 +155,9 @@ func (t *tier) measureCPU(o *Observation) {
 	m.threads.add(m.latest, m.last, o.Elapsed-m.latestAt)
 	m.whole.loaded, m.whole.rested = max(0, used.server), m.rest.server+m.earlier.rested
 	o.CPUUsage, o.CPUTime = newCPUUsage(used, m.threads, o.Elapsed), matrix.Known(m.whole.loaded)
-	// What a shared server does in the pauses is the other side's work.
-	if t.isLocal() && !t.sharesServer.Load() {
+	// What a shared server does in the pauses is the other side's work. One that was
+	// found only now may be shared with a watch that has yet to find it.
+	if t.isLocal() && !t.sharesServer.Load() && (m.firstAt == 0 || !t.watch.front.sharesHost.Load()) {
 		o.RestCPUTime = matrix.Known(m.whole.rested)
 	}
 }

@@ -37,6 +37,10 @@ func Program(process string) string {
 	}, process)
 }
 
+func isKnownServer(program string) bool {
+	return slices.Contains([]string{Apache, Nginx, PHPFPM, HAProxy}, program)
+}
+
 // webServers are the programs that pass requests on to php-fpm.
 var webServers = []string{Apache, Nginx, HAProxy, "caddy", "lighttpd", "h2o", "litespeed", "openlitespeed", "angie", "traefik"}
 

@@ -114,19 +114,18 @@ func (r remote) OpenSockets(pids []int) map[uint32]bool {
 	return inodes
 }
 
-func (r remote) Listeners() *host.Sockets { return r.sockets("all_listeners", "-") }
-
-func (r remote) Sockets(except netip.AddrPort) *host.Sockets {
-	filter := "not sport = :0"
-	if except.IsValid() {
-		filter = fmt.Sprintf("not src %[1]s and not dst %[1]s", netip.AddrPortFrom(except.Addr().WithZone(""), except.Port()))
+// Sockets returns nil without ss, which always prints a heading.
+func (r remote) Sockets(selected host.Selection) *host.Sockets {
+	unixFlags, tcpFilter := "-xnl", "none"
+	if selected.Unix {
+		unixFlags = "-xnae"
 	}
-	return r.sockets("connections", filter)
-}
-
-// sockets returns nil without ss, which always prints a heading.
-func (r remote) sockets(op, argument string) *host.Sockets {
-	lines := r.request(r.ctx, op, argument)
+	if except := selected.Except; selected.TCP && except.IsValid() {
+		tcpFilter = fmt.Sprintf("not src %[1]s and not dst %[1]s", netip.AddrPortFrom(except.Addr().WithZone(""), except.Port()))
+	} else if selected.TCP {
+		tcpFilter = "not sport = :0"
+	}
+	lines := r.request(r.ctx, "tables", unixFlags, tcpFilter)
 	if len(lines) == 0 {
 		return nil
 	}

@@ -21,13 +21,14 @@ listeners() {
 	for table in /proc/net/tcp /proc/net/tcp6; do sed -n -e 1d -e '/ 0A /!q' -e p "$table"; done;
 };
 # The name of a socket or a file could hold a line of one dot.
-all_listeners() { { ss -tnme state listening; ss -xnl; } | grep -avx '[.]'; };
-connections() { { ss -tnme state listening; ss -tnie state established state syn-sent "$1"; ss -xnae; } | grep -avx '[.]'; };
+tables() {
+	{ ss -tnme state listening; [ "$2" = none ] || ss -tnie state established state syn-sent "$2"; ss "$1"; } | grep -avx '[.]';
+};
 glob() { (IFS=; printf '%s\n' $1) | grep -avx '[.]'; };
 
 while IFS= read -r op; do
 	set --;
 	while IFS= read -r word && [ -n "$word" ]; do set -- "$@" "$word"; done;
-	case $op in hello | files | numbered | descriptors | sockets | size | read_at | listeners | all_listeners | connections | glob) "$op" "$@" </dev/null;; esac;
+	case $op in hello | files | numbered | descriptors | sockets | size | read_at | listeners | tables | glob) "$op" "$@" </dev/null;; esac;
 	echo .;
 done

@@ -25,10 +25,8 @@ type system interface {
 	Listener(address netip.AddrPort, unixPath string) *host.Listener
 	// OpenSockets returns the inodes of the sockets that the processes have open, except as their standard streams.
 	OpenSockets(pids []int) map[uint32]bool
-	// Listeners returns all listeners, and Sockets also the connections, except those to one TCP
-	// address. They return nil if the kernel does not tell.
-	Listeners() *host.Sockets
-	Sockets(except netip.AddrPort) *host.Sockets
+	// Sockets returns all listeners and the selected connections, or nil if the kernel does not tell.
+	Sockets(selected host.Selection) *host.Sockets
 	// Glob returns the names that match a pattern.
 	Glob(pattern string) []string
 	// Size returns the size of a regular file that can be read.

@@ -68,7 +68,7 @@ func (t *tier) open() {
 	case PHPFPM:
 		t.pools = readPHPPools(t.system, t.mainPID)
 	case HAProxy:
-		t.maxconns = readHAProxyLimits(t.system, t.mainPID)
+		t.maxconns = parseHAProxyLimits(readHAProxyConfig(t.system, t.mainPID))
 	}
 	t.readProcesses()
 }

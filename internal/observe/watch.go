@@ -21,8 +21,8 @@ type intervals struct {
 }
 
 var (
-	localIntervals  = intervals{25 * time.Millisecond, 200 * time.Millisecond, 50 * time.Millisecond, 3 * time.Millisecond, 2 * time.Second}
-	remoteIntervals = intervals{150 * time.Millisecond, 2 * time.Second, time.Second, 20 * time.Millisecond, 10 * time.Second}
+	localIntervals  = intervals{25 * time.Millisecond, 200 * time.Millisecond, 50 * time.Millisecond, 3 * time.Millisecond, 4 * time.Second}
+	remoteIntervals = intervals{150 * time.Millisecond, 2 * time.Second, time.Second, 20 * time.Millisecond, 20 * time.Second}
 )
 
 func (p intervals) queue(elapsed time.Duration) time.Duration {
@@ -238,18 +238,18 @@ func (w *Watch) sample(ctx context.Context) {
 }
 
 func (w *Watch) survey(now time.Duration) {
-	// A short cell needs these, whatever they cost.
-	const firstSurveys = 3
-	before := w.follower.surveys
+	// A short cell needs the first surveys, unless the machine has very many sockets.
+	const maxFirstCost = 2500
+	firstSurveys, before := 3, w.follower.surveys
 	cost := w.follower.survey()
 	pause := min(3*now, w.intervals().survey)
-	// Telling that haproxy's connections stay at a limit takes several readings.
+	// It takes more of them to tell that haproxy's connections stay at a limit.
 	if slices.ContainsFunc(w.tiers, (*tier).hasServerLimit) {
-		pause = min(pause, now)
+		firstSurveys, pause = 5, min(pause, now)
 	}
 	if w.follower.surveys == before {
 		pause = min(pause, w.intervals().maxQueue)
-	} else if w.follower.surveys >= firstSurveys {
+	} else if w.follower.surveys >= firstSurveys || cost > maxFirstCost {
 		pause = max(pause, time.Duration(cost)*w.intervals().perFile)
 	}
 	w.surveyDue = now + pause
@@ -274,11 +274,16 @@ func (w *Watch) finish(ctx context.Context) Observation {
 	// If the watch is paused, this ends the pause.
 	w.Resume()
 	front, elapsed := w.front, w.clock.elapsed()
-	w.tiers = slices.DeleteFunc(w.tiers, w.follower.servesOthers)
 	w.readProcesses()
 	for _, t := range w.tiers {
 		t.meter.last = t.tree.cpuTimes(true)
 	}
+	known := len(w.tiers)
+	w.follower.findConfigured()
+	for _, t := range w.tiers[known:] {
+		t.meter.last = t.meter.first
+	}
+	w.tiers = slices.DeleteFunc(w.tiers, w.follower.servesOthers)
 	result := Observation{Before: front.machine, PausedCounters: w.pausedCounters, Elapsed: elapsed}
 	if front.system != nil {
 		result = front.observe(front.queues[0], readLimits(front.system, front.Destination, front.UnixPath), elapsed)

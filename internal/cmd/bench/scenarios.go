@@ -73,6 +73,7 @@ func scenarios() []scenario {
 		},
 		fastRateScenario(),
 		slowRateScenario(),
+		stackScenario(),
 		thinkScenario(),
 		soakScenario(),
 		syscallScenario(true),

@@ -19,13 +19,17 @@ type cellRun struct {
 
 // runCell runs one cell against nginx. settings are further lines of its matrix.
 func (h *harness) runCell(t *trial, c client, seconds int, settings string) cellRun {
+	return h.runCellAt(t, c, startNginx(t, false).URL+"/small", seconds, settings)
+}
+
+func (h *harness) runCellAt(t *trial, c client, url string, seconds int, settings string) cellRun {
 	text := fmt.Appendf(nil, `
 target "small" { url = %q }
 matrix "bench" {
   duration = "%ds"
   %s
 }
-`, startNginx(t, false).URL+"/small", seconds, settings)
+`, url, seconds, settings)
 	used := h.execute(t, time.Duration(seconds)*time.Second+gracePeriod, append([]string{c.path}, runArguments(t, text)...)...)
 	reported := c.read(t, used)
 	rows, err := readCSV(used.stdout)
@@ -61,6 +65,20 @@ func slowRateScenario() scenario {
 		metrics: []metric{coreShare},
 		measure: func(t *trial, h *harness, c client) figures {
 			return figures{coreShare: h.runCell(t, c, idleFactor*h.seconds, atRate(10)).percentOfCore()}
+		},
+	}
+}
+
+// stackScenario sends so few requests that its CPU time is nearly all that of watching three tiers.
+func stackScenario() scenario {
+	return scenario{
+		name: "stack", title: "haproxy, nginx and 80 children of php-fpm, 10 per second", clients: []string{subject}, needs: "haproxy",
+		metrics: []metric{coreShare},
+		measure: func(t *trial, h *harness, c client) figures {
+			fpm := testbed.StartPHPFPM(t, testbed.PHPFPMOptions{Children: 80})
+			nginx := testbed.StartNginx(t, testbed.NginxOptions{Server: fpm.NginxLocations(), NoAccessLog: true})
+			url := testbed.StartHAProxy(t, testbed.HAProxyOptions{Upstream: nginx.Address}).URL + "/index.php?sleep=500"
+			return figures{coreShare: h.runCellAt(t, c, url, idleFactor*h.seconds, atRate(10)).percentOfCore()}
 		},
 	}
 }
