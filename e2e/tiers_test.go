@@ -48,7 +48,6 @@ func (r row) wantTiers(want ...string) row {
 // wantLimit checks the first cause and its tier, unless the machine was so busy that the client comes first.
 func (r row) wantLimit(cause, tier string, note ...string) row {
 	r.t.Helper()
-	r.t.Log(r.text("cause"), "|", r.text("tier_cpu_pct"), "|", r.text("note"))
 	if first, _, _ := strings.Cut(r.text("cause"), " "); first != "client_paused" {
 		r.want("tier=" + tier)
 	}
