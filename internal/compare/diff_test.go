@@ -326,7 +326,7 @@ func fill(v reflect.Value) {
 
 func TestEachFactOfARunIsCompared(t *testing.T) {
 	// These say nothing about the setting, or differ in every run.
-	incidental := []string{"FormatVersion", "Label", "Started", "Finished", "Only", "File", "Warnings", "BuiltIn", "BusyWith", "TimeNeeded", "Differences"}
+	incidental := []string{"FormatVersion", "Label", "Started", "Finished", "Only", "File", "Warnings", "BuiltIn", "BusyWith", "TimeNeeded", "Tunings", "Differences"}
 	old := matrix.RunInfo{FileSHA256: "abc"}
 	var now matrix.RunInfo
 	var check func(locate func() reflect.Value)

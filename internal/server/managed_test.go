@@ -117,3 +117,16 @@ func TestAHooksBackgroundProcessLastsUntilClose(t *testing.T) {
 		t.Error("it outlived the run")
 	}
 }
+
+func TestAServerLeadsASessionOfItsOwn(t *testing.T) {
+	t.Parallel()
+	testbed.NeedLinux(t)
+	dir := t.TempDir()
+	block := matrix.Server{Command: shell("echo $$ >pid; cut -d' ' -f6 /proc/$$/stat >session; exit 1"), ReadyTimeout: time.Minute}
+	if _, err := server.Start(t.Context(), &block, site(dir, freeAddress(t))); err == nil {
+		t.Fatal("a server that exits was ready")
+	}
+	if pid, session := pidIn(t, filepath.Join(dir, "pid")), pidIn(t, filepath.Join(dir, "session")); pid != session {
+		t.Errorf("process %d is in session %d", pid, session)
+	}
+}

@@ -180,7 +180,9 @@ func (s *supervisor) start(command []string) (pid int, output func() string, err
 		return 0, nil, err
 	}
 	defer writer.Close()
-	attributes := &syscall.SysProcAttr{Setpgid: true}
+	// Linux may share the cores by sessions. In the run's, a large pool would crowd out the servers
+	// before it, as it does not in service. Other commands keep the terminal, which sudo needs.
+	attributes := &syscall.SysProcAttr{Setsid: s.Role == foreground, Setpgid: s.Role != foreground}
 	setDeathSignal(attributes)
 	// nginx finds itself by its first argument when it is told to reload.
 	arguments := slices.Concat([]string{path}, command[1:])
