@@ -4,7 +4,7 @@
 #
 # This starts an Apache of its own on loopback for each setting, and takes about
 # 40 seconds. It needs Debian's apache2 package, and no privileges. Then test a
-# larger pool, as docs/tuning.md does:
+# larger pool, as docs/apache.md does:
 #
 #   benchmatrix run examples/apache-workers.hcl --var workers=200 --against workers=40 \
 #     --only target=slow --only keep_alive=Off
