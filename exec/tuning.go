@@ -152,11 +152,13 @@ func (t *tuning) read(j journal, c tune.Combination, round int) tune.Reading {
 func (t *tuning) loss(j journal, c tune.Combination) string {
 	for _, cell := range t.cells(c) {
 		row, reason := j.row(cell), ""
-		if row.Status == matrix.StatusFailed || row.Status == matrix.StatusSkipped {
+		switch row.Status {
+		case matrix.StatusFailed, matrix.StatusSkipped:
 			reason = cmp.Or(row.Note, "the cell is "+string(row.Status))
-		} else if row.Status == matrix.StatusOK {
-			if _, err := cell.Score(*row); cmp.Or(err, cell.Require(*row)) != nil {
-				reason = cmp.Or(err, cell.Require(*row)).Error()
+		case matrix.StatusOK:
+			_, err := cell.Score(*row)
+			if err = cmp.Or(err, cell.Require(*row)); err != nil {
+				reason = err.Error()
 			}
 		}
 		if load := cell.ID; reason != "" && len(t.matrix.Cells) > 1 {

@@ -42,7 +42,7 @@ func advised(t *testing.T, pattern string) (names []string) {
 	t.Helper()
 	// A lone word with no dot is a key, such as a topic.
 	texts := slices.DeleteFunc(literals(t, "*.go"), regexp.MustCompile(`^[a-z_]+$`).MatchString)
-	for _, page := range []string{"causes", "limits", "tuning"} {
+	for _, page := range []string{"causes", "limits", "tuning", "apache"} {
 		text, err := os.ReadFile("../../docs/" + page + ".md")
 		testbed.Must(t, err)
 		texts = append(texts, strings.Join(strings.Fields(strings.ReplaceAll(string(text), "`", "")), " "))
