@@ -51,7 +51,11 @@ dist: share bin/nfpm
 # RACE=1 adds the race detector, which needs a C compiler. Results are never
 # cached, because go test sees neither the servers nor the binary that tests run.
 test:
-	$(if $(filter 1,$(RACE)),CGO_ENABLED=1 go test -race,CGO_ENABLED=0 go test) -count=1 $(TESTFLAGS) ./...
+	$(if $(filter 1,$(RACE)),$(RACE_TEST),CGO_ENABLED=0 go test) -count=1 $(TESTFLAGS) ./...
+
+# By default the detector adds a second to the exit of every helper process. It also
+# makes internal/tune, which is arithmetic in one goroutine, over ten times slower.
+RACE_TEST := GORACE=atexit_sleep_ms=0 CGO_ENABLED=1 go test -race -gcflags=benchmatrix/internal/tune=-race=false
 
 lint:
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "gofmt would change:" $$files; exit 1; }

@@ -78,8 +78,9 @@ func TestSearchFindsEachAxisValuesCapacity(t *testing.T) {
 		}
 	}
 	findings := w.run("report", "out/results.csv", "--view", "findings", "--format", "csv").rows()
-	findRow(t, findings, "axis.seats=17").want("value=17", "lower_bound=false")
-	findRow(t, findings, "axis.seats=500").want("value=200", "lower_bound=true")
+	findRow(t, findings, "axis.seats=17", "finding=capacity").want("value=17", "lower_bound=false")
+	findRow(t, findings, "axis.seats=500", "finding=capacity").want("value=200", "lower_bound=true")
+	findRow(t, findings, "finding=best").want("axis.seats=500", "value=200", "lower_bound=true")
 }
 
 func TestDiffComparesCapacities(t *testing.T) {

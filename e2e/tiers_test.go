@@ -161,6 +161,8 @@ func TestOneScriptThatStartsTwoTiers(t *testing.T) {
 	script := `"$0" -F -R -n -y "$1/php-fpm.conf" & until [ -S "$1/fpm.sock" ]; do sleep 0.01; done; exec "$2" -p "$3" -e stderr -c "$3/nginx.conf"`
 	testbed.Start(t, exec.Command("/bin/sh", "-c", script, testbed.NeedPHPFPM(t), fpm.Dir, testbed.Need(t, "nginx"), nginx.Dir))
 	eventually(t, "nginx", func() bool { return strings.Count(nginx.Errors(t), "start worker process ") == 2 })
+	// php-fpm leaves the script's process group, so it does not end with that.
+	t.Cleanup(func() { must(t, exec.Command("/bin/sh", "-c", `kill "$(cat "$0")"`, fpm.PIDFile).Run()) })
 	w := newWorkspace(t, files{"bench.hcl": oneCell{url: nginx.URL + "/index.php?spin=5&sleep=50", load: lasting("700ms", 20, true)}.text()})
 	w.run("run", "bench.hcl", "--out", "out").wantStatus(0)
 	r := w.results("out")[0].wantLimit("server_workers", "php-fpm").wantTiers("nginx", "php-fpm")

@@ -145,6 +145,7 @@ func TestASlowDiskDoesNotHoldUpTheLoad(t *testing.T) {
 	plan := loadPlan(t, everyScheduler)
 	r := prepared(t, machine, plan, Options{Out: t.TempDir()})
 	defer r.recorder.folder.Close()
+	r.measurer.matrix = &plan.Matrices[0]
 	var written []measure.Window
 	testbed.Must(t, r.measurer.measure(t.Context(), step{cell: &plan.Matrices[0].Cells[0], round: 1}, sink{
 		windows: func(_ *matrix.Cell, batch []measure.Window) error {
