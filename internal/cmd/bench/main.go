@@ -38,7 +38,7 @@ func main() {
 	flag.IntVar(&o.rounds, "rounds", 5, "rounds, each of which runs every client once")
 	flag.IntVar(&o.matrixRounds, "matrix-rounds", 1, "rounds of the scenarios matrix and unchanged, which take minutes each")
 	flag.IntVar(&o.seconds, "seconds", 3, "length of one client's run")
-	flag.IntVar(&o.tries, "tries", 20, "tries of each row of the scenario against; one try of all rows takes up to 4 minutes")
+	flag.IntVar(&o.tries, "tries", 20, "tries of each row of the scenario against; one try of all rows takes 2 to 5 minutes")
 	flag.Parse()
 	if flag.NArg() > 0 || min(o.rounds, o.matrixRounds, o.seconds, o.tries) < 1 {
 		fmt.Fprintln(os.Stderr, "bench takes only flags, and rounds, seconds and tries must be at least 1")
