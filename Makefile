@@ -48,14 +48,17 @@ dist: share bin/nfpm
 	umask 022 && CGO_ENABLED=0 go run ./internal/cmd/dist -version $(VERSION) -date $(DATE) \
 		-share bin/share -nfpm '$(CURDIR)/bin/nfpm' -out dist $(TARGETS)
 
-# RACE=1 adds the race detector, which needs a C compiler. Results are never
-# cached, because go test sees neither the servers nor the binary that tests run.
-test:
-	$(if $(filter 1,$(RACE)),$(RACE_TEST),CGO_ENABLED=0 go test) -count=1 $(TESTFLAGS) ./...
-
-# By default the detector adds a second to the exit of every helper process. It also
-# makes internal/tune, which is arithmetic in one goroutine, over ten times slower.
+# RACE=1 adds the race detector, which needs a C compiler. By default it adds a second to
+# the exit of each helper process, and slows internal/tune, which has one goroutine, tenfold.
 RACE_TEST := GORACE=atexit_sleep_ms=0 CGO_ENABLED=1 go test -race -gcflags=benchmatrix/internal/tune=-race=false
+# Results are never cached, because go test sees neither the servers nor the binary that tests run.
+GO_TEST    = $(if $(filter 1,$(RACE)),$(RACE_TEST),CGO_ENABLED=0 go test) -count=1
+
+# e2e runs alone, as a cause is easily missed in a short cell while other work fills the
+# cores. Its parallel tests mostly wait.
+test:
+	$(GO_TEST) $(TESTFLAGS) $$(go list ./... | grep -v '/e2e$$')
+	$(GO_TEST) -parallel 4 $(TESTFLAGS) ./e2e
 
 lint:
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "gofmt would change:" $$files; exit 1; }

@@ -61,7 +61,8 @@ func advised(t *testing.T, pattern string) (names []string) {
 // notSettings are spelt like a server's directive, but are none.
 var notSettings = []string{
 	"ListenOverflows", "MemAvailable", "TCPMemoryPressures", "TCPReqQFullDrop", // The kernel's counters.
-	"BatchMode=", "MPMs", "WatchStack", "keep_alive", "mod_status",
+	"keep_alive", "max_requests", // Axes of the examples.
+	"BatchMode=", "MPMs", "WatchStack", "mod_status",
 }
 
 // configTest has the command check each configuration, and returns its complaints if it accepts none.
