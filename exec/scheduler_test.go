@@ -145,9 +145,8 @@ func TestASlowDiskDoesNotHoldUpTheLoad(t *testing.T) {
 	plan := loadPlan(t, everyScheduler)
 	r := prepared(t, machine, plan, Options{Out: t.TempDir()})
 	defer r.recorder.folder.Close()
-	r.measurer.matrix = &plan.Matrices[0]
 	var written []measure.Window
-	testbed.Must(t, r.measurer.measure(t.Context(), step{cell: &plan.Matrices[0].Cells[0], round: 1}, sink{
+	to := sink{
 		windows: func(_ *matrix.Cell, batch []measure.Window) error {
 			select {
 			case <-sent:
@@ -164,6 +163,10 @@ func TestASlowDiskDoesNotHoldUpTheLoad(t *testing.T) {
 			}
 			return nil
 		},
+	}
+	m := &plan.Matrices[0]
+	testbed.Must(t, r.measurer.inMatrix(t.Context(), m, func() error {
+		return r.measurer.measure(t.Context(), step{cell: &m.Cells[0], round: 1}, to)
 	}))
 }
 
