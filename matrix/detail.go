@@ -17,11 +17,22 @@ type Detail struct {
 	Errors []ErrorCount
 	// FailedURLs counts the failures of a target with several URLs, in the same order.
 	FailedURLs []ErrorCount
+	// Requests splits the cell by its request blocks, its steps or its busiest paths.
+	Requests []RequestOutcome
 	// Intervals are in the order of time. They include those of a measurement
 	// that was cut off, which the row's own figures leave out.
 	Intervals []Interval
 	// Probes are the steps of a search, in the order in which they were taken.
 	Probes []Probe
+}
+
+// RequestOutcome is one kind of request within a cell. Its Outcome has figures only.
+type RequestOutcome struct {
+	// Name is that of the block, or a path. It is empty for all paths that have no row of their own.
+	Name string
+	// Once says that it is a step from before the measurement, which has no rate.
+	Once bool
+	Outcome
 }
 
 // Interval is one window of a measurement. Its Outcome has figures only.

@@ -74,6 +74,10 @@ type Cell struct {
 	Timeout   time.Duration
 	Deadline  time.Duration
 	Interval  time.Duration
+	// Ramp is the time in which the load rises to the cell's, before it is measured.
+	Ramp time.Duration
+	// Poisson asks for random gaps under a rate, and for random pauses under a think time.
+	Poisson bool
 
 	MaxErrorPct        float64
 	ConnectionsPerUser int
@@ -121,10 +125,12 @@ type Search struct {
 }
 
 // Target is a target block, evaluated for one cell. Cells may share one. Its text
-// holds a placeholder for server.port until At fills that in.
+// holds a placeholder for server.port until At fills that in. The placeholders of
+// each.* and captured.* stay, as they differ in each request.
 type Target struct {
-	// URLs has one element unless the block has urls. They are escaped for the
-	// wire, may hold a password, and are absolute unless BuiltIn is set.
+	// URLs has the block's url or urls, the URL of each of its Requests, with those that are sent
+	// only once last, or the base of its Replay. They are escaped for the wire, may hold a
+	// password, and are absolute unless BuiltIn is set.
 	URLs   []string
 	Assets []string
 	// BuiltIn says that the URLs which start with "/" are the built-in server's.
@@ -140,6 +146,17 @@ type Target struct {
 	ExpectStatus []int
 	ExpectBody   string
 
+	// Requests are the request blocks or, if InOrder is set, the steps. Each has what it inherits,
+	// and they take the place of the fields from Size to ExpectBody.
+	Requests []Request
+	InOrder  bool
+	// Data has the rows for each.row.
+	Data                     Table
+	Cookies, FollowRedirects bool
+	// Origins are those that the file names elsewhere, to which a redirect may also lead.
+	Origins []string
+	Replay  *Replay
+
 	// ConnectTo is "", "HOST:PORT" or "unix:" and an absolute path.
 	ConnectTo string
 	Proxy     string
@@ -147,6 +164,43 @@ type Target struct {
 
 	// holdsPort says that it has the placeholder, and dialsPort that its load connects there.
 	holdsPort, dialsPort bool
+}
+
+// Request is a request block or a step block. Its other fields are as in a Target.
+type Request struct {
+	Name string
+	// Weight is a request's share of a mix. Once says that a step comes before the measurement.
+	Weight float64
+	Once   bool
+
+	URL          string
+	Method       string
+	Headers      []Header
+	Body         string
+	Size         Measured[int64]
+	ExpectStatus []int
+	ExpectBody   string
+	Captures     []Capture
+}
+
+// Capture takes a value from a step's reply. One of JSON, Header and Regex is set.
+type Capture struct {
+	Name                string
+	JSON, Header, Regex string
+}
+
+// Table is rows of text, each with a value for every column.
+type Table struct {
+	Columns []string
+	Rows    [][]string
+}
+
+// Replay is a replay block.
+type Replay struct {
+	// File is the absolute path of the access log.
+	File    string
+	Speed   float64
+	Methods []string
 }
 
 // Header is one header field of a request.

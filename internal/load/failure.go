@@ -16,11 +16,14 @@ import (
 // Fault is the kind of a request's failure.
 type Fault string
 
-// The faults. All but the first four count in ConnErrors.
+// The faults. All but the first five count in ConnErrors.
 const (
-	FaultStatus Fault = "status"
-	// FaultBody is a body of the wrong size, and FaultContent one without the
-	// expected text. Both count in BadBody.
+	// FaultStatus is a wrong status, and FaultRedirect a redirect that could not be followed.
+	// Both count in BadStatus.
+	FaultStatus   Fault = "status"
+	FaultRedirect Fault = "redirect"
+	// FaultBody is a body of the wrong size, and FaultContent one that cannot be decoded, or
+	// a reply without the expected text or a captured value. Both count in BadBody.
 	FaultBody    Fault = "body"
 	FaultContent Fault = "content"
 	FaultTimeout Fault = "timeout"
@@ -52,6 +55,8 @@ type Failure struct {
 	// Quote is the range of bytes in Reason that a server, a certificate, a URL or a
 	// library's error supplied. Only those can hold a secret.
 	Quote [2]int `json:"quote,omitzero"`
+	// Step names the step in which the requests failed, if their target has steps.
+	Step  string `json:"step,omitempty"`
 	Count int64  `json:"count"`
 }
 

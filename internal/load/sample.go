@@ -22,6 +22,36 @@ type Sample struct {
 	Software string `json:"software,omitempty"`
 	// CPU is the share, from 0 to 1, of its usable cores that the process took.
 	CPU float64 `json:"cpu"`
+	// Requests splits the requests that were sent by their kind, if there are several.
+	Requests []RequestTally `json:"requests,omitempty"`
+}
+
+// RequestTally counts one request of a mix, one step, or the requests for one path. It has
+// the counts of how they ended, Bytes, Total and Other.Total.
+type RequestTally struct {
+	// Name is empty for all paths that have no tally of their own.
+	Name string `json:"name"`
+	// Once says that it is a step from before the measurement.
+	Once bool `json:"once,omitempty"`
+	Tally
+}
+
+// Merge adds the tallies of other to those of s. Like Add, it changes nothing that s held before.
+func (s *Sample) Merge(other *Sample) {
+	s.Add(&other.Tally)
+	s.Requests = mergeRequests(slices.Concat(s.Requests, other.Requests))
+}
+
+// mergeRequests adds up the tallies of each name, and keeps the order.
+func mergeRequests(all []RequestTally) (merged []RequestTally) {
+	for _, r := range all {
+		if i := slices.IndexFunc(merged, func(known RequestTally) bool { return known.Name == r.Name }); i >= 0 {
+			merged[i].Add(&r.Tally)
+		} else {
+			merged = append(merged, r)
+		}
+	}
+	return merged
 }
 
 // Stop is a reason to end a job before its work is done.
@@ -34,6 +64,8 @@ const (
 	StopNoAnswer Stop = "no_answer"
 	// StopClientLimit follows a failure that was the client's own.
 	StopClientLimit Stop = "client_limit"
+	// StopSetup follows a failed step before the measurement. The tally has only those failures.
+	StopSetup Stop = "setup"
 )
 
 // Window is one interval of a measurement. The windows add up to its Tally.
@@ -82,6 +114,8 @@ type Tally struct {
 	Failures []Failure `json:"failures,omitempty"`
 	// FailedURLs is kept for targets with several URLs. It holds no passwords.
 	FailedURLs map[string]int64 `json:"failed_urls,omitempty"`
+	// Location is that of a redirect which failed its request because redirects are not followed.
+	Location string `json:"location,omitempty"`
 }
 
 // Failed returns the number of requests that got no good reply.
@@ -124,6 +158,7 @@ func (t *Tally) Add(other *Tally) {
 	t.Other.Waiting.add(&other.Other.Waiting)
 	t.EarlyReplies += other.EarlyReplies
 	t.Lag.add(&other.Lag)
+	t.Location = cmp.Or(t.Location, other.Location)
 	t.Statuses = addCounts(t.Statuses, other.Statuses)
 	t.FailedURLs = addCounts(t.FailedURLs, other.FailedURLs)
 
@@ -171,7 +206,7 @@ func (t *Tally) Redact(hide func(string) string) {
 	for i := range failures {
 		failures[i].redact(hide)
 	}
-	t.Failures = mergeFailures(failures)
+	t.Failures, t.Location = mergeFailures(failures), hide(t.Location)
 	if len(t.FailedURLs) == 0 {
 		return
 	}
@@ -180,4 +215,14 @@ func (t *Tally) Redact(hide func(string) string) {
 		urls[hide(url)] += count
 	}
 	t.FailedURLs = urls
+}
+
+// Redact is that of the Tally, and also covers the names of the requests, which may be paths.
+func (s *Sample) Redact(hide func(string) string) {
+	s.Tally.Redact(hide)
+	requests := slices.Clone(s.Requests)
+	for i := range requests {
+		requests[i].Name = hide(requests[i].Name)
+	}
+	s.Requests = mergeRequests(requests)
 }
