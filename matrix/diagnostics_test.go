@@ -2,6 +2,7 @@ package matrix
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -24,6 +25,25 @@ func inLocals(body string) string { return "locals {\n" + body + "\n}\n" + oneTa
 
 func search(column, body string) string {
 	return "search \"" + column + "\" {\nfrom = 1\nto = 50\n" + body + "\n}"
+}
+
+const (
+	login  = "step \"login\" {\nonce = true\ncapture \"token\" { json = \"token\" }\n}\n"
+	replay = "replay { file = \"bench.hcl\" }\n"
+)
+
+func capture(body string) string { return "step \"s\" {\ncapture \"c\" {\n" + body + "\n}\n}\n" }
+
+func replayUnder(setting string) string {
+	return someBase + "target \"a\" {\n" + replay + "}\nmatrix \"m\" {\nconcurrency = 1\n" + setting + "\n}\n"
+}
+
+func numbered(format string, count int) string {
+	var lines strings.Builder
+	for i := range count {
+		fmt.Fprintf(&lines, format+"\n", i)
+	}
+	return lines.String()
 }
 
 var mistakes = []struct{ name, source string }{
@@ -103,6 +123,63 @@ var mistakes = []struct{ name, source string }{
 	{"unknown function", inLocals("a = lengh([])")},
 	{"division by zero", inLocals("a = 1 / 0")},
 	{"no real result", inLocals("a = pow(-1, 0.5)")},
+	{"function of a fresh value", inTarget(`url = "/?${upper(each.id)}"`)},
+	{"arithmetic on a capture", inTarget(login + `step "b" { body = captured.token + 1 }`)},
+	{"fresh value in a host", inTarget(someData + `url = "http://h${each.row.path}"`)},
+	{"fresh value as a scheme", inTarget(someData + `url = "${each.row.name}://h/"`)},
+	{"fresh value as a header's name", inTarget(`headers = { (each.id) = 1 }`)},
+	{"fresh value elsewhere", "locals { id = each.id }\n" + inTarget("expect_body = local.id")},
+	{"fresh value in a built-in path", inTarget(`url = "/a/${each.id}"`)},
+	{"fresh value in a wrong URL", inTarget(`url = "ftp://h/${each.id}"`)},
+	{"fresh value and content length", inTarget("body = each.id\nheaders = { Content-Length = 9 }")},
+	{"fresh value in a large body", inTarget(`body = format("%1000000s%s", "", each.id)`)},
+	{"misspelt each", inTarget(`body = each.usr`)},
+	{"row without data", inTarget(`body = each.row.name`)},
+	{"misspelt column", inTarget(someData + `body = each.row.nme`)},
+	{"empty data", inTarget("data = []\nbody = each.row.a")},
+	{"data as text", inTarget(`data = "users.csv"`)},
+	{"data of texts", inTarget(`data = ["a"]`)},
+	{"row without a value", inTarget("data = [{ a = 1 }, {}, { b = 2 }]\nbody = each.row.a")},
+	{"row with a list", inTarget("data = [{ a = [] }]\nbody = each.row.a")},
+	{"row with a line break", inTarget("data = [{ a = \"b\\n\" }]\nheaders = { A = each.row.a }")},
+	{"row with another host", someBase + inTarget("data = [{ a = \"/\" }, { a = \"http://h:81/\" }]\nurl = each.row.a")},
+	{"row with the base's path", "base_url = \"http://h/app\"\n" + inTarget("data = [{ a = \"http://h/app/a\" }]\nurl = each.row.a")},
+	{"row with a query before more", someBase + inTarget("data = [{ a = \"/a?b\" }]\nurl = \"${each.row.a}?c\"")},
+	{"cookie in cookies", inTarget(`cookies = "a=b"`)},
+	{"request and step", inTarget(login + `request "b" {}`)},
+	{"request and urls", inTarget("urls = [\"/a\"]\nrequest \"b\" {}")},
+	{"step and assets", inTarget("assets = [\"/a\"]\nstep \"b\" {}")},
+	{"url in a matrix", inMatrix(`url = "/"`)},
+	{"negative weight", inTarget(`request "b" { weight = -1 }`)},
+	{"no weight", inTarget(`request "b" { weight = 0 }`)},
+	{"too many requests", inTarget(numbered(`request "r%d" {}`, 201))},
+	{"too many captures", inTarget("step \"s\" {\n" + numbered(`capture "c%d" { json = "a" }`, 65) + "}")},
+	{"only once", inTarget(login)},
+	{"once too late", inTarget("step \"b\" {}\n" + login)},
+	{"connection header in a step", inTarget(`step "b" { headers = { Connection = "close" } }`)},
+	{"inherited content length", inTarget("headers = { Content-Length = 0 }\nstep \"b\" { body = \"c\" }")},
+	{"no capture", inTarget(`body = captured.token`)},
+	{"misspelt capture", inTarget(login + `step "b" { body = captured.tokn }`)},
+	{"capture of another target", "target \"b\" { url = \"/?${captured.token}\" }\n" + inTarget(login+`step "b" {}`)},
+	{"capture too late", inTarget("step \"a\" { body = captured.c }\n" + capture(`json = "a"`))},
+	{"capture that no step inherits", inTarget("headers = { A = captured.c }\n" + capture(`json = "a"`))},
+	{"capture of two kinds", inTarget(capture("json = \"a\"\nregex = \"a\""))},
+	{"capture under HEAD", inTarget("method = \"HEAD\"\n" + capture(`regex = "a"`))},
+	{"capture with a bad regex", inTarget(capture(`regex = "(a"`))},
+	{"capture with a wildcard", inTarget(capture(`json = "$.a[*].b"`))},
+	{"capture with a colon", inTarget(capture(`header = "Location:"`))},
+	{"replay on the built-in server", inTarget(replay)},
+	{"replay of no file", someBase + inTarget(`replay { file = "none.log" }`)},
+	{"replay of a folder", someBase + inTarget(`replay { file = "." }`)},
+	{"replay with a query", inTarget(replay + `url = "http://h/?a"`)},
+	{"replay with a method", someBase + inTarget(replay+`method = "GET"`)},
+	{"replay with redirects", someBase + inTarget(replay+"follow_redirects = true")},
+	{"replay with a step", someBase + inTarget(replay+`step "b" {}`)},
+	{"replay with a ramp", replayUnder(`ramp = "1s"`)},
+	{"replay with a rate", replayUnder("rate = 1")},
+	{"replay with a search", replayUnder(search("rate", "goal = true"))},
+	{"no length beside a replay", "target \"b\" {}\n" + replayUnder("")},
+	{"arrivals without a rate", inMatrix(someLoad + `arrivals = "poisson"`)},
 }
 
 func TestMistakes(t *testing.T) {
@@ -142,6 +219,14 @@ func TestErrorsHoldNoSecret(t *testing.T) {
 		inTarget(`headers = { "Authorization": "hunter2", B = nope.x }`),
 		inTarget("headers = {\nA = \"hunter2${var.nope}\" # was hunter2\n}"),
 		inTarget(`Authorization = "hunter2"`),
+		inTarget(`header = { Authorization = "hunter2" }`),
+		inTarget(`json = { password = "hunter2" }`),
+		inTarget(`cookies = "id=hunter2"`),
+		inTarget(`data = "password=hunter2"`),
+		inTarget(`data = [{ password = "hunter2" }, 1]`),
+		inTarget(`data = [{ a = tonumber("hunter2") }]`),
+		inTarget(`step "s" { body = tonumber("hunter2") }`),
+		"locals { b = tonumber(\"hunter2\") }\n" + inTarget(`step "s" { body = local.b }`),
 		inTarget(`"Authorization" = "hunter2"`),
 		inTarget("body = <<END\nhunter2 ${nope.x}\nEND"),
 		inTarget("body = <<END\nhunter2\n"),
@@ -187,7 +272,7 @@ func FuzzLoad(f *testing.F) {
 		}
 		seen := map[string]bool{}
 		for _, cell := range cellsOf(plan) {
-			if seen[cell.ID.Key()] || (cell.ID.Requests > 0) == (cell.ID.Duration > 0) || len(cell.Target.URLs) == 0 {
+			if seen[cell.ID.Key()] || (cell.ID.Requests > 0) == (cell.ID.Duration > 0) && cell.Target.Replay == nil || len(cell.Target.URLs) == 0 {
 				t.Fatalf("unsound cell %+v", cell)
 			}
 			seen[cell.ID.Key()] = true

@@ -110,6 +110,9 @@ func (d *decoder) expand(b *block) Matrix {
 	} else if len(x.matrix.Cells) == 0 && !d.failed() {
 		d.fail(b.at, "Matrix with no cell", "It loses %s to exclude, and %s for having more concurrency than requests.", human.Plural(x.excluded, "cell"), human.Count(x.matrix.Dropped))
 	}
+	if !d.failed() {
+		x.checkArrivals()
+	}
 	if compare := x.get(b, "compare"); compare.isSet() && !d.failed() && !d.paired {
 		x.matrix.Compare = x.compareColumn(compare.public())
 	}
@@ -206,6 +209,8 @@ func (x *expansion) loadValues(b *block) map[string]value {
 	return values
 }
 
+const lengthAdvice = `Say how long a cell lasts, as in requests = 1000 or duration = "10s".`
+
 func (x *expansion) checkLoad(b *block, values map[string]value) {
 	searched := ""
 	if x.rules.search != nil {
@@ -213,8 +218,8 @@ func (x *expansion) checkLoad(b *block, values map[string]value) {
 	}
 	switch {
 	case x.failed():
-	case !values["requests"].isSet() && !values["duration"].isSet():
-		x.fail(b.at, "Missing requests or duration", `Say how long a cell lasts, as in requests = 1000 or duration = "10s".`)
+	case !values["requests"].isSet() && !values["duration"].isSet() && !x.hasReplay():
+		x.fail(b.at, "Missing requests or duration", lengthAdvice)
 	case !values["concurrency"].isSet() && searched != "concurrency":
 		x.fail(b.at, "Missing concurrency", "Say how many connections a cell has, as in concurrency = [10, 100].")
 	case searched != "" && values[searched].isSet():

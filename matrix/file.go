@@ -52,11 +52,14 @@ type decoder struct {
 	locals    map[string]*expression
 	axes      []string
 	columns   map[string]Column
+	captures  []string
 
 	baseURL *expression
-	targets map[string]*targetBlock
-	servers map[string]*serverBlock
-	cells   int
+	// baseOrigins are those of base_url in all cells so far.
+	baseOrigins originSet
+	targets     map[string]*targetBlock
+	servers     map[string]*serverBlock
+	cells       int
 }
 
 func decode(ctx context.Context, path string, options Options, s side) (*Plan, error) {
@@ -71,7 +74,7 @@ func decode(ctx context.Context, path string, options Options, s side) (*Plan, e
 	}
 	plan := &Plan{File: path, secrets: d.secrets}
 	// Stop at the first step that fails: later ones would only report the consequences.
-	for _, step := range []func(*Plan){d.readFile, d.bindNames, d.setVariables, d.checkUnused, d.expandMatrices, d.describeVariables} {
+	for _, step := range []func(*Plan){d.readFile, d.bindNames, d.setVariables, d.checkUnused, d.expandMatrices, d.setOrigins, d.describeVariables} {
 		if step(plan); d.failed() {
 			return nil, d.report()
 		}

@@ -87,12 +87,22 @@ func (t *Target) At(port int) *Target {
 
 func (t *Target) filled(fill func(string) string) *Target {
 	filled := *t
-	filled.URLs, filled.Assets, filled.Headers = fillEach(t.URLs, fill), fillEach(t.Assets, fill), slices.Clone(t.Headers)
-	for i, header := range t.Headers {
-		filled.Headers[i] = Header{fill(header.Name), fill(header.Value)}
+	filled.URLs, filled.Assets, filled.Headers = fillEach(t.URLs, fill), fillEach(t.Assets, fill), fillHeaders(t.Headers, fill)
+	filled.Requests = slices.Clone(t.Requests)
+	for i := range filled.Requests {
+		r := &filled.Requests[i]
+		r.URL, r.Headers, r.Body = fill(r.URL), fillHeaders(r.Headers, fill), fill(r.Body)
 	}
 	filled.Body, filled.ConnectTo, filled.Proxy = fill(t.Body), fill(t.ConnectTo), fill(t.Proxy)
 	return &filled
+}
+
+func fillHeaders(headers []Header, fill func(string) string) []Header {
+	filled := slices.Clone(headers)
+	for i, header := range headers {
+		filled[i] = Header{fill(header.Name), fill(header.Value)}
+	}
+	return filled
 }
 
 func fillEach(texts []string, fill func(string) string) []string {
@@ -126,7 +136,7 @@ func firstUsing(name string, expressions ...*expression) *expression {
 var urlAtPort = regexp.MustCompile(`^[^/]*//[^/]*:` + weburl.PortPlaceholder + `(/|$)`)
 
 func (b *targetBlock) portUser(s *scope) *expression {
-	return firstUsing(serverPortName, slices.Concat(b.ordered, []*expression{s.baseURL})...)
+	return firstUsing(serverPortName, append(b.expressions(), s.baseURL)...)
 }
 
 func (b *targetBlock) notePort(s *scope, t *Target) {

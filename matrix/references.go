@@ -21,7 +21,7 @@ const (
 
 var roots = map[string]namespace{
 	"var": variableNames, "local": variableNames, "cell": cellNames, "axis": cellNames, "result": resultNames, "server": serverNames,
-	"servers": otherServers,
+	"servers": otherServers, "each": requestNames, "captured": requestNames,
 }
 
 // namespaceOf returns the kind of a name such as var.levels.
@@ -41,7 +41,7 @@ type expression struct {
 	allowed  namespace
 	// references are the names that it mentions itself.
 	references []reference
-	// columns are the cell.*, axis.*, result.* and server.* on which it depends,
+	// columns are the cell.*, axis.*, result.*, server.*, each.* and captured.* on which it depends,
 	// also through locals. With none, it has one value for the whole file.
 	columns []string
 
@@ -62,8 +62,10 @@ type reference struct {
 	at         hcl.Range
 	// inPublicHeader says that it stands in the value of a key such as Host.
 	inPublicHeader bool
-	// member is what follows servers.NAME.
+	// member is what follows servers.NAME or each.row.
 	member string
+	// implied says that only the root is written.
+	implied bool
 }
 
 func (r reference) String() string { return r.root + "." + r.name }
@@ -73,7 +75,7 @@ func (d *decoder) compile(name string, syntax hclsyntax.Expression, allowed name
 	public := inPublicHeaders(syntax)
 	for _, traversal := range syntax.Variables() {
 		r := reference{root: traversal.RootName(), at: traversal.SourceRange(), inPublicHeader: public[traversal.SourceRange()]}
-		if r.name = stepName(traversal, 1); r.root == "servers" {
+		if r.name = stepName(traversal, 1); r.root == "servers" || r.String() == eachRowName {
 			r.member = stepName(traversal, 2)
 		}
 		e.references = append(e.references, r)
@@ -132,6 +134,7 @@ func (d *decoder) declareNames() {
 	for _, b := range d.file.children["variable"] {
 		d.variables[b.label] = &variable{block: b}
 	}
+	d.captures, d.baseOrigins = d.captureNames(), originSet{}
 	d.servers = map[string]*serverBlock{}
 	for _, b := range d.file.children["server"] {
 		d.servers[b.label] = &serverBlock{block: b}
@@ -174,6 +177,10 @@ func (d *decoder) namesUnder(root string) []string {
 		return d.axes
 	case "servers":
 		return d.file.labels("server")
+	case "each":
+		return eachNames
+	case "captured":
+		return d.captures
 	case "cell":
 		return columnNames(identityColumns)
 	case "result":
@@ -191,6 +198,9 @@ func (d *decoder) exists(r reference) bool {
 		return d.locals[r.name] != nil
 	case "servers":
 		return d.servers[r.name] != nil
+	case "each", "captured":
+		_, found := slices.BinarySearch(d.namesUnder(r.root), r.name)
+		return found
 	default:
 		_, ok := d.columns[r.String()]
 		return ok || r.String() == serverDirName || r.String() == serverPortName
@@ -212,10 +222,10 @@ func (d *decoder) resolveReferences(e *expression) {
 			d.failOutOfScope(e, r.String(), r.at)
 		case r.name == "":
 			for _, name := range d.namesUnder(r.root) {
-				resolved = append(resolved, reference{root: r.root, name: name, at: r.at, inPublicHeader: r.inPublicHeader})
+				resolved = append(resolved, reference{root: r.root, name: name, at: r.at, inPublicHeader: r.inPublicHeader, implied: true})
 			}
 			d.keep(referenceSize*len(d.namesUnder(r.root)), r.at)
-		case d.exists(r) && r.member != "" && !d.exists(reference{root: "server", name: r.member}):
+		case r.root == "servers" && d.exists(r) && r.member != "" && !d.exists(reference{root: "server", name: r.member}):
 			d.fail(r.at, "Unknown name", "There is no %s.%s.%s", r.String(), r.member, hclsafe.Suggest(r.member, d.namesUnder("server")))
 		case d.exists(r):
 			resolved = append(resolved, r)
@@ -232,6 +242,10 @@ func (d *decoder) resolveReferences(e *expression) {
 }
 
 func (d *decoder) failUnknownName(r reference) {
+	if r.root == "captured" && len(d.captures) == 0 {
+		d.fail(r.at, "Unknown name", "There is no %s. Add a capture block of that name to an earlier step.", r.String())
+		return
+	}
 	d.fail(r.at, "Unknown name", "There is no %s.%s", r.String(), hclsafe.Suggest(r.name, d.namesUnder(r.root)))
 }
 
@@ -260,6 +274,7 @@ func (d *decoder) failOutOfScope(e *expression, name string, at hcl.Range) {
 		serverNames:  "only a server block sees server.dir",
 		otherServers: "only a server block sees other servers. base_url and a target see the last one's port as server.port",
 		portName:     "only a server block, base_url and a target's request see it",
+		requestNames: "that differs in each request, so only url, urls, assets, body and the values of headers can hold it",
 	}[namespaceOf(name)]
 	if root, _, _ := strings.Cut(name, "."); root != "server" || name == "server." {
 		name = root + ".*"

@@ -23,12 +23,14 @@ const (
 	serverNames
 	portName
 	otherServers
+	requestNames
 
 	constant    namespace = 0
 	perFile               = variableNames
 	perCell               = perFile | cellNames
 	perResult             = perCell | resultNames
 	perInstance           = perCell | portName
+	perRequest            = perInstance | requestNames
 	perServer             = perInstance | serverNames | otherServers
 )
 
@@ -67,11 +69,22 @@ var fileSchema = &schema{
 	},
 }
 
+// These are the attributes that a request or a step inherits from its target.
+const sentAttributes, otherRequestAttributes = "url headers body", "size method expect_status expect_body"
+
 var targetSchema = &schema{
 	title: "a target block", labelled: true,
-	attributes: attributes(map[namespace]string{perInstance: "url urls assets headers body connect_to proxy", perCell: "size method expect_status expect_body"}),
+	attributes: attributes(map[namespace]string{
+		perRequest: sentAttributes + " urls assets", perInstance: "connect_to proxy", perCell: otherRequestAttributes + " data cookies follow_redirects",
+	}),
 	blocks: map[string]*schema{
-		"tls": {title: "a tls block", attributes: attributes(map[namespace]string{perCell: "ca_file insecure server_name cert_file key_file resume"})},
+		"request": {title: "a request block", labelled: true, attributes: attributes(map[namespace]string{perRequest: sentAttributes, perCell: otherRequestAttributes + " weight"})},
+		"step": {
+			title: "a step block", labelled: true, attributes: attributes(map[namespace]string{perRequest: sentAttributes, perCell: otherRequestAttributes + " once"}),
+			blocks: map[string]*schema{"capture": {title: "a capture block", labelled: true, attributes: attributes(map[namespace]string{perCell: "json header regex"})}},
+		},
+		"replay": {title: "a replay block", required: []string{"file"}, attributes: attributes(map[namespace]string{perCell: "file speed methods"})},
+		"tls":    {title: "a tls block", attributes: attributes(map[namespace]string{perCell: "ca_file insecure server_name cert_file key_file resume"})},
 	},
 }
 
@@ -84,7 +97,7 @@ var matrixSchema = &schema{
 	title: "a matrix block", labelled: true,
 	attributes: attributes(map[namespace]string{
 		perFile: strings.Join(dimensionNames, " ") + " targets compare budget before after",
-		perCell: "exclude repeats slice warmup cooldown timeout deadline max_error_pct connections_per_user seed on_limit server before_cell after_cell interval",
+		perCell: "exclude repeats slice warmup cooldown timeout deadline max_error_pct connections_per_user seed on_limit server before_cell after_cell interval ramp arrivals",
 	}),
 	blocks: map[string]*schema{
 		"load":   {title: "a load block", repeatable: true, attributes: attributes(map[namespace]string{perFile: strings.Join(dimensionNames, " ")})},
@@ -158,7 +171,7 @@ func (d *decoder) readBody(body *hclsyntax.Body, s *schema) *block {
 	for _, attribute := range inFileOrder(body.Attributes) {
 		allowed, known := s.attributes[attribute.Name]
 		if s.attributes == nil {
-			allowed, known = perResult|perServer, true
+			allowed, known = perResult|perServer|perRequest, true
 		}
 		if !known {
 			d.failUnknown("attribute", attribute.Name, attribute.NameRange, s)
@@ -216,7 +229,7 @@ func (d *decoder) checkLabel(kind string, b *block) {
 	switch {
 	case !isPlainText(b.label):
 		d.fail(b.at, "Invalid name", "A name has 1 to 1,000 characters, with no control code and no space at either end.")
-	case (kind == "variable" || kind == "axis") && !hclsyntax.ValidIdentifier(b.label):
+	case (kind == "variable" || kind == "axis" || kind == "capture") && !hclsyntax.ValidIdentifier(b.label):
 		d.fail(b.at, "Invalid name", "Expressions use this name, so it starts with a letter and has only letters, digits, _ and -.")
 	case kind == "matrix" && b.label == "*":
 		d.fail(b.at, "Invalid name", `In a diff, "*" stands for the whole table. Choose another name.`)
@@ -235,7 +248,7 @@ func (d *decoder) failUnknown(what, name string, at hcl.Range, s *schema) {
 		d.fail(at, "Not a block", "%s is an attribute. Write it with an equals sign: %s = ...", name, name)
 	case s.blocks[name] != nil:
 		d.fail(at, "Not an attribute", "%s is a block. Write it without an equals sign: %s { ... }", name, name)
-	case len(places) > 0 && len(places) < 3:
+	case len(places) > 0 && len(places) < 4:
 		d.fail(at, "Misplaced "+what, "%s belongs in %s, not in %s.", name, strings.Join(places, " or "), s.title)
 	default:
 		names := slices.Concat(slices.Sorted(maps.Keys(s.attributes)), slices.Sorted(maps.Keys(s.blocks)))

@@ -17,6 +17,8 @@ type scope struct {
 	// row is nil for what does not depend on a cell.
 	row   *Row
 	rules *rules
+	// data is that of the target being read, if it has any.
+	data *dataset
 	// localValues holds the locals that depend on the row.
 	localValues map[localKey]cty.Value
 }
@@ -87,6 +89,9 @@ func (s *scope) context(e *expression, mode hclsafe.Mode) (map[string]cty.Value,
 			}
 			members[r.root][r.name] = local
 		default:
+			if diags := s.checkRowReference(r); diags.HasErrors() {
+				return nil, diags
+			}
 			if member, ok := s.column(r.String()); ok {
 				members[r.root][r.name] = member
 			}
@@ -122,6 +127,9 @@ func (s *scope) column(name string) (cty.Value, bool) {
 		return cty.StringVal(serverDirPlaceholder), true
 	case serverPortName:
 		return hclsafe.Port, true
+	}
+	if namespaceOf(name) == requestNames {
+		return s.requestValue(name)
 	}
 	if server, ok := strings.CutPrefix(name, serversPrefix); ok {
 		return serverValue(server), true
@@ -182,6 +190,7 @@ func (s *scope) addForCell(e *expression, diags hcl.Diagnostics) {
 	notes := []string{s.cellNote(e)}
 	for _, name := range e.columns {
 		switch known, ok := s.column(name); {
+		case namespaceOf(name) == requestNames:
 		case !ok:
 			notes = append(notes, "Its matrix has no "+name+".")
 		case known.IsNull():

@@ -11,6 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"benchmatrix/internal/hclsafe"
+	"benchmatrix/internal/placeholder"
 	"benchmatrix/internal/weburl"
 )
 
@@ -28,7 +29,7 @@ const (
 // or replies. It hides what RedactInput hides, and also bodies, servers' env and
 // the values of all headers but those that hold no secret, such as Host.
 // It cannot recognise one of under four bytes, unless it is the password in a URL.
-// Like RedactInput, it writes the placeholder of server.port as that name, and the
+// Like RedactInput, it writes the placeholders of server.port, each.* and captured.* as those names, and the
 // temporary folder of an old side as the working tree.
 func (p *Plan) Redact(text string) string { return p.secrets.redact(text, sentText) }
 
@@ -92,6 +93,13 @@ func (s *secrets) nameServers(text string) string {
 }
 
 func (s *secrets) add(text string, level secrecy) {
+	// A placeholder is no secret, and is never sent. The text around it is.
+	if literals, values := placeholder.Split(text); len(values) > 0 {
+		for _, literal := range literals {
+			s.add(literal, level)
+		}
+		return
+	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	// A port is no secret, and all that is left of such a text would match too much.
@@ -133,8 +141,21 @@ func (s *secrets) addInput(text string, level secrecy) {
 
 // addSent adds a body, or a value that does not look like a credential.
 func (s *secrets) addSent(text string) {
-	if !isHarmless(text) {
-		s.add(text, sentText)
+	const minLiteral = 8 // Less than that beside a placeholder is syntax, such as "Bearer ".
+	literals, values := placeholder.Split(text)
+	for _, literal := range literals {
+		if !isHarmless(literal) && (len(values) == 0 || len(literal) >= minLiteral) {
+			s.add(literal, sentText)
+		}
+	}
+}
+
+// addColumn adds the values of a column of data as sent text. They are many, so it keeps one form of each.
+func (s *secrets) addColumn(texts []string) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for _, text := range texts {
+		s.forms.add(text, sentText)
 	}
 }
 
@@ -155,7 +176,7 @@ func eachText(secret cty.Value, isHeaders bool, visit func(string)) {
 
 // addNamed adds the value of a header or of a variable in a server's env.
 func (s *secrets) addNamed(name, text string) {
-	if weburl.IsCredential(name, text) {
+	if weburl.IsCredential(name, text) && !placeholder.In(text) {
 		s.add(text, secretInput)
 	} else {
 		s.addSent(text)
@@ -167,7 +188,7 @@ func (s *secrets) addHeader(header Header) {
 		s.addNamed(header.Name, header.Value)
 	}
 	if _, credentials, ok := strings.Cut(header.Value, " "); ok && strings.HasSuffix(strings.ToLower(header.Name), "authorization") {
-		s.add(credentials, secretInput)
+		s.addNamed(header.Name, credentials)
 	}
 }
 
@@ -195,7 +216,7 @@ var portInURL = regexp.MustCompile(`^://[^/:]*:(\d{1,5}|` + weburl.AnyPortPlaceh
 
 // redact hides the secrets of a level and above, and the password of any URL.
 func (s *secrets) redact(text string, minLevel secrecy) string {
-	text = s.inWorkTree(text)
+	text = placeholder.Show(s.inWorkTree(text))
 	if text = hideSpans(text, s.find(text, minLevel)); strings.Contains(text, "@") {
 		text = passwordInURL.ReplaceAllStringFunc(text, func(match string) string {
 			if portInURL.MatchString(match) {

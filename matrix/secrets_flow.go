@@ -22,10 +22,13 @@ const (
 
 var attributeFlows = map[string]flow{
 	"url": intoRequest, "urls": intoRequest, "assets": intoRequest, "expect_body": intoRequest, "ready": intoRequest, "status_url": intoRequest,
-	"headers": intoHeaders, "body": intoBodyOrEnv, "env": intoBodyOrEnv,
+	"headers": intoHeaders, "body": intoBodyOrEnv, "env": intoBodyOrEnv, "data": intoBodyOrEnv,
 }
 
-func isSecretAttribute(name string) bool { return attributeFlows[name] > intoRequest }
+// isSecretAttribute also takes the names under which other tools have headers, cookies and a body.
+func isSecretAttribute(name string) bool {
+	return attributeFlows[name] > intoRequest || name == "header" || name == "cookies" || name == "json"
+}
 
 // isPublicHeader reports whether a header is a standard one that holds no credential.
 var isPublicHeader = regexp.MustCompile(`(?i)^(accept(-charset|-encoding|-language)?|cache-control|connection|` +
@@ -66,7 +69,7 @@ func literalKey(syntax hclsyntax.Expression) string {
 func (d *decoder) traceSecrets() {
 	d.trace(d.file.attributes["base_url"], intoRequest)
 	for _, b := range slices.Concat(d.file.children["target"], d.file.children["server"]) {
-		for _, e := range b.ordered {
+		for _, e := range b.expressions() {
 			d.trace(e, attributeFlows[e.name])
 		}
 	}

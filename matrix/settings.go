@@ -40,9 +40,10 @@ func (x *expansion) newCell(s *scope) Cell {
 	cell := x.settings.get(s, func() Cell { return s.readSettings(x.block) })
 	target := x.targets[s.row.Target]
 	cell.ID, cell.Target, cell.rules = s.row.Identity, target.forCell(s), x.rules
-	if cell.ID.Duration > 0 {
+	if cell.ID.Duration > 0 || cell.Target.Replay != nil && !s.get(x.block, "deadline").isSet() {
 		cell.Deadline = 0
 	}
+	cell.Poisson = cell.Poisson && cell.isPaced()
 	s.evaluateServers(&cell)
 	if !x.failed() {
 		target.checkConnectionHeader(s, cell.Target)
@@ -60,6 +61,8 @@ func (s *scope) readSettings(b *block) Cell {
 		Timeout:            or(get("timeout"), defaultTimeout, value.duration),
 		Deadline:           or(get("deadline"), defaultDeadline, value.duration),
 		Interval:           or(get("interval"), 0, value.interval),
+		Ramp:               or(get("ramp"), 0, value.durationOrZero),
+		Poisson:            or(get("arrivals"), "even", choice("even", "poisson")) == "poisson",
 		MaxErrorPct:        or(get("max_error_pct"), 0, between(0, 100)),
 		ConnectionsPerUser: or(get("connections_per_user"), defaultConnectionsPerUser, integer(1, MaxConcurrency)),
 		Seed:               or(get("seed"), 1, integer[int64](-1<<53, 1<<53)),
@@ -157,16 +160,35 @@ func (s *scope) readSearch(b *block) *Search {
 	return search
 }
 
+func (c *Cell) searches(column string) bool { return c.Search != nil && c.Search.Column == column }
+
+// isPaced reports whether the cell has gaps between its requests that arrivals can shape.
+func (c *Cell) isPaced() bool { return c.ID.Rate > 0 || c.ID.Think > 0 || c.searches("rate") }
+
+func (x *expansion) checkArrivals() {
+	if slices.ContainsFunc(x.matrix.Cells, func(c Cell) bool { return c.isPaced() }) {
+		return
+	}
+	if x.forRow(&Row{Identity: x.matrix.Cells[0].ID}).get(x.block, "arrivals").isSet() {
+		x.fail(x.placeOf("arrivals"), "Nothing to space out", "arrivals shapes the gaps of a rate or the pauses of think, and no cell has either. Set one, or remove arrivals.")
+	}
+}
+
 // checkCell finds the contradictions between a cell's attributes.
 func (x *expansion) checkCell(cell *Cell) {
 	id, users := cell.ID, int64(cell.ID.Concurrency)
-	searches := func(column string) bool { return cell.Search != nil && cell.Search.Column == column }
-	if searches("concurrency") {
+	if cell.searches("concurrency") {
 		users = int64(cell.Search.To)
 	}
 	perUser := int64(max(1, min(cell.ConnectionsPerUser, len(cell.Target.Assets))))
+	if cell.Target.Replay != nil {
+		x.checkReplay(cell)
+	}
 	switch {
-	case id.Think > 0 && (id.Rate > 0 || searches("rate")):
+	case x.failed():
+	case id.Requests == 0 && id.Duration == 0 && cell.Target.Replay == nil:
+		x.fail(x.block.at, "Missing requests or duration", "Only a replay ends by itself, and target %q is none. %s", id.Target, lengthAdvice)
+	case id.Think > 0 && (id.Rate > 0 || cell.searches("rate")):
 		x.fail(x.placeOf("think"), "Both rate and think", "With rate, a schedule starts the requests, so there is no pause for think to set. Remove one, or give each a load block of its own.")
 	case id.Requests > 0 && users > id.Requests:
 		x.fail(x.rules.search.attributes["to"].syntax.Range(), "Invalid to", "%s cannot keep %s busy. Lower to, raise requests, or use duration.", human.Plural(id.Requests, "request"), human.Plural(users, "connection"))

@@ -21,3 +21,14 @@ func TestAutoRepeatsChangeTheDefaults(t *testing.T) {
 		wantEqual(t, 2*time.Minute, m.Budget)
 	}
 }
+
+func TestRampAndArrivals(t *testing.T) {
+	cells := cellsOf(mustLoad(t, inMatrix(someLoad+`
+ramp     = "${cell.concurrency}s"
+arrivals = "Poisson"
+load {}
+load { rate = 10 }
+load { think = "1s" }`)+"matrix \"n\" {\n"+someLoad+"arrivals = \"poisson\"\n"+search("rate", "goal = true")+"\n}", Options{}))
+	wantEqual(t, []bool{false, true, true, true}, []bool{cells[0].Poisson, cells[1].Poisson, cells[2].Poisson, cells[3].Poisson})
+	wantEqual(t, []float64{10, 0}, []float64{cells[0].Ramp.Seconds(), cells[3].Ramp.Seconds()})
+}

@@ -69,6 +69,17 @@ func (d *differ) target(name string, before, after *Target) {
 		oldShown.URLs, newShown.URLs = nil, nil
 	}
 	d.text(name, targetText(&oldShown), targetText(&newShown))
+	for _, r := range after.requests() {
+		if i := slices.IndexFunc(before.requests(), func(old Request) bool { return old.Name == r.Name }); i >= 0 {
+			d.request(strings.TrimPrefix(blockName(after, r)+" of "+name, " of "), before.requests()[i], r)
+		}
+	}
+	d.hidden("data of "+name, !slices.EqualFunc(before.Data.Rows, after.Data.Rows, slices.Equal))
+	d.hidden("tls of "+name, before.TLS != after.TLS)
+}
+
+// request notes the differences in the parts that are not shown.
+func (d *differ) request(name string, before, after Request) {
 	for _, header := range after.Headers {
 		if i := slices.IndexFunc(before.Headers, func(h Header) bool { return h.Name == header.Name }); i >= 0 {
 			d.hidden("header "+header.Name+" of "+name, before.Headers[i].Value != header.Value)
@@ -76,30 +87,66 @@ func (d *differ) target(name string, before, after *Target) {
 	}
 	d.hidden("body of "+name, before.Body != after.Body)
 	d.hidden("expect_body of "+name, before.ExpectBody != after.ExpectBody)
-	d.hidden("tls of "+name, before.TLS != after.TLS)
+}
+
+// blockName returns "" for a target's own request.
+func blockName(t *Target, r Request) string {
+	switch {
+	case r.Name == "":
+		return ""
+	case t.InOrder:
+		return "step " + r.Name
+	default:
+		return "request " + r.Name
+	}
 }
 
 // targetText has a line for each part of a target that may be shown.
 func targetText(t *Target) string {
 	var text strings.Builder
+	var block string
 	add := func(name string, values ...string) {
 		for _, value := range values {
 			if value != "" {
-				text.WriteString(name + " " + value + "\n")
+				text.WriteString(strings.TrimPrefix(block+": "+name, ": ") + " " + value + "\n")
 			}
 		}
 	}
-	add("method", t.Method)
-	add("url", fillEach(t.URLs, withoutUser)...)
-	add("asset", fillEach(t.Assets, withoutUser)...)
-	for _, header := range t.Headers {
-		add("header", header.Name)
+	addFlag := func(name string, isSet bool) {
+		if isSet {
+			add(name, "true")
+		}
 	}
-	if t.Size.Known {
-		add("size", human.Plural(t.Size.Value, "byte"))
+	for _, r := range t.requests() {
+		block = blockName(t, r)
+		add("method", r.Method)
+		if add("url", withoutUser(r.URL)); block == "" {
+			add("url", fillEach(t.URLs, withoutUser)...)
+			add("asset", fillEach(t.Assets, withoutUser)...)
+		}
+		for _, header := range r.Headers {
+			add("header", header.Name)
+		}
+		if r.Size.Known {
+			add("size", human.Plural(r.Size.Value, "byte"))
+		}
+		for _, status := range r.ExpectStatus {
+			add("expect_status", strconv.Itoa(status))
+		}
+		if addFlag("once", r.Once); r.Weight > 0 {
+			add("weight", exactText(r.Weight))
+		}
+		for _, c := range r.Captures {
+			add("capture "+c.Name+" json", c.JSON)
+			add("capture "+c.Name+" header", c.Header)
+			add("capture "+c.Name+" regex", c.Regex)
+		}
 	}
-	for _, status := range t.ExpectStatus {
-		add("expect_status", strconv.Itoa(status))
+	block = ""
+	addFlag("cookies", t.Cookies)
+	addFlag("follow_redirects", t.FollowRedirects)
+	if t.Replay != nil {
+		add("replay", "file "+t.Replay.File, "speed "+exactText(t.Replay.Speed), "methods "+strings.Join(t.Replay.Methods, " "))
 	}
 	add("connect_to", t.ConnectTo)
 	add("proxy", withoutUser(t.Proxy))

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/placeholder"
 	"benchmatrix/internal/weburl"
 )
 
@@ -117,7 +118,7 @@ func (p *pairing) keepCellsAtBase() error {
 	base, _ := weburl.Parse(p.old.old.BaseURL) // Loading has checked it.
 	isAtBase := func(url string) bool { return strings.HasPrefix(url, base.Origin()+"/") }
 	for key, c := range p.oldCells {
-		if !slices.ContainsFunc(c.Target.URLs, isAtBase) {
+		if !slices.ContainsFunc(c.Target.measuredURLs(), isAtBase) {
 			delete(p.oldCells, key)
 		}
 	}
@@ -199,7 +200,7 @@ func (p *pairing) oldCell(oldMatrix *Matrix, old Cell, newCell *Cell) Cell {
 		c.Dir = p.old.tree.dir
 		c.setServers(servers)
 	}
-	use := targetUse{old.Target, running, old.Target.BuiltIn && newCell.Target.BuiltIn && old.Target.Size != newCell.Target.Size}
+	use := targetUse{old.Target, running, old.Target.BuiltIn && newCell.Target.BuiltIn && !haveSameSizes(old.Target, newCell.Target)}
 	if p.targets[use] == nil {
 		p.targets[use] = p.oldTarget(use)
 	}
@@ -215,6 +216,10 @@ func (p *pairing) oldTarget(use targetUse) *Target {
 	if use.otherBytes {
 		// The built-in server has one body for each URL.
 		t.URLs = fillEach(t.URLs, withSideQuery)
+		t.Requests = slices.Clone(t.Requests)
+		for i, r := range t.Requests {
+			t.Requests[i].URL = withSideQuery(r.URL)
+		}
 	}
 	if p.old.old.BaseURL == "" {
 		return &t
@@ -229,10 +234,20 @@ func (p *pairing) oldTarget(use targetUse) *Target {
 	return t.At(cmp.Or(port, map[string]int{"http": 80, "https": 443}[base.Scheme]))
 }
 
+func haveSameSizes(a, b *Target) bool {
+	sized := func(t *Target) []Request {
+		return slices.DeleteFunc(slices.Clone(t.requests()), func(r Request) bool { return !r.Size.Known })
+	}
+	return slices.EqualFunc(sized(a), sized(b), func(a, b Request) bool { return a.Size == b.Size && a.URL == b.URL })
+}
+
 func withSideQuery(url string) string {
 	switch {
-	case !strings.HasPrefix(url, "/"):
+	case !isBuiltIn(url):
 		return url
+	case placeholder.In(url):
+		// The built-in server knows such a URL by its path alone.
+		return "/" + SideAxis + "=" + SideOld + url
 	case strings.Contains(url, "?"):
 		return url + "&" + SideAxis + "=" + SideOld
 	default:

@@ -128,6 +128,7 @@ func (q *snippets) isLiteral(i int) bool {
 	case hclsyntax.TokenIdent:
 		_, isRoot := roots[string(q.tokens[i].Bytes)]
 		_, afterRoot := roots[string(q.tokens[max(i-2, 0)].Bytes)]
+		afterRoot = afterRoot || i >= 4 && string(q.tokens[i-4].Bytes)+"."+string(q.tokens[i-2].Bytes) == eachRowName
 		isKey := q.typeAt(i+1) == hclsyntax.TokenEqual && slices.Contains([]hclsyntax.TokenType{hclsyntax.TokenOBrace, hclsyntax.TokenComma, hclsyntax.TokenNewline}, q.typeAt(i-1))
 		return !isRoot && !isKey && q.typeAt(i+1) != hclsyntax.TokenOParen && (!afterRoot || q.typeAt(i-1) != hclsyntax.TokenDot)
 	case hclsyntax.TokenStringLit, hclsyntax.TokenNumberLit, hclsyntax.TokenComment, hclsyntax.TokenInvalid:

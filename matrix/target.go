@@ -8,67 +8,105 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/zclconf/go-cty/cty"
 	"golang.org/x/net/http/httpguts"
 
-	"benchmatrix/internal/hclsafe"
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/placeholder"
 	"benchmatrix/internal/weburl"
 )
 
 type targetBlock struct {
 	*block
 	memo memo[*Target]
-	// These two are costly, and often the same when the rest is not.
+	// These are costly, and often the same when the rest is not.
 	urls memo[targetURLs]
 	tls  memo[TLS]
+	data memo[*dataset]
+	// origins is the Origins of its targets, once all cells are known.
+	origins []string
 }
 
 // targetURLs are a target's URLs, joined to the base.
 type targetURLs struct {
 	urls, assets []string
-	builtIn      bool
+	// base is that of its assets and blocks.
+	base weburl.URL
 }
 
 func (d *decoder) newTargetBlock(b *block) *targetBlock {
-	return &targetBlock{
+	target := &targetBlock{
 		block: b,
 		memo:  newMemo[*Target](d, append(b.expressions(), d.baseURL)...),
-		urls:  newMemo[targetURLs](d, d.baseURL, b.attributes["url"], b.attributes["urls"], b.attributes["assets"]),
+		urls:  newMemo[targetURLs](d, d.baseURL, b.attributes["url"], b.attributes["urls"], b.attributes["assets"], b.attributes["data"]),
 		tls:   newMemo[TLS](d, b.child("tls").expressions()...),
+		data:  newMemo[*dataset](d, b.attributes["data"]),
 	}
+	d.checkBlocks(target)
+	return target
 }
 
 func (b *targetBlock) forCell(s *scope) *Target {
 	return b.memo.get(s, func() *Target {
-		where := b.urls.get(s, func() targetURLs { return b.readURLs(s) })
-		t := &Target{
-			URLs: where.urls, Assets: where.assets, BuiltIn: where.builtIn,
-			Method:     or(s.get(b.block, "method"), http.MethodGet, value.method),
-			Body:       s.valueOf(b.attributes["body"], hclsafe.Exact).optionalText(),
-			ExpectBody: s.get(b.block, "expect_body").optionalText(),
-			ConnectTo:  or(s.get(b.block, "connect_to"), "", value.dialAddress),
-			Proxy:      or(s.get(b.block, "proxy"), "", value.proxy),
-			TLS:        b.tls.get(s, func() TLS { return s.readTLS(b.child("tls")) }),
+		data := b.data.get(s, func() *dataset { return or(s.get(b.block, "data"), nil, value.dataset) })
+		if data != nil {
+			// A local may use each.row, so this scope has locals of its own.
+			return b.read(&scope{decoder: s.decoder, row: s.row, rules: s.rules, data: data})
+		} else if b.attributes["data"] != nil && s.failed() {
+			return &Target{}
 		}
-		if size := s.get(b.block, "size"); size.isSet() {
-			t.Size = Known(size.size())
-		}
-		for _, status := range s.get(b.block, "expect_status").nonEmptyList() {
-			t.ExpectStatus = append(t.ExpectStatus, status.statusCode())
-		}
-		t.Headers = s.get(b.block, "headers").headers(t.Body)
-		s.secrets.addSent(t.Body)
-		b.checkContradictions(s, t)
-		b.notePort(s, t)
-		return t
+		return b.read(s)
 	})
+}
+
+func (b *targetBlock) read(s *scope) *Target {
+	where := b.urls.get(s, func() targetURLs { return b.readURLs(s) })
+	own := draft{Request: Request{Method: http.MethodGet}}.with(s, b.block)
+	t := &Target{
+		URLs: where.urls, Assets: where.assets, Method: own.Method,
+		Cookies:         or(s.get(b.block, "cookies"), false, value.cookies),
+		FollowRedirects: or(s.get(b.block, "follow_redirects"), false, value.boolean),
+		ConnectTo:       or(s.get(b.block, "connect_to"), "", value.dialAddress),
+		Proxy:           or(s.get(b.block, "proxy"), "", value.proxy),
+		TLS:             b.tls.get(s, func() TLS { return s.readTLS(b.child("tls")) }),
+	}
+	if len(b.requestBlocks()) > 0 {
+		b.readBlocks(s, t, own, where.base)
+	} else {
+		r := own.finish(nil)
+		t.Headers, t.Body, t.Size, t.ExpectStatus, t.ExpectBody = r.Headers, r.Body, r.Size, r.ExpectStatus, r.ExpectBody
+	}
+	if b.child("replay") != nil {
+		b.readReplay(s, t, where.base)
+	}
+	if t.FollowRedirects {
+		t.Origins = b.origins
+	}
+	if s.data != nil && !s.failed() {
+		t.Data = s.data.tableFor(t)
+	}
+	t.BuiltIn = slices.ContainsFunc(t.URLs, isBuiltIn)
+	b.checkContradictions(s, t)
+	b.notePort(s, t)
+	return t
+}
+
+func isBuiltIn(url string) bool { return strings.HasPrefix(url, "/") }
+
+// labelURL is the URL of a block that has none.
+func labelURL(label string) weburl.URL {
+	return weburl.URL{Rest: weburl.Escape(strings.NewReplacer("%", "%25", "?", "%3F", "#", "%23").Replace(label))}
 }
 
 func (b *targetBlock) readURLs(s *scope) targetURLs {
 	base, single, several, assets := s.base(), s.get(b.block, "url"), s.get(b.block, "urls"), s.get(b.block, "assets")
-	var p targetURLs
-	page := weburl.URL{Rest: weburl.Escape(strings.NewReplacer("%", "%25", "?", "%3F", "#", "%23").Replace(b.label))}
+	s.baseOrigins.add(base)
+	p, page, hasBlocks := targetURLs{base: base}, labelURL(b.label), len(b.requestBlocks()) > 0
 	switch {
+	case several.isSet() && hasBlocks:
+		several.fail("A target has either urls, or request or step blocks with a url each.")
+	case assets.isSet() && hasBlocks:
+		assets.fail("assets belong to one page, so they do not go with request or step blocks. Make each asset a block.")
 	case single.isSet() && several.isSet():
 		several.fail("A target has either url or urls, not both.")
 	case several.isSet() && assets.isSet():
@@ -77,19 +115,29 @@ func (b *targetBlock) readURLs(s *scope) targetURLs {
 		if p.urls = several.urls(base); len(p.urls) == 0 {
 			several.fail("urls holds no URL. Blank lines and lines that start with # don't count.")
 		}
+		several.checkURLs(nil, p.urls...)
 	case single.isSet():
 		page = single.url()
 	}
-	if !several.isSet() {
+	if !several.isSet() && !hasBlocks {
 		p.urls = []string{base.Join(page)}
+		single.checkURLs(nil, p.urls...)
 	}
 	if !base.IsAbsolute() {
-		// A page on a real server does not have its assets on the built-in one.
-		base = weburl.URL{Scheme: page.Scheme, User: page.User, Host: page.Host}
+		// A page on a real server does not have its assets or steps on the built-in one.
+		p.base = weburl.URL{Scheme: page.Scheme, User: page.User, Host: page.Host}
 	}
-	p.assets = assets.urls(base)
-	p.builtIn = slices.ContainsFunc(p.urls, func(url string) bool { return strings.HasPrefix(url, "/") })
+	p.assets = assets.urls(p.base)
+	assets.checkURLs(nil, p.assets...)
 	return p
+}
+
+// cookies does not quote a wrong value, which is likely to be a cookie.
+func (v value) cookies() bool {
+	if !v.is(cty.Bool) && v.word() != "true" && v.word() != "false" {
+		v.fail("cookies must be true or false: it keeps those that the server sets. To send one of your own, put Cookie in headers.")
+	}
+	return v.boolean()
 }
 
 func (v value) method() string {
@@ -121,12 +169,12 @@ func (v value) proxy() string {
 	return strings.TrimSuffix(proxy, "/")
 }
 
-func (v value) headers(body string) []Header {
+func readHeaders(fields []entry, body string) []Header {
 	var headers []Header
 	seen := map[string]bool{}
-	for _, field := range v.entries() {
+	for _, field := range fields {
 		header := Header{Name: field.key, Value: strings.Trim(field.text(), " \t")}
-		v.scope.secrets.addHeader(header)
+		field.scope.secrets.addHeader(header)
 		switch name := strings.ToLower(header.Name); {
 		case !httpguts.ValidHeaderFieldName(name):
 			field.fail("A header's name has only letters, digits and marks such as -, with no colon, space or line break.")
@@ -136,6 +184,8 @@ func (v value) headers(body string) []Header {
 			field.fail("The value of %s holds a line break or another control character. If it comes from a file, use trimspace().", header.Name)
 		case name == "host" && (header.Value == "" || !httpguts.ValidHostHeader(header.Value)):
 			field.fail("The value of Host must be a host name in ASCII, with a port or without.")
+		case name == "content-length" && placeholder.In(body):
+			field.fail("The body's length differs in each request. Leave Content-Length out: it is set for you.")
 		case name == "content-length" && holdsPort(body):
 			field.fail("The body's length depends on server.port. Leave Content-Length out: it is set for you.")
 		case name == "content-length" && header.Value != strconv.Itoa(len(body)):
@@ -192,17 +242,26 @@ func (b *targetBlock) checkContradictions(s *scope, t *Target) {
 		s.get(b.block, "connect_to").fail(needsBase, "has an address of its own")
 	case t.ConnectTo != "" && t.Proxy != "":
 		s.get(b.block, "connect_to").fail("With a proxy, the proxy is what is dialled. Set either connect_to or proxy.")
-	case t.Method == http.MethodHead && t.ExpectBody != "":
-		s.get(b.block, "expect_body").fail("The reply to HEAD has no body, so no reply could be good.")
 	}
 }
 
 // checkConnectionHeader refuses a Connection header that contradicts the keepalive column.
 func (b *targetBlock) checkConnectionHeader(s *scope, t *Target) {
 	opposite := map[bool]string{true: "close", false: "keep-alive"}[s.row.Keepalive]
-	for _, header := range t.Headers {
-		if strings.EqualFold(header.Name, "Connection") && httpguts.HeaderValuesContainsToken([]string{header.Value}, opposite) {
-			s.get(b.block, "headers").fail("The Connection header contradicts keepalive = %t in matrix %q. Leave it out: keepalive sets it.", s.row.Keepalive, s.row.Matrix)
+	contradicts := func(header Header) bool {
+		return strings.EqualFold(header.Name, "Connection") && httpguts.HeaderValuesContainsToken([]string{header.Value}, opposite)
+	}
+	for _, r := range t.requests() {
+		if !slices.ContainsFunc(r.Headers, contradicts) {
+			continue
 		}
+		from := b.block
+		for _, own := range b.requestBlocks() {
+			if own.label == r.Name && own.attributes["headers"] != nil {
+				from = own
+			}
+		}
+		value{scope: s, from: from.attributes["headers"], at: from.attributes["headers"].syntax.Range()}.
+			fail("The Connection header contradicts keepalive = %t in matrix %q. Leave it out: keepalive sets it.", s.row.Keepalive, s.row.Matrix)
 	}
 }

@@ -100,6 +100,7 @@ func (x *expansion) forgetResults() {
 		clear(target.memo.results)
 		clear(target.urls.results)
 		clear(target.tls.results)
+		clear(target.data.results)
 	}
 	for _, server := range x.servers {
 		clear(server.memo.results)

@@ -9,6 +9,7 @@ import (
 
 	"benchmatrix/internal/hclsafe"
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/placeholder"
 	"benchmatrix/internal/weburl"
 )
 
@@ -71,11 +72,36 @@ func (v value) failURL(err error) {
 }
 
 func (v value) url() weburl.URL {
-	a, err := v.scope.parseURL(v.transientText())
+	a, err := v.scope.parseURL(v.scope.markWholeURL(v.transientText()))
 	if err != nil {
 		v.failURL(err)
 	}
 	return a
+}
+
+// markWholeURL gives the escape Target to a value that is all of a URL, or to a column of URLs that starts one.
+func (s *scope) markWholeURL(text string) string {
+	literals, values := placeholder.Split(text)
+	if len(values) == 0 || strings.TrimSpace(literals[0]) != "" || len(values[0].Escapes) > 0 {
+		return text
+	}
+	first := values[0]
+	rest := text[len(literals[0])+len(first.Placeholder()):]
+	if strings.TrimSpace(rest) != "" && (first.Source != placeholder.Row || s.data == nil || !s.data.holdsURLs(first.Name)) {
+		return text
+	}
+	first.Escapes = []placeholder.Escape{placeholder.Target}
+	return first.Placeholder() + rest
+}
+
+// checkURLs checks the placeholders in the URLs that v gave. captured lists what the steps before them capture.
+func (v value) checkURLs(captured []string, urls ...string) {
+	for _, url := range urls {
+		v.checkCaptured(url, captured)
+		if path, _, _ := strings.Cut(url, "?"); isBuiltIn(url) && placeholder.In(path) {
+			v.fail("Without base_url, this target is on the built-in server, which has only fixed paths. Set base_url, or put the value in the query.")
+		}
+	}
 }
 
 // absoluteURL is for a URL that does not lead to the built-in server.

@@ -32,7 +32,7 @@ func (v value) urls(base weburl.URL) []string {
 			if len(urls) == 0 {
 				firstElement, firstEntry = element, entry
 			}
-			parsed, parseErr := v.scope.parseURL(text)
+			parsed, parseErr := v.scope.parseURL(v.scope.markWholeURL(text))
 			urls = append(urls, base.Join(parsed))
 			if err = cmp.Or(err, parseErr); err != nil {
 				element.failEntry(entry, len(urls), err)

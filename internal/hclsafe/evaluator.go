@@ -51,8 +51,11 @@ type Evaluator struct {
 	kept, temporary int
 	maxMemory       int
 	keptTexts       map[*byte]int
-	// stopped is set once a limit is passed, which try() must not hide.
+	// stopped is set once a limit is passed or a placeholder is misused, which try() must not hide.
 	stopped hcl.Diagnostics
+	// hasPlaceholders spares the search for them until there is one. misuse is that of the call which just failed.
+	hasPlaceholders bool
+	misuse          *misuse
 	// textLength is that of the template being built.
 	textLength    int
 	templateDepth int

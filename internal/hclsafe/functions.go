@@ -46,7 +46,7 @@ var standardFunctions = map[string]function.Function{
 	"toset": stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)),
 
 	"formatdate": stdlib.FormatDateFunc, "timeadd": stdlib.TimeAddFunc, "jsonencode": stdlib.JSONEncodeFunc,
-	"jsondecode": ofDecodedText(stdlib.JSONDecodeFunc), "csvdecode": ofDecodedText(stdlib.CSVDecodeFunc),
+	"jsondecode": ofDecodedText(stdlib.JSONDecodeFunc), "csvdecode": ofDecodedText(textFunc(cty.DynamicPseudoType, decodeCSV)),
 	"lines":        ofDecodedText(textFunc(cty.List(cty.String), lines)),
 	"urlencode":    encoder(url.QueryEscape),
 	"base64encode": encoder(func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }),
@@ -89,11 +89,14 @@ func (e *Evaluator) bounded(name string, inner function.Function) function.Funct
 		if altersPort(name) && slices.ContainsFunc(args, holdsPort) {
 			return cty.NilVal, errPort
 		}
+		if e.misuse = e.admitPlaceholders(name, args); e.misuse != nil {
+			return cty.DynamicVal, nil // The guard of the call reports it, as that knows the place.
+		}
 		result, err := inner.Call(args)
 		switch _, panicked := errors.AsType[function.PanicError](err); {
 		case err == nil:
 			e.followEnvValue(name, args, result)
-			return result.WithMarks(marks), nil
+			return e.escapePlaceholders(name, result).WithMarks(marks), nil
 		case panicked:
 			return cty.NilVal, errors.New("there is no result for these arguments")
 		case len(marks) > 0:

@@ -80,7 +80,10 @@ func growth(name string, args []cty.Value, size float64) float64 {
 		return count(1, text(0)) * elementSize
 	case "lines":
 		return (count(0, "\n") + count(0, "\r") - count(0, "\r\n") + count(0, "\uFEFF") + count(0, "ï»¿")) * elementSize
-	case "csvdecode", "jsondecode":
+	case "csvdecode":
+		// Each line makes a row, and one value more than it has commas.
+		return (count(0, ",") + 2*max(count(0, "\n"), count(0, "\r"))) * elementSize
+	case "jsondecode":
 		return (count(0, ",") + count(0, "\n") + count(0, "\r") + count(0, "[") + count(0, "{")) * 2 * elementSize
 	case "jsonencode", "urlencode", "formatdate":
 		return 3 * size

@@ -22,6 +22,11 @@ const (
 	textRole
 	// tupleRole is for a parent that takes nothing but a tuple.
 	tupleRole
+	// operandRole is for a condition, and for an operand that need not be a number.
+	operandRole
+	keyRole
+	// collectionRole is for what a loop goes over.
+	collectionRole
 )
 
 // guard wraps one node of an expression, to check its value and the limits.
@@ -58,17 +63,22 @@ func (c *compiler) wrapChildren(expr hclsyntax.Expression) {
 	case *hclsyntax.RelativeTraversalExpr:
 		c.wrapEach(anyRole, &node.Source)
 	case *hclsyntax.ConditionalExpr:
-		c.wrapEach(anyRole, &node.Condition, &node.TrueResult, &node.FalseResult)
+		c.wrapEach(operandRole, &node.Condition)
+		c.wrapEach(anyRole, &node.TrueResult, &node.FalseResult)
 	case *hclsyntax.IndexExpr:
-		c.wrapEach(anyRole, &node.Collection, &node.Key)
+		c.wrapEach(anyRole, &node.Collection)
+		c.wrapEach(keyRole, &node.Key)
 	case *hclsyntax.ForExpr:
-		c.wrapEach(anyRole, &node.CollExpr, &node.KeyExpr, &node.ValExpr, &node.CondExpr)
+		c.wrapEach(collectionRole, &node.CollExpr)
+		c.wrapEach(keyRole, &node.KeyExpr)
+		c.wrapEach(anyRole, &node.ValExpr)
+		c.wrapEach(operandRole, &node.CondExpr)
 	case *hclsyntax.SplatExpr:
 		c.wrapEach(anyRole, &node.Source, &node.Each)
 	case *hclsyntax.UnaryOpExpr:
 		c.wrapEach(numberRole, &node.Val)
 	case *hclsyntax.BinaryOpExpr:
-		c.wrapEach(parameterRole(node.Op.Impl.Params()[0].Type), &node.LHS, &node.RHS)
+		c.wrapEach(cmp.Or(parameterRole(node.Op.Impl.Params()[0].Type), operandRole), &node.LHS, &node.RHS)
 	case *hclsyntax.TemplateWrapExpr:
 		c.wrapEach(anyRole, &node.Wrapped)
 	case *hclsyntax.TemplateJoinExpr:
@@ -86,7 +96,8 @@ func (c *compiler) wrapChildren(expr hclsyntax.Expression) {
 		}
 	case *hclsyntax.ObjectConsExpr:
 		for i := range node.Items {
-			c.wrapEach(anyRole, &node.Items[i].KeyExpr, &node.Items[i].ValueExpr)
+			c.wrapEach(keyRole, &node.Items[i].KeyExpr)
+			c.wrapEach(anyRole, &node.Items[i].ValueExpr)
 		}
 	case *hclsyntax.ObjectConsKeyExpr:
 		// A bare name is the key itself, which hcl must still be able to see.
@@ -132,6 +143,7 @@ func (g *guard) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	e.textLength = 0
 	value, diags := g.Expression.Value(ctx)
 	e.textLength = outerText
+	g.checkPlaceholders(value)
 
 	// A name or a literal takes no new memory, nor does a part of one.
 	isNew := g.builds() || e.temporary > before

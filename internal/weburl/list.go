@@ -89,7 +89,7 @@ func (l *List) Add(entry string) (string, error) {
 			l.rows, l.afterWord = l.rows+1, l.afterWord || row[1] < "0" || row[1] > "9"
 		}
 	}
-	if isRooted(text) && !strings.ContainsFunc(text, unicode.IsSpace) {
+	if IsRooted(text) && !strings.ContainsFunc(text, unicode.IsSpace) {
 		return text, nil
 	}
 	for _, form := range otherForms {
@@ -112,7 +112,7 @@ func clean(entry string) (text string, isQuoted bool) {
 	if strings.Contains(entry, "#") {
 		entry = comment.ReplaceAllString(entry, "")
 	}
-	if isRooted(entry) {
+	if IsRooted(entry) {
 		return entry, false
 	}
 	parts := quoted.FindStringSubmatch(entry)
@@ -126,17 +126,18 @@ func clean(entry string) (text string, isQuoted bool) {
 	return text, true
 }
 
-func isRooted(text string) bool {
+// IsRooted reports whether a URL starts with a slash, http:// or https://.
+func IsRooted(text string) bool {
 	return strings.HasPrefix(text, "/") || startsRooted.MatchString(text)
 }
 
 // isTitle tells a title from a relative URL by the entry after it.
 func isTitle(first, second string) bool {
-	if isRooted(first) || fileName.MatchString(first) {
+	if IsRooted(first) || fileName.MatchString(first) {
 		return false
 	}
 	if columnTitle.MatchString(first) {
-		return isRooted(second) || strings.ContainsAny(first, ",;") && strings.Contains(second, "/")
+		return IsRooted(second) || strings.ContainsAny(first, ",;") && strings.Contains(second, "/")
 	}
-	return strings.Contains(first, " ") && (isRooted(second) || columnTitle.MatchString(second))
+	return strings.Contains(first, " ") && (IsRooted(second) || columnTitle.MatchString(second))
 }

@@ -14,12 +14,18 @@ import (
 	"unicode"
 
 	"golang.org/x/net/idna"
+
+	"benchmatrix/internal/placeholder"
 )
 
 // ErrNoScheme is for a URL that has, or needs, a host but lacks http:// or https://.
 var ErrNoScheme = errors.New("a URL with a host starts with http:// or https://, as in http://127.0.0.1:8080")
 
+var errVaryingOrigin = errors.New("only the path and the query can differ in each request, not the scheme, host, port, user or password. " +
+	"Put a / after the host, give each host a target, and send credentials in a header")
+
 var (
+	originPrefix = regexp.MustCompile(`^[^/?]*://[^/?]*`)
 	schemePrefix = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*://`)
 	// hostStart matches what would do as a relative path, but is surely meant as a host.
 	hostStart = regexp.MustCompile(`(?i)^(https?:|[\w.-]+:\d+($|[/?])|[^/?]*:[^/?]*@|(localhost|\d+\.\d+\.\d+\.\d+|www\.[\w.-]+)($|/))`)
@@ -51,6 +57,17 @@ func (u URL) Origin() string {
 	}
 }
 
+// HasHostOf reports whether u names the host and port of base. A placeholder in base stands for any port.
+func (u URL) HasHostOf(base URL) bool {
+	withoutDefault := func(u URL) string {
+		return strings.TrimSuffix(u.Host, map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+	}
+	if host, anyPort := strings.CutSuffix(base.Host, ":"+PortPlaceholder); anyPort {
+		return u.Host == host || strings.HasPrefix(u.Host, host+":")
+	}
+	return withoutDefault(u) == withoutDefault(base)
+}
+
 // Join resolves other, with u's path as a prefix. If both are relative, the result starts with "/".
 func (u URL) Join(other URL) string {
 	if other.IsAbsolute() {
@@ -69,6 +86,8 @@ func Parse(text string) (URL, error) {
 	switch {
 	case strings.HasPrefix(text, "/"):
 		return URL{Rest: Escape(text)}, nil
+	case placeholder.In(text) && placeholder.In(originPrefix.FindString(text)):
+		return URL{}, errVaryingOrigin
 	case schemePrefix.MatchString(text):
 		return parseAbsolute(text)
 	case hostStart.MatchString(text):
