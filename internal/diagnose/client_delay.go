@@ -80,7 +80,7 @@ func (e *Evidence) causedTimeouts(starved bool) bool {
 	if starved {
 		explained += e.Sample.Queued
 	} else if explained > 0 {
-		explained += int64(e.Rate * (e.Use.Paused + time.Duration(e.Use.Pauses)*e.Timeout).Seconds())
+		explained += int64(e.scheduledRate() * (e.Use.Paused + time.Duration(e.Use.Pauses)*e.Timeout).Seconds())
 	}
 	return e.Sample.OK > 0 && e.Sample.Timeouts > 0 && e.Sample.Timeouts <= explained
 }
@@ -102,11 +102,22 @@ func (e *Evidence) starved() string {
 	}
 	others, known := e.othersShare()
 	// A server that cannot be seen may be what took the cores. It does not do so while it has next to no requests.
-	if others < minOthersShare || !known && (waiting < 0.5 || e.Rate > 0 || e.idleShare() < 0.75) {
+	if others < minOthersShare || !known && (waiting < 0.5 || e.isScheduled() || e.idleShare() < 0.75) {
 		return ""
 	}
 	return fmt.Sprintf("the client waited for a core %.0f%% of the time while other processes took %.0f%% of its cores, %s. "+
 		"Measure on a quiet machine, or give the client cores of its own.", 100*min(1, waiting), 100*min(1, others), effect)
+}
+
+// isScheduled reports whether requests fell due whatever the replies did, by a rate or by a replayed log.
+func (e *Evidence) isScheduled() bool { return e.Rate > 0 || e.Paced && e.Think == 0 }
+
+// scheduledRate is the cell's rate, a replay's average one, or 0 for a closed loop.
+func (e *Evidence) scheduledRate() float64 {
+	if e.Rate > 0 || !e.isScheduled() || e.Sample.Elapsed <= 0 {
+		return e.Rate
+	}
+	return float64(e.Sample.Sent()) / e.Sample.Elapsed.Seconds()
 }
 
 // loops is about how many threads send at a time. Paced load mostly needs one.
@@ -119,7 +130,7 @@ func (e *Evidence) loops() float64 {
 
 // heldBack reports whether the load was any lower or later for the share of the time that the client had to wait.
 func (e *Evidence) heldBack(waiting float64) bool {
-	if e.Rate > 0 {
+	if e.isScheduled() {
 		return e.scheduleLag() != ""
 	}
 	neverSlept := e.share(e.Use.Ran)/e.loops()+waiting >= saturated

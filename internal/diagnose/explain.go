@@ -25,7 +25,7 @@ type Evidence struct {
 	Think, Timeout time.Duration
 	// Client has what ExplainClient found on all sending machines, for ExplainServer.
 	Client []Finding
-	// Paced says that a rate or a think time set the throughput.
+	// Paced says that a rate, a think time or a replayed log set the throughput.
 	Paced bool
 	// Server is nil if the server was not watched.
 	Server *observe.Observation
@@ -87,19 +87,25 @@ func ExplainClient(e Evidence) []Finding {
 	if e.Sample == nil {
 		return nil
 	}
-	return ranked(append([]Finding{
+	limits := []Finding{
 		{Cause: matrix.CauseClientNofile, Note: e.ranOutOfFiles()},
 		{Cause: matrix.CauseFileTable, Note: e.filledFileTable()},
 		{Cause: matrix.CauseClientPorts, Note: e.ranOutOfPorts()},
 		{Cause: matrix.CauseClientMemory, Note: e.ranOutOfMemory()},
+	}
+	// The failures themselves prove those limits. The other causes are read from a load, and there was none.
+	if e.Sample.Stop == load.StopSetup {
+		return ranked(limits)
+	}
+	return ranked(slices.Concat(limits, []Finding{
 		{Cause: matrix.CauseSocketMemory, Note: e.socketMemory()},
 		{Cause: matrix.CauseConntrack, Note: e.conntrack()},
-	}, e.clientDelay()...))
+	}, e.clientDelay()))
 }
 
 // ExplainServer is the part of Explain that is about the server. It takes the whole load's sample and demand.
 func ExplainServer(e Evidence) []Finding {
-	if e.Sample == nil {
+	if e.Sample == nil || e.Sample.Stop == load.StopSetup {
 		return nil
 	}
 	if e.Server == nil {

@@ -21,7 +21,7 @@ func sample(ok int64, stop load.Stop, failures ...load.Failure) *load.Sample {
 	s.OK, s.Connections, s.Failures = ok, ok, failures
 	for _, failure := range failures {
 		switch failure.Fault {
-		case load.FaultStatus:
+		case load.FaultStatus, load.FaultRedirect:
 			s.BadStatus += failure.Count
 		case load.FaultBody, load.FaultContent:
 			s.BadBody += failure.Count
@@ -146,14 +146,13 @@ func TestErrors(t *testing.T) {
 		"15 of 15 requests failed: 5 status 500, 4 status 502, 3 status 503, 3 in other ways": sample(0, "",
 			status(5, 500), status(4, 502), status(3, 503), status(2, 504), status(1, 505)),
 
-		"1 of 1 request failed: 1 status 404. Check the URL, or write the files with `benchmatrix fixtures`.":       sample(0, "", status(1, 404)),
-		"1 of 1 request failed: 1 status 301. Redirects are not followed: use the final URL, or set expect_status.": sample(0, "", status(1, 301)),
-		"1 of 1 request failed: 1 status 401. Give credentials in the URL or in an Authorization header.":           sample(0, "", status(1, 401)),
+		"1 of 1 request failed: 1 status 404. Check the URL, or write the files with `benchmatrix fixtures`.": sample(0, "", status(1, 404)),
+		"1 of 1 request failed: 1 status 401. Give credentials in the URL or in an Authorization header.":     sample(0, "", status(1, 401)),
 
 		"1 of 10 requests failed: 1 status 404": sample(9, "", status(1, 404)),
 		"1 of 1 request failed: 1 a  [2J":       sample(0, "", failed(1, load.FaultMalformed, "a\n\x1b[2J")),
 
-		"1 of 1 request failed: 1 body without the expected text. Check the target's expect_body.": sample(0, "",
+		"1 of 1 request failed: 1 body without the expected text. Check what the server sends, and what expect_body asks for.": sample(0, "",
 			failed(1, load.FaultContent, "body without the expected text")),
 		"1 of 1 request failed: 1 wrong size. Correct the target's size, or write files of that size with `benchmatrix fixtures`.": sample(0, "",
 			failed(1, load.FaultBody, "wrong size")),

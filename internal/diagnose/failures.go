@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"benchmatrix/internal/human"
@@ -11,46 +12,80 @@ import (
 
 // Errors says how many requests failed and how, or returns "" if none did.
 func Errors(tally *load.Tally) string {
-	const listed = 3
 	if tally.Failed() == 0 {
 		return ""
 	}
-	text := fmt.Sprintf("%s of %s failed", human.Count(tally.Failed()), human.Plural(tally.Sent(), "request"))
+	return fmt.Sprintf("%s of %s failed", human.Count(tally.Failed()), human.Plural(tally.Sent(), "request")) + breakdown(tally)
+}
+
+// Reason words a failure, with its step if it has one.
+func Reason(failure load.Failure) string {
+	if failure.Step == "" {
+		return failure.Reason
+	}
+	return fmt.Sprintf("%s in step %q", failure.Reason, failure.Step)
+}
+
+// breakdown continues a clause with the most frequent failures, and what to do about them.
+func breakdown(tally *load.Tally) string {
+	const listed = 3
 	if len(tally.Failures) == 0 {
-		return text
+		return ""
 	}
 	var kinds []string
 	rest := tally.Failed()
 	for _, failure := range tally.Failures[:min(listed, len(tally.Failures))] {
-		kinds = append(kinds, human.Count(failure.Count)+" "+human.OneLine(failure.Reason))
+		kinds = append(kinds, human.Count(failure.Count)+" "+human.OneLine(Reason(failure)))
 		rest -= failure.Count
 	}
 	if rest > 0 {
 		kinds = append(kinds, human.Count(rest)+" in other ways")
 	}
-	text += ": " + strings.Join(kinds, ", ")
-	if advice := hint(tally, tally.Failures[0]); advice != "" {
-		text += ". " + advice
+	text := ": " + strings.Join(kinds, ", ")
+	for _, advice := range []string{hint(tally, tally.Failures[0]), redirectHint(tally)} {
+		if advice != "" {
+			text = human.WithStop(text) + " " + advice
+		}
 	}
 	return text
+}
+
+func redirectHint(tally *load.Tally) string {
+	const maxBytes = 200
+	location := tally.Location
+	if location == "" {
+		return ""
+	}
+	// A server may put a captured value or a session's id in the parameters.
+	if at := strings.IndexAny(location, "?;#"); at >= 0 && slices.ContainsFunc(tally.Failures, func(f load.Failure) bool { return f.Step != "" }) {
+		location = location[:at+1] + "..."
+	}
+	return "The replies redirect to " + human.Shorten(human.OneLine(location), maxBytes) +
+		": use that URL, set follow_redirects = true, or put the status in expect_status."
 }
 
 // hint suggests a fix for the most frequent failure. It blames the matrix file only
 // if no request succeeded.
 func hint(tally *load.Tally, failure load.Failure) string {
+	inStep := failure.Step != ""
 	switch {
 	case failure.Status == http.StatusTooManyRequests:
 		return "The server limits the rate of requests."
 	case tally.OK > 0:
 		return ""
+	// The reply may also be the one at fault, as when it cannot be decoded.
+	case failure.Fault == load.FaultContent && inStep:
+		return "Check what the server sends, and what the step expects or captures."
 	case failure.Fault == load.FaultContent:
-		return "Check the target's expect_body."
+		return "Check what the server sends, and what expect_body asks for."
+	case failure.Fault == load.FaultBody && inStep:
+		return "Correct the step's size."
 	case failure.Fault == load.FaultBody:
 		return "Correct the target's size, or write files of that size with `benchmatrix fixtures`."
+	case inStep && stepHints[failure.Status] != "":
+		return stepHints[failure.Status]
 	}
 	switch failure.Status {
-	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
-		return "Redirects are not followed: use the final URL, or set expect_status."
 	case http.StatusBadRequest:
 		return "Check the URL and the headers. A TLS port may also answer so to http://, or when it wants a client certificate (cert_file and key_file in the tls block)."
 	case http.StatusMisdirectedRequest:
@@ -67,6 +102,15 @@ func hint(tally *load.Tally, failure load.Failure) string {
 		return "Give credentials in the proxy's URL."
 	}
 	return ""
+}
+
+// stepHints differ from a plain target's, as a step gets its credentials from data and earlier steps.
+var stepHints = map[int]string{
+	http.StatusBadRequest:       "Check the step's URL, headers and body.",
+	http.StatusUnauthorized:     "Check the credentials, the captured values and the cookies that the step sends.",
+	http.StatusForbidden:        "Check the credentials, the captured values and the cookies that the step sends.",
+	http.StatusNotFound:         "Check the step's URL.",
+	http.StatusMethodNotAllowed: "Check the step's method.",
 }
 
 // EarlyReplies says how many uploads the server did not wait for, or returns "" if it waited for all.
@@ -91,6 +135,8 @@ func Stopped(sample *load.Sample) string {
 			return "gave up " + progress + " without a reply"
 		}
 		return "gave up " + progress + ": the server stopped answering"
+	case load.StopSetup:
+		return "a step before the measurement failed, so nothing was measured" + breakdown(&sample.Tally)
 	case load.StopClientLimit:
 		return "stopped " + progress + " at a limit of the client, not of the server"
 	}
