@@ -28,7 +28,7 @@ func hasServerErrors(row *matrix.Row) bool {
 
 // Unreached reports whether a cell that should keep all its connections busy kept under half of them so.
 func Unreached(row *matrix.Row) bool {
-	return row.Concurrency > 1 && row.Rate == 0 && row.Think == 0 && (row.OK.Value > 0 || row.RPS.Value > 0) &&
+	return row.Concurrency > 1 && !IsPaced(row) && (row.OK.Value > 0 || row.RPS.Value > 0) &&
 		row.InFlight.Known && 2*row.InFlight.Value < float64(row.Concurrency)
 }
 

@@ -48,13 +48,13 @@ const (
 	TrendRising
 )
 
-// Judged reports whether the sweep has a shape. One at a fixed rate has none.
-func (s Sweep) Judged() bool { return s.Rate == 0 && len(s.Levels) > 1 }
+// Judged reports whether the sweep has a shape. One that follows a schedule has none.
+func (s Sweep) Judged() bool { return !s.Scheduled && len(s.Levels) > 1 }
 
 // Shape finds the knee and the collapse. A failed cell counts as broken, whatever its rate.
 func (s Sweep) Shape() Shape {
 	var shape Shape
-	if s.Rate > 0 {
+	if s.Scheduled {
 		return shape
 	}
 	levels, end := s.Levels, len(s.Levels)

@@ -27,6 +27,8 @@ type Sweep struct {
 	// Mixed says that no one number of requests spans all levels, so that the
 	// sweep has the longest cell of each. Those with one number are then Partial.
 	Mixed, Partial bool
+	// Scheduled says that a rate or a replayed log set the rps of all levels.
+	Scheduled bool
 }
 
 // Sweeps returns the sweeps with two or more measured levels, in the order of the rows.
@@ -70,7 +72,7 @@ func groupWithout(rows []*matrix.Row, ignore ...string) [][]*matrix.Row {
 }
 
 func newSweep(rows []*matrix.Row, mixed bool) Sweep {
-	s := Sweep{Identity: rows[0].Identity, Mixed: mixed}
+	s := Sweep{Identity: rows[0].Identity, Mixed: mixed, Scheduled: slices.ContainsFunc(rows, isScheduled)}
 	if s.Concurrency = 0; mixed {
 		s.Requests = 0
 	}

@@ -33,13 +33,13 @@ func sequenceMargin(sd float64, n int, alpha float64) float64 {
 	return sd * math.Sqrt((count-1)/count*(count+priorPrecision)*(1-root)/room)
 }
 
-// DecidingMetric returns the metric whose verdict ends a comparison. Under a rate or
-// a think time the schedule sets rps, so the latency decides.
+// DecidingMetric returns the metric whose verdict ends a comparison. Under a rate, a think
+// time or a replay the schedule sets rps, so the latency decides.
 func DecidingMetric(row *matrix.Row) matrix.Metric {
 	switch {
 	case len(row.CapacityRuns) > 0:
 		return matrix.MetricCapacity
-	case row.Rate > 0 || row.Think > 0:
+	case IsPaced(row):
 		return matrix.MetricP50
 	}
 	return matrix.MetricRPS

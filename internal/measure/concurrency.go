@@ -8,11 +8,11 @@ import (
 )
 
 // unreachedConcurrency notes that under half of the users had a request in flight, on average.
-// That is as intended under a rate or a think time, and one user is one however fast the replies.
+// That is as intended under a rate, a think time or a replay, and one user is one however fast the replies.
 func unreachedConcurrency(c *matrix.Cell, row *matrix.Row) string {
 	const minRequestsPerUser = 5
 	users := int64(c.ID.Concurrency)
-	if c.ID.Rate > 0 || c.ID.Think > 0 || c.Search != nil || users < 2 || !row.InFlight.Known || 2*row.InFlight.Value >= float64(users) {
+	if c.ID.Rate > 0 || c.ID.Think > 0 || isReplay(c) || c.Search != nil || users < 2 || !row.InFlight.Known || 2*row.InFlight.Value >= float64(users) {
 		return ""
 	}
 	note := fmt.Sprintf("the concurrency of %s was not reached: %s requests were in flight on average", human.Count(users), human.Figure(row.InFlight.Value))
@@ -26,3 +26,5 @@ func unreachedConcurrency(c *matrix.Cell, row *matrix.Row) string {
 	}
 	return note + ", as replies waited for the client to send the next request."
 }
+
+func isReplay(c *matrix.Cell) bool { return c.Target != nil && c.Target.Replay != nil }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"benchmatrix/internal/diagnose"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/load"
 	"benchmatrix/matrix"
@@ -14,7 +15,10 @@ import (
 // latencyDigits is as many as the histogram can stand behind, and one more.
 const latencyDigits = 4
 
-// merge adds up the repeats of a cell.
+var uncounted matrix.Measured[int64]
+
+// merge adds up the repeats of a cell. It leaves out their Requests, which would cost
+// twenty times as much after each round, and which no column needs.
 func merge(samples []*load.Sample) load.Sample {
 	var sum load.Sample
 	var cpuSeconds float64
@@ -39,6 +43,9 @@ func ofRepeats(samples []*load.Sample) matrix.Outcome {
 	outcome.Repeats = matrix.Known(int64(len(samples)))
 	if sum.Elapsed > 0 {
 		outcome.ClientCPUPct = percent(sum.CPU)
+	}
+	if !slices.ContainsFunc(samples, func(s *load.Sample) bool { return s.Stop != load.StopSetup }) {
+		outcome.Connections, outcome.Retries, outcome.Bytes = uncounted, uncounted, uncounted
 	}
 	for _, sample := range samples {
 		repeat := OfTally(&sample.Tally, sample.Elapsed)
@@ -86,11 +93,17 @@ func percent(share float64) matrix.Measured[float64] { return matrix.Known(human
 
 // Detail returns what the rounds know beyond the columns.
 func (r Rounds) Detail() *matrix.Detail {
-	t := merge(samplesOf(r.InOrder())).Tally
+	var sum load.Sample
+	for _, sample := range samplesOf(r.InOrder()) {
+		sum.Merge(sample)
+		sum.Elapsed += sample.Elapsed
+	}
+	t := &sum.Tally
 	total, processing, waiting := t.Latencies()
 	d := &matrix.Detail{
 		Connect: spread(t.Connect.Count, &t.Connect), Processing: spread(processing.Count(), &processing),
 		Waiting: spread(waiting.Count(), &waiting), Total: spread(total.Count(), &total),
+		Requests: requestOutcomes(&sum),
 	}
 	for p := 0; p <= 100 && total.Count() > 0; p++ {
 		d.Percentiles = append(d.Percentiles, total.Percentile(float64(p)))
@@ -99,7 +112,7 @@ func (r Rounds) Detail() *matrix.Detail {
 		d.StatusCodes = append(d.StatusCodes, matrix.StatusCount{Code: code, Count: t.Statuses[code]})
 	}
 	for _, failure := range t.Failures {
-		d.Errors = append(d.Errors, matrix.ErrorCount{What: failure.Reason, Count: failure.Count})
+		d.Errors = append(d.Errors, matrix.ErrorCount{What: diagnose.Reason(failure), Count: failure.Count})
 	}
 	for url, count := range t.FailedURLs {
 		d.FailedURLs = append(d.FailedURLs, matrix.ErrorCount{What: url, Count: count})
@@ -108,6 +121,26 @@ func (r Rounds) Detail() *matrix.Detail {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.What, b.What))
 	})
 	return d
+}
+
+// requestOutcomes keeps the engine's order, but has the other paths last.
+func requestOutcomes(sum *load.Sample) []matrix.RequestOutcome {
+	var named, others []matrix.RequestOutcome
+	for i := range sum.Requests {
+		r, elapsed := &sum.Requests[i], sum.Elapsed
+		if r.Once {
+			elapsed = 0
+		}
+		outcome := matrix.RequestOutcome{Name: r.Name, Once: r.Once, Outcome: OfTally(&r.Tally, elapsed)}
+		// These are counted for the whole cell only.
+		outcome.Connections, outcome.Retries, outcome.InFlight = uncounted, uncounted, matrix.Measured[float64]{}
+		if r.Name == "" {
+			others = append(others, outcome)
+		} else {
+			named = append(named, outcome)
+		}
+	}
+	return append(named, others...)
 }
 
 // times is a load.Distribution or a load.Latency.

@@ -54,11 +54,31 @@ func (r Rounds) InOrder() []*Measurement {
 func samplesOf(measurements []*Measurement) []*load.Sample {
 	var samples []*load.Sample
 	for _, m := range measurements {
-		if m.Sample != nil {
+		if m.wasMeasured() {
 			samples = append(samples, m.Sample)
+		} else if m.Sample != nil {
+			samples = append(samples, withoutTimes(m.Sample))
 		}
 	}
 	return samples
+}
+
+// wasMeasured reports whether the load itself ran, and not only the steps before it.
+func (m *Measurement) wasMeasured() bool { return m.Sample != nil && m.Sample.Stop != load.StopSetup }
+
+// withoutTimes keeps only how a sample's requests ended, so that no rate or latency comes of it.
+func withoutTimes(s *load.Sample) *load.Sample {
+	counts := func(t *load.Tally) load.Tally {
+		return load.Tally{
+			OK: t.OK, BadStatus: t.BadStatus, BadBody: t.BadBody, Timeouts: t.Timeouts, ConnErrors: t.ConnErrors,
+			Bytes: t.Bytes, Statuses: t.Statuses, Failures: t.Failures, Location: t.Location,
+		}
+	}
+	bare := &load.Sample{Tally: counts(&s.Tally), Stop: s.Stop, Requests: slices.Clone(s.Requests)}
+	for i := range bare.Requests {
+		bare.Requests[i].Tally = counts(&s.Requests[i].Tally)
+	}
+	return bare
 }
 
 // Heat is one round of a tuning.

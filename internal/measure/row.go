@@ -8,6 +8,7 @@ import (
 
 	"benchmatrix/internal/diagnose"
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/load"
 	"benchmatrix/matrix"
 )
 
@@ -38,7 +39,7 @@ func (m *Measurement) Row(c *matrix.Cell) matrix.Row {
 }
 
 func judge(c *matrix.Cell, measurements []*Measurement) (row matrix.Row, notes []string) {
-	var stopped string
+	var stopped, setup string
 	var failures int64
 	skipped, failed := 0, false
 	for _, m := range measurements {
@@ -50,7 +51,9 @@ func judge(c *matrix.Cell, measurements []*Measurement) (row matrix.Row, notes [
 			continue
 		}
 		sample := diagnose.ServersPart(m.Sample, m.Findings)
-		if failures += sample.Failed(); sample.Stop != "" {
+		if failures += sample.Failed(); sample.Stop == load.StopSetup {
+			failed, setup = true, diagnose.Stopped(m.Sample)
+		} else if sample.Stop != "" {
 			failed, stopped = true, diagnose.Stopped(m.Sample)
 		}
 	}
@@ -63,7 +66,14 @@ func judge(c *matrix.Cell, measurements []*Measurement) (row matrix.Row, notes [
 	// Dividing rounds as the file's own number was rounded: 29 of 10,000 is exactly 0.29.
 	failed = failed || skipped > 0 || 100*float64(failures)/float64(max(sum.Sent(), 1)) > c.MaxErrorPct
 
-	notes = append(addCauses(&row, measurements, failed, diagnose.Errors(&sum.Tally)), stopped, diagnose.EarlyReplies(&sum.Tally))
+	// The note on a failed setup has those failures.
+	loaded := slices.DeleteFunc(slices.Clone(samples), func(s *load.Sample) bool { return s.Stop == load.StopSetup })
+	if setups := len(samples) - len(loaded); setups > 0 {
+		if sum = merge(loaded); len(loaded) > 0 {
+			setup = fmt.Sprintf("in %d of %d repeats, %s", setups, len(samples), setup)
+		}
+	}
+	notes = append(addCauses(&row, measurements, failed, diagnose.Errors(&sum.Tally)), setup, stopped, diagnose.EarlyReplies(&sum.Tally))
 	row.LowerBound = row.IsLowerBound()
 	switch {
 	case skipped == len(measurements):
@@ -75,7 +85,7 @@ func judge(c *matrix.Cell, measurements []*Measurement) (row matrix.Row, notes [
 		}
 	default:
 		row.Status = matrix.StatusOK
-		notes = append(notes, unreachedConcurrency(c, &row))
+		notes = append(notes, unreachedConcurrency(c, &row), warmingCache(c, &row, measurements))
 	}
 	return row, notes
 }

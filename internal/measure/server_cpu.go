@@ -13,10 +13,10 @@ func addServerCPU(row *matrix.Row, measurements []*Measurement) {
 	var used, seconds, cpuSeconds, requests float64
 	perRequest := func(seconds, requests float64) float64 { return human.Round(1e6*seconds/requests, latencyDigits) }
 	for _, m := range measurements {
-		if m.ServerCPU != nil && m.Sample != nil {
+		if m.ServerCPU != nil && m.wasMeasured() {
 			used, seconds = used+*m.ServerCPU*m.Sample.Elapsed.Seconds(), seconds+m.Sample.Elapsed.Seconds()
 		}
-		if m.CPUSeconds != nil && m.Sample != nil && m.Sample.OK > 0 {
+		if m.CPUSeconds != nil && m.wasMeasured() && m.Sample.OK > 0 {
 			own, good := *m.CPUSeconds+*cmp.Or(m.DeferredSeconds, new(0.0)), float64(m.Sample.OK)
 			cpuSeconds, requests, row.ServerCPUUSRuns = cpuSeconds+own, requests+good, append(row.ServerCPUUSRuns, perRequest(own, good))
 		}
@@ -42,7 +42,7 @@ func tierCPU(measurements []*Measurement) (tiers []matrix.TierCPU) {
 	for _, m := range measurements {
 		seen := map[string]int{}
 		for _, cpu := range m.TierCPU {
-			if m.Sample == nil || m.Sample.Elapsed <= 0 {
+			if !m.wasMeasured() || m.Sample.Elapsed <= 0 {
 				break
 			}
 			k := key{cpu.Tier, seen[cpu.Tier]}
@@ -64,7 +64,7 @@ func tierCPU(measurements []*Measurement) (tiers []matrix.TierCPU) {
 func DeferredPct(measurements []*Measurement) matrix.Measured[float64] {
 	var deferred, all float64
 	for _, m := range measurements {
-		if m.DeferredSeconds != nil && m.CPUSeconds != nil && m.Sample != nil {
+		if m.DeferredSeconds != nil && m.CPUSeconds != nil && m.wasMeasured() {
 			deferred, all = deferred+*m.DeferredSeconds, all+*m.DeferredSeconds+max(*m.CPUSeconds, m.Sample.Elapsed.Seconds())
 		}
 	}

@@ -186,8 +186,8 @@ func (f *Folder) journalled(cell int) *cellJournal {
 	return cmp.Or(f.journal.cells[cell], &cellJournal{rounds: measure.Rounds{}})
 }
 
-// Rounds returns a copy of a cell's measurements.
-func (f *Folder) Rounds(cell int) measure.Rounds { return f.journal.rounds(f.journalled(cell)) }
+// Rounds returns a copy of a cell's measurements. Their samples may lack the Requests.
+func (f *Folder) Rounds(cell int) measure.Rounds { return f.journal.rounds(f.journalled(cell), false) }
 
 // Heats returns those of a tuned matrix, by their rounds. The caller must not change them.
 func (f *Folder) Heats(matrix string) map[int]*measure.Heat { return f.journal.heats[matrix] }

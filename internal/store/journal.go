@@ -47,7 +47,7 @@ type span struct {
 
 type cellJournal struct {
 	rounds measure.Rounds
-	// onDisk has the rounds whose samples are not in memory.
+	// onDisk has the rounds whose samples are not in memory, or are there without their Requests.
 	onDisk    map[int]span
 	probes    []probeEntry
 	intervals []matrix.Interval
@@ -137,7 +137,16 @@ func (j *journal) apply(entry *Entry, at span) error {
 	case entry.Measurement != nil:
 		m := *entry.Measurement
 		delete(cell.onDisk, entry.Round)
-		if j.keptBytes += at.length; j.keptBytes > maxKeptBytes && m.Sample != nil {
+		size := at.length
+		// Only the details need these histograms. They would soon fill the memory, and
+		// from then on each round would read all the earlier ones again.
+		if m.Sample != nil && len(m.Sample.Requests) > 0 {
+			m.Sample, cell.onDisk[entry.Round] = new(*m.Sample), at
+			m.Sample.Requests = nil
+			kept, _ := json.Marshal(m) // It is part of a line that is JSON.
+			size = len(kept)
+		}
+		if j.keptBytes += size; j.keptBytes > maxKeptBytes && m.Sample != nil {
 			m.Sample, cell.onDisk[entry.Round] = nil, at
 		}
 		cell.rounds[entry.Round] = &m
@@ -160,10 +169,13 @@ func (c *cellJournal) addWindow(round int, w *measure.Window) {
 	c.intervals = append(c.intervals, w.Interval(round))
 }
 
-// rounds returns a copy of a cell's measurements, with their samples.
-func (j *journal) rounds(cell *cellJournal) measure.Rounds {
+// rounds returns a copy of a cell's measurements, with their samples. Those have their Requests only for the details.
+func (j *journal) rounds(cell *cellJournal, withDetails bool) measure.Rounds {
 	rounds := maps.Clone(cell.rounds)
 	for round, at := range cell.onDisk {
+		if !withDetails && rounds[round].Sample != nil {
+			continue
+		}
 		var entry Entry
 		// The line was read or written a moment ago. If it is gone now, so is its round.
 		if json.NewDecoder(io.NewSectionReader(j.file, at.offset, int64(at.length))).Decode(&entry) != nil || entry.Measurement == nil {
@@ -180,7 +192,7 @@ func (j *journal) rounds(cell *cellJournal) measure.Rounds {
 func (j *journal) row(index int) matrix.Row {
 	row := j.rows[index]
 	if cell := j.cells[index]; cell != nil && row.Repeats.Value > maxListedRuns && row.RPSRuns == nil {
-		j.rounds(cell).ListRuns(&row.Outcome)
+		j.rounds(cell, false).ListRuns(&row.Outcome)
 	}
 	return row
 }
@@ -201,7 +213,7 @@ func (j *journal) table(withDetails bool) []matrix.Row {
 		if !withDetails {
 			continue
 		}
-		rounds := j.rounds(cell)
+		rounds := j.rounds(cell, true)
 		if !slices.ContainsFunc(rounds.InOrder(), func(m *measure.Measurement) bool { return m.Sample != nil }) && len(cell.intervals)+len(cell.probes) == 0 {
 			continue
 		}

@@ -176,3 +176,36 @@ func FuzzJournalReplay(f *testing.F) {
 		}
 	})
 }
+
+func TestRequestsAreReadForTheDetailsOnly(t *testing.T) {
+	mix := func(round int) Entry {
+		entry := entryFor(0)
+		entry.Round = round
+		sample := entry.Measurement.Sample
+		for name := range strings.SplitSeq("abcdefghijklmnopqrst", "") {
+			sample.Requests = append(sample.Requests, load.RequestTally{Name: name, Once: name == "a", Tally: sample.Tally})
+		}
+		return entry
+	}
+	dir, text := writeJournal(t, mix(1))
+	defer func(limit int) { maxKeptBytes = limit }(maxKeptBytes)
+	maxKeptBytes = len(text) / 2
+	folder, err := Reopen(dir)
+	testbed.Must(t, err)
+	defer folder.Close()
+	second := mix(2)
+	testbed.Must(t, folder.Append(second))
+	for round, m := range folder.Rounds(0) {
+		if m.Sample.OK != 2 || m.Sample.Requests != nil {
+			t.Errorf("round %d was read again, or kept whole: %+v", round, m.Sample)
+		}
+	}
+	read, err := Reader{}.Read(dir)
+	testbed.Must(t, err)
+	want := measure.Rounds{1: mix(1).Measurement, 2: second.Measurement}.Detail().Requests
+	for _, result := range []*matrix.Result{folder.Result(), read} {
+		if got := result.Rows[0].Detail.Requests; len(got) != 20 || got[1].OK.Value != 4 || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+}
