@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"benchmatrix/internal/compare"
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/matrix"
@@ -146,7 +147,7 @@ func timesPerRequest(row *matrix.Row) (each, all doc.Cell) {
 		return unmeasured, unmeasured
 	}
 	ms := 1000 / row.RPS.Value
-	if row.Concurrency == 0 || row.Rate > 0 || row.Think > 0 {
+	if row.Concurrency == 0 || compare.IsPaced(row) {
 		return unmeasured, figureCell(ms)
 	}
 	return figureCell(ms * float64(row.Concurrency)), figureCell(ms)

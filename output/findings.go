@@ -173,7 +173,7 @@ func searchAmount(row *matrix.Row, value float64) string {
 func sweepSummaries(rows []matrix.Row) []summary {
 	var summaries []summary
 	for _, sweep := range compare.Sweeps(rows) {
-		if sweep.Judged() || sweep.Rate == 0 && !sweep.Partial {
+		if sweep.Judged() || !sweep.Scheduled && !sweep.Partial {
 			summaries = append(summaries, sweepSummary(sweep))
 		}
 	}

@@ -203,3 +203,46 @@ func fullForecast() *matrix.Forecast {
 	}
 	return forecast
 }
+
+// request is a part of a cell of ten seconds.
+func request(name string, sent int64, ms float64) matrix.RequestOutcome {
+	zero, count, figure := matrix.Known[int64](0), matrix.Known[int64], matrix.Known[float64]
+	return matrix.RequestOutcome{Name: name, Outcome: matrix.Outcome{
+		Sent: count(sent), OK: count(sent), BadStatus: zero, BadBody: zero, Timeouts: zero, ConnErrors: zero,
+		Bytes: count(1500 * sent), RPS: figure(float64(sent) / 10), MBPerS: figure(float64(sent) * 150 / 1e6),
+		MeanMS: figure(ms), SDMS: figure(ms / 4), MinMS: figure(ms / 2), P50MS: figure(ms), P90MS: figure(2 * ms),
+		P95MS: figure(3 * ms), P99MS: figure(4 * ms), P999MS: figure(5 * ms), MaxMS: figure(6 * ms),
+	}}
+}
+
+func once(r matrix.RequestOutcome) matrix.RequestOutcome {
+	r.Once, r.RPS, r.MBPerS = true, matrix.Measured[float64]{}, matrix.Measured[float64]{}
+	return r
+}
+
+// replayed is the replay of a whole log, which has neither requests nor a duration.
+func replayed(concurrency int) matrix.Row {
+	row := measured(matrix.Identity{
+		Matrix: "log", Target: "monday", Duration: 10 * time.Second, Concurrency: concurrency, Keepalive: true, Protocol: matrix.HTTP11,
+	}, 500, 1500)
+	row.Duration, row.InFlight = 0, matrix.Known(1.5)
+	row.Detail.Requests = []matrix.RequestOutcome{request("/", 3000, 0.5), request("/search/all_*", 800, 12), request("", 1200, 2)}
+	return row
+}
+
+// trafficResult has steps, a mix that the client limited, a plain cell and a replay.
+func trafficResult() *matrix.Result {
+	cell := func(target string, rps float64, requests ...matrix.RequestOutcome) matrix.Row {
+		row := measured(matrix.Identity{
+			Matrix: "site", Target: target, Duration: 10 * time.Second, Concurrency: 16, Keepalive: true, Protocol: matrix.HTTP11,
+		}, rps, 1500)
+		row.Detail.Requests = requests
+		return row
+	}
+	cart := request("cart", 20000, 6)
+	cart.OK.Value, cart.Timeouts.Value, cart.RPS.Value = 19988, 12, 1998.8
+	shop := failed(cell("shop", 2000, once(request("login", 16, 85)), request("item", 20000, 2), cart), 12)
+	mix := cell("mix", 40000, request("home", 360000, 0.25), request("order", 40000, 1.5))
+	mix.Causes = []matrix.Cause{matrix.CauseClientCPU}
+	return &matrix.Result{Rows: []matrix.Row{shop, mix, cell("plain", 9000), replayed(16)}}
+}

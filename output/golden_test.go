@@ -56,6 +56,11 @@ func TestGolden(t *testing.T) {
 		"mixed-findings.csv":    view(mixedResult(), options{View: "findings", Format: "csv"}),
 		"soak-intervals.txt":    view(soakResult(360), options{View: "intervals"}),
 		"soak-intervals.csv":    view(soakResult(2), options{View: "intervals", Format: "csv"}),
+		"traffic-requests.txt":  view(trafficResult(), options{View: "requests"}),
+		"traffic-requests.md":   view(trafficResult(), options{View: "requests", Format: "md"}),
+		"traffic-requests.csv":  view(trafficResult(), options{View: "requests", Format: "csv"}),
+		"traffic-requests.json": view(trafficResult(), options{View: "requests", Format: "json"}),
+		"traffic-cells.txt":     view(trafficResult(), options{}),
 		"bare-detail.txt":       view(csvOnly(mixedResult()), options{View: "detail"}),
 		"bare-percentiles.csv":  view(csvOnly(mixedResult()), options{View: "percentiles", Format: "csv"}),
 	} {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"benchmatrix/internal/compare"
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/matrix"
@@ -23,10 +24,13 @@ type noteFacts struct {
 	failure string
 	// note is set where the other facts do not say what happened.
 	note string
+	// spedUp keeps the note on a warming cache from hiding behind that of a steady cell.
+	spedUp bool
 }
 
 func factsOf(row *matrix.Row) noteFacts {
 	facts := noteFacts{status: row.Status, causes: human.Codes(row.Causes)}
+	_, facts.spedUp = compare.FindSpeedUp(row)
 	if row.Detail != nil && len(row.Detail.Errors) > 0 {
 		facts.failure = row.Detail.Errors[0].What
 	}
@@ -50,7 +54,9 @@ func groupNotes(rows []matrix.Row) notes {
 		})
 	}
 	if len(groups) > maxNotes {
-		groups = groupRows(rows, hasNote, func(row *matrix.Row) noteFacts { return noteFacts{status: row.Status, causes: string(causeOf(row))} })
+		groups = groupRows(rows, hasNote, func(row *matrix.Row) noteFacts {
+			return noteFacts{status: row.Status, causes: string(causeOf(row)), spedUp: factsOf(row).spedUp}
+		})
 	}
 	return groups
 }
@@ -94,7 +100,7 @@ func noteItem(group []*matrix.Row, names naming) doc.Item {
 		item.Style = statusStyles[sample.Status]
 	}
 	if slices.ContainsFunc(group, func(row *matrix.Row) bool { return row.Note != sample.Note }) {
-		item.Text += ", such as " + names.name(sample)
+		item.Text += ", such as " + names.title(sample.Identity)
 	}
 	if sample.Note != "" {
 		item.Details = []string{sample.Note}

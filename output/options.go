@@ -42,11 +42,13 @@ const (
 	ViewFindings View = "findings"
 	// ViewIntervals has the windows of the cells that set an interval.
 	ViewIntervals View = "intervals"
+	// ViewRequests has a row for each request block, step or busy path of each cell.
+	ViewRequests View = "requests"
 	// ViewTuning has what each matrix with a tune block found. Without one it is ErrNoTuning.
 	ViewTuning View = "tuning"
 )
 
-var views = []View{ViewCells, ViewGrid, ViewDetail, ViewPercentiles, ViewFindings, ViewIntervals, ViewTuning}
+var views = []View{ViewCells, ViewGrid, ViewDetail, ViewPercentiles, ViewFindings, ViewIntervals, ViewRequests, ViewTuning}
 
 // Options says what to write. The zero value is the cells as a table of 100 columns.
 type Options struct {

@@ -102,6 +102,8 @@ func resultView(result *matrix.Result, s settings) content {
 		return findingsView(result)
 	case ViewIntervals:
 		return intervalsView(result)
+	case ViewRequests:
+		return requestsView(result)
 	case ViewTuning:
 		return tuningView(result, s.format)
 	default:

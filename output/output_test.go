@@ -23,7 +23,7 @@ import (
 
 var (
 	formats = []output.Format{"table", "markdown", "csv", "json", "html"}
-	views   = []output.View{"cells", "grid", "detail", "percentiles", "findings", "intervals"}
+	views   = []output.View{"cells", "grid", "detail", "percentiles", "findings", "intervals", "requests"}
 )
 
 // writers has each way to write the result in one format.
@@ -69,6 +69,7 @@ func awkwardResult() *matrix.Result {
 		row.Note, row.Detail.Errors[0].What = text, text
 		row.Detail.FailedURLs, row.Detail.Intervals = row.Detail.Errors, soakResult(3).Rows[0].Detail.Intervals
 		row.Causes = []matrix.Cause{text}
+		row.Detail.Requests = []matrix.RequestOutcome{request(text, 10, 1), once(request(text[1:], 10, 1))}
 		result.Rows = append(result.Rows, row)
 	}
 	for _, row := range result.Rows {

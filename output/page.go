@@ -29,6 +29,7 @@ func pageDocument(whole *matrix.Result) doc.Document {
 		cells,
 		hiddenNotes(result, names),
 		racedCells(raced),
+		requestFolds(whole),
 		runSections(result.Run),
 	)
 }

@@ -24,8 +24,8 @@ import (
 func checkPage(t *testing.T, text string) {
 	t.Helper()
 	elements := strings.Fields("html head meta link title style body script h1 h2 h3 p pre ul ol li div table thead tbody tr th td button " +
-		"figure figcaption span i svg path circle text")
-	attributes := strings.Fields("lang charset name content http-equiv rel class tabindex data-v viewBox d x y cx cy r")
+		"details summary figure figcaption span i svg path circle text")
+	attributes := strings.Fields("lang charset name content http-equiv rel class open tabindex data-v viewBox d x y cx cy r")
 	root, err := html.Parse(strings.NewReader(text))
 	if err != nil {
 		t.Fatal(err)

@@ -71,6 +71,9 @@ func soakItem(s compare.Soak, opening string) doc.Item {
 	if sum.errors > 0 {
 		item.Text += " That time had " + human.Plural(sum.errors, "error") + "."
 	}
+	if compare.IsReplay(s.Row) {
+		item.Text += " The rate is the log's, and so is its drift."
+	}
 	if compare.ClientLimited(s.Row) {
 		item.Text, item.Style = item.Text+" The client was the limit, so the server may do more, and a drift may be the client's.", doc.Warning
 	}

@@ -26,6 +26,7 @@ way, or a results.csv, also one that a spreadsheet has saved. The exit status is
 0 whatever the cells say.`,
 		Example: `  benchmatrix report results/bench/latest
   benchmatrix report results/bench/latest --view grid --metric p99
+  benchmatrix report results/bench/latest --view requests
   benchmatrix report results/bench/latest --view tuning
   benchmatrix report results.csv --only status=failed --format markdown`,
 		Args: arguments(1, 1),
@@ -39,9 +40,9 @@ way, or a results.csv, also one that a spreadsheet has saved. The exit status is
 			return f.run(c, args[0])
 		},
 	}
-	command.Flags().StringVar((*string)(&f.table.View), "view", "cells", "show the `VIEW`: cells, grid, detail, percentiles, findings, intervals or tuning")
+	command.Flags().StringVar((*string)(&f.table.View), "view", "cells", "show the `VIEW`: cells, grid, detail, percentiles, findings, intervals, requests or tuning")
 	command.Flags().StringVar(&f.table.Metric, "metric", "rps", "fill the grid with the outcome `COLUMN`")
-	completeWith(command, "view", "cells", "grid", "detail", "percentiles", "findings", "intervals", "tuning")
+	completeWith(command, "view", "cells", "grid", "detail", "percentiles", "findings", "intervals", "requests", "tuning")
 	completeWith(command, "metric", "rps", "mb_per_s", "mean_ms", "p50_ms", "p90_ms", "p99_ms", "max_ms", "capacity")
 	f.table.add(command)
 	addOnly(command, &f.only)
@@ -59,6 +60,11 @@ func (f *reportFlags) run(c *console, path string) error {
 	result, err := exec.Read(path, exec.ReadOptions{Only: f.only, NoDetails: noDetails, Warn: c.warn})
 	if err != nil {
 		return badInput(err)
+	}
+	if view == output.ViewRequests && isForPrograms(layout.Format) {
+		if why := output.WhyNoRequests(result); why != "" {
+			c.warn(why)
+		}
 	}
 	if err = output.Write(c.stdout, result, layout); errors.Is(err, output.ErrNoTuning) {
 		return badInput(err)

@@ -11,7 +11,7 @@ import (
 // Document is a sequence of blocks.
 type Document []Block
 
-// Block is a Heading, a Paragraph, a List, a Table, a Patch, Sections or one of the charts.
+// Block is a Heading, a Paragraph, a List, a Table, a Fold, a Patch, Sections or one of the charts.
 type Block interface{ isBlock() }
 
 // Sections are parts of a document that are made one at a time, as they are written, since
@@ -82,6 +82,14 @@ type Table struct {
 	Rows    [][]Cell
 }
 
+// Fold is a table that a click on its title opens. It appears in HTML only.
+type Fold struct {
+	Title string
+	Open  bool
+	Table Table
+}
+
+func (Fold) isBlock()      {}
 func (Heading) isBlock()   {}
 func (Paragraph) isBlock() {}
 func (List) isBlock()      {}

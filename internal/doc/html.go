@@ -44,9 +44,16 @@ type htmlBlock struct {
 	List      *List
 	Patch     *Patch
 	Table     *htmlTable
+	Fold      *htmlFold
 	Figure    *htmlFigure
 	// Plots stand side by side.
 	Plots []htmlFigure
+}
+
+type htmlFold struct {
+	Title string
+	Open  bool
+	Table *htmlTable
 }
 
 // htmlFigure is a plot or a heat map, with the text around it.
@@ -111,6 +118,8 @@ func appendHTML(blocks []htmlBlock, block Block) []htmlBlock {
 		keep(len(block.Lines) > 0, htmlBlock{Patch: &block})
 	case Table:
 		keep(!block.empty(), htmlBlock{Table: newHTMLTable(block, nil)})
+	case Fold:
+		keep(!block.Table.empty(), htmlBlock{Fold: &htmlFold{block.Title, block.Open, newHTMLTable(block.Table, nil)}})
 	case HeatMap:
 		shades := newShadeScale(block.Table)
 		keep(!block.Table.empty(), htmlBlock{Figure: &htmlFigure{Class: "heat", Table: newHTMLTable(block.Table, shades), Shades: shades}})

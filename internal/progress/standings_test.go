@@ -90,3 +90,12 @@ func TestLogHasNoLineForEachRound(t *testing.T) {
 		}
 	})
 }
+
+func TestAReplayIsNamedWithoutALength(t *testing.T) {
+	p := comparing(1, 0, 2)
+	p.Standings[0].Requests, p.Standings[0].Duration = 0, 0
+	p.Standings[1].Requests, p.Standings[1].Duration = 0, time.Second
+	if diff := cmp.Diff([]string{"large, 100 connections", "large, 1 s, 200 connections"}, standingNames(p.Standings)); diff != "" {
+		t.Error(diff)
+	}
+}
