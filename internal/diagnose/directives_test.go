@@ -62,7 +62,7 @@ func advised(t *testing.T, pattern string) (names []string) {
 var notSettings = []string{
 	"ListenOverflows", "MemAvailable", "TCPMemoryPressures", "TCPReqQFullDrop", // The kernel's counters.
 	"keep_alive", "max_requests", // Axes of the examples.
-	"BatchMode=", "MPMs", "WatchStack", "mod_status", "follow_redirects",
+	"BatchMode=", "MPMs", "WatchStack", "mod_status",
 }
 
 // configTest has the command check each configuration, and returns its complaints if it accepts none.
