@@ -56,6 +56,13 @@ func TestDataAsSpreadsheetsSaveIt(t *testing.T) {
 	}
 }
 
+func TestDataMayBeSensitive(t *testing.T) {
+	for _, data := range []string{`[{ a = var.v }]`, `[merge({ a = var.v })]`, `csvdecode("a\n${var.v}")`, `[tomap({ a = var.v })]`} {
+		plan := mustLoad(t, sensitiveVariable+inTarget("body = each.row.a\ndata = "+data), Options{})
+		wantEqual(t, [][]string{{"hunter2"}}, cellsOf(plan)[0].Target.Data.Rows)
+	}
+}
+
 func TestSecretsOfDataAndSteps(t *testing.T) {
 	plan := mustLoad(t, `
 variable "user" { default = "xyzzy" }

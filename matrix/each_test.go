@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	someBase = "base_url = \"http://h\"\n"
-	someData = "data = [{ name = \"ann\", \"a b\" = 1, path = \"/p\" }]\n"
+	someBase          = "base_url = \"http://h\"\n"
+	sensitiveVariable = "variable \"v\" {\nsensitive = true\ndefault = \"hunter2\"\n}\n"
+	someData          = "data = [{ name = \"ann\", \"a b\" = 1, path = \"/p\" }]\n"
 )
 
 func onlyTarget(t *testing.T, body string, files ...string) *Target {
@@ -54,9 +55,10 @@ func TestNothingIsComputedFromAPlaceholder(t *testing.T) {
 		`each.n + 1`, `-each.n`, `each.n % 2`, `each.n < 5`, `each.row.name == "ann"`, `[each.id] != []`, `!each.id`, `each.id ? 1 : 2`,
 		`["a"][each.n]`, `element(["a"], each.n)`, `lookup({}, each.id, "a")`, `jsonencode({ (each.id) = 1 })`, `jsonencode(zipmap([each.id], [1]))`,
 		`jsonencode({ for v in [each.id] : v => 1 })`, `[for c in each.id : c][0]`, `[for c in [1] : c if each.id][0]`, `"%{if each.id}a%{endif}"`,
+		`upper(merge({ a = each.id }, { b = var.v }).a)`, `sort(concat([each.id], [var.v]))[0]`, `concat([each.id], [var.v]) == []`,
 		`try(upper(each.id), "a")`, `can(each.n + 1)`, `file(each.id)`, `env(each.id, "")`, `templatefile(each.id, {})`, `templatefile("t", { id = each.id })`,
 	} {
-		_, err := loadText(t, inTarget(someData+"body = "+expression), Options{}, "t", "\n${upper(id)}")
+		_, err := loadText(t, inTarget(someData+"body = "+expression)+sensitiveVariable, Options{}, "t", "\n${upper(id)}")
 		place := map[bool]string{false: "bench.hcl:3", true: "t:2"}[strings.Contains(expression, `"t"`)]
 		if got := fmt.Sprint(err); !strings.HasPrefix(got, place+": Value not known yet") || !strings.Contains(got, "cannot work on each.") || strings.Contains(got, "\n\n") {
 			t.Errorf("%s: got %v", expression, err)
@@ -80,7 +82,7 @@ func TestAValueMayBeAWholeURL(t *testing.T) {
 }
 
 func TestPlaceholdersAreShownByName(t *testing.T) {
-	plan := mustLoad(t, "variable \"v\" {\nsensitive = true\ndefault = \"hunter2\"\n}\n"+inTarget(`
+	plan := mustLoad(t, sensitiveVariable+inTarget(`
 url     = "/a?n=${each.n}&id=${each.id}"
 headers = { X-Token = each.id, X-Id = "id=${each.id}", Cookie = "s=xyzzyplugh; n=${each.n}", X-Key = "${strrev(var.v)}${each.n}" }
 body    = each.n`), Options{})

@@ -32,4 +32,9 @@ matrix "m" {
 	wantEqual(t, &Target{URLs: []string{"https://other/v2/"}, Method: "GET", Replay: &Replay{log, 10, []string{"POST", "GET"}}}, cells[2].Target)
 	wantEqual(t, []time.Duration{0, 0, time.Hour}, []time.Duration{cells[0].Deadline, cells[1].Deadline, cells[2].Deadline})
 	wantEqual(t, nil, plan.Inputs)
+	whole, err := plan.Filter([]string{"requests=", "duration="})
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, []string{"a, 5 connections", "b, 5 connections"}, namesOf(whole))
 }

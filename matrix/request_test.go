@@ -4,6 +4,10 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/tidwall/gjson"
+	"github.com/zclconf/go-cty/cty"
+
+	"benchmatrix/internal/hclsafe"
 	"benchmatrix/internal/placeholder"
 )
 
@@ -132,4 +136,33 @@ request "fresh" {
 	old := cellsOf(plan)[0].Target
 	wantEqual(t, []string{"/fixed?side=old", "/side=old/fresh?id=${each.id}&n=1"}, fillEach(old.URLs, plan.Redact))
 	wantEqual(t, old.URLs, []string{old.Requests[0].URL, old.Requests[1].URL})
+}
+
+func TestAnotherServerGetsOnlyTheStepsThatAreMeasuredThere(t *testing.T) {
+	dir := writeFiles(t, "bench.hcl", someBase+`
+target "moves" {
+  data = [{ url = "http://h/a" }]
+  step "s" { url = each.row.url }
+}
+`+inTarget(login+`step "s" { url = "http://fixed/" }`))
+	plan, err := LoadSides(filepath.Join(dir, "bench.hcl"), Options{}, OldSide{BaseURL: "http://old"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, cell := range cellsOf(plan) {
+		got = append(got, plan.Redact(cell.Target.URLs[0]))
+	}
+	wantEqual(t, []string{"http://old/${each.row.url}", "http://h/${each.row.url}", "http://fixed/"}, got)
+}
+
+func FuzzJSONPath(f *testing.F) {
+	f.Add(`$.a[0]['b.c'].#(d=="[1]")`)
+	f.Fuzz(func(t *testing.T, typed string) {
+		d := &decoder{evaluator: hclsafe.NewEvaluator(t.Context(), ".")}
+		path := value{cty: cty.StringVal(typed), scope: d.newScope(nil), from: &expression{name: "json"}}.jsonPath()
+		if gjson.Get(`{"a":[{"b.c":1}]}`, path); path == "" {
+			t.Errorf("%q became no path, which would mean another kind of capture", typed)
+		}
+	})
 }

@@ -96,6 +96,9 @@ func (s *scope) markWholeURL(text string) string {
 
 // checkURLs checks the placeholders in the URLs that v gave. captured lists what the steps before them capture.
 func (v value) checkURLs(captured []string, urls ...string) {
+	if !v.isSet() {
+		return
+	}
 	for _, url := range urls {
 		v.checkCaptured(url, captured)
 		if path, _, _ := strings.Cut(url, "?"); isBuiltIn(url) && placeholder.In(path) {

@@ -23,6 +23,6 @@ func decodeCSV(text string) (cty.Value, error) {
 	case strings.ContainsAny(first, OtherSeparators):
 		return rows, fmt.Errorf("%w. %s", err, SeparatorAdvice)
 	default:
-		return rows, fmt.Errorf("%w. The first line must give each column a name of its own, with no title or empty row above it, and each row needs a value for every column", err)
+		return rows, fmt.Errorf("%w. The first line must give each column a name of its own, with no title or other line above it, and each row needs a value for every column", err)
 	}
 }
