@@ -3,12 +3,9 @@ package starter
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
-
-	"github.com/hashicorp/hcl/v2/hclwrite"
 
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/importer"
@@ -45,10 +42,8 @@ const abLayoutOnly = "it only changes what ab prints"
 // translation turns an ab command line into a matrix file.
 type translation struct {
 	importer.ABCommand
-	url     weburl.URL
-	notices []string
-	// target has the lines of the target block.
-	target []string
+	draft
+	url weburl.URL
 }
 
 // FromAB returns a matrix file that does what ab does with these arguments, and
@@ -75,7 +70,11 @@ func FromAB(args []string) (file []byte, notices []string, err error) {
 	t.addTLS(t.addHeaders())
 	load := t.load()
 	t.nameLeftOut()
-	return t.render(load), t.notices, nil
+	id := t.Identity()
+	return t.render(outline{
+		source: "an ab command line", baseURL: t.url.Scheme + "://" + t.url.Host, target: id.Target, matrix: id.Matrix, load: load,
+		aboutTarget: `"benchmatrix import" gives ab's output these same names, so that the two can be diffed.`,
+	})
 }
 
 // last returns a flag's value. Of several, ab uses the last.
@@ -93,16 +92,6 @@ func (t *translation) has(letter byte) bool {
 	return given
 }
 
-func (t *translation) set(name, expression string) {
-	t.target = append(t.target, name+" = "+expression)
-}
-
-func (t *translation) notice(format string, args ...any) {
-	t.notices = append(t.notices, human.OneLine(fmt.Sprintf(format, args...)))
-}
-
-func (t *translation) leaveOut(what, why string) { t.notice("%s is not carried over: %s.", what, why) }
-
 func (t *translation) nameLeftOut() {
 	named := map[byte]bool{}
 	for _, flag := range t.Flags {
@@ -110,12 +99,6 @@ func (t *translation) nameLeftOut() {
 			named[flag.Letter] = true
 			t.leaveOut("-"+string(rune(flag.Letter)), why)
 		}
-	}
-}
-
-func (t *translation) needFile(letter byte, path string) {
-	if _, err := os.Stat(path); err != nil {
-		t.notice("-%c names %s, which is missing. The path is relative to this matrix file.", letter, path)
 	}
 }
 
@@ -132,7 +115,7 @@ func (t *translation) addTLS(host string) {
 		t.set("server_name", quote(name))
 	}
 	if hasCertificate {
-		t.needFile('E', certificate)
+		t.needFile("-E", certificate)
 		t.set("cert_file", quote(certificate))
 		t.set("key_file", quote(certificate))
 	}
@@ -168,22 +151,4 @@ func (t *translation) load() []string {
 		add(`timeout = "%.0fs" # for a whole request; ab's -s is for each wait`, t.Timeout.Seconds())
 	}
 	return append(lines, "", `# ab measures once. With 5, "benchmatrix diff" can tell a change from noise.`, "repeats = 1")
-}
-
-func (t *translation) render(load []string) []byte {
-	var file strings.Builder
-	file.WriteString(`# Translated from an ab command line.
-#
-#   benchmatrix plan bench.hcl   lists the cells, and sends nothing
-#   benchmatrix run bench.hcl    measures them, and writes the tables to results/
-`)
-	if len(t.notices) > 0 {
-		file.WriteString("#\n# " + strings.Join(t.notices, "\n# ") + "\n")
-	}
-	id := t.Identity()
-	fmt.Fprintf(&file, "\nbase_url = %s\n\n", quote(t.url.Scheme+"://"+t.url.Host))
-	file.WriteString("# \"benchmatrix import\" gives ab's output these same names, so that the two can be diffed.\n")
-	fmt.Fprintf(&file, "target %s {\n%s\n}\n\n", quote(id.Target), strings.Join(t.target, "\n"))
-	fmt.Fprintf(&file, "matrix %s {\n%s\n}\n", quote(id.Matrix), strings.Join(load, "\n"))
-	return hclwrite.Format([]byte(file.String()))
 }

@@ -55,7 +55,7 @@ func (t *translation) addMethod() error {
 		t.set("method", quote(method))
 	}
 	if letter != 0 {
-		t.needFile(letter, path)
+		t.needFile("-"+string(rune(letter)), path)
 		t.set("body", "file("+quote(path)+")")
 	} else if t.has('T') {
 		t.leaveOut("-T", "ab sends it only with the body of -p or -u")
@@ -75,14 +75,19 @@ func (t *translation) addProxy() error {
 	user := ""
 	if t.has('P') || proxy.User != nil {
 		t.needVariable(proxyAuthVariable, "the proxy's USER:PASSWORD (-P)")
-		// urlencode writes a space as +, which in this part of a URL is a plus.
-		user = `${replace(replace(urlencode(env("` + proxyAuthVariable + `")), "+", "%20"), "%3A", ":")}@`
+		user = "${" + escapeLogin(`env("`+proxyAuthVariable+`")`) + "}@"
 	}
 	t.set("proxy", `"http://`+user+strings.TrimPrefix(quote(proxy.Host), `"`))
 	if t.url.Scheme == "https" {
 		t.notice("With -X, ab speaks TLS to the proxy itself. This file asks the proxy for a tunnel.")
 	}
 	return nil
+}
+
+// escapeLogin returns an expression that writes USER:PASSWORD for a URL. urlencode writes a
+// space as +, which in this part of a URL is a plus.
+func escapeLogin(expression string) string {
+	return `replace(replace(urlencode(` + expression + `), "+", "%20"), "%3A", ":")`
 }
 
 func (t *translation) needVariable(name, content string) {

@@ -24,6 +24,8 @@ import (
 //go:embed config.hcl.tmpl nginx.hcl.tmpl apache.hcl.tmpl
 var configLayouts embed.FS
 
+var errNoConfig = errors.New("is a configuration of neither nginx nor Apache: it has no http or server block, and no Listen, LoadModule or Include line")
+
 // FromConfig returns a bench.hcl for the current folder that measures a private
 // instance of the nginx or Apache configuration at path, and warnings about it.
 func FromConfig(path string) (file []byte, warnings []string, err error) {
@@ -39,7 +41,7 @@ func FromConfig(path string) (file []byte, warnings []string, err error) {
 	case isApache(text):
 		file, err = wrapApache(c)
 	default:
-		err = fmt.Errorf("%s is a configuration of neither nginx nor Apache: it has no http or server block, and no Listen, LoadModule or Include line", human.OneLine(path))
+		err = fmt.Errorf("%s %w", human.OneLine(path), errNoConfig)
 	}
 	return file, c.Warnings, err
 }

@@ -52,10 +52,15 @@ func File(rawURL string) ([]byte, error) {
 
 var notInName = regexp.MustCompile(`(%[0-9A-Fa-f]{2}|[^\w.-])+`)
 
-func describe(address weburl.URL) fields {
-	urlPath, _, _ := strings.Cut(address.Rest, "?")
+// nameOf makes a block's name from the last part of a path.
+func nameOf(target string) string {
+	urlPath, _, _ := strings.Cut(target, "?")
 	name := strings.Trim(notInName.ReplaceAllString(path.Base(urlPath), "-"), "-.")
-	f := fields{BaseURL: quote(address.Origin()), Name: quote(cmp.Or(name[:min(len(name), 40)], "home")), Path: quote(address.Rest)}
+	return cmp.Or(name[:min(len(name), 40)], "home")
+}
+
+func describe(address weburl.URL) fields {
+	f := fields{BaseURL: quote(address.Origin()), Name: quote(nameOf(address.Rest)), Path: quote(address.Rest)}
 	if _, hasPassword := address.User.Password(); hasPassword {
 		user, _, _ := strings.Cut(address.User.String(), ":")
 		f.PasswordVariable = PasswordVariable
