@@ -41,7 +41,8 @@ func (m *measurer) admitAll(ctx context.Context, attempts []*attempt) (bool, err
 // admit checks the limits as they are now, and waits for ports. It returns the
 // measurement of a cell that must send nothing.
 func (m *measurer) admit(ctx context.Context, a *attempt) (*measure.Measurement, error) {
-	target, dials, err := newTarget(a.cell.Target.At(a.stack.port()), m.builtIn.origin())
+	target := newTarget(a.cell.Target.At(a.stack.port()), m.builtIn.origin(), m.logs)
+	dials, err := target.Dials()
 	if err != nil {
 		return nil, err
 	}

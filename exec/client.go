@@ -27,6 +27,7 @@ type client struct {
 	local  sender.Local
 	fleet  *fleet.Fleet
 
+	logs     logs
 	builtIn  builtIn
 	observer observe.Observer
 }
@@ -51,6 +52,9 @@ func newClient(plan *matrix.Plan, options Options) (*client, error) {
 	}
 	if err = checkServers(cells); err == nil {
 		c.builtIn.files, err = builtInFiles(plan, cells)
+	}
+	if err == nil {
+		c.logs, err = scanLogs(plan, cells)
 	}
 	if err != nil {
 		return nil, inputError{err}

@@ -24,7 +24,7 @@ import (
 )
 
 // describeRun returns what run.json keeps of a run that starts now.
-func describeRun(ctx context.Context, plan *matrix.Plan, options Options) (matrix.RunInfo, store.Plan) {
+func describeRun(ctx context.Context, plan *matrix.Plan, logs logs, options Options) (matrix.RunInfo, store.Plan) {
 	info := matrix.RunInfo{
 		ToolVersion: version.String(), Label: options.Label, Started: time.Now().UTC().Truncate(time.Millisecond), Only: plan.Only,
 		File: plan.File, FileSHA256: plan.SHA256, GitCommit: gitCommit(ctx, plan.File), Variables: plan.Variables, Against: plan.Against,
@@ -32,7 +32,7 @@ func describeRun(ctx context.Context, plan *matrix.Plan, options Options) (matri
 	}
 	info.Limits, info.KernelSettings = host.ReadLimits(netip.AddrPort{}).Describe()
 	var stored store.Plan
-	stored, info.ServerFiles = describer{plan.Redact}.plan(plan)
+	stored, info.ServerFiles = describer{plan.Redact, logs}.plan(plan)
 	return info, stored
 }
 
@@ -40,6 +40,7 @@ func describeRun(ctx context.Context, plan *matrix.Plan, options Options) (matri
 type describer struct {
 	// hide is Plan.Redact, since a URL or a file may repeat a header's value.
 	hide func(string) string
+	logs logs
 }
 
 // plan also returns the hashes of the servers' files.
@@ -80,10 +81,13 @@ func (d describer) plan(plan *matrix.Plan) (stored store.Plan, serverFiles map[s
 	return stored, serverFiles
 }
 
+// fingerprintIterations is shared among a plan's inputs.
+var fingerprintIterations = 200_000
+
 // inputs returns fingerprints that are salted, short and slow to compute, because a
 // file or a variable may hold a password.
 func (d describer) inputs(plan *matrix.Plan) map[string]string {
-	const allIterations, bytes = 200_000, 4
+	const bytes = 4
 	dir, _ := filepath.Abs(filepath.Dir(plan.File))
 	fingerprints := map[string]string{}
 	for _, input := range plan.Inputs {
@@ -95,7 +99,7 @@ func (d describer) inputs(plan *matrix.Plan) map[string]string {
 			name = "the file " + d.hide(path)
 		}
 		// It fails only for a length out of range.
-		key, _ := pbkdf2.Key(sha256.New, string(input.SHA256[:]), []byte(plan.Digest), max(1, allIterations/len(plan.Inputs)), bytes)
+		key, _ := pbkdf2.Key(sha256.New, string(input.SHA256[:]), []byte(plan.Digest), max(1, fingerprintIterations/len(plan.Inputs)), bytes)
 		fingerprints[name] = hex.EncodeToString(key)
 	}
 	return fingerprints
@@ -116,7 +120,7 @@ func describeSettings(c *matrix.Cell) map[string]string {
 		"repeats": strconv.Itoa(c.Repeats), "cooldown": c.Cooldown.String(), "timeout": c.Timeout.String(),
 		"max_error_pct": fmt.Sprint(c.MaxErrorPct),
 	}
-	for name, d := range map[string]time.Duration{"warmup": c.Warmup, "deadline": c.Deadline, "interval": c.Interval, "slice": c.Slice} {
+	for name, d := range map[string]time.Duration{"warmup": c.Warmup, "deadline": c.Deadline, "interval": c.Interval, "slice": c.Slice, "ramp": c.Ramp} {
 		if d > 0 {
 			settings[name] = d.String()
 		}
@@ -130,7 +134,10 @@ func describeSettings(c *matrix.Cell) map[string]string {
 	if c.Search != nil {
 		settings["search"] = fmt.Sprintf("%s from %v to %v", c.Search.Column, c.Search.From, c.Search.To)
 	}
-	if len(c.Target.URLs) > 1 {
+	if c.Poisson {
+		settings["arrivals"] = "poisson"
+	}
+	if len(c.Target.URLs) > 1 && !c.Target.InOrder || c.Poisson {
 		settings["seed"] = strconv.FormatInt(c.Seed, 10)
 	}
 	if len(c.Target.Assets) > 0 {
@@ -155,6 +162,23 @@ func (d describer) target(t *matrix.Target) map[string]string {
 	}
 	if len(t.ExpectStatus) > 0 {
 		settings["expect_status"] = fmt.Sprint(t.ExpectStatus)
+	}
+	kind := map[bool]string{false: "request", true: "step"}[t.InOrder]
+	for _, r := range t.Requests {
+		described := r.Method + " " + d.url(r.URL)
+		if !t.InOrder {
+			described += fmt.Sprint(", weight ", r.Weight)
+		}
+		settings[d.hide(kind+" "+r.Name)] = described
+	}
+	if r := t.Replay; r != nil {
+		log := d.logs[keyOf(r)]
+		settings["replay"] = fmt.Sprintf("%s (%s) of a log with the checksum %08x, at speed %v", human.Plural(log.Requests, "request"), strings.Join(r.Methods, ", "), log.checksum, r.Speed)
+	}
+	for name, isSet := range map[string]bool{"cookies": t.Cookies, "follow_redirects": t.FollowRedirects} {
+		if isSet {
+			settings[name] = "true"
+		}
 	}
 	return settings
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"benchmatrix/internal/load"
 	"benchmatrix/internal/store"
 	"benchmatrix/matrix"
 )
@@ -40,20 +41,28 @@ func readLastSpeeds(plan *matrix.Plan, options Options) lastSpeeds {
 
 // estimate returns the time of one measurement. Without the seconds for each request from an
 // earlier run, it assumes static files from a modest server, and a gigabit link to one that is not local.
-func estimate(c *matrix.Cell, local bool, known float64) timeEstimate {
+func estimate(c *matrix.Cell, job *load.Job, local bool, known float64) timeEstimate {
 	const (
 		requestSeconds, connectSeconds, handshakeSeconds = 30e-6, 50e-6, 1e-3
 		localBytesPerSecond, remoteBytesPerSecond        = 2e9, 110e6
 		autoWarmup                                       = 5 * time.Second
 	)
-	e := timeEstimate{pause: c.Cooldown, fixed: sum(c.Warmup, c.ID.Duration)}
+	e := timeEstimate{pause: c.Cooldown, fixed: sum(c.Warmup, c.Ramp)}
 	if c.AutoWarmup {
 		e.fixed = sum(e.fixed, autoWarmup)
 	}
-	requests := float64(c.ID.Requests)
-	paced := requests * c.ID.Think.Seconds() / float64(c.ID.Concurrency)
-	if c.ID.Rate > 0 {
-		paced = requests / c.ID.Rate
+	if c.AutoWarmup || c.Warmup > 0 {
+		e.fixed = sum(e.fixed, c.Ramp)
+	}
+	requests := float64(job.Requests)
+	if job.Target.Replay != nil {
+		e.fixed = sum(e.fixed, replayTime(job))
+		return e
+	}
+	e.fixed = sum(e.fixed, job.Duration)
+	paced := requests * job.Think.Seconds() / float64(job.Concurrency)
+	if job.Rate > 0 {
+		paced = requests / job.Rate
 	}
 	each, bandwidth := requestSeconds, remoteBytesPerSecond
 	if local {
@@ -64,7 +73,7 @@ func estimate(c *matrix.Cell, local bool, known float64) timeEstimate {
 			each += handshakeSeconds
 		}
 	}
-	unpaced := requests * cmp.Or(known, each*float64(1+len(c.Target.Assets))+float64(c.Target.Size.Value)/bandwidth)
+	unpaced := requests * cmp.Or(known, each*float64(job.Target.Exchanges())+float64(c.Target.Size.Value)/bandwidth)
 	bounded := func(seconds float64) time.Duration {
 		return time.Duration(math.Min(seconds, c.Deadline.Seconds()) * float64(time.Second))
 	}

@@ -30,7 +30,7 @@ func explain(a *attempt, result *sender.Result, server *observe.Observation) []d
 	evidence := func(from *sender.WorkerResult, part load.Part, sample *load.Sample) diagnose.Evidence {
 		return diagnose.Evidence{
 			Demand: demandOf(a.cell, a.job, part, &from.ClientInfo), Sample: sample, Before: from.Limits, After: from.After,
-			Paced: a.job.Rate > 0 || a.job.Think > 0, Server: server, Remote: a.place.SSH,
+			Paced: a.job.IsOpenLoop() || a.job.Think > 0, Server: server, Remote: a.place.SSH,
 			Use: from.Use, Users: int(part.Of(int64(a.job.Concurrency))), Think: a.job.Think, Timeout: a.job.Timeout,
 		}
 	}

@@ -19,6 +19,9 @@ import (
 	"benchmatrix/matrix"
 )
 
+// The fingerprints' slowness is for guessers, and these tests take dozens.
+func init() { fingerprintIterations = 100 }
+
 // leaves calls visit with each exported field of a struct, and of the structs in it that are no single value.
 func leaves(prefix string, value reflect.Value, visit func(name string, field reflect.Value)) {
 	for field, inner := range value.Fields() {
@@ -44,6 +47,12 @@ func alter(t *testing.T, name string, field reflect.Value) {
 		*value = []matrix.Header{{Name: "X-Other", Value: "1"}}
 	case *[]matrix.AxisValue:
 		*value = []matrix.AxisValue{{Name: "mode", Value: "other"}}
+	case *[]matrix.Request:
+		*value = []matrix.Request{{URL: "/other"}}
+	case *[][]string:
+		*value = [][]string{{"other"}}
+	case **matrix.Replay:
+		*value = &matrix.Replay{Speed: 2}
 	case *matrix.Measured[int64]:
 		*value = matrix.Known[int64](7)
 	default:
@@ -74,7 +83,7 @@ func TestEachFieldReachesTheEngine(t *testing.T) {
 		}
 		leaves("Target", reflect.ValueOf(c.Target).Elem(), visit)
 		leaves("ID", reflect.ValueOf(&c.ID).Elem(), visit)
-		target, _, _ := newTarget(c.Target, "http://127.0.0.1:4")
+		target := newTarget(c.Target, "http://127.0.0.1:4", nil)
 		return newJob(&c, target), names
 	}
 	plain, names := jobOf("")
@@ -90,11 +99,11 @@ func TestEachFieldReachesTheEngine(t *testing.T) {
 // refusal starts a run of a plan, and returns why another plan cannot resume it, or "".
 func refusal(t *testing.T, started, resumed *matrix.Plan) string {
 	t.Helper()
-	info, stored := describeRun(t.Context(), started, Options{})
+	info, stored := describeRun(t.Context(), started, nil, Options{})
 	folder, err := store.Create(t.TempDir(), info, stored)
 	testbed.Must(t, err)
 	defer folder.Close()
-	info, stored = describeRun(t.Context(), resumed, Options{})
+	info, stored = describeRun(t.Context(), resumed, nil, Options{})
 	if err := checkResumable(folder, resumed, &info, &stored); err != nil {
 		return err.Error()
 	}
@@ -149,13 +158,29 @@ func TestEachFieldOfATargetReachesTheResumeCheck(t *testing.T) {
 		    resume      = var.set == "Resume"
 		  }
 		}
+		target "c" {
+		  data             = [{ x = file("Rows"), y = "y" }]
+		  cookies          = var.set == "Cookies"
+		  follow_redirects = var.set != "FollowRedirects"
+		  step "s" {
+		    url  = "http://127.0.0.1:1/?${var.set == "Columns" ? each.row.y : each.row.x}"
+		    body = file("Requests")
+		  }
+		}
+		target "d" {
+		  url = "http://127.0.0.1:${var.set == "Origins" ? 5 : 6}/"
+		  replay {
+		    file  = "Body"
+		    speed = var.set == "Replay" ? 2 : 1
+		  }
+		}
 		matrix "m" {
 		  requests    = 1
 		  concurrency = 1
 		}`
 	dir := t.TempDir()
 	cert, key := selfSigned(t)
-	files := map[string]string{"bench.hcl": text, "Body": "a", "ExpectBody": "a", "CAPEM": cert, "CertPEM": cert, "KeyPEM": key}
+	files := map[string]string{"bench.hcl": text, "Body": "a", "Rows": "a", "Requests": "a", "ExpectBody": "a", "CAPEM": cert, "CertPEM": cert, "KeyPEM": key}
 	load := func(changed string, vars ...string) *matrix.Plan {
 		for name, content := range files {
 			if name == changed {
@@ -181,6 +206,9 @@ func TestEachFieldOfATargetReachesTheResumeCheck(t *testing.T) {
 	}
 	leaves("", reflect.ValueOf(matrix.Target{}), func(path string, _ reflect.Value) {
 		name := path[strings.LastIndex(path, ".")+1:]
+		if name == "InOrder" {
+			return // The kind of a block cannot change unless the file does.
+		}
 		after := load(name)
 		if name == "Headers" {
 			after = load("", "header=second")
@@ -226,11 +254,11 @@ func TestARunResumesWhoseHostRelease1Hid(t *testing.T) {
 		  requests    = 1
 		  concurrency = 1
 		}`)
-	info, now := describeRun(t.Context(), plan, Options{})
+	info, now := describeRun(t.Context(), plan, nil, Options{})
 	if url := now.Settings[0]["url"]; url != "http://localhost:1/a?sig=(sensitive)" {
 		t.Errorf("the URL is stored as %q", url)
 	}
-	_, then := describeRun(t.Context(), plan, Options{})
+	_, then := describeRun(t.Context(), plan, nil, Options{})
 	then.Settings[0]["url"] = "http://(sensitive):1/a?sig=(sensitive)"
 	folder, err := store.Create(t.TempDir(), info, then)
 	testbed.Must(t, err)

@@ -67,7 +67,7 @@ func checkResumable(folder *store.Folder, plan *matrix.Plan, info *matrix.RunInf
 	}
 	// Release 1 hid the value of every header, but not one from env() in a URL or a server's file.
 	for _, hide := range []func(string) string{redactAsRelease1(plan), strings.Clone} {
-		asRelease1, _ := describer{hide}.plan(plan)
+		asRelease1, _ := describer{hide: hide}.plan(plan)
 		if changes, err := folder.Changes(info, &asRelease1); err == nil && len(changes) == 0 {
 			return nil
 		}

@@ -64,10 +64,15 @@ func newForecast(ctx context.Context, c *client) (*forecast, error) {
 			f.Warnings = append(f.Warnings, c.fleet.Warning)
 		}
 	}
+	f.Warnings = append(f.Warnings, c.logs.warnings()...)
 	cells := cellsOf(c.plan.Matrices...)
 	f.last = readLastSpeeds(c.plan, c.options)
 	for _, cell := range cells {
-		job := newJob(firstProbe(cell), load.Target{URLs: cell.Target.URLs, Assets: cell.Target.Assets})
+		planned, err := f.plan(cell)
+		if err != nil {
+			return nil, err
+		}
+		job := newJob(firstProbe(cell), planned.target)
 		f.maxConnections = max(f.maxConnections, job.Connections())
 	}
 	for _, cell := range cells {
@@ -129,7 +134,8 @@ func (f *forecaster) add(ctx context.Context, c *matrix.Cell) error {
 	if len(f.last) > 0 {
 		known = f.last[c.ID.Key()]
 	}
-	round := estimate(firstProbe(c), fit.clients[0].Local, known)
+	job := newJob(firstProbe(c), f.targets[c.Target].target)
+	round := estimate(c, &job, fit.clients[0].Local, known)
 	switch {
 	case round.guessed == 0 || c.AutoRepeats:
 	case known > 0:
@@ -139,8 +145,8 @@ func (f *forecaster) add(ctx context.Context, c *matrix.Cell) error {
 	}
 	if c.Search != nil {
 		round = round.times(expectedProbes(c.Search))
-	} else {
-		f.Requests = sum(f.Requests, product(c.ID.Requests, c.Repeats))
+	} else if job.Duration == 0 {
+		f.Requests = sum(f.Requests, product(job.Requests, c.Repeats))
 	}
 	if isUncounted(c) {
 		f.Uncounted++
@@ -170,7 +176,7 @@ func (f *forecaster) assumption() string {
 
 // isUncounted reports whether the server decides how many requests a cell sends.
 func isUncounted(c *matrix.Cell) bool {
-	return c.ID.Requests == 0 || c.Warmup > 0 || c.AutoWarmup || c.Search != nil || c.AutoRepeats
+	return c.ID.Duration > 0 || c.Ramp > 0 || c.Warmup > 0 || c.AutoWarmup || c.Search != nil || c.AutoRepeats
 }
 
 // addBudget adds the time of a matrix with a budget, and says what would make its comparisons slower than they need be.
@@ -197,15 +203,20 @@ func (f *forecaster) spend(e timeEstimate) {
 	f.Estimate, f.Pauses = sum(f.Estimate, sum(e.fixed, e.guessed)), sum(f.Pauses, e.pause)
 }
 
-func (f *forecaster) fit(ctx context.Context, c *matrix.Cell) (fit, error) {
+func (f *forecaster) plan(c *matrix.Cell) (planned plannedTarget, err error) {
 	planned, known := f.targets[c.Target]
-	var err error
 	if !known {
-		if planned.target, planned.dials, err = newTarget(c.Target.At(0), f.client.builtIn.origin()); err != nil {
-			return fit{}, inputError{fmt.Errorf("target %q: %w", c.ID.Target, err)}
+		planned.target = newTarget(c.Target.At(0), f.client.builtIn.origin(), f.client.logs)
+		if planned.dials, err = planned.target.Dials(); err != nil {
+			return planned, inputError{fmt.Errorf("target %q: %w", c.ID.Target, err)}
 		}
 		f.targets[c.Target] = planned
 	}
+	return planned, nil
+}
+
+func (f *forecaster) fit(ctx context.Context, c *matrix.Cell) (_ fit, err error) {
+	planned := f.targets[c.Target]
 	for _, dial := range planned.dials {
 		if f.clients[dial] != nil {
 			continue

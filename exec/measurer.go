@@ -177,8 +177,8 @@ func (m *measurer) measureOnce(ctx context.Context, attempts []*attempt, to sink
 		}
 	}
 	for _, a := range attempts {
-		a.watch = m.observer.Watch(ctx, a.place, a.stack.backends()...)
-		defer a.watch.Stop()
+		m.observe(ctx, a)
+		defer func() { a.watch.Stop() }()
 	}
 	if len(attempts) > 1 {
 		err = m.sendSliced(ctx, attempts)
@@ -205,11 +205,27 @@ func (m *measurer) measureOnce(ctx context.Context, attempts []*attempt, to sink
 	return context.Cause(ctx)
 }
 
+func (m *measurer) observe(ctx context.Context, a *attempt) {
+	a.watch = m.observer.Watch(ctx, a.place, a.stack.backends()...)
+}
+
+// started begins the server's watch anew after logins or a ramp, whose work is not the measurement's.
+func (m *measurer) started(ctx context.Context, a *attempt) func() {
+	return func() {
+		if a.job.HasPrelude() {
+			a.watch.Stop()
+			m.observe(ctx, a)
+		}
+	}
+}
+
 func (m *measurer) send(ctx context.Context, a *attempt, to sink) (err error) {
+	started := m.started(ctx, a) // The watch outlives this function's context.
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	windows := newWindowQueue(func(batch []measure.Window) error { return to.windows(a.row, batch) }, fail)
 	a.result, err = m.sender.Send(ctx, a.job, load.Watch{
+		Started:  started,
 		Progress: m.progress.watch(matrix.PhaseMeasuring, a.label, &a.job),
 		Window: func(window load.Window) {
 			window.Redact(m.plan.Redact)
@@ -259,11 +275,11 @@ func (m *measurer) read(a *attempt) {
 	if a.isSide && !a.isShared && whole.RestCPUTime.Known {
 		found.DeferredSeconds = &whole.RestCPUTime.Value
 	}
-	if id := a.cell.ID; result.Sample.Stop == "" && (a.job.Duration < id.Duration || a.length > 0 && result.Sample.Sent() < id.Requests) {
+	if id := a.cell.ID; result.Sample.Stop == "" && (a.job.Duration < id.Duration || a.length > 0 && result.Sample.Sent() < a.job.Requests && id.Duration == 0) {
 		note := "rounds were cut short, to about " + human.Duration(a.length) + ", so that enough of them fit the budget. Raise budget for full ones."
 		found.Findings = append(found.Findings, diagnose.Finding{Topic: topicCutShort, Note: note})
 	}
-	a.stack.noteExit(found.Measurement)
+	a.stack.noteExit(found.Measurement, a.job.Target.HasSessions())
 	a.stack.warnOfPrivateSockets(&result.Sample, m.warn)
 }
 

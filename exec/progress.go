@@ -89,8 +89,12 @@ func (p *progressTracker) waiting(reason string) { p.tell(matrix.PhaseWaiting, r
 
 // watch returns the function that the engine calls while the job runs.
 func (p *progressTracker) watch(phase matrix.Phase, reason string, job *load.Job) func(finished, good int64) {
-	p.tell(phase, reason, 0, 0)
-	start := time.Now()
+	if job.Ramp > 0 {
+		p.tell(matrix.PhaseWarmingUp, reason, 0, 0)
+	} else {
+		p.tell(phase, reason, 0, 0)
+	}
+	start := time.Now().Add(job.Ramp)
 	last, lastGood, rate := start, int64(0), 0.0
 	return func(finished, good int64) {
 		// A slow cell has no reply between most calls, so its rate is taken over a second.

@@ -30,7 +30,7 @@ type run struct {
 
 // prepare does all that can refuse a run, and only then makes a new run folder.
 func prepare(ctx context.Context, c *client, options Options) (_ *run, err error) {
-	info, stored := describeRun(ctx, c.plan, options)
+	info, stored := describeRun(ctx, c.plan, c.logs, options)
 	folder, err := openToResume(c.plan, options, &info, &stored)
 	if err != nil {
 		return nil, err

@@ -131,7 +131,7 @@ func evidence(sample *load.Sample) string {
 		return ""
 	case len(sample.Failures) > 0:
 		return fmt.Sprintf(", with errors in %s of %s (%s)",
-			human.Count(sample.Failed()), human.Plural(sample.Sent(), "request"), sample.Failures[0].Reason)
+			human.Count(sample.Failed()), human.Plural(sample.Sent(), "request"), diagnose.Reason(sample.Failures[0]))
 	}
 	o := measure.OfTally(&sample.Tally, sample.Elapsed)
 	return fmt.Sprintf(", with %s rps, p50 %s ms and p99 %s ms", human.Number(o.RPS.Value), human.Number(o.P50MS.Value), human.Number(o.P99MS.Value))

@@ -185,11 +185,7 @@ func (m *measurer) start(ctx context.Context, c *matrix.Cell, i *instance) (err 
 			options.Dials = []string{loopback(i.port)}
 		}
 		if !options.IsBackend && !c.Target.UsesServerPort() {
-			dials, err := m.serverDials(c)
-			if err != nil {
-				return err
-			}
-			options.Dials = append(options.Dials, dials...)
+			options.Dials = append(options.Dials, m.serverDials(c)...)
 		}
 		if i.process, err = server.Start(ctx, i.block.At(i.port), options); err == nil {
 			i.block = i.process.Block
@@ -226,7 +222,7 @@ func freePort(wanted int) (int, error) {
 
 // serverDials returns where the load reaches a cell's server: for that cell
 // first, and then for the others, which may follow with no new start.
-func (m *measurer) serverDials(first *matrix.Cell) ([]string, error) {
+func (m *measurer) serverDials(first *matrix.Cell) []string {
 	var dials []string
 	seen := map[*matrix.Target]bool{}
 	// Another side may be up at the same time, on a port of its own.
@@ -238,15 +234,11 @@ func (m *measurer) serverDials(first *matrix.Cell) ([]string, error) {
 			continue
 		}
 		seen[c.Target] = true
-		_, own, err := newTarget(c.Target, m.builtIn.origin())
-		if err != nil {
-			return nil, err
-		}
-		if !slices.Contains(dials, own[0]) {
-			dials = append(dials, own[0])
+		if own := dialOf(c); !slices.Contains(dials, own) {
+			dials = append(dials, own)
 		}
 	}
-	return dials, nil
+	return dials
 }
 
 // checkServers refuses a cell whose figures would not be those of its server.

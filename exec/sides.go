@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"benchmatrix/internal/diagnose"
+	"benchmatrix/internal/load"
 	"benchmatrix/internal/measure"
 	"benchmatrix/matrix"
 )
@@ -38,7 +39,8 @@ type errTakeTurns struct{ reason string }
 func (errTakeTurns) Error() string { return "the sides have to take turns" }
 
 func wantsSlices(c *matrix.Cell) bool {
-	return (c.Slice > 0 || c.AutoSlice) && c.ID.Think == 0 && c.Interval == 0 && c.Search == nil
+	job := newJob(c, load.Target{Replay: logs{}.replayOf(c.Target)})
+	return (c.Slice > 0 || c.AutoSlice) && job.CanPause() && c.Search == nil
 }
 
 // measureSides takes one round of a comparison, on servers that are started for it:

@@ -35,6 +35,7 @@ type slicer struct {
 // sendSliced alternates between the sides' jobs in short slices. The order is drawn anew
 // for each pass, so that nothing which recurs on the machine can favour one side.
 func (m *measurer) sendSliced(ctx context.Context, attempts []*attempt) error {
+	outer := ctx // A watch outlives this function's context.
 	ctx, fail := context.WithCancelCause(ctx)
 	slicers := make([]*slicer, len(attempts))
 	for i, a := range attempts {
@@ -43,7 +44,7 @@ func (m *measurer) sendSliced(ctx context.Context, attempts []*attempt) error {
 		a.watch.Pause()
 		s.next, stop = iter.Pull(func(yield func(load.SoFar) bool) {
 			var err error
-			a.result, err = m.sender.Send(ctx, a.job, load.Watch{Slice: func(soFar load.SoFar) time.Duration {
+			a.result, err = m.sender.Send(ctx, a.job, load.Watch{Started: m.started(outer, a), Slice: func(soFar load.SoFar) time.Duration {
 				a.watch.Pause()
 				yield(soFar)
 				a.watch.Resume()

@@ -169,8 +169,9 @@ func (s *stack) warnOfPrivateSockets(sample *load.Sample, warn func(string)) {
 	}
 }
 
-// noteExit fails a measurement during which a managed server ended.
-func (s *stack) noteExit(measurement *measure.Measurement) {
+// noteExit fails a measurement during which a managed server ended. With sessions,
+// the server may have logged secrets that the plan does not know.
+func (s *stack) noteExit(measurement *measure.Measurement, hasSessions bool) {
 	s.awaitExit(measurement)
 	var exits []diagnose.Finding
 	for _, i := range s.instances {
@@ -179,7 +180,7 @@ func (s *stack) noteExit(measurement *measure.Measurement) {
 			if len(s.instances) > 1 {
 				name = fmt.Sprintf("server %q", i.block.Name)
 			}
-			exits = append(exits, diagnose.Finding{Cause: matrix.CauseServerDown, Note: name + " " + i.process.ExitReason()})
+			exits = append(exits, diagnose.Finding{Cause: matrix.CauseServerDown, Note: name + " " + i.process.ExitReason(!hasSessions)})
 		}
 	}
 	if exits != nil {

@@ -22,6 +22,7 @@ type dispatch struct {
 	// mutex also keeps the watch's functions from being called at the same time.
 	mutex    sync.Mutex
 	parts    []part
+	ramping  bool
 	reported time.Time
 }
 
@@ -45,6 +46,9 @@ func (f *Fleet) Send(ctx context.Context, job load.Job, watch load.Watch) (sende
 	}
 	shares := sender.Parts(&job, len(members))
 	d := &dispatch{watch: watch, members: members[:len(shares)], parts: make([]part, len(shares))}
+	if job.Target.Replay, err = excerpt(&job); err != nil {
+		return sender.Result{}, err
+	}
 	data, err := encodeJob(job)
 	if err != nil {
 		return sender.Result{}, err
@@ -57,7 +61,9 @@ func (f *Fleet) Send(ctx context.Context, job load.Job, watch load.Watch) (sende
 	}
 	if err == nil {
 		at := time.Now().Add(d.startDelay())
+		stop := d.startAfter(job.Ramp, at)
 		err = each(ctx, d.members, func(ctx context.Context, i int, m *member) error { return d.follow(ctx, m, at, &d.parts[i]) })
+		stop()
 	}
 	for _, m := range d.members {
 		m.endJobs()
@@ -99,6 +105,25 @@ func (p *part) upload(ctx context.Context, m *member, data []byte, share load.Pa
 	return resp, err
 }
 
+// startAfter calls the watch's Started at the end of a ramp that begins at the given time, or else by the time that stop returns.
+func (d *dispatch) startAfter(ramp time.Duration, at time.Time) (stop func()) {
+	start := sync.OnceFunc(func() {
+		d.mutex.Lock()
+		defer d.mutex.Unlock()
+		if d.ramping = false; d.watch.Started != nil {
+			d.watch.Started()
+		}
+	})
+	if d.ramping = ramp > 0; !d.ramping {
+		start()
+	}
+	timer := time.AfterFunc(time.Until(at.Add(ramp)), start)
+	return func() {
+		timer.Stop()
+		start()
+	}
+}
+
 // startDelay is the time in which the start reaches every member, with room to spare.
 func (d *dispatch) startDelay() time.Duration {
 	slowest := slices.MaxFunc(d.members, func(a, b *member) int { return cmp.Compare(a.roundTrip(), b.roundTrip()) })
@@ -134,7 +159,7 @@ func (d *dispatch) record(p *part, resp *response, started time.Time) {
 	for d.windowIsComplete() {
 		d.emitWindow()
 	}
-	if d.watch.Progress != nil && time.Since(d.reported) >= maxPollWait {
+	if d.watch.Progress != nil && !d.ramping && time.Since(d.reported) >= maxPollWait {
 		var finished, good int64
 		for i := range d.parts {
 			finished, good = finished+d.parts[i].finished, good+d.parts[i].good
@@ -172,7 +197,7 @@ func (d *dispatch) result() sender.Result {
 		p := &d.parts[i]
 		sample := &p.result.Sample
 		r.Workers = append(r.Workers, *p.result)
-		r.Sample.Add(&sample.Tally)
+		r.Sample.Merge(sample)
 		r.Sample.Stop = cmp.Or(r.Sample.Stop, sample.Stop)
 		r.Sample.Address, r.Sample.Software = cmp.Or(r.Sample.Address, sample.Address), cmp.Or(r.Sample.Software, sample.Software)
 		starts = append(starts, p.started)

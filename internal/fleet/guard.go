@@ -101,6 +101,9 @@ func (w *Worker) permit(job *load.Job) error {
 		// The engine would make the share larger than the caps take it for.
 		return errors.New("the job has more parts than users")
 	}
+	if err := findPeak(job.Target.Replay); err != nil {
+		return err
+	}
 	if refusal := w.Caps.Refusal(*job, job.Part); refusal != "" {
 		return errors.New(refusal)
 	}

@@ -23,7 +23,7 @@ const (
 	// Workers are found as a service of NATS's own services API.
 	serviceName = "benchmatrix-worker"
 	// protocolVersion tells apart two builds that both call themselves "devel".
-	protocolVersion = "1.0.0"
+	protocolVersion = "1.1.0"
 
 	// WorkerSubjects is the prefix of the subjects that carry requests.
 	WorkerSubjects = "benchmatrix.worker"

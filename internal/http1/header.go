@@ -43,16 +43,20 @@ const (
 	lengthField
 	codingField
 	serverField
+	locationField
+	encodingField
 )
 
 var fieldNames = [...]string{
 	connectionField: "connection", lengthField: "content-length", codingField: "transfer-encoding", serverField: "server",
+	locationField: "location", encodingField: "content-encoding",
 }
 
 // fieldsByLength dismisses most names without a comparison.
 var fieldsByLength = [...]field{
 	len("connection"): connectionField, len("content-length"): lengthField,
 	len("transfer-encoding"): codingField, len("server"): serverField,
+	len("location"): locationField, len("content-encoding"): encodingField,
 }
 
 const versionPrefix = "http/"
@@ -81,7 +85,7 @@ func (h *header) parseStatus(line []byte) error {
 }
 
 // parseField takes a line that is not empty.
-func (h *header) parseField(line []byte, server *string) error {
+func (h *header) parseField(line []byte, expect *Expect) error {
 	value, folded := line, isSpace(line[0])
 	if !folded {
 		colon := indexNear(line, ':')
@@ -89,6 +93,9 @@ func (h *header) parseField(line []byte, server *string) error {
 			return errNoColon
 		}
 		h.field, h.needsComma, value = fieldOf(line[:colon]), false, line[colon+1:]
+		if (expect.AllFields || h.field >= locationField) && expect.Observer != nil && h.status >= 200 {
+			expect.Observer.Field(int(h.status), trim(line[:colon]), trim(value))
+		}
 	}
 	switch h.field {
 	case connectionField:
@@ -98,10 +105,10 @@ func (h *header) parseField(line []byte, server *string) error {
 	case codingField:
 		h.parseCodings(value)
 	case serverField:
-		if server != nil && h.status >= 200 {
-			setServer(server, trim(value), folded)
+		if expect.Server != nil && h.status >= 200 {
+			setServer(expect.Server, trim(value), folded)
 		}
-	case otherField:
+	case otherField, locationField, encodingField:
 	}
 	return nil
 }

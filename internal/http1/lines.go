@@ -34,7 +34,7 @@ func (p *Parser) feedLines(b []byte) (n int, err error) {
 			p.release()
 		case p.state == inHeader && end > 1 && piece[end-1] == '\r':
 			// This is the fast path, for a header line that ends in CRLF.
-			err = p.header.parseField(piece[:end-1], p.expect.Server)
+			err = p.header.parseField(piece[:end-1], &p.expect)
 		default:
 			err = p.line(piece[:end])
 		}
@@ -49,7 +49,7 @@ func (p *Parser) line(line []byte) error {
 	}
 	switch {
 	case p.state == inHeader && len(line) > 0:
-		return p.header.parseField(line, p.expect.Server)
+		return p.header.parseField(line, &p.expect)
 	case p.state == inHeader:
 		return p.endHeader()
 	case p.state == inStatusLine && len(line) > 0:
@@ -77,7 +77,7 @@ func (p *Parser) splitLine(piece []byte) error {
 	case inHeader:
 		if isSpace(line[0]) {
 			p.ignoring = p.header.field == otherField
-		} else if bytes.IndexByte(piece, ':') >= 0 && fieldOf(line[:bytes.IndexByte(line, ':')]) == otherField {
+		} else if !p.expect.AllFields && bytes.IndexByte(piece, ':') >= 0 && fieldOf(line[:bytes.IndexByte(line, ':')]) == otherField {
 			p.ignoring, p.header.field = true, otherField
 		}
 	default:

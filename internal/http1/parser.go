@@ -10,6 +10,18 @@ type Expect struct {
 	Text *Needle
 	// Server, if not nil, receives the final reply's Server header.
 	Server *string
+	// Observer, if not nil, is told the final reply's Location and Content-Encoding, or with AllFields every field.
+	Observer  Observer
+	AllFields bool
+}
+
+// Observer gets the parts of a reply that the parser itself has no use for. It must copy what it keeps.
+type Observer interface {
+	// Field gets a header field, without any lines that are folded under it.
+	Field(status int, name, value []byte)
+	// WantsBody is asked before a body, with its declared length or -1.
+	WantsBody(length int64) bool
+	Body(piece []byte)
 }
 
 type state uint8
@@ -49,6 +61,8 @@ type Parser struct {
 	started bool
 	// ignoring is set in the rest of a split line that does not matter.
 	ignoring bool
+	// observed is set if the body goes to the observer.
+	observed bool
 }
 
 // Reset prepares for the next reply. It must also follow an error.
@@ -81,6 +95,9 @@ func (p *Parser) feedBody(b []byte) int {
 	if !p.Found() {
 		p.matched = p.expect.Text.Scan(p.matched, b[:n])
 	}
+	if p.observed {
+		p.expect.Observer.Body(b[:n])
+	}
 	p.Skip(n)
 	return n
 }
@@ -99,9 +116,9 @@ func (p *Parser) due() int64 {
 
 // Skippable returns how many of the next bytes may be discarded unread. It is
 // math.MaxInt64 in a body that ends with the connection, and 0 outside a body
-// or while the text is still being looked for.
+// or while the text is still being looked for or the observer wants it.
 func (p *Parser) Skippable() int64 {
-	if !p.Found() {
+	if !p.Found() || p.observed {
 		return 0
 	}
 	return p.due()
@@ -191,6 +208,11 @@ func (p *Parser) endHeader() error {
 		p.state = done
 	default:
 		p.state, p.remaining = inSizedBody, h.length
+	}
+	if o := p.expect.Observer; o != nil && p.state == inSizedBody {
+		p.observed = o.WantsBody(h.length)
+	} else if o != nil && (p.state == inOpenBody || p.state == atChunkSize) {
+		p.observed = o.WantsBody(-1)
 	}
 	return nil
 }

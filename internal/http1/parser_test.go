@@ -262,7 +262,7 @@ func TestBufferIsHeldOnlyForLinesThatMatter(t *testing.T) {
 			t.Errorf("after %q: holds a buffer: %v, want %v", start, got, want)
 		}
 	}
-	if size := unsafe.Sizeof(Parser{}); size > 96 {
+	if size := unsafe.Sizeof(Parser{}); size > 120 {
 		t.Errorf("a Parser takes %d bytes", size)
 	}
 }

@@ -1,7 +1,6 @@
 package load
 
 import (
-	"slices"
 	"strconv"
 	"time"
 
@@ -29,7 +28,10 @@ type counters struct {
 	wrongStatuses map[int]*Failure
 	wrongSizes    map[int64]*Failure
 
-	// These cover the job, and are not reset with a window. first and lastBegan are when
+	// kinds has an element for each of the script's.
+	kinds []kindCounters
+
+	// These and kinds cover the job, and are not reset with a window. first and lastBegan are when
 	// requests started, last is when one ended, and lastGood when a good one did.
 	finished, good                   int64
 	first, lastBegan, last, lastGood instant
@@ -49,39 +51,42 @@ func (p *phases) record(u *user) {
 	}
 }
 
-func newCounters() counters {
-	return counters{failures: map[Failure]int64{}, wrongStatuses: map[int]*Failure{}, wrongSizes: map[int64]*Failure{}, first: never}
+// kindCounters counts the exchanges of one RequestTally.
+type kindCounters struct {
+	tally        Tally
+	timed, other recorder
 }
 
-// check counts a reply's status, and returns what is wrong with the reply, or nil.
-func (c *counters) check(fetched *resource, r *reply) *Failure {
-	if r.failure != nil {
-		return r.failure
+func (k *kindCounters) count(took, outage time.Duration, bytes int64, failure *Failure) {
+	if failure == nil && outage == 0 {
+		k.timed.record(took, 1)
+	} else {
+		k.other.record(took-outage, 1)
 	}
-	if r.status < 0 || r.status >= statusCodes {
-		return badStatusCode
+	if failure != nil {
+		k.tally.countFailed(failure.Fault, 1)
+		return
 	}
-	c.statuses[r.status]++
-	if r.early && len(fetched.body) > 0 {
-		c.tally.EarlyReplies++
+	k.tally.OK++
+	k.tally.Bytes += bytes
+}
+
+// takeKinds returns the tallies of the script's kinds.
+func (c *counters) takeKinds(s *script) []RequestTally {
+	var tallies []RequestTally
+	for i := range c.kinds {
+		k := &c.kinds[i]
+		k.tally.Total, k.tally.Other.Total = k.timed.take(), k.other.take()
+		tallies = append(tallies, RequestTally{Name: s.kinds[i], Once: s.isSetup, Tally: k.tally})
 	}
-	expected := r.status/100 == 2
-	if len(fetched.statuses) > 0 {
-		expected = slices.Contains(fetched.statuses, r.status)
+	return tallies
+}
+
+func newCounters(kinds int) counters {
+	return counters{
+		failures: map[Failure]int64{}, wrongStatuses: map[int]*Failure{}, wrongSizes: map[int64]*Failure{},
+		kinds: make([]kindCounters, kinds), first: never,
 	}
-	size := r.bytes
-	if fetched.isHead {
-		size = r.declared
-	}
-	switch {
-	case !expected:
-		return c.wrongStatus(r.status)
-	case fetched.size != nil && size >= 0 && size != *fetched.size:
-		return c.wrongSize(size, *fetched.size)
-	case fetched.text != nil && !r.found:
-		return missingText
-	}
-	return nil
 }
 
 func (c *counters) wrongStatus(status int) *Failure {
@@ -109,14 +114,14 @@ func (c *counters) connected(took time.Duration) {
 // complete counts the user's request or page.
 func (c *counters) complete(u *user) {
 	c.last = max(c.last, u.end)
-	c.tally.BusySeconds += float64(u.end-u.began) / float64(time.Second)
+	c.tally.BusySeconds += float64(u.end-max(u.began, 0)) / float64(time.Second)
 	if u.failure == nil && u.outage == 0 {
 		c.timed.record(u)
 	} else {
 		c.other.record(u)
 	}
 	if u.failure != nil {
-		c.fail(u.failure, 1)
+		c.fail(u.failure, u.failedStep, 1)
 		return
 	}
 	c.finished++
@@ -131,7 +136,7 @@ func (c *counters) overdue(n int64, timeout time.Duration) {
 	c.other.total.record(timeout, n)
 	c.other.processing.record(timeout, n)
 	c.tally.Queued += n
-	c.fail(queueTimedOut, n)
+	c.fail(queueTimedOut, "", n)
 }
 
 func (c *counters) paced(lag time.Duration, queued bool) {
@@ -141,23 +146,28 @@ func (c *counters) paced(lag time.Duration, queued bool) {
 	}
 }
 
-func (c *counters) fail(f *Failure, n int64) {
+func (c *counters) fail(f *Failure, step string, n int64) {
 	c.finished += n
-	switch f.Fault {
-	case FaultStatus:
-		c.tally.BadStatus += n
-	case FaultBody, FaultContent:
-		c.tally.BadBody += n
-	case FaultTimeout:
-		c.tally.Timeouts += n
-	default:
-		c.tally.ConnErrors += n
-	}
+	c.tally.countFailed(f.Fault, n)
 	key := *f
+	key.Step = step
 	if len(c.failures) >= maxReasons && c.failures[key] == 0 {
 		key = Failure{Fault: f.Fault, Reason: "for other reasons"}
 	}
 	c.failures[key] += n
+}
+
+func (t *Tally) countFailed(fault Fault, n int64) {
+	switch fault {
+	case FaultStatus, FaultRedirect:
+		t.BadStatus += n
+	case FaultBody, FaultContent:
+		t.BadBody += n
+	case FaultTimeout:
+		t.Timeouts += n
+	default:
+		t.ConnErrors += n
+	}
 }
 
 func (c *counters) failedURL(name string) {

@@ -7,7 +7,7 @@ import (
 
 func TestCountersStayExactPastAMillionRequestsAnd4GB(t *testing.T) {
 	const requests, size = 1_000_500, 5000
-	c := newCounters()
+	c := newCounters(0)
 	var sum Tally
 	for i := range requests {
 		c.complete(&user{end: time.Duration(i+1) * time.Microsecond, bytes: size})

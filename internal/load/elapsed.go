@@ -1,9 +1,6 @@
 package load
 
-import (
-	"math"
-	"time"
-)
+import "time"
 
 // stragglerShare is the share of a count's requests, as one in so many, that may fail and not be waited for.
 const stragglerShare = 100
@@ -19,23 +16,29 @@ func (r *run) span(loops []*loop, sample *Sample) (first, end instant) {
 		c := &l.counters
 		first, end, last = min(first, c.first), max(end, c.lastBegan, c.lastGood), max(last, c.last)
 	}
+	// The load was offered before its first request.
+	if first != never && (job.Ramp > 0 || job.Poisson) {
+		first = 0
+	}
 	counted := job.Requests > 0 && sent >= job.Part.Of(job.Requests)
 	// With only a count, the server sets the time, and must not shorten it by failing its slow requests.
-	manyFailed := counted && job.Rate == 0 && sample.Failed() > max(1, sent/stragglerShare)
+	manyFailed := counted && !job.IsOpenLoop() && sample.Failed() > max(1, sent/stragglerShare)
 	if manyFailed || sample.OK == 0 || sample.Stop != "" {
 		end = max(end, last)
 	}
 	// A paced request takes up the time until the next would be due.
 	switch {
 	case sent == 0:
+	case r.replay != nil:
+		end = max(end, r.postponed()+r.replay.end)
 	case job.Rate > 0:
-		end = max(end, r.stalled()+r.postponed()+job.dueAfter(job.Part.global(sent-1)+1))
+		end = max(end, r.stalled()+r.postponed()+job.dueAfter(float64(job.Part.global(sent-1)+1)))
 	case job.Think > 0:
 		end += job.Think / time.Duration(job.Concurrency)
 	}
 	if sample.Stop == StopDeadline {
 		end = min(end, max(r.deadline, last))
-	} else if sample.Stop == "" && !counted {
+	} else if sample.Stop == "" && !counted && r.replay == nil {
 		end = max(end, job.Duration)
 	}
 	return first, end
@@ -47,11 +50,6 @@ func (r *run) stalled() time.Duration {
 		return 0
 	}
 	return r.slicer.stalled
-}
-
-// dueAfter returns the time that the job's rate takes for n requests.
-func (j *Job) dueAfter(n int64) time.Duration {
-	return time.Duration(math.Min(float64(n)/j.Rate*float64(time.Second), float64(never/2)))
 }
 
 // busyAfter returns the seconds that requests spent in flight after end. None started

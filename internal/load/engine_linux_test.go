@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"benchmatrix/internal/load"
+	"benchmatrix/internal/placeholder"
 	"benchmatrix/internal/testbed"
 )
 
@@ -27,6 +28,24 @@ func TestEpollAllocatesNothingPerRequest(t *testing.T) {
 		if many-few > 500 {
 			t.Errorf("%s replies: %d allocations for 100 requests, and %d for 2,100", name, few, many)
 		}
+	}
+}
+
+func TestEpollAllocatesNothingForValues(t *testing.T) {
+	id, row := placeholder.Value{Source: placeholder.ID}.Placeholder(), placeholder.Value{Source: placeholder.Row, Name: "a"}.Placeholder()
+	url := serve(t, send(hello))
+	count := func(requests int64) int64 {
+		job := get(url, requests, 8)
+		job.Target.Data, job.Target.InOrder = load.Table{Columns: []string{"a"}, Rows: [][]string{{"x y"}, {`"`}}}, true
+		job.Target.Requests = []load.Request{
+			{Name: "a", URL: url + "/?id=" + id, Headers: []load.Header{{Name: "X-Row", Value: row}}},
+			{Name: "b", URL: url + "/" + row, Method: "POST", Body: []byte(`{"a":"` + row + `"}`)},
+		}
+		n, _ := allocated(t, load.Epoll{}, job)
+		return n
+	}
+	if few, many := count(100), count(2100); many-few > 500 {
+		t.Errorf("%d allocations for 100 requests, and %d for 2,100", few, many)
 	}
 }
 

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,7 +24,9 @@ type coalescer struct {
 }
 
 func newCoalescer(job *Job) coalescer {
-	if !job.Keepalive || len(job.Target.Assets) > 0 || len(job.Target.Body) > oneSegment {
+	t := &job.Target
+	hasUpload := slices.ContainsFunc(t.Requests, func(r Request) bool { return len(r.Body) > oneSegment }) || len(t.Body) > oneSegment
+	if !job.Keepalive || t.Exchanges() > 1 || t.FollowRedirects || hasUpload {
 		return coalescer{}
 	}
 	return coalescer{delay: job.wakeResolution()}

@@ -47,6 +47,7 @@ type conn struct {
 	out, body        []byte
 	wrote, firstByte instant
 	parser           http1.Parser
+	collector        collector
 }
 
 func (t *epollTransport) dial(s *slot) {
@@ -182,8 +183,8 @@ func (t *epollTransport) request(c *conn, now instant) {
 // prepare sets the connection up for its slot's request, and writes nothing yet.
 func (t *epollTransport) prepare(c *conn, now instant) {
 	r := c.slot.resource
-	expect := http1.Expect{Head: r.isHead, Text: r.text}
-	if t.loop.software == "" && !c.slot.user.hasDocument {
+	expect := c.collector.expect(r)
+	if t.loop.software == "" && !c.slot.user.pastFirst {
 		expect.Server = &t.loop.software
 	}
 	c.parser.Reset(expect)

@@ -78,6 +78,7 @@ type closing struct {
 func newEpollTransport(l *loop) (transport, error) {
 	t := &epollTransport{
 		coalescer:       newCoalescer(l.job),
+		yieldedAt:       -l.job.Ramp,
 		loop:            l,
 		addresses:       map[*endpoint]socketAddress{},
 		bySlot:          make([]*conn, l.slots()),

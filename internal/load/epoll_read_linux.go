@@ -191,10 +191,10 @@ func (t *epollTransport) ended(c *conn, at instant) {
 // connection cannot carry another, whatever the reply says.
 func (t *epollTransport) complete(c *conn, at instant, stamped, closed, mustClose bool) {
 	s := c.slot
-	result := parsedReply(&c.parser, c.wrote, c.firstByte, at)
+	result := parsedReply(&c.parser, &c.collector, c.wrote, c.firstByte, at)
 	result.stamped = stamped
 	result.early = c.hasUnsent() || c.broken || s.resource.body != nil && unsentBytes(int(c.socket)) > 0
-	t.largeReplies = result.bytes >= 2*minDiscard && s.resource.text == nil
+	t.largeReplies = result.bytes >= 2*minDiscard && s.resource.text == nil && !result.kept.hasBody()
 	reusable := t.loop.job.Keepalive && c.parser.KeepAlive()
 	t.coalescer.replied(&result, reusable && !closed)
 	switch {

@@ -8,7 +8,6 @@ package load
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 )
 
@@ -24,6 +23,8 @@ type Engine interface {
 type Watch struct {
 	// Ready is called when all is prepared. The load starts as it returns nil.
 	Ready func() error
+	// Started is called as the measurement starts, which is after Ready and any ramp.
+	Started func()
 	// Progress is called a few times a second with the totals so far.
 	Progress func(finished, good int64)
 	// Window is called as each interval ends, if the job has an Interval.
@@ -31,7 +32,7 @@ type Watch struct {
 	// Slice, if set, runs the job in slices, so that other jobs can take turns with it.
 	// It is called on Run's goroutine before each slice, with no request in flight, and
 	// returns for how long to start requests. Meanwhile the job's clock stands still
-	// and its connections stay open. The job must have no Think and no Interval.
+	// and its connections stay open. The job must be one that CanPause.
 	// A slice is longer than was asked for if its replies do not come in while the users
 	// wait, or if the server is behind a Rate. It may then last to the job's end.
 	Slice func(SoFar) time.Duration
@@ -60,12 +61,18 @@ type Job struct {
 	// Rate, in requests per second, makes the load an open loop.
 	Rate  float64
 	Think time.Duration
+	// Poisson makes the gaps of a Rate or the pauses of a Think random, with the same mean.
+	Poisson bool
+	// Ramp is the time in which the load rises, before the job's clock shows 0.
+	Ramp time.Duration
+	// SetupRate, if set, bounds the requests per second of the steps that are sent once.
+	SetupRate float64
 
 	// Timeout bounds one request or page. Deadline, if set, bounds the whole job.
 	Timeout, Deadline time.Duration
 	Interval          time.Duration
 
-	// ConnectionsPerUser applies to a target with assets.
+	// ConnectionsPerUser applies to a target with assets, or with steps or redirects at several origins.
 	ConnectionsPerUser int
 	Seed               int64
 
@@ -76,47 +83,6 @@ type Job struct {
 // Part is every Count'th user and request of a job, starting at Index.
 type Part struct {
 	Index, Count int
-}
-
-// Target is what a job asks for and what it takes as a good reply.
-type Target struct {
-	// URLs are absolute and escaped. Each request draws one.
-	URLs []string
-	// Assets are fetched after the URL, and count as one request with it.
-	Assets []string
-
-	// Method is GET if empty.
-	Method  string
-	Headers []Header
-	Body    []byte
-
-	// Size, if not nil, is the length of a good body.
-	Size *int64
-	// ExpectStatus is empty for "any 2xx".
-	ExpectStatus []int
-	ExpectBody   []byte
-
-	// ConnectTo is "HOST:PORT" or "unix:PATH", dialled in place of the URL's host.
-	ConnectTo string
-	// Proxy is the URL of an HTTP proxy.
-	Proxy string
-	TLS   TLS
-
-	// Addresses maps each "HOST:PORT" to dial to its "IP:PORT". An engine looks up
-	// no names, so only a host that is an IP address may be left out.
-	Addresses map[string]string
-}
-
-// Header is one header field of a request.
-type Header struct {
-	Name, Value string
-}
-
-// TLS configures https URLs.
-type TLS struct {
-	CAPEM, CertPEM, KeyPEM string
-	ServerName             string
-	Insecure, Resume       bool
 }
 
 // Of returns this part's share of total things.
@@ -138,8 +104,23 @@ func (j *Job) Connections() int { return j.users() * j.connectionsPerUser() }
 func (j *Job) users() int { return int(j.Part.Of(int64(j.Concurrency))) }
 
 func (j *Job) connectionsPerUser() int {
-	return cmp.Or(j.multiplexedOrigins(), max(1, min(j.ConnectionsPerUser, len(j.Target.Assets))))
+	wanted := len(j.Target.Assets)
+	if t := &j.Target; t.InOrder || len(t.Origins) > 0 {
+		wanted = max(wanted, countOrigins(t.urls(), t.Origins))
+	}
+	return cmp.Or(j.multiplexedOrigins(), max(1, min(j.ConnectionsPerUser, wanted)))
 }
+
+// IsOpenLoop reports whether a schedule starts the requests, however soon the replies come.
+func (j *Job) IsOpenLoop() bool { return j.Rate > 0 || j.Target.Replay != nil }
+
+// CanPause reports whether the job can run in slices. Each of these needs a clock that does not stop.
+func (j *Job) CanPause() bool {
+	return j.Think == 0 && j.Interval == 0 && j.Ramp == 0 && !j.Poisson && j.Target.Replay == nil
+}
+
+// HasPrelude reports whether the job sends requests before its measurement starts.
+func (j *Job) HasPrelude() bool { return j.Ramp > 0 || j.Target.countSteps(true) > 0 }
 
 // multiplexedOrigins counts the origins of a page that is fetched over one
 // multiplexed connection to each. It is 0 for any other job.
@@ -147,23 +128,19 @@ func (j *Job) multiplexedOrigins() int {
 	if !protocols[j.Protocol].multiplexed || !j.Keepalive || len(j.Target.Assets) == 0 {
 		return 0
 	}
-	origins := map[string]bool{}
-	for _, text := range slices.Concat(j.Target.URLs, j.Target.Assets) {
-		if u, err := parseURL(text); err == nil {
-			origins[originOf(u)] = true
-		}
+	if origins := countOrigins(j.Target.URLs, j.Target.Assets); origins <= max(1, j.ConnectionsPerUser) {
+		return origins
 	}
-	if len(origins) > max(1, j.ConnectionsPerUser) {
-		return 0
-	}
-	return len(origins)
+	return 0
 }
 
-// MaxPerSecond returns the requests that a rate or a think time allows the
-// job's part, counting each of a page's assets.
+// MaxPerSecond returns the requests that a rate, a think time or a log allows the
+// job's part, counting each asset and step but no redirect.
 func (j *Job) MaxPerSecond() (rate float64, paced bool) {
-	each := float64(1 + len(j.Target.Assets))
-	switch {
+	each := float64(j.Target.Exchanges())
+	switch replay := j.Target.Replay; {
+	case replay != nil:
+		return float64(replay.Peak) * replay.Speed / float64(max(j.Part.Count, 1)), true
 	case j.Rate > 0:
 		return each * j.Rate / float64(max(j.Part.Count, 1)), true
 	case j.Think > 0:

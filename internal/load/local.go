@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -39,14 +40,42 @@ func (e localEngine) measure(ctx context.Context, job *Job, watch Watch) (Sample
 	if err := job.validate(); err != nil {
 		return Sample{}, err
 	}
-	if watch.Slice != nil && (job.Think > 0 || job.Interval > 0) {
-		return Sample{}, errors.New("a job in slices can have no think time and no interval")
+	if watch.Slice != nil && !job.CanPause() {
+		return Sample{}, errors.New("a job in slices can have no think time, interval, ramp, random arrivals or replay")
 	}
-	script, err := newScript(job)
+	script, err := newScript(job, false)
 	if err != nil {
 		return Sample{}, err
 	}
 	r := newRun(job, script)
+	if r.sessions = script.newSessions(r.users); job.Target.Replay != nil {
+		if r.replay, err = openReplay(job); err != nil {
+			return Sample{}, err
+		}
+		defer r.replay.close()
+	}
+	setup, err := e.setUp(ctx, r)
+	if err != nil {
+		return Sample{}, err
+	}
+	if setup.Stop != "" {
+		// Other workers may be waiting for this one.
+		if watch.Ready != nil {
+			err = watch.Ready()
+		}
+		return setup.onlyFailures(setup.Stop), err
+	}
+	sample, err := e.execute(ctx, r, watch)
+	sample.Requests = append(setup.Requests, sample.Requests...)
+	if r.replay != nil {
+		err = cmp.Or(err, r.replay.err)
+	}
+	return sample, err
+}
+
+// execute makes a run's loops, and drives them to their end.
+func (e localEngine) execute(ctx context.Context, r *run, watch Watch) (Sample, error) {
+	r.reusesDrafts = e.onLoopsOnly
 	loops, err := e.newLoops(r)
 	if err != nil {
 		return Sample{}, err
@@ -62,11 +91,14 @@ func (e localEngine) measure(ctx context.Context, job *Job, watch Watch) (Sample
 	if watch.Slice != nil {
 		r.slicer = newSlicer(r, loops)
 	}
-	r.usage.start()
-	r.setClock(0)
+	if r.job.Ramp == 0 {
+		r.start(watch)
+	}
+	r.setClock(-r.job.Ramp)
 	for _, l := range loops {
 		go func() {
 			err := l.drive()
+			l.checkedNow() // Another loop may have sent all that came after the ramp.
 			l.transport.close()
 			if r.slicer != nil {
 				r.slicer.leave(l)
@@ -88,6 +120,14 @@ func (e localEngine) measure(ctx context.Context, job *Job, watch Watch) (Sample
 	return sample, err
 }
 
+// start notes that the measurement begins.
+func (r *run) start(watch Watch) {
+	if watch.Started != nil {
+		watch.Started()
+	}
+	r.usage.start()
+}
+
 // validate checks the job, and clamps its part and its times to what the loops can handle.
 func (j *Job) validate() error {
 	switch {
@@ -97,15 +137,18 @@ func (j *Job) validate() error {
 		return errors.New("a job needs requests or a duration")
 	case protocols[j.Protocol].newTransport == nil:
 		return errors.New("a job needs a known protocol")
-	case !(j.Rate >= 0) || j.Think < 0 || j.Interval < 0 || j.Part.Index < 0 || j.Part.Index >= max(j.Part.Count, 1):
-		return errors.New("a job's rate, think time, interval or part is out of range")
+	case j.Target.Replay != nil && (j.Rate != 0 || j.Think != 0 || j.Ramp != 0 || !(j.Target.Replay.Speed > 0)):
+		return errors.New("a replay needs a speed, and can have no rate, think time or ramp")
+	case !(j.Rate >= 0) || j.Think < 0 || j.Ramp < 0 || j.Duration < 0 || j.Interval < 0 || j.Part.Index < 0 || j.Part.Index >= max(j.Part.Count, 1):
+		return errors.New("a job's rate, part or one of its times is out of range")
 	}
 	// A part without a user could not send a share, so the others take it.
 	if j.Part.Index < j.Concurrency {
 		j.Part.Count = min(j.Part.Count, j.Concurrency)
 	}
 	// Sums of times must not overflow.
-	j.Timeout, j.Think = min(j.Timeout, maxTime), min(j.Think, maxTime)
+	j.Timeout, j.Think, j.Ramp = min(j.Timeout, maxTime), min(j.Think, maxTime), min(j.Ramp, maxTime)
+	j.Poisson = j.Poisson && (j.Rate > 0 || j.Think > 0)
 	return nil
 }
 
@@ -119,6 +162,10 @@ func (e localEngine) newLoops(r *run) ([]*loop, error) {
 			bytes += float64(*size)
 		}
 		count = min(count, int(math.Ceil(math.Min(rate*(1+bytes/bytesPerRequest)/ratePerLoop, float64(count)))))
+	}
+	// Several loops could not keep a log's order.
+	if r.replay != nil {
+		count = min(count, 1)
 	}
 	r.spareFiles = spare / 2 / max(count, 1)
 	r.reports = make(chan report, 16*count)
@@ -155,8 +202,15 @@ func (r *run) collect(ctx context.Context, loops []*loop, watch Watch) (Sample, 
 	if r.slicer != nil {
 		paused = r.slicer.paused
 	}
+	var ramped <-chan time.Time
+	if r.job.Ramp > 0 {
+		ramped = time.After(-r.now())
+	}
 	for running := len(loops); running > 0; {
 		select {
+		case <-ramped:
+			ramped = nil
+			r.start(watch)
 		case <-paused:
 			r.slicer.nextSlice(ctx, watch.Slice)
 		case report := <-r.reports:
@@ -174,7 +228,7 @@ func (r *run) collect(ctx context.Context, loops []*loop, watch Watch) (Sample, 
 			for _, l := range loops {
 				finished, good = finished+l.finished.Load(), good+l.good.Load()
 			}
-			if watch.Progress != nil {
+			if watch.Progress != nil && ramped == nil {
 				watch.Progress(finished, good)
 			}
 		}
@@ -185,10 +239,19 @@ func (r *run) collect(ctx context.Context, loops []*loop, watch Watch) (Sample, 
 
 	for _, l := range loops {
 		sample.Software = cmp.Or(sample.Software, printable(l.software))
+		sample.Merge(&Sample{Requests: l.counters.takeKinds(r.script)})
 	}
+	sample.Requests = slices.DeleteFunc(sample.Requests, func(t RequestTally) bool { return t.Sent() == 0 && r.script.byPath != nil })
 	sample.Address = r.script.endpoints[0].String()
 	if stop := r.stop.Load(); stop != nil && (*stop != StopNoAnswer || sample.Sent() < r.requests) {
 		sample.Stop = *stop
+	}
+	if ramped != nil {
+		r.start(watch)
+	}
+	if stop := r.stop.Load(); stop != nil && slices.ContainsFunc(loops, func(l *loop) bool { return l.ramping }) {
+		sample.Requests = nil
+		return sample.onlyFailures(*stop), nil
 	}
 	first, end := r.span(loops, &sample)
 	if first != never {

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -15,23 +16,32 @@ const (
 	startsPerPoll = 16
 )
 
-// user makes one request, or fetches one page, at a time.
+// user makes one pass through the script at a time, which counts as one request.
 type user struct {
 	slots []slot
-	// seq is the number of its current or next request in this part of the job.
+	// seq is the number of its current or next request in this part of the job. It
+	// is negative for a request of the ramp that is not to be counted when it ends.
 	seq int64
+	// number is each.n, and id the part of each.id that changes.
+	number int64
+	id     uint64
 	// scheduled is where latency starts. It is before began only under a rate.
 	scheduled, began, end instant
-	// connect and wait are those of the document.
+	// connect and wait are those of the first exchange.
 	connect, wait time.Duration
 	// outage is for how long the loop did not run while the request was in flight.
 	outage  time.Duration
 	bytes   int64
 	failure *Failure
+	// failedStep names the step that had the failure.
+	failedStep string
 
-	fetching, nextAsset int32
-	// hasDocument is set once the assets may be fetched.
-	hasDocument bool
+	// index is the user's own number in this part of the job.
+	index int32
+	// stage is the script's current one, of which started exchanges have begun and fetching are under way.
+	stage, started, fetching int32
+	// pastFirst is set once the first exchange has ended.
+	pastFirst bool
 
 	previous, next *user
 }
@@ -43,6 +53,10 @@ type loop struct {
 	pacer     pacer
 	counters  counters
 	outage    outage
+	// ramping is set until the loop has dropped the counts of the ramp.
+	ramping bool
+	values  values
+	decoder decoder
 
 	users    []user
 	inFlight userList
@@ -64,15 +78,17 @@ type loop struct {
 // newLoop makes the index'th of count loops, which has every count'th user.
 func newLoop(r *run, index, count int) *loop {
 	share := Part{Index: index, Count: count}
-	l := &loop{run: r, counters: newCounters(), users: make([]user, share.Of(int64(r.users)))}
+	l := &loop{run: r, counters: newCounters(len(r.script.kinds)), ramping: r.job.Ramp > 0, users: make([]user, share.Of(int64(r.users)))}
 	perUser := r.slotsPerUser
 	slots := make([]slot, len(l.users)*perUser)
 	for i := range slots {
 		slots[i] = slot{user: &l.users[i/perUser], index: i}
 	}
 	for i := range l.users {
-		l.users[i] = user{slots: slots[i*perUser:][:perUser], seq: share.global(int64(i))}
+		number := share.global(int64(i))
+		l.users[i] = user{slots: slots[i*perUser:][:perUser], seq: number, index: int32(number)}
 	}
+	l.values = values{run: r, idPrefix: rand.Uint32(), nextID: rand.Uint64()}
 	l.slice, l.pacer = endlessSlice, newPacer(l)
 	return l
 }
@@ -111,7 +127,9 @@ func (l *loop) drive() error {
 		} else {
 			next = l.nextInDrain(now)
 		}
-		next = min(next, l.deadline, l.windowEnd(l.window))
+		if next = min(next, l.deadline, l.windowEnd(l.window)); l.ramping && now < 0 {
+			next = min(next, 0)
+		}
 		now = l.checkedNow()
 		wait := min(max(next-now, 0), maxPollWait)
 		l.outage.expect(now, wait)
@@ -177,15 +195,17 @@ func (l *loop) abandon(s *slot, timedOut bool, now instant) {
 	l.finish(s, reply{failure: failure, answered: failure == replyTimedOut, end: now})
 }
 
-// begin starts the user's request.
-func (l *loop) begin(u *user, scheduled, now instant) {
-	*u = user{slots: u.slots, seq: u.seq, scheduled: scheduled, began: now}
-	l.counters.first = min(l.counters.first, scheduled)
-	l.counters.lastBegan = now
-	l.inFlight.push(u)
-	document := l.script.document(l.job.Seed, l.job.Part.global(u.seq))
-	l.fetch(u.freeSlot(document.endpoint), document, now)
+// endRamp drops what was counted so far. A job that has stopped keeps it, to show why.
+func (l *loop) endRamp() {
+	if l.stopped() {
+		return
+	}
+	l.ramping, l.counters = false, newCounters(len(l.script.kinds))
+	l.counters.first = 0
 }
+
+// isCounted reports whether the end of the user's request is to be counted.
+func (l *loop) isCounted(u *user) bool { return u.seq >= 0 || l.ramping }
 
 func (l *loop) fetch(s *slot, r *resource, now instant) {
 	if s.open != nil && s.open != r.endpoint {
@@ -224,7 +244,7 @@ func (l *loop) connected(s *slot, at instant) {
 		took = max(took-l.outage.length(), 0)
 	}
 	l.counters.connected(took)
-	if !s.user.hasDocument {
+	if !s.user.pastFirst {
 		s.user.connect = took
 	}
 }
@@ -246,50 +266,14 @@ func (l *loop) finish(s *slot, r reply) {
 	}
 	s.resource = nil
 	l.checkLiveness(&r, s.started)
-
-	failure := l.counters.check(fetched, &r)
 	u.fetching--
 	u.end = max(u.end, r.end)
 	u.bytes += r.bytes
-	if !u.hasDocument {
+	if !u.pastFirst {
 		u.wait = r.firstByte - r.wrote
 	}
-	assets := l.script.assets
-	if failure != nil {
-		l.fail(u, fetched, failure)
-		// A browser goes on past a missing image, but not past a missing page or server.
-		if !u.hasDocument || r.failure != nil {
-			u.nextAsset = int32(len(assets))
-		}
-	}
-	u.hasDocument = true
-	if u.fetching == 0 && int(u.nextAsset) == len(assets) {
-		if r.end == u.end {
-			u.outage = outage
-		}
-		l.inFlight.remove(u)
-		l.counters.complete(u)
-		l.pacer.free(u)
-		return
-	}
-	for int(u.nextAsset) < len(assets) && int(u.fetching) < len(u.slots) {
-		asset := assets[u.nextAsset]
-		u.nextAsset++
-		l.fetch(u.freeSlot(asset.endpoint), asset, l.now())
-	}
-}
-
-// fail records a failed fetch. A page keeps its first failure, unless a limit of the client follows.
-func (l *loop) fail(u *user, fetched *resource, failure *Failure) {
-	if u.failure == nil || failure.isClientLimit() {
-		u.failure = failure
-	}
-	if len(l.script.documents)+len(l.script.assets) > 1 {
-		l.counters.failedURL(fetched.name)
-	}
-	if failure.isClientLimit() {
-		l.stopFor(StopClientLimit)
-	}
+	u.pastFirst = true
+	l.advance(s, fetched, &r, outage)
 }
 
 // closeConnections closes the connections of a user who has no more work. An idle one

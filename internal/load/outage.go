@@ -38,5 +38,8 @@ func (l *loop) checkedNow() instant {
 		l.pacer.postpone(o.from, o.to)
 	}
 	o.expect(now, 0)
+	if l.ramping && now >= 0 {
+		l.endRamp()
+	}
 	return now
 }

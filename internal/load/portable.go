@@ -84,7 +84,7 @@ func (q *eventQueue) deliver(e *event) {
 		}
 		q.loop.connected(s, e.reply.end)
 	case s.resource != nil:
-		if q.loop.software == "" && !s.user.hasDocument {
+		if q.loop.software == "" && !s.user.pastFirst {
 			q.loop.software = e.software
 		}
 		// The connection may have closed just before the request was made.

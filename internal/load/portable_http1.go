@@ -144,6 +144,7 @@ func (c *http1Conn) upload(r *resource) {
 func (c *http1Conn) readReplies() {
 	buffer := make([]byte, 4<<10)
 	var parser http1.Parser
+	var collector collector
 	var software string
 	for {
 		n, err := c.stream.Read(buffer)
@@ -158,7 +159,7 @@ func (c *http1Conn) readReplies() {
 			return
 		}
 		c.answered.Store(true)
-		expect := http1.Expect{Head: r.isHead, Text: r.text}
+		expect := collector.expect(r)
 		if software == "" {
 			expect.Server = &software
 		}
@@ -168,7 +169,7 @@ func (c *http1Conn) readReplies() {
 			c.fail(classify(err))
 			return
 		}
-		ended := event{conn: c.netConn, slot: c.slot, software: software, reply: parsedReply(&parser, min(wrote, firstByte), firstByte, c.now())}
+		ended := event{conn: c.netConn, slot: c.slot, software: software, reply: parsedReply(&parser, &collector, min(wrote, firstByte), firstByte, c.now())}
 		uploading := c.uploading.Load()
 		ended.reply.early = uploading || r.body != nil && c.unsentBytes() > 0
 		reusable := c.transport.loop.job.Keepalive && parser.KeepAlive()

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -31,20 +32,24 @@ var (
 )
 
 // encodeHTTP2 builds an HTTP/2 request, without its body.
-func encodeHTTP2(_ *Job, r *request, into *resource) {
-	location := *r.url
-	location.User = nil
-	into.request = &http.Request{Method: r.method, URL: &location, Header: http.Header{}, ContentLength: int64(len(into.body))}
-	for _, field := range r.fields() {
-		switch strings.ToLower(field.Name) {
+func encodeHTTP2(_ *Job, m *message, into *resource) {
+	// An opaque URL reaches the wire as it is.
+	location := &url.URL{Scheme: m.origin.Scheme, Host: m.origin.Host}
+	into.request = &http.Request{Method: m.method, URL: location, Header: http.Header{}, ContentLength: int64(len(m.body))}
+	for _, field := range m.fields {
+		switch strings.ToLower(field.name) {
 		case "host":
-			into.request.Host = field.Value
+			into.request.Host = string(field.value)
 		case "connection", "keep-alive", "proxy-connection", "upgrade":
 			// HTTP/2 forbids these, and one target may be measured in both protocols.
 		default:
-			into.request.Header.Set(field.Name, field.Value)
+			into.request.Header.Set(field.name, string(field.value))
 		}
 	}
+	if location.Opaque = string(m.target); strings.HasPrefix(location.Opaque, "//") {
+		location.Opaque = "//" + into.request.Host + location.Opaque
+	}
+	into.body = m.body
 }
 
 // http2Transport carries HTTP/2, with a goroutine for each stream. In a multiplexed
@@ -293,6 +298,13 @@ func (s *stream) roundTrip(into *event) error {
 
 func readHTTP2Body(response *http.Response, r *resource, into *reply) error {
 	into.status, into.declared = response.StatusCode, response.ContentLength
+	collector := collector{resource: r}
+	for name, values := range response.Header {
+		for _, value := range values {
+			collector.Field(response.StatusCode, []byte(name), []byte(value))
+		}
+	}
+	observed := !r.isHead && collector.WantsBody(response.ContentLength)
 	buffer := bodyBuffers.Get().(*bodyBuffer)
 	defer bodyBuffers.Put(buffer)
 	for matched := 0; ; {
@@ -302,7 +314,11 @@ func readHTTP2Body(response *http.Response, r *resource, into *reply) error {
 			matched = r.text.Scan(matched, buffer[:n])
 			into.found = r.text.Found(matched)
 		}
+		if observed {
+			collector.Body(buffer[:n])
+		}
 		if errors.Is(err, io.EOF) {
+			into.kept = collector.take()
 			return nil
 		} else if err != nil {
 			return err

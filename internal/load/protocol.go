@@ -12,8 +12,10 @@ const (
 
 // protocolSpec is all that the rest of the engine knows about a protocol.
 type protocolSpec struct {
-	// encode puts a request into the resource, in the form that the transport sends.
-	encode func(*Job, *request, *resource)
+	// encode puts a message into the resource, in the form that the transport sends.
+	encode func(*Job, *message, *resource)
+	// framing, if set, returns the header fields that the protocol adds to a request.
+	framing func(*Job, *request) []Header
 	// newTransport makes the transport of the Portable engine.
 	newTransport func(*loop) (transport, error)
 	// alpn is what the TLS handshake offers.
@@ -28,7 +30,7 @@ type protocolSpec struct {
 
 var protocols = map[Protocol]protocolSpec{
 	// HTTP/1.0 offers no ALPN, as servers refuse a list without a protocol that they know.
-	HTTP10: {encode: encodeHTTP1, newTransport: newHTTP1Transport, epoll: true},
-	HTTP11: {encode: encodeHTTP1, newTransport: newHTTP1Transport, alpn: []string{"http/1.1"}, epoll: true},
+	HTTP10: {encode: encodeHTTP1, framing: http1Framing, newTransport: newHTTP1Transport, epoll: true},
+	HTTP11: {encode: encodeHTTP1, framing: http1Framing, newTransport: newHTTP1Transport, alpn: []string{"http/1.1"}, epoll: true},
 	H2:     {encode: encodeHTTP2, newTransport: newHTTP2Transport, alpn: []string{"h2"}, multiplexed: true, needsTunnel: true},
 }

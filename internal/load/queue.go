@@ -27,6 +27,11 @@ func (q *queue[T]) pop() T {
 	return item
 }
 
+func (q *queue[T]) popLast() T {
+	q.size--
+	return q.items[(q.first+q.size)&(len(q.items)-1)]
+}
+
 // userList holds the users in flight, oldest first. All have the same timeout,
 // so that is also the order in which they run out of time.
 type userList struct {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -14,11 +13,12 @@ import (
 
 const userAgent = "benchmatrix"
 
-// request is a request before it takes the form of one protocol.
+// request is a request as the target describes it, with any placeholders.
 type request struct {
 	method  string
 	url     *url.URL
 	headers []Header
+	body    []byte
 	// proxy is set if the request goes to a proxy that forwards it.
 	proxy *url.URL
 }
@@ -57,42 +57,56 @@ func (r *request) fields(extra ...Header) []Header {
 	return fields
 }
 
-// encodeHTTP1 builds the bytes of an HTTP/1 request.
-func encodeHTTP1(job *Job, r *request, into *resource) {
-	var extra []Header
+// header returns the value of one of the user's own headers, or "".
+func (r *request) header(name string) string {
+	if i := indexOfHeader(r.headers, name); i >= 0 {
+		return r.headers[i].Value
+	}
+	return ""
+}
+
+// http1Framing leaves the value of Content-Length to be filled in.
+func http1Framing(job *Job, r *request) (extra []Header) {
 	switch {
 	case job.Protocol == HTTP10 && job.Keepalive:
 		extra = append(extra, Header{"Connection", "keep-alive"})
 	case job.Protocol != HTTP10 && !job.Keepalive:
 		extra = append(extra, Header{"Connection", "close"})
 	}
-	size := len(into.body)
-	if size > 0 || slices.Contains([]string{"POST", "PUT", "PATCH"}, r.method) {
-		extra = append(extra, Header{"Content-Length", strconv.Itoa(size)})
+	if len(r.body) > 0 || slices.Contains([]string{"POST", "PUT", "PATCH"}, r.method) {
+		extra = append(extra, Header{Name: "Content-Length"})
 	}
-	target := r.url.RequestURI()
 	if r.proxy != nil {
-		target = r.url.Scheme + "://" + authority(r.url) + target
 		extra = append(extra, proxyAuthorization(r.proxy)...)
 	}
-	into.head = writeHead(r.method+" "+target+" "+strings.ToUpper(string(job.Protocol)), r.fields(extra...))
-	// One write is cheaper than two, unless each of many URLs would hold a copy.
-	if size <= 64<<10 && size*len(job.Target.URLs) <= 16<<20 {
-		into.head, into.body = append(into.head, into.body...), nil
+	return extra
+}
+
+// encodeHTTP1 builds the bytes of an HTTP/1 request, in the memory that the resource has for them.
+func encodeHTTP1(job *Job, m *message, into *resource) {
+	head := append(append(into.head[:0], m.method...), ' ')
+	head = append(append(head, m.proxied...), m.target...)
+	if job.Protocol == HTTP10 {
+		head = append(head, " HTTP/1.0\r\n"...)
+	} else {
+		head = append(head, " HTTP/1.1\r\n"...)
+	}
+	for i := range m.fields {
+		head = append(append(head, m.fields[i].name...), ": "...)
+		head = append(append(head, m.fields[i].value...), "\r\n"...)
+	}
+	into.head, into.body = append(head, "\r\n"...), m.body
+	if len(m.body) <= m.maxJoined {
+		into.head, into.body = append(into.head, m.body...), nil
 	}
 }
 
 func tunnelRequest(server string, proxy *url.URL) []byte {
-	fields := append([]Header{{"Host", server}, {"User-Agent", userAgent}}, proxyAuthorization(proxy)...)
-	return writeHead("CONNECT "+server+" HTTP/1.1", fields)
-}
-
-func writeHead(line string, fields []Header) []byte {
-	head := []byte(line + "\r\n")
-	for _, field := range fields {
-		head = append(head, field.Name+": "+field.Value+"\r\n"...)
+	head := "CONNECT " + server + " HTTP/1.1\r\n"
+	for _, field := range append([]Header{{"Host", server}, {"User-Agent", userAgent}}, proxyAuthorization(proxy)...) {
+		head += field.Name + ": " + field.Value + "\r\n"
 	}
-	return append(head, "\r\n"...)
+	return []byte(head + "\r\n")
 }
 
 func indexOfHeader(headers []Header, name string) int {

@@ -1,7 +1,7 @@
 package load
 
 import (
-	"math"
+	"cmp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,11 +18,17 @@ const maxStreams = 100
 type run struct {
 	job    *Job
 	script *script
+	// sessions has one for each user, if the target has cookies or captures.
+	sessions []session
+	// replay is nil unless the job replays a log.
+	replay *replayFeed
+	// reusesDrafts says that no other goroutine can still be reading a request that has ended.
+	reusesDrafts bool
 	// epoch is when the job's clock showed 0. Each pause moves it.
 	epoch atomic.Pointer[time.Time]
 	// slicer is nil unless the job runs in slices.
 	slicer *slicer
-	// users and requests are this part's share. Without a count, requests is endless.
+	// users and requests are this part's share. Without a count or a rate, requests is endless.
 	users        int
 	requests     int64
 	slotsPerUser int
@@ -51,6 +57,8 @@ type run struct {
 	// Every request increments sequence, so it is kept off the cache line that all loops read.
 	_        [64]byte
 	sequence atomic.Int64
+	// numbered takes its place for each.n in a job with a ramp, whose requests need numbers too.
+	numbered atomic.Int64
 }
 
 // report hands a loop's tally of one window to the run.
@@ -64,15 +72,9 @@ type report struct {
 }
 
 func newRun(job *Job, script *script) *run {
-	r := &run{job: job, script: script, requests: math.MaxInt64, lastStart: never, deadline: never}
-	if job.Requests > 0 {
-		r.requests = job.Part.Of(job.Requests)
-	}
-	if job.Duration > 0 {
-		r.lastStart = job.Duration
-		if job.Rate > 0 {
-			r.requests = min(r.requests, job.scheduledBefore(job.Duration))
-		}
+	r := &run{job: job, script: script, requests: job.Part.Of(job.maxRequests()), lastStart: cmp.Or(job.Duration, never), deadline: never}
+	if job.Rate > 0 {
+		r.sequence.Store(-(job.rampRequests() + int64(job.Part.Index)) / int64(max(job.Part.Count, 1)))
 	}
 	if job.Deadline > 0 {
 		r.deadline = job.Deadline
@@ -83,7 +85,7 @@ func newRun(job *Job, script *script) *run {
 		r.slotsPerUser = min(len(job.Target.Assets)+1, maxStreams)
 	}
 	r.users = int(min(int64(job.users()), r.requests))
-	r.setClock(0)
+	r.setClock(-job.Ramp)
 	return r
 }
 

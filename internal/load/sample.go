@@ -194,7 +194,7 @@ func listFailures(counts map[Failure]int64) []Failure {
 		list = append(list, f)
 	}
 	slices.SortFunc(list, func(a, b Failure) int {
-		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Reason, b.Reason))
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Step, b.Step))
 	})
 	return list
 }
@@ -225,4 +225,14 @@ func (s *Sample) Redact(hide func(string) string) {
 		requests[i].Name = hide(requests[i].Name)
 	}
 	s.Requests = mergeRequests(requests)
+}
+
+// onlyFailures makes the sample of a job that stopped before its measurement.
+func (s *Sample) onlyFailures(stop Stop) Sample {
+	t := &s.Tally
+	failures := Tally{
+		BadStatus: t.BadStatus, BadBody: t.BadBody, Timeouts: t.Timeouts, ConnErrors: t.ConnErrors,
+		Other: t.Other, Failures: t.Failures, FailedURLs: t.FailedURLs, Location: t.Location,
+	}
+	return Sample{Tally: failures, Stop: stop, Address: s.Address, Software: s.Software, Requests: s.Requests}
 }

@@ -55,6 +55,8 @@ type slot struct {
 	started, dialled instant
 	// reused is set while the exchange is on a connection that served one before.
 	reused bool
+	// draft holds the slot's latest request that was filled in, if its memory may be used again.
+	draft *draft
 }
 
 // reply is how an exchange ended: with a failure, or with a complete reply.
@@ -67,6 +69,8 @@ type reply struct {
 	// declared is the Content-Length, or -1.
 	declared int64
 	found    bool
+	// kept is nil for most replies.
+	kept *kept
 	// early is set if the reply was complete before all of the request had left this machine.
 	early bool
 	// stamped says that end is when the kernel got the reply, and not when it was read.
@@ -76,13 +80,13 @@ type reply struct {
 }
 
 // parsedReply describes the reply that the parser has read to its end.
-func parsedReply(parser *http1.Parser, wrote, firstByte, end instant) reply {
+func parsedReply(parser *http1.Parser, from *collector, wrote, firstByte, end instant) reply {
 	declared, ok := parser.ContentLength()
 	if !ok {
 		declared = -1
 	}
 	return reply{
 		answered: true, status: parser.Status(), bytes: parser.BodyBytes(), declared: declared, found: parser.Found(),
-		wrote: wrote, firstByte: firstByte, end: end,
+		kept: from.take(), wrote: wrote, firstByte: firstByte, end: end,
 	}
 }

@@ -6,6 +6,7 @@
 package placeholder
 
 import (
+	"bytes"
 	"encoding/hex"
 	"regexp"
 	"strings"
@@ -49,6 +50,9 @@ func (v Value) String() string {
 
 // In reports whether the text holds a placeholder.
 func In(text string) bool { return strings.Contains(text, prefix) && pattern.MatchString(text) }
+
+// InBytes is In for a text that may be too large to copy.
+func InBytes(text []byte) bool { return bytes.Contains(text, []byte(prefix)) && pattern.Match(text) }
 
 // Whole returns the value of a text that is one placeholder and nothing else.
 func Whole(text string) (Value, bool) {

@@ -57,3 +57,6 @@ func (t *Template) Append(dst []byte, values Values) []byte {
 	}
 	return append(dst, t.end...)
 }
+
+// Literal returns the template of a text that is not to be searched for placeholders.
+func Literal(text string) Template { return Template{end: text} }

@@ -32,13 +32,13 @@ func (c Caps) Refusal(job load.Job, part load.Part) string {
 	return ""
 }
 
-// Bound gives a job the deadline that keeps it within the cap on duration.
+// Bound gives a job the deadline that keeps it within the cap on duration, and paces its setup.
 func (c Caps) Bound(job *load.Job) {
-	if c.Duration == 0 {
+	if job.SetupRate = c.Rate; c.Duration == 0 {
 		return
 	}
-	limit := c.Duration
-	if job.Duration > 0 && job.Duration <= c.Duration {
+	limit := max(c.Duration-job.Ramp, 1)
+	if job.Duration > 0 && job.Duration <= limit {
 		// The replies that are in flight when the duration ends are awaited.
 		limit = max(limit, job.Duration+min(job.Timeout, 30*time.Second))
 	}
@@ -50,13 +50,15 @@ func (c Caps) Bound(job *load.Job) {
 // minDuration is how long the job takes with a server that answers at once.
 func minDuration(job *load.Job) time.Duration {
 	var seconds float64
-	switch {
+	switch replay := job.Target.Replay; {
+	case replay != nil && (job.Requests == 0 || job.Requests >= replay.Requests):
+		seconds = replay.AtSpeed(replay.Length).Seconds()
 	case job.Requests == 0:
-		return job.Duration
+		return job.Ramp + job.Duration
 	case job.Rate > 0:
 		seconds = float64(job.Requests-1) / job.Rate
 	case job.Think > 0:
 		seconds = float64((job.Requests-1)/int64(max(job.Concurrency, 1))) * job.Think.Seconds()
 	}
-	return min(time.Duration(min(seconds*float64(time.Second), 1<<62)), cmp.Or(job.Duration, 1<<62))
+	return job.Ramp + min(time.Duration(min(seconds*float64(time.Second), 1<<62)), cmp.Or(job.Duration, 1<<62))
 }

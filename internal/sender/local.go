@@ -2,6 +2,7 @@ package sender
 
 import (
 	"context"
+	"maps"
 	"net/netip"
 
 	"benchmatrix/internal/host"
@@ -52,6 +53,11 @@ func (l *Local) Send(ctx context.Context, job load.Job, watch load.Watch) (Resul
 	}
 	if job.Target.Addresses, err = l.resolve(ctx, dials); err != nil {
 		return Result{}, err
+	}
+	// An origin that cannot be looked up, or is not allowed, fails only a redirect that leads there.
+	for _, dial := range job.Target.RedirectDials() {
+		found, _ := l.resolve(ctx, []string{dial})
+		maps.Copy(job.Target.Addresses, found)
 	}
 	clients, err := l.Inspect(ctx, dials[0], job.Connections())
 	if err != nil {

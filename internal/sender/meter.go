@@ -31,12 +31,11 @@ type meter struct {
 // around returns a watch that starts and stops the meter with the job's clock.
 func (m *meter) around(watch load.Watch) load.Watch {
 	inner := watch
-	watch.Ready = func() (err error) {
-		if inner.Ready != nil {
-			err = inner.Ready()
+	watch.Started = func() {
+		if inner.Started != nil {
+			inner.Started()
 		}
 		m.start()
-		return err
 	}
 	if inner.Slice != nil {
 		watch.Slice = func(soFar load.SoFar) time.Duration {

@@ -214,13 +214,15 @@ func (m *Managed) Alive() bool { return len(m.Block.Command) == 0 || m.process.a
 func (m *Managed) Dir() string { return m.dir }
 
 // ExitReason says in one line how the command exited, as in "exited with status 1". Call it only once Alive is false.
-func (m *Managed) ExitReason() string {
+func (m *Managed) ExitReason(withLastLine bool) string {
 	reason := m.process.exit.Outcome
 	if !m.process.exit.Failed && m.process.exit.Lifetime < daemonizeTime {
 		reason += ". " + foregroundHint
 	}
-	if line := tail.LastLine(cmp.Or(m.log(), m.process.exit.Output)); line != "" {
+	if line := tail.LastLine(cmp.Or(m.log(), m.process.exit.Output)); line != "" && withLastLine {
 		reason += ". Its last line: " + line
+	} else if line != "" {
+		reason += ". Its last line is left out, as it may hold a user's cookie or token"
 	}
 	return reason
 }

@@ -27,7 +27,7 @@ type test struct {
 func Run(t *testing.T, engine load.Engine, except ...string) {
 	t.Helper()
 	run(t, engine, slices.Concat(shapeTests, figureTests, stopTests, countTests, replyTests, reuseTests,
-		requestTests, routeTests, tlsTests, h2Tests, pageTests), except...)
+		requestTests, routeTests, tlsTests, h2Tests, pageTests, valueTests, stepTests, redirectTests, codingTests, replayTests, arrivalTests), except...)
 }
 
 // RunSliced is the part of the suite for an engine that honours Watch.Slice.
@@ -84,13 +84,20 @@ func (c *check) watch(job load.Job, watch load.Watch) *load.Sample {
 		c.Fatalf("Run: %v", err)
 	}
 	c.between("elapsed", sample.Elapsed, 0, time.Since(start)+lastGap(&job))
+	for _, r := range sample.Requests {
+		c.equal("timed requests of "+r.Name, r.Total.Count+r.Other.Total.Count, r.Sent())
+	}
 	c.consistent(&sample.Tally)
 	return &sample
 }
 
 // lastGap returns the time that a paced job's last request takes up, until the next would be due.
 func lastGap(job *load.Job) time.Duration {
-	if job.Rate > 0 {
+	if replay := job.Target.Replay; replay != nil {
+		return replay.AtSpeed(time.Second)
+	} else if job.Poisson {
+		return testTimeout
+	} else if job.Rate > 0 {
 		return time.Duration(float64(max(job.Part.Count, 1)) * float64(time.Second) / job.Rate)
 	}
 	return job.Think / time.Duration(job.Concurrency)
