@@ -156,4 +156,5 @@ var outcomeColumns = []Column{
 	choiceColumn("instance", func(r *Row) *Instance { return &r.Instance }, "", InstanceFresh, InstanceShared, InstanceKept, InstanceRaced),
 	textColumn("tier", func(r *Row) *string { return &r.Tier }),
 	tierCPUColumn(),
+	measuredColumn("replay_speed", func(r *Row) *figure { return &r.ReplaySpeed }),
 }

@@ -91,6 +91,9 @@ type Outcome struct {
 	Tier string
 	// TierCPU has each program that served the requests, from the front to the back, if there were several.
 	TierCPU []TierCPU
+
+	// ReplaySpeed is set if a log was replayed, so that its schedule set the rate.
+	ReplaySpeed Measured[float64]
 }
 
 // TierCPU is one program's CPU use, as a percentage of the cores or the quota that it may use.

@@ -225,7 +225,7 @@ func replayed(concurrency int) matrix.Row {
 	row := measured(matrix.Identity{
 		Matrix: "log", Target: "monday", Duration: 10 * time.Second, Concurrency: concurrency, Keepalive: true, Protocol: matrix.HTTP11,
 	}, 500, 1500)
-	row.Duration, row.InFlight = 0, matrix.Known(1.5)
+	row.Duration, row.InFlight, row.ReplaySpeed = 0, matrix.Known(1.5), matrix.Known(1.0)
 	row.Detail.Requests = []matrix.RequestOutcome{request("/", 3000, 0.5), request("/search/all_*", 800, 12), request("", 1200, 2)}
 	return row
 }

@@ -16,7 +16,7 @@ import (
 // Demand is what one cell asks of the machine that sends it.
 type Demand struct {
 	Connections int
-	// Requests is 0 for a cell that runs for a Duration. Both are 0 for the replay of a whole log.
+	// Requests is 0 for a cell that runs for a Duration.
 	Requests int64
 	Duration time.Duration
 	// Rate is in requests per second, or 0 for a closed loop.

@@ -3,7 +3,6 @@ package diagnose
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 
 	"benchmatrix/internal/human"
@@ -55,10 +54,6 @@ func redirectHint(tally *load.Tally) string {
 	location := tally.Location
 	if location == "" {
 		return ""
-	}
-	// A server may put a captured value or a session's id in the parameters.
-	if at := strings.IndexAny(location, "?;#"); at >= 0 && slices.ContainsFunc(tally.Failures, func(f load.Failure) bool { return f.Step != "" }) {
-		location = location[:at+1] + "..."
 	}
 	return "The replies redirect to " + human.Shorten(human.OneLine(location), maxBytes) +
 		": use that URL, set follow_redirects = true, or put the status in expect_status."

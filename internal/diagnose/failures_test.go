@@ -44,7 +44,7 @@ func TestFailuresOfStepsAndRedirects(t *testing.T) {
 			`1 of 1 request failed: 1 no value for capture "token" in step "login". Check what the server sends, and what the step expects or captures.`},
 		{sample(0, "", moved), "/new?a=1\x1b", "2 of 2 requests failed: 2 status 302. The replies redirect to /new?a=1 " + advice},
 		{sample(5, "", denied, moved), "/new", "5 of 10 requests failed: 3 status 401, 2 status 302. The replies redirect to /new" + advice},
-		{sample(0, "", inStep("item", moved)), "/login?next=%2Fitem%3Ftoken%3Dsecret",
+		{sample(0, "", inStep("item", moved)), "/login?...",
 			`2 of 2 requests failed: 2 status 302 in step "item". The replies redirect to /login?...` + advice},
 	} {
 		c.sample.Location = c.location

@@ -62,6 +62,9 @@ func judge(c *matrix.Cell, measurements []*Measurement) (row matrix.Row, notes [
 	row = matrix.Row{Identity: c.ID, Outcome: ofRepeats(samples)}
 	addServerCPU(&row, measurements)
 	addCapacity(&row, measurements)
+	if isReplay(c) {
+		row.ReplaySpeed = matrix.Known(c.Target.Replay.Speed)
+	}
 	row.Instance = measurements[len(measurements)-1].Instance
 	// Dividing rounds as the file's own number was rounded: 29 of 10,000 is exactly 0.29.
 	failed = failed || skipped > 0 || 100*float64(failures)/float64(max(sum.Sent(), 1)) > c.MaxErrorPct

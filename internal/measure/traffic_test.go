@@ -128,9 +128,9 @@ func TestAWarmingCache(t *testing.T) {
 
 func TestAReplayNeedNotFillItsConnections(t *testing.T) {
 	for _, duration := range []time.Duration{0, time.Second} {
-		cell := matrix.Cell{ID: matrix.Identity{Concurrency: 100, Duration: duration}, Target: &matrix.Target{Replay: &matrix.Replay{}}}
-		if note := rowOf(cell, repeatOf(1000, time.Second, time.Millisecond)).Note; note != "" {
-			t.Errorf("for %v: got %q", duration, note)
+		cell := matrix.Cell{ID: matrix.Identity{Concurrency: 100, Duration: duration}, Target: &matrix.Target{Replay: &matrix.Replay{Speed: 2}}}
+		if row := rowOf(cell, repeatOf(1000, time.Second, time.Millisecond)); row.Note != "" || row.ReplaySpeed != matrix.Known(2.0) {
+			t.Errorf("for %v: got %q at speed %v", duration, row.Note, row.ReplaySpeed)
 		}
 	}
 }

@@ -60,6 +60,7 @@ var otherTables = []struct{ first, second, source string }{
 	{"percentile", "latency_ms", "report --view percentiles"},
 	{"finding", "value", "report --view findings"},
 	{"repeat", "start_s", "report --view intervals"},
+	{"request", "once", "report --view requests"},
 }
 
 // findHeader finds the line with the most known names, as a title may have some too.
@@ -166,7 +167,7 @@ func (h *header) resolve() error {
 		_, first := indexes[other.first]
 		_, second := indexes[other.second]
 		// A result may have gained such columns from its user, but those tables have no elapsed_s.
-		if first && second && !h.has("elapsed_s") && (!h.has("rps") || other.first == "repeat") {
+		if first && second && !h.has("elapsed_s") && (!h.has("rps") || other.first == "repeat" || other.first == "request") {
 			return lineError(h.line, "this is the output of %q, not a result: give the run folder or its results.csv", other.source)
 		}
 	}
