@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -28,6 +29,8 @@ type load struct {
 	seconds, requests int
 	// latency asks for percentiles, which cost some clients extra.
 	latency bool
+	// target replaces the body of benchmatrix's target block, and lua is a script for wrk.
+	target, lua string
 }
 
 // client is a load generator: how to call it, and how to read what it prints.
@@ -62,7 +65,7 @@ func benchmatrixArguments(t *trial, l load) []string {
 	}
 	return runArguments(t, fmt.Appendf(nil, `
 target "reply" {
-  url = %q
+  %s
   %s
 }
 matrix "bench" {
@@ -70,7 +73,7 @@ matrix "bench" {
   concurrency = %d
   keepalive   = %t
 }
-`, l.url, trust, length, l.connections, l.keepalive))
+`, cmp.Or(l.target, fmt.Sprintf("url = %q", l.url)), trust, length, l.connections, l.keepalive))
 }
 
 func runArguments(t *trial, matrixFile []byte) []string {
@@ -80,8 +83,14 @@ func runArguments(t *trial, matrixFile []byte) []string {
 	return []string{"run", file, "--out", filepath.Join(dir, "run"), "--format", "csv"}
 }
 
-func wrkArguments(_ *trial, l load) []string {
-	return l.finish("-t", "1", "-d", strconv.Itoa(l.seconds), "--timeout", "30s", "--latency")
+func wrkArguments(t *trial, l load) []string {
+	arguments := []string{"-t", "1", "-d", strconv.Itoa(l.seconds), "--timeout", "30s", "--latency"}
+	if l.lua != "" {
+		file := filepath.Join(testbed.Dir(t), "script.lua")
+		testbed.Must(t, os.WriteFile(file, []byte(l.lua), 0o644))
+		arguments = append(arguments, "-s", file)
+	}
+	return l.finish(arguments...)
 }
 
 func h2loadArguments(_ *trial, l load) []string {

@@ -17,6 +17,7 @@ type metric string
 
 const (
 	cpuPerRequest      metric = "CPU, µs"
+	cpuOverPlain       metric = "CPU ÷ that of a plain request"
 	memory             metric = "peak memory, MB"
 	memoryGrowth       metric = "peak memory ÷ that at a tenth"
 	wallTime           metric = "time without pauses, s"

@@ -71,6 +71,8 @@ func scenarios() []scenario {
 			name: "latency", title: "20 ms delay, 1,000 connections", clients: []string{subject, wrk, ab, bombardier},
 			measure: measureLatency, metrics: []metric{p50Error, p99Error, trueP99},
 		},
+		freshScenario(),
+		loginScenario(),
 		fastRateScenario(),
 		slowRateScenario(),
 		stackScenario(),
