@@ -20,7 +20,10 @@ type wireRecord struct {
 	seen  map[string]bool
 }
 
-func (s *wireRecord) note(_ http.ResponseWriter, r *http.Request, _ int) {
+func (s *wireRecord) note(w http.ResponseWriter, r *http.Request, _ int) {
+	if r.URL.Path == "/moved" {
+		http.Redirect(w, r, "/new", http.StatusFound)
+	}
 	body, _ := io.ReadAll(r.Body)
 	if agent := r.UserAgent(); strings.HasPrefix(agent, "curl/") || strings.HasPrefix(agent, "benchmatrix") {
 		r.Header.Del("User-Agent")
@@ -52,6 +55,7 @@ func TestInitSendsWhatCurlSends(t *testing.T) {
 		},
 		"form":      {[]string{"-sSLXPUT", "--url", "URL", "-u", "ann:hunter2", "-d", "a=1", "--data-urlencode", "pw=hunter2 &~*", "-d", "@body.txt"}, []string{"auth=ann:hunter2", "pw=hunter2 &~*"}},
 		"query":     {[]string{"-IG", "URL/?a", "--data-urlencode", "q=a b", "-r", "0-9"}, nil},
+		"redirect":  {[]string{"-L", "URL/moved", "-H", "A: b"}, nil},
 		"multipart": {[]string{"URL", "-F", "a=b", "-F", "f=@body.txt;type=a/b"}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -75,9 +79,43 @@ func TestInitSendsWhatCurlSends(t *testing.T) {
 				w = w.withEnv("BENCHMATRIX_VAR_" + pair)
 			}
 			w.measure(0, "--only", "concurrency=1")
-			if got := record.take(); len(want) != 1 || !slices.Equal(got, want) {
+			if got := record.take(); len(want) == 0 || !slices.Equal(got, want) {
 				t.Errorf("got  %s\nwant %s", got, want)
 			}
 		})
+	}
+}
+
+func TestInitFromAHARFileLogsIn(t *testing.T) {
+	t.Parallel()
+	server := startRecorder(t, func(w http.ResponseWriter, r *http.Request, _ int) {
+		switch {
+		case r.URL.Path == "/login" && r.PostFormValue("password") == "new &" && len(r.CookiesNamed("sid")) == 1:
+			http.SetCookie(w, &http.Cookie{Name: "sid", Value: "fresh"})
+			http.Redirect(w, r, "/home", http.StatusFound)
+		case r.Header.Get("If-None-Match") != "" || r.Header.Get("Cookie") != "sid=fresh" || r.UserAgent() != "browser":
+			w.WriteHeader(http.StatusForbidden)
+		}
+	})
+	w := newWorkspace(t, files{"site.har": `{"log": {"entries": [
+		{"request": {"method": "POST", "url": "https://site.test/login", "headers": [{"name": "User-Agent", "value": "browser"}],
+			"cookies": [{"name": "sid", "value": "guest"}], "postData": {"mimeType": "application/x-www-form-urlencoded", "text": "password=old"}},
+		 "response": {"status": 302, "cookies": [{"name": "sid", "value": "stale"}]}},
+		{"request": {"method": "GET", "url": "https://site.test/home", "headers": [{"name": "User-Agent", "value": "browser"},
+			{"name": "Cookie", "value": "sid=stale"}, {"name": "If-None-Match", "value": "a"}]}, "response": {"status": 304}}]}}`})
+	w.run("init", "site.har").wantStatus(0).wantStderr("BENCHMATRIX_VAR_password", "--base-url")
+	w.withEnv("BENCHMATRIX_VAR_password=new &", "BENCHMATRIX_VAR_cookie=sid=guest").measure(0, "--base-url", server.URL, "--only", "concurrency=10")
+	server.wantCounts(t, map[string]int{"/login": 20, "/home": 20})
+}
+
+func TestInitFromALogSendsItsMix(t *testing.T) {
+	t.Parallel()
+	const line = "::1 - - [10/Oct/2025:13:55:36 +0000] \"GET %s HTTP/1.1\" %d 5\n"
+	server := startRecorder(t, nil)
+	w := newWorkspace(t, files{"access.log": strings.Repeat(fmt.Sprintf(line, "/", 200), 9) + fmt.Sprintf(line+line, "/rare", 200, "/gone", 404)})
+	w.run("init", "access.log").wantStatus(0).wantStderr("10 of the log's 11")
+	w.measure(0, "--base-url", server.URL, "--only", "concurrency=10")
+	if rare := server.count("/rare"); rare < 130 || rare > 270 || server.count("/") != 2000-rare {
+		t.Errorf("of %d requests, %d were for the path with a tenth of the log", len(server.log()), rare)
 	}
 }
