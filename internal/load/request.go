@@ -102,11 +102,11 @@ func encodeHTTP1(job *Job, m *message, into *resource) {
 }
 
 func tunnelRequest(server string, proxy *url.URL) []byte {
-	head := "CONNECT " + server + " HTTP/1.1\r\n"
+	head := []byte("CONNECT " + server + " HTTP/1.1\r\n")
 	for _, field := range append([]Header{{"Host", server}, {"User-Agent", userAgent}}, proxyAuthorization(proxy)...) {
-		head += field.Name + ": " + field.Value + "\r\n"
+		head = append(head, field.Name+": "+field.Value+"\r\n"...)
 	}
-	return []byte(head + "\r\n")
+	return append(head, "\r\n"...)
 }
 
 func indexOfHeader(headers []Header, name string) int {

@@ -76,9 +76,10 @@ func inJSON(body string) string {
 	inString := false
 	return Replace(body, func(before string, v Value) string {
 		for i := 0; i < len(before); i++ {
-			if before[i] == '\\' {
+			switch before[i] {
+			case '\\':
 				i++
-			} else if before[i] == '"' {
+			case '"':
 				inString = !inString
 			}
 		}

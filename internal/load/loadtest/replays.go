@@ -64,8 +64,8 @@ func replay(c *check, w wire) {
 	c.ended(sample, ended{ok: 5, badStatus: 1})
 	c.saw(s, 6, 1)
 	c.same("requests", strings.Join(seen.names, ", "), "GET /site/a?q=1, HEAD /site/a, GET /site/gone, GET /site/gone, DELETE /site//b%2Fc, GET /site/"+eachID)
-	for i, due := range []time.Duration{0, 500, 3000, 3250, 3500, 3750} {
-		c.between("the time of a request", seen.times[i].Sub(start), due*time.Millisecond/20, testTimeout)
+	for i, due := range []int64{0, 500, 3000, 3250, 3500, 3750} {
+		c.between("the time of a request", seen.times[i].Sub(start), time.Duration(due)*time.Millisecond/20, testTimeout)
 	}
 	c.between("elapsed", sample.Elapsed, 4*time.Second/20, testTimeout)
 	c.same("tallies", tallies(sample)[:17], "/a 2/0, /gone 1/1")
