@@ -106,7 +106,7 @@ var identityColumns = asIdentity(
 	secondsColumn("duration_s", func(r *Row) *time.Duration { return &r.Duration }),
 	amountColumn("concurrency", func(r *Row) *int { return &r.Concurrency }),
 	keepaliveColumn(),
-	choiceColumn("protocol", func(r *Row) *Protocol { return &r.Protocol }, HTTP11, HTTP10, HTTP11, H2),
+	choiceColumn("protocol", func(r *Row) *Protocol { return &r.Protocol }, HTTP11, HTTP10, HTTP11, H2, H3),
 	amountColumn("rate", func(r *Row) *float64 { return &r.Rate }),
 	secondsColumn("think_s", func(r *Row) *time.Duration { return &r.Think }),
 )

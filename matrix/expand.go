@@ -235,7 +235,7 @@ func (x *expansion) dimensions(values map[string]value) []dimension {
 		newDimension(values["duration"], 0, value.duration, func(id *Identity, d time.Duration) { id.Duration = d }),
 		newDimension(values["concurrency"], 0, readConcurrency, func(id *Identity, n int) { id.Concurrency = n }),
 		newDimension(values["keepalive"], true, value.boolean, func(id *Identity, on bool) { id.Keepalive = on }),
-		newDimension(values["protocol"], HTTP11, choice(HTTP11, HTTP10, H2), func(id *Identity, p Protocol) { id.Protocol = p }),
+		newDimension(values["protocol"], HTTP11, choice(HTTP11, HTTP10, H2, H3), func(id *Identity, p Protocol) { id.Protocol = p }),
 		newDimension(values["rate"], 0, rate, func(id *Identity, r float64) { id.Rate = r }),
 		newDimension(values["think"], 0, think, func(id *Identity, d time.Duration) { id.Think = d }),
 	}

@@ -18,6 +18,7 @@ const (
 	HTTP10 Protocol = "http/1.0"
 	HTTP11 Protocol = "http/1.1"
 	H2     Protocol = "h2"
+	H3     Protocol = "h3"
 )
 
 // AxisValue is a cell's position on one of the user's own dimensions.

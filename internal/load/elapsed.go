@@ -34,7 +34,7 @@ func (r *run) span(loops []*loop, sample *Sample) (first, end instant) {
 	case job.Rate > 0:
 		end = max(end, r.stalled()+r.postponed()+job.dueAfter(float64(job.Part.global(sent-1)+1)))
 	case job.Think > 0:
-		end += job.Think / time.Duration(job.Concurrency)
+		end += job.Think / time.Duration(job.allUsers())
 	}
 	if sample.Stop == StopDeadline {
 		end = min(end, max(r.deadline, last))

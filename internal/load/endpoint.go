@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"slices"
 
 	"benchmatrix/internal/weburl"
 )
@@ -18,6 +19,8 @@ type endpoint struct {
 	// Either address or unixPath is set.
 	address  netip.AddrPort
 	unixPath string
+	// sources are those of the target's that are of the address's family.
+	sources []netip.Addr
 	// tunnel is the CONNECT request to send first, if there is one. Otherwise proxy may forward the requests.
 	tunnel []byte
 	proxy  *url.URL
@@ -45,6 +48,11 @@ func (b *scriptBuilder) endpoint(route route) (*endpoint, error) {
 			return nil, fmt.Errorf("the address of %s: %w", route.dial, err)
 		}
 		e.address = netip.AddrPortFrom(address.Addr().Unmap(), address.Port())
+		sources := b.job.Target.Sources
+		e.sources = slices.DeleteFunc(slices.Clone(sources), func(source netip.Addr) bool { return source.Is4() != e.address.Addr().Is4() })
+		if len(sources) > 0 && len(e.sources) == 0 {
+			return nil, fmt.Errorf("none of source_addresses is of the family of %s", e.address.Addr())
+		}
 	}
 	secure := route.url.Scheme == "https"
 	if secure {

@@ -166,9 +166,8 @@ func (t *epollTransport) handshake(c *conn, data []byte) {
 	case err != nil:
 		t.fail(c, handshakeFailure(err))
 	case done:
-		if c.tls.client.ConnectionState().DidResume {
-			t.loop.counters.tally.Resumed++
-		}
+		state := c.tls.client.ConnectionState()
+		t.loop.shookHands(&state)
 		t.established(c)
 	default:
 		t.flush(c)

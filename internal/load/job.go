@@ -54,10 +54,11 @@ type Job struct {
 	// At least one of Requests and Duration is set. The job ends at whichever comes first.
 	Requests int64
 	Duration time.Duration
-	// Concurrency is the number of users, each with one request or page in flight.
-	Concurrency int
-	Keepalive   bool
-	Protocol    Protocol
+	// Concurrency is the number of users, each with one request or page in flight. Streams,
+	// if set, puts that many in the place of each, who share their connections.
+	Concurrency, Streams int
+	Keepalive            bool
+	Protocol             Protocol
 	// Rate, in requests per second, makes the load an open loop.
 	Rate  float64
 	Think time.Duration
@@ -99,9 +100,15 @@ func (p Part) Of(total int64) int64 {
 func (p Part) global(n int64) int64 { return n*int64(max(p.Count, 1)) + int64(p.Index) }
 
 // Connections returns the maximum number of connections that the job's part holds at once.
-func (j *Job) Connections() int { return j.users() * j.connectionsPerUser() }
+func (j *Job) Connections() int { return j.groups() * j.connectionsPerUser() }
 
-func (j *Job) users() int { return int(j.Part.Of(int64(j.Concurrency))) }
+// groups counts the part's sets of users who share their connections.
+func (j *Job) groups() int { return int(j.Part.Of(int64(j.Concurrency))) }
+
+// Users counts the part's users.
+func (j *Job) Users() int { return j.groups() * max(j.Streams, 1) }
+
+func (j *Job) allUsers() int { return j.Concurrency * max(j.Streams, 1) }
 
 func (j *Job) connectionsPerUser() int {
 	wanted := len(j.Target.Assets)
@@ -122,9 +129,12 @@ func (j *Job) CanPause() bool {
 // HasPrelude reports whether the job sends requests before its measurement starts.
 func (j *Job) HasPrelude() bool { return j.Ramp > 0 || j.Target.countSteps(true) > 0 }
 
-// multiplexedOrigins counts the origins of a page that is fetched over one
-// multiplexed connection to each. It is 0 for any other job.
+// multiplexedOrigins counts the origins of a job that has several requests in flight on
+// one connection to each. It is 0 for any other job.
 func (j *Job) multiplexedOrigins() int {
+	if j.Streams > 1 {
+		return countOrigins(j.Target.urls(), j.Target.Assets, j.Target.Origins)
+	}
 	if !protocols[j.Protocol].multiplexed || !j.Keepalive || len(j.Target.Assets) == 0 {
 		return 0
 	}
@@ -144,7 +154,7 @@ func (j *Job) MaxPerSecond() (rate float64, paced bool) {
 	case j.Rate > 0:
 		return each * j.Rate / float64(max(j.Part.Count, 1)), true
 	case j.Think > 0:
-		return each * float64(j.users()) / j.Think.Seconds(), true
+		return each * float64(j.Users()) / j.Think.Seconds(), true
 	}
 	return 0, false
 }

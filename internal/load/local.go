@@ -137,6 +137,8 @@ func (j *Job) validate() error {
 		return errors.New("a job needs requests or a duration")
 	case protocols[j.Protocol].newTransport == nil:
 		return errors.New("a job needs a known protocol")
+	case j.Streams > 1 && (!protocols[j.Protocol].multiplexed || !j.Keepalive):
+		return errors.New("streams need keep-alive and a protocol that has them")
 	case j.Target.Replay != nil && (j.Rate != 0 || j.Think != 0 || j.Ramp != 0 || !(j.Target.Replay.Speed > 0)):
 		return errors.New("a replay needs a speed, and can have no rate, think time or ramp")
 	case !(j.Rate >= 0) || j.Think < 0 || j.Ramp < 0 || j.Duration < 0 || j.Interval < 0 || j.Part.Index < 0 || j.Part.Index >= max(j.Part.Count, 1):
@@ -155,7 +157,7 @@ func (j *Job) validate() error {
 func (e localEngine) newLoops(r *run) ([]*loop, error) {
 	spare := max(0, openFileLimit()-r.job.Connections()-ReservedFiles)
 	// Each loop holds descriptors of its own, and few of those are reserved.
-	count := min(usableCores, r.users, 4+spare/4)
+	count := min(usableCores, r.groups, 4+spare/4)
 	if rate, paced := r.job.MaxPerSecond(); paced && r.job.Keepalive && r.script.endpoints[0].tls == nil {
 		bytes := float64(len(r.job.Target.Body))
 		if size := r.job.Target.Size; size != nil {
@@ -238,7 +240,7 @@ func (r *run) collect(ctx context.Context, loops []*loop, watch Watch) (Sample, 
 	}
 
 	for _, l := range loops {
-		sample.Software = cmp.Or(sample.Software, printable(l.software))
+		sample.Software, sample.TLS = cmp.Or(sample.Software, printable(l.software)), cmp.Or(sample.TLS, l.negotiated)
 		sample.Merge(&Sample{Requests: l.counters.takeKinds(r.script)})
 	}
 	sample.Requests = slices.DeleteFunc(sample.Requests, func(t RequestTally) bool { return t.Sent() == 0 && r.script.byPath != nil })

@@ -1,8 +1,9 @@
 package load
 
 import (
+	"crypto/tls"
 	"math/rand/v2"
-	"slices"
+	"net/netip"
 	"sync/atomic"
 	"time"
 )
@@ -14,6 +15,8 @@ const (
 	minEventsPerPoll = 256
 	// startsPerPoll keeps a burst of connects from holding up the first replies.
 	startsPerPoll = 16
+	// spareRefusals is how often a server may refuse a request that is alone on its connection.
+	spareRefusals = 10
 )
 
 // user makes one pass through the script at a time, which counts as one request.
@@ -62,6 +65,10 @@ type loop struct {
 	inFlight userList
 	// software is the Server header of the first reply that had one.
 	software string
+	// negotiated is what the first TLS handshake agreed on.
+	negotiated Negotiated
+	// dials counts the connects, which take turns among the source addresses.
+	dials int
 
 	// slice is the loop's copy of the slicer's. Without one, it never ends.
 	slice slice
@@ -75,18 +82,24 @@ type loop struct {
 	finished, good atomic.Int64
 }
 
-// newLoop makes the index'th of count loops, which has every count'th user.
+// newLoop makes the index'th of count loops, which has every count'th group. The
+// users go round the groups, so that a job with few requests opens all its connections.
 func newLoop(r *run, index, count int) *loop {
-	share := Part{Index: index, Count: count}
-	l := &loop{run: r, counters: newCounters(len(r.script.kinds)), ramping: r.job.Ramp > 0, users: make([]user, share.Of(int64(r.users)))}
+	l := &loop{run: r, counters: newCounters(len(r.script.kinds)), ramping: r.job.Ramp > 0}
+	l.users = make([]user, 0, r.users/count+max(r.job.Streams, 1))
+	for number := range r.users {
+		if number%r.groups%count == index {
+			l.users = append(l.users, user{seq: int64(number), index: int32(number)})
+		}
+	}
 	perUser := r.slotsPerUser
 	slots := make([]slot, len(l.users)*perUser)
 	for i := range slots {
-		slots[i] = slot{user: &l.users[i/perUser], index: i}
-	}
-	for i := range l.users {
-		number := share.global(int64(i))
-		l.users[i] = user{slots: slots[i*perUser:][:perUser], seq: number, index: int32(number)}
+		u := &l.users[i/perUser]
+		u.slots, slots[i] = slots[i/perUser*perUser:][:perUser], slot{user: u, index: i, group: int32(i)}
+		if r.multiplexed {
+			slots[i].group = u.index % int32(r.groups)
+		}
 	}
 	l.values = values{run: r, idPrefix: rand.Uint32(), nextID: rand.Uint64()}
 	l.slice, l.pacer = endlessSlice, newPacer(l)
@@ -212,13 +225,9 @@ func (l *loop) fetch(s *slot, r *resource, now instant) {
 		l.transport.drop(s)
 	}
 	s.resource, s.started, s.dialled = r, now, now
-	s.reused = s.open != nil || l.multiplexed && s.user.isConnected(r.endpoint)
+	s.reused, s.resent, s.refusals = s.open != nil, false, 0
 	s.user.fetching++
 	l.transport.send(s)
-}
-
-func (u *user) isConnected(to *endpoint) bool {
-	return slices.ContainsFunc(u.slots, func(s slot) bool { return s.open == to })
 }
 
 // freeSlot returns an idle slot. It prefers an open connection to the endpoint, and then a slot with none.
@@ -236,6 +245,25 @@ func (u *user) freeSlot(to *endpoint) *slot {
 	return best
 }
 
+// source returns the address to connect to the endpoint from, or none to leave that to the kernel.
+func (l *loop) source(to *endpoint) netip.Addr {
+	if len(to.sources) == 0 {
+		return netip.Addr{}
+	}
+	l.dials++
+	return to.sources[l.dials%len(to.sources)]
+}
+
+// shookHands notes a TLS handshake that is complete.
+func (l *loop) shookHands(state *tls.ConnectionState) {
+	if state.DidResume {
+		l.counters.tally.Resumed++
+	}
+	if l.negotiated == (Negotiated{}) {
+		l.negotiated = Negotiated{Version: state.Version, Cipher: state.CipherSuite, Group: state.CurveID}
+	}
+}
+
 // connected notes that the slot's new connection is ready for a request.
 func (l *loop) connected(s *slot, at instant) {
 	l.checkedNow()
@@ -251,8 +279,7 @@ func (l *loop) connected(s *slot, at instant) {
 
 // finish ends the slot's exchange. It may start others, on this slot too.
 func (l *loop) finish(s *slot, r reply) {
-	// The server may have closed an idle connection just as the request left.
-	if s.reused && r.failure.is(FaultClosed) && !r.answered && s.resource.idempotent {
+	if r.failure != nil && l.mayRetry(s, &r) {
 		l.counters.tally.Retries++
 		s.reused, s.dialled = false, l.now()
 		l.transport.send(s)
@@ -274,6 +301,21 @@ func (l *loop) finish(s *slot, r reply) {
 	}
 	u.pastFirst = true
 	l.advance(s, fetched, &r, outage)
+}
+
+// mayRetry reports whether a failed exchange is to be sent again, and notes that it is.
+func (l *loop) mayRetry(s *slot, r *reply) bool {
+	// A server that takes one request on each connection refuses the last of a group once for each of the others.
+	if r.unprocessed {
+		s.refusals++
+		return int(s.refusals) <= spareRefusals+l.slotsPerUser*max(l.job.Streams, 1)
+	}
+	// The server may have closed an idle connection just as the request left.
+	if s.reused && !s.resent && r.failure.is(FaultClosed) && !r.answered && s.resource.idempotent {
+		s.resent = true
+		return true
+	}
+	return false
 }
 
 // closeConnections closes the connections of a user who has no more work. An idle one

@@ -32,7 +32,7 @@ func newClosedLoop(l *loop) *closedLoop {
 	for i := range l.users {
 		u := &l.users[i]
 		number := float64(job.Part.global(u.seq))
-		position := number / float64(job.Concurrency)
+		position := number / float64(job.allUsers())
 		start := instant(position*float64(max(job.Ramp-job.Think, 0))) - job.Ramp
 		switch {
 		case job.Poisson:

@@ -79,8 +79,8 @@ func (q *eventQueue) deliver(e *event) {
 	switch s := e.slot; {
 	case e.connected:
 		e.conn.connected = true
-		if e.conn.resumed {
-			q.loop.counters.tally.Resumed++
+		if e.conn.handshake != nil {
+			q.loop.shookHands(e.conn.handshake)
 		}
 		q.loop.connected(s, e.reply.end)
 	case s.resource != nil:

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"io"
 	"net"
+	"net/netip"
 	"sync"
 	"syscall"
 
@@ -18,8 +19,9 @@ type netConn struct {
 	connected bool
 	// stream carries the protocol. It is set before that event is posted.
 	stream net.Conn
-	// resumed is set with it, if the TLS handshake resumed a session.
-	resumed bool
+	// handshake is set with it, if there was one.
+	handshake *tls.ConnectionState
+	source    netip.Addr
 
 	// ctx ends when the connection is reset.
 	ctx    context.Context
@@ -28,8 +30,8 @@ type netConn struct {
 	socket net.Conn
 }
 
-func newNetConn(to *endpoint) *netConn {
-	c := &netConn{endpoint: to}
+func newNetConn(l *loop, to *endpoint) *netConn {
+	c := &netConn{endpoint: to, source: l.source(to)}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
 }
@@ -40,7 +42,11 @@ func (c *netConn) connect() *Failure {
 	if c.endpoint.unixPath != "" {
 		network, address = "unix", c.endpoint.unixPath
 	}
-	socket, err := (&net.Dialer{KeepAlive: -1}).DialContext(c.ctx, network, address)
+	dialer := net.Dialer{KeepAlive: -1}
+	if c.source.IsValid() {
+		dialer.LocalAddr = net.TCPAddrFromAddrPort(netip.AddrPortFrom(c.source, 0))
+	}
+	socket, err := dialer.DialContext(c.ctx, network, address)
 	if err != nil {
 		return classify(err)
 	}
@@ -60,7 +66,7 @@ func (c *netConn) connect() *Failure {
 		if err := shakeHands(client); err != nil {
 			return handshakeFailure(err)
 		}
-		c.stream, c.resumed = client, client.ConnectionState().DidResume
+		c.stream, c.handshake = client, new(client.ConnectionState())
 	}
 	return nil
 }

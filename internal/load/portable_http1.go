@@ -38,7 +38,7 @@ func (t *http1Transport) send(s *slot) {
 		c.request(r)
 		return
 	}
-	c := &http1Conn{netConn: newNetConn(r.endpoint), transport: t, slot: s}
+	c := &http1Conn{netConn: newNetConn(t.loop, r.endpoint), transport: t, slot: s}
 	t.bySlot[s.index], s.open, s.reused = c, r.endpoint, false
 	t.goroutines.Go(func() { c.serve(r) })
 }

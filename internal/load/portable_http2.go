@@ -83,7 +83,7 @@ func (t *http2Transport) send(s *slot) {
 func (t *http2Transport) attach(s *slot) {
 	c := t.shared(s)
 	if c == nil {
-		c = &http2Conn{netConn: newNetConn(s.resource.endpoint), transport: t, dialled: make(chan struct{})}
+		c = &http2Conn{netConn: newNetConn(t.loop, s.resource.endpoint), transport: t, dialled: make(chan struct{})}
 		t.goroutines.Go(func() { c.dial(s) })
 	}
 	c.slots++

@@ -8,6 +8,7 @@ const (
 	HTTP10 Protocol = "http/1.0"
 	HTTP11 Protocol = "http/1.1"
 	H2     Protocol = "h2"
+	H3     Protocol = "h3"
 )
 
 // protocolSpec is all that the rest of the engine knows about a protocol.

@@ -28,11 +28,11 @@ type run struct {
 	epoch atomic.Pointer[time.Time]
 	// slicer is nil unless the job runs in slices.
 	slicer *slicer
-	// users and requests are this part's share. Without a count or a rate, requests is endless.
-	users        int
-	requests     int64
-	slotsPerUser int
-	// multiplexed says that a user's slots share one connection to each origin.
+	// users, their groups and requests are this part's share. Without a count or a rate, requests is endless.
+	users, groups int
+	requests      int64
+	slotsPerUser  int
+	// multiplexed says that a group's slots share one connection to each origin.
 	multiplexed bool
 	// lastStart ends a duration, and deadline the whole job. Each may be never.
 	lastStart, deadline instant
@@ -82,9 +82,10 @@ func newRun(job *Job, script *script) *run {
 	r.slotsPerUser, r.multiplexed = job.connectionsPerUser(), job.multiplexedOrigins() > 0
 	if r.multiplexed {
 		// The slot to spare holds the document's connection while all assets are elsewhere.
-		r.slotsPerUser = min(len(job.Target.Assets)+1, maxStreams)
+		r.slotsPerUser = max(r.slotsPerUser, min(len(job.Target.Assets)+1, maxStreams))
 	}
-	r.users = int(min(int64(job.users()), r.requests))
+	r.users = int(min(int64(job.Users()), r.requests))
+	r.groups = min(job.groups(), r.users)
 	r.setClock(-job.Ramp)
 	return r
 }

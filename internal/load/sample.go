@@ -2,6 +2,7 @@ package load
 
 import (
 	"cmp"
+	"crypto/tls"
 	"maps"
 	"slices"
 	"time"
@@ -20,10 +21,19 @@ type Sample struct {
 	// header of a reply.
 	Address  string `json:"address,omitempty"`
 	Software string `json:"software,omitempty"`
+	// TLS is what a handshake agreed on, or zero.
+	TLS Negotiated `json:"tls,omitzero"`
 	// CPU is the share, from 0 to 1, of its usable cores that the process took.
 	CPU float64 `json:"cpu"`
 	// Requests splits the requests that were sent by their kind, if there are several.
 	Requests []RequestTally `json:"requests,omitempty"`
+}
+
+// Negotiated has the numbers of a TLS version, a cipher suite and a key exchange group, which is 0 if there was none.
+type Negotiated struct {
+	Version uint16      `json:"version"`
+	Cipher  uint16      `json:"cipher"`
+	Group   tls.CurveID `json:"group,omitempty"`
 }
 
 // RequestTally counts one request of a mix, one step, or the requests for one path. It has
@@ -39,6 +49,7 @@ type RequestTally struct {
 // Merge adds the tallies of other to those of s. Like Add, it changes nothing that s held before.
 func (s *Sample) Merge(other *Sample) {
 	s.Add(&other.Tally)
+	s.TLS = cmp.Or(s.TLS, other.TLS)
 	s.Requests = mergeRequests(slices.Concat(s.Requests, other.Requests))
 }
 
@@ -108,6 +119,9 @@ type Tally struct {
 	Lag    Distribution `json:"lag,omitzero"`
 	Queued int64        `json:"queued,omitempty"`
 
+	// StreamLimit is the server's limit of streams on a connection, if requests had to wait for it.
+	StreamLimit int64 `json:"stream_limit,omitempty"`
+
 	// Statuses counts complete replies by status code.
 	Statuses map[int]int64 `json:"statuses,omitempty"`
 	// Failures has the most frequent first. Their counts add up to Failed.
@@ -149,6 +163,7 @@ func (t *Tally) Add(other *Tally) {
 	t.Bytes += other.Bytes
 	t.BusySeconds += other.BusySeconds
 	t.Queued += other.Queued
+	t.StreamLimit = cmp.Or(t.StreamLimit, other.StreamLimit)
 	t.Total.add(&other.Total)
 	t.Connect.add(&other.Connect)
 	t.Processing.add(&other.Processing)

@@ -95,7 +95,7 @@ func (e localEngine) setUp(ctx context.Context, measured *run) (Sample, error) {
 		return Sample{}, err
 	}
 	r := newRun(&job, script)
-	r.users, r.requests, r.sessions = users, int64(measured.users), measured.sessions
+	r.users, r.groups, r.requests, r.sessions = users, users, int64(measured.users), measured.sessions
 	sample, err := e.execute(ctx, r, Watch{})
 	if sample.Stop == StopNoAnswer || sample.Stop == "" && sample.Failed() > 0 {
 		sample.Stop = StopSetup

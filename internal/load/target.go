@@ -1,6 +1,9 @@
 package load
 
-import "slices"
+import (
+	"net/netip"
+	"slices"
+)
 
 // Target is what a job asks for and what it takes as a good reply. Its URLs, the
 // values of its headers and its bodies may hold placeholders.
@@ -38,6 +41,8 @@ type Target struct {
 	// Proxy is the URL of an HTTP proxy.
 	Proxy string
 	TLS   TLS
+	// Sources, if set, are the local addresses to connect from, in turn.
+	Sources []netip.Addr
 
 	// Addresses maps each "HOST:PORT" to dial to its "IP:PORT". An engine looks up no names, so
 	// only a host that is an IP address may be left out. One of Origins that is left out is not dialled.
@@ -76,13 +81,6 @@ type Table struct {
 // Header is one header field of a request.
 type Header struct {
 	Name, Value string
-}
-
-// TLS configures https URLs.
-type TLS struct {
-	CAPEM, CertPEM, KeyPEM string
-	ServerName             string
-	Insecure, Resume       bool
 }
 
 // Exchanges returns how many exchanges count as one request, without redirects.

@@ -7,6 +7,13 @@ import (
 	"fmt"
 )
 
+// TLS configures https URLs.
+type TLS struct {
+	CAPEM, CertPEM, KeyPEM string
+	ServerName             string
+	Insecure, Resume       bool
+}
+
 func (t TLS) config(alpn []string) (*tls.Config, error) {
 	config := &tls.Config{
 		ServerName:         t.ServerName,

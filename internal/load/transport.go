@@ -47,6 +47,8 @@ type transport interface {
 type slot struct {
 	user  *user
 	index int
+	// group is the same for the slots that share their connections.
+	group int32
 	// open is the endpoint of the slot's connection, or nil. The transport keeps it.
 	open *endpoint
 	// resource is what is being fetched, or nil.
@@ -55,6 +57,9 @@ type slot struct {
 	started, dialled instant
 	// reused is set while the exchange is on a connection that served one before.
 	reused bool
+	// resent says that it has been sent again after a close, and refusals how often after a refusal.
+	resent   bool
+	refusals int32
 	// draft holds the slot's latest request that was filled in, if its memory may be used again.
 	draft *draft
 }
@@ -64,8 +69,10 @@ type reply struct {
 	failure *Failure
 	// answered is set if any of the reply arrived.
 	answered bool
-	status   int
-	bytes    int64
+	// unprocessed says that the server has promised that it did not act on the request (RFC 9113, 8.7).
+	unprocessed bool
+	status      int
+	bytes       int64
 	// declared is the Content-Length, or -1.
 	declared int64
 	found    bool
