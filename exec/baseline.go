@@ -70,12 +70,12 @@ func SelectBaseline(path string, plan *matrix.Plan, options Options) (Baseline, 
 	return Baseline{Path: store.RealPath(path), Runs: runs}, nil
 }
 
-// filtersFor returns the plan's filters, but for those on an axis that the run lacks.
+// filtersFor returns the plan's filters, but for those on a column that the run lacks.
 func filtersFor(run *matrix.Result, plan *matrix.Plan) []string {
 	return slices.DeleteFunc(slices.Clone(plan.Only), func(filter string) bool {
 		name, _, _ := strings.Cut(filter, "=")
 		column, err := matrix.FindColumn(matrix.IdentityColumns(plan.Axes), name)
-		return err == nil && column.Kind == matrix.KindAxis && !slices.Contains(run.Axes, strings.TrimPrefix(column.Name, "axis."))
+		return err == nil && !slices.ContainsFunc(matrix.IdentityColumns(run.Axes), func(c matrix.Column) bool { return c.Name == column.Name })
 	})
 }
 

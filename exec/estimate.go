@@ -60,7 +60,7 @@ func estimate(c *matrix.Cell, job *load.Job, local bool, known float64) timeEsti
 		return e
 	}
 	e.fixed = sum(e.fixed, job.Duration)
-	paced := requests * job.Think.Seconds() / float64(job.Concurrency)
+	paced := requests * job.Think.Seconds() / float64(job.Users())
 	if job.Rate > 0 {
 		paced = requests / job.Rate
 	}

@@ -28,10 +28,12 @@ const maxStartSpread = 10 * time.Millisecond
 // explain finds what limited a measurement: on each sending machine, and on the server under the load of all.
 func explain(a *attempt, result *sender.Result, server *observe.Observation) []diagnose.Finding {
 	evidence := func(from *sender.WorkerResult, part load.Part, sample *load.Sample) diagnose.Evidence {
+		share := a.job
+		share.Part = part
 		return diagnose.Evidence{
 			Demand: demandOf(a.cell, a.job, part, &from.ClientInfo), Sample: sample, Before: from.Limits, After: from.After,
 			Paced: a.job.IsOpenLoop() || a.job.Think > 0, Server: server, Remote: a.place.SSH,
-			Use: from.Use, Users: int(part.Of(int64(a.job.Concurrency))), Think: a.job.Think, Timeout: a.job.Timeout,
+			Use: from.Use, Users: share.Users(), Think: a.job.Think, Timeout: a.job.Timeout,
 		}
 	}
 	first := &result.Workers[0]

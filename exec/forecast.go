@@ -82,6 +82,7 @@ func newForecast(ctx context.Context, c *client) (*forecast, error) {
 	}
 	for _, m := range c.plan.Matrices {
 		f.Dropped += m.Dropped
+		f.Collapsed += m.Collapsed
 		if isAuto(&m) {
 			f.Budget = sum(f.Budget, f.addBudget(&m, sideBySide(&m)))
 		} else if m.Tune != nil {

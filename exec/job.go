@@ -12,7 +12,7 @@ import (
 func newJob(c *matrix.Cell, target load.Target) load.Job {
 	job := load.Job{
 		Target:   target,
-		Requests: c.ID.Requests, Duration: c.ID.Duration, Concurrency: c.ID.Concurrency,
+		Requests: c.ID.Requests, Duration: c.ID.Duration, Concurrency: c.ID.Concurrency, Streams: c.ID.Streams,
 		Keepalive: c.ID.Keepalive, Protocol: load.Protocol(c.ID.Protocol), Rate: c.ID.Rate, Think: c.ID.Think,
 		Poisson: c.Poisson, Ramp: c.Ramp, Timeout: c.Timeout, Deadline: c.Deadline, Interval: c.Interval,
 		ConnectionsPerUser: c.ConnectionsPerUser, Seed: c.Seed,

@@ -87,7 +87,7 @@ func sliceLength(slicers []*slicer) time.Duration {
 	}
 	length := minSlice
 	for _, s := range slicers {
-		length = max(length, latenciesPerSlice*s.soFar.Mean, s.soFar.Max, min(time.Duration(s.job.Concurrency)*time.Millisecond, manyConnectionsSlice))
+		length = max(length, latenciesPerSlice*s.soFar.Mean, s.soFar.Max, min(time.Duration(s.job.Users())*time.Millisecond, manyConnectionsSlice))
 		if rate := s.job.Rate; rate > 0 {
 			length = max(length, time.Duration(requestsPerSlice/rate*float64(time.Second)))
 		}

@@ -149,7 +149,7 @@ func roundLength(j journal, group []*matrix.Cell, share time.Duration) time.Dura
 		if c.ID.Think > 0 || c.Interval > 0 || c.Search != nil {
 			return 0
 		}
-		length = max(length, product(perConnection, c.ID.Concurrency), time.Duration(latencies*j.row(c).MeanMS.Value*1e6))
+		length = max(length, product(perConnection, c.ID.Users()), time.Duration(latencies*j.row(c).MeanMS.Value*1e6))
 		if c.ID.Rate > 0 {
 			length = max(length, time.Duration(minRequests/c.ID.Rate*float64(time.Second)))
 		}

@@ -9,6 +9,10 @@ import (
 
 const axisPrefix = "axis."
 
+// StreamsAxis stands among the Axes of a plan or a result that has the column streams,
+// which is there only if a matrix sets it. No axis block can have this name.
+const StreamsAxis = "cell.streams"
+
 // Kind is the type of a column's values.
 type Kind int
 
@@ -70,8 +74,13 @@ func Columns(axes []string) []Column {
 // IdentityColumns returns the leading columns, which name a cell.
 func IdentityColumns(axes []string) []Column {
 	columns := slices.Clone(identityColumns)
+	if slices.Contains(axes, StreamsAxis) {
+		columns = append(columns, streamsColumn)
+	}
 	for _, name := range axes {
-		columns = append(columns, axisColumn(name))
+		if name != StreamsAxis {
+			columns = append(columns, axisColumn(name))
+		}
 	}
 	return columns
 }

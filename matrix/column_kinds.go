@@ -110,6 +110,16 @@ func amountColumn[T numeric](name string, field func(*Row) *T) Column {
 	}
 }
 
+var streamsColumn = Column{
+	Name: "streams", Kind: KindInteger, identity: true,
+	text: func(r *Row) string { return strconv.Itoa(max(r.Streams, 1)) },
+	set: func(r *Row, text string) (err error) {
+		r.Streams, err = parseColumnNumber[int](text)
+		return err
+	},
+	number: func(r *Row) (float64, bool) { return float64(max(r.Streams, 1)), true },
+}
+
 func secondsColumn(name string, field func(*Row) *time.Duration) Column {
 	// Duration.Seconds adds two floats, which can leave 1.1400000000000001.
 	seconds := func(r *Row) float64 { return float64(*field(r)) / float64(time.Second) }

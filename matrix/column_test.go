@@ -11,7 +11,7 @@ func TestColumnsReadAndWrite(t *testing.T) {
 	for _, test := range []struct{ column, text, want string }{
 		{"requests", "1.00E+05", "100000"}, {"requests", "1.5", refused}, {"requests", "-1", refused}, {"requests", "", ""},
 		{"duration_s", "1.14", "1.14"}, {"duration_s", "1e30", refused}, {"keepalive", "", "true"}, {"KeepAlive", "FALSE", "false"},
-		{"protocol", "", "http/1.1"}, {"protocol", "h3", refused}, {"workers", "8", "8"}, {"ok", "0", "0"}, {"ok", "", ""},
+		{"protocol", "", "http/1.1"}, {"protocol", "h4", refused}, {"workers", "8", "8"}, {"ok", "0", "0"}, {"ok", "", ""},
 		{"bytes", "9007199254740993", "9007199254740993"}, {"rps", "1234.56789", "1234.57"}, {"rps", "NaN", refused},
 		{"rps_runs", "1  2.5", "1 2.5"}, {"cause", "Server_Down new_code", "server_down new_code"},
 	} {
@@ -51,7 +51,7 @@ func TestZeroColumn(t *testing.T) {
 
 func TestEachFieldOfIdentityTellsCellsApart(t *testing.T) {
 	columnTexts := func(id Identity) (texts []string) {
-		for _, column := range IdentityColumns([]string{"x"}) {
+		for _, column := range IdentityColumns([]string{StreamsAxis, "x"}) {
 			texts = append(texts, column.Text(&Row{Identity: id}))
 		}
 		return texts
@@ -66,7 +66,7 @@ func TestEachFieldOfIdentityTellsCellsApart(t *testing.T) {
 		case value.Kind() == reflect.Bool:
 			value.SetBool(true)
 		default:
-			value.Set(reflect.ValueOf(1).Convert(field.Type))
+			value.Set(reflect.ValueOf(2).Convert(field.Type))
 		}
 		if changed.cellKey() == zero.cellKey() && field.Name != "Axes" {
 			t.Errorf("cellKey lacks %s", field.Name)

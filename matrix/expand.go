@@ -8,7 +8,7 @@ import (
 	"benchmatrix/internal/human"
 )
 
-// MaxConcurrency is the limit of connections in a cell.
+// MaxConcurrency is the limit of connections, and of users, in a cell.
 const MaxConcurrency = 1_000_000
 
 const (
@@ -56,6 +56,8 @@ type expansion struct {
 	// seen holds the cells at the current values of the axes.
 	seen     map[cellKey]bool
 	excluded int
+	// multiplexed says that some combination has several streams.
+	multiplexed bool
 
 	exclusions memo[bool]
 	settings   memo[Cell]
@@ -68,13 +70,14 @@ type cellKey struct {
 	requests        int64
 	duration, think time.Duration
 	concurrency     int
+	streams         int
 	keepalive       bool
 	protocol        Protocol
 	rate            float64
 }
 
 func (id Identity) cellKey() cellKey {
-	return cellKey{id.Matrix, id.Target, id.Requests, id.Duration, id.Think, id.Concurrency, id.Keepalive, id.Protocol, id.Rate}
+	return cellKey{id.Matrix, id.Target, id.Requests, id.Duration, id.Think, id.Concurrency, max(id.Streams, 1), id.Keepalive, id.Protocol, id.Rate}
 }
 
 func (d *decoder) expand(b *block) Matrix {
@@ -105,6 +108,9 @@ func (d *decoder) expand(b *block) Matrix {
 			x.each(id, load, x.addCell)
 		}
 	})
+	if !d.failed() {
+		x.checkStreams()
+	}
 	if len(x.matrix.Cells) == 0 && !d.failed() && r.tune != nil && x.excluded > 0 {
 		d.fail(x.placeOf("exclude"), "Today's settings are excluded", "A tuning starts from the first value of each axis, so exclude must leave that combination.")
 	} else if len(x.matrix.Cells) == 0 && !d.failed() {
@@ -234,6 +240,7 @@ func (x *expansion) dimensions(values map[string]value) []dimension {
 		newDimension(values["requests"], 0, readRequests, func(id *Identity, n int64) { id.Requests = n }),
 		newDimension(values["duration"], 0, value.duration, func(id *Identity, d time.Duration) { id.Duration = d }),
 		newDimension(values["concurrency"], 0, readConcurrency, func(id *Identity, n int) { id.Concurrency = n }),
+		newDimension(values["streams"], 0, integer(1, MaxStreams), func(id *Identity, n int) { id.Streams = n }),
 		newDimension(values["keepalive"], true, value.boolean, func(id *Identity, on bool) { id.Keepalive = on }),
 		newDimension(values["protocol"], HTTP11, choice(HTTP11, HTTP10, H2, H3), func(id *Identity, p Protocol) { id.Protocol = p }),
 		newDimension(values["rate"], 0, rate, func(id *Identity, r float64) { id.Rate = r }),
@@ -277,12 +284,13 @@ func (x *expansion) each(id Identity, dimensions []dimension, visit func(Identit
 }
 
 func (x *expansion) addCell(id Identity) {
+	x.fitStreams(&id)
 	key := id.cellKey()
 	if x.seen[key] {
 		return
 	}
 	x.seen[key] = true
-	if id.Requests > 0 && int64(id.Concurrency) > id.Requests {
+	if id.Requests > 0 && int64(id.Users()) > id.Requests {
 		x.matrix.Dropped++
 		return
 	}
@@ -305,7 +313,11 @@ func (x *expansion) isExcluded(s *scope) bool {
 
 func (x *expansion) compareColumn(v value) string {
 	axes := x.block.labels("axis")
-	column, err := findColumnOrAttribute(IdentityColumns(axes), v.text())
+	columns := IdentityColumns(axes)
+	if x.matrix.setsStreams() {
+		columns = append(columns, streamsColumn)
+	}
+	column, err := findColumnOrAttribute(columns, v.text())
 	if err != nil {
 		v.fail("This matrix has no column %s.%s", v.describe(), hclsafe.Suggest(v.word(), slices.Concat(axes, columnNames(identityColumns))))
 		return ""

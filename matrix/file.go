@@ -163,4 +163,7 @@ func (d *decoder) expandMatrices(plan *Plan) {
 			return
 		}
 	}
+	if slices.ContainsFunc(plan.Matrices, Matrix.setsStreams) {
+		plan.Axes = slices.Insert(plan.Axes, 0, StreamsAxis)
+	}
 }

@@ -40,7 +40,12 @@ type Identity struct {
 	Rate        float64
 	Think       time.Duration
 	Axes        []AxisValue
+	// Streams is the number of users on each connection. 0 means 1.
+	Streams int
 }
+
+// Users returns the number of requests or pages that the cell can have in flight.
+func (id Identity) Users() int { return id.Concurrency * max(id.Streams, 1) }
 
 // Axis returns the cell's value on the named axis, or "" if it has none.
 func (id Identity) Axis(name string) string {
@@ -61,6 +66,10 @@ func (id Identity) Key(ignore ...string) string {
 		if !slices.Contains(ignore, column.Name) {
 			key.WriteString(strconv.Quote(column.Text(&row)))
 		}
+	}
+	// A cell with one stream is the same as in a result without the column.
+	if id.Streams > 1 && !slices.Contains(ignore, streamsColumn.Name) {
+		key.WriteString(streamsColumn.Text(&row))
 	}
 	var axes []string
 	for _, axis := range id.Axes {
@@ -84,6 +93,7 @@ func (id Identity) String() string {
 	add(id.Requests > 0, human.Plural(id.Requests, "request"))
 	add(id.Duration > 0, human.Duration(id.Duration))
 	add(id.Concurrency > 0, human.Plural(id.Concurrency, "connection"))
+	add(id.Streams > 1, human.Plural(id.Streams, "stream"))
 	add(!id.Keepalive, "no keep-alive")
 	add(id.Protocol != HTTP11, string(id.Protocol))
 	add(id.Rate > 0, exactText(id.Rate)+"/s")

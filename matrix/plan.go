@@ -16,7 +16,7 @@ type Plan struct {
 	SecretVariables []string
 	// Inputs are what else the plan was made of, but for env() and sensitive variables.
 	Inputs []Input
-	// Axes names the axes of all matrices, in the order of their declaration.
+	// Axes names the axes of all matrices, in the order of their declaration, and may have StreamsAxis.
 	Axes     []string
 	Matrices []Matrix
 	// Only holds the filters that narrowed the plan.
@@ -39,8 +39,10 @@ type Input struct {
 type Matrix struct {
 	Name  string
 	Cells []Cell
-	// Dropped counts the cells left out for more concurrency than requests.
+	// Dropped counts the cells left out for more users than requests.
 	Dropped int
+	// Collapsed counts the combinations that cannot have their streams, and got one.
+	Collapsed int
 	// Compare is the full name of the column to measure side by side, or "".
 	Compare string
 	// Before and After run once, around all of the matrix's measurements.

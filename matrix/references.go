@@ -159,7 +159,7 @@ func (d *decoder) declareNames() {
 			}
 		}
 	}
-	for _, column := range identityColumns {
+	for _, column := range IdentityColumns([]string{StreamsAxis}) {
 		d.columns["cell."+column.Name] = column
 	}
 	for _, column := range outcomeColumns {
@@ -182,7 +182,7 @@ func (d *decoder) namesUnder(root string) []string {
 	case "captured":
 		return d.captures
 	case "cell":
-		return columnNames(identityColumns)
+		return columnNames(IdentityColumns([]string{StreamsAxis}))
 	case "result":
 		return columnNames(outcomeColumns)
 	default:

@@ -12,7 +12,7 @@ type Result struct {
 	Path string
 	// Run is nil for a results.csv that was read on its own.
 	Run *RunInfo
-	// Axes names the axis columns, in the order of their declaration.
+	// Axes names the axis columns, in the order of their declaration, and may have StreamsAxis.
 	Axes []string
 	Rows []Row
 }
@@ -124,8 +124,9 @@ type Forecast struct {
 	// Uncounted is the number of cells that send further requests, whose number
 	// depends on the server: durations, warm-ups and searches.
 	Uncounted int
-	// Dropped is the number of cells left out for more concurrency than requests.
-	Dropped int
+	// Dropped is the number of cells left out for more users than requests, and
+	// Collapsed that of the combinations which cannot have their streams, and got one.
+	Dropped, Collapsed int
 	// Estimate is a rough time for the whole run, of which Pauses is cooldowns.
 	Estimate, Pauses time.Duration
 	// Assumption is the speed that Estimate rests on, such as "at the speeds of the last run".

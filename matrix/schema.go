@@ -45,7 +45,7 @@ type schema struct {
 	blocks     map[string]*schema
 }
 
-var dimensionNames = []string{"requests", "duration", "concurrency", "keepalive", "protocol", "rate", "think"}
+var dimensionNames = []string{"requests", "duration", "concurrency", "streams", "keepalive", "protocol", "rate", "think"}
 
 func attributes(groups map[namespace]string) map[string]namespace {
 	all := map[string]namespace{}

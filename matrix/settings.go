@@ -180,18 +180,25 @@ func (x *expansion) checkCell(cell *Cell) {
 	if cell.searches("concurrency") {
 		users = int64(cell.Search.To)
 	}
+	connections := users
+	users *= int64(max(id.Streams, 1))
 	perUser := int64(max(1, min(cell.ConnectionsPerUser, len(cell.Target.Assets))))
 	if cell.Target.Replay != nil {
 		x.checkReplay(cell)
 	}
+	if id.Protocol == H3 {
+		x.checkHTTP3(cell)
+	}
 	switch {
 	case x.failed():
+	case id.Streams > 1 && users*perUser > MaxConcurrency:
+		x.fail(x.placeOf("streams"), "Too many streams", "%s with %s each are past the limit of %s requests in flight in a cell.", human.Plural(connections, "connection"), human.Plural(int64(id.Streams)*perUser, "stream"), human.Count(MaxConcurrency))
 	case id.Requests == 0 && id.Duration == 0 && cell.Target.Replay == nil:
 		x.fail(x.block.at, "Missing requests or duration", "Only a replay ends by itself, and target %q is none. %s", id.Target, lengthAdvice)
 	case id.Think > 0 && (id.Rate > 0 || cell.searches("rate")):
 		x.fail(x.placeOf("think"), "Both rate and think", "With rate, a schedule starts the requests, so there is no pause for think to set. Remove one, or give each a load block of its own.")
 	case id.Requests > 0 && users > id.Requests:
-		x.fail(x.rules.search.attributes["to"].syntax.Range(), "Invalid to", "%s cannot keep %s busy. Lower to, raise requests, or use duration.", human.Plural(id.Requests, "request"), human.Plural(users, "connection"))
+		x.fail(x.rules.search.attributes["to"].syntax.Range(), "Invalid to", "%s cannot keep %s busy. Lower to, raise requests, or use duration.", human.Plural(id.Requests, "request"), human.Plural(users, map[bool]string{false: "connection", true: "stream"}[id.Streams > 1]))
 	case users*perUser > MaxConcurrency:
 		x.fail(x.placeOf("concurrency"), "Too many connections", "%s with %s each are past the limit of %s connections in a cell.", human.Plural(users, "user"), human.Count(perUser), human.Count(MaxConcurrency))
 	case id.Rate > 0 && id.Requests > 0 && float64(id.Requests-1)/id.Rate > cell.Deadline.Seconds():

@@ -9,6 +9,11 @@ import (
 // fixedColumns are the columns of results.csv but the axes.
 var fixedColumns = matrix.Columns(nil)
 
+// loadColumns are the identity columns but the axes, with streams, which not every result has.
+var loadColumns = matrix.IdentityColumns([]string{matrix.StreamsAxis})
+
+var colStreams = loadColumns[len(loadColumns)-1]
+
 // Views refer to columns by these variables, so that the compiler checks each use.
 var (
 	colMatrix      = fixedColumn("matrix")

@@ -150,7 +150,7 @@ func timesPerRequest(row *matrix.Row) (each, all doc.Cell) {
 	if row.Concurrency == 0 || compare.IsPaced(row) {
 		return unmeasured, figureCell(ms)
 	}
-	return figureCell(ms * float64(row.Concurrency)), figureCell(ms)
+	return figureCell(ms * float64(row.Users())), figureCell(ms)
 }
 
 // phaseTimes has a row for each of phaseNames, and a cell for each of statNames.

@@ -40,7 +40,7 @@ func hasSeveralMatrices(rows []matrix.Row) bool {
 
 func (s *summary) describeBest(r compare.Ranking) {
 	best := r.Best
-	s.id, s.spans = best.Rows[0].Identity, naming{varying: matrix.IdentityColumns(nil)}.among(best.Rows).varying
+	s.id, s.spans = best.Rows[0].Identity, naming{varying: loadColumns}.among(best.Rows).varying
 	name := settingsText(changedFrom(nil, s.id.Axes))
 	if r.BestIsFirst {
 		name += " (the first)"

@@ -52,7 +52,14 @@ func forecastRemarks(forecast *matrix.Forecast) doc.Document {
 		document = append(document, doc.Paragraph{Text: fmt.Sprintf(format, values...), Style: style})
 	}
 	if forecast.Dropped > 0 {
-		say(doc.Plain, "Dropped %s with more concurrency than requests.", human.Plural(forecast.Dropped, "cell"))
+		users := "concurrency"
+		if slices.Contains(forecast.Axes, matrix.StreamsAxis) {
+			users += " × streams"
+		}
+		say(doc.Plain, "Dropped %s with more %s than requests.", human.Plural(forecast.Dropped, "cell"), users)
+	}
+	if forecast.Collapsed > 0 {
+		say(doc.Plain, "Set streams to 1 in %s with HTTP/1 or without keep-alive, and listed equal cells once.", human.Plural(forecast.Collapsed, "combination"))
 	}
 	for _, t := range forecast.Tuned {
 		say(doc.Plain, "Matrix %s is tuned: its %s %s %s, of which it tries as many as fit a budget of %s. Its rows above are today's settings.",

@@ -84,6 +84,9 @@ func (n naming) keyFieldsAmong(rows []*matrix.Row) []field {
 			Column: doc.Column{Name: identityHeader(column), Role: doc.Key, Align: doc.Right},
 			cell:   func(row *matrix.Row) doc.Cell { return identityCell(column, row) },
 		}
+		if fields[i].Name == colStreams.Name && slices.ContainsFunc(n.varying, func(c matrix.Column) bool { return c.Name == colStreams.Name }) {
+			fields[i].Name = column.Name // An axis may have that name too.
+		}
 		if slices.ContainsFunc(rows, func(row *matrix.Row) bool {
 			kind := dataCell(column, row).Kind
 			return kind == doc.Text || kind == doc.Bool
@@ -149,6 +152,8 @@ func phrase(column matrix.Column, row *matrix.Row) string {
 		return "for " + value
 	case colConcurrency.Name:
 		return human.Plural(row.Concurrency, "connection")
+	case colStreams.Name:
+		return human.Plural(max(row.Streams, 1), "stream")
 	case colKeepalive.Name:
 		if row.Keepalive {
 			return "keep-alive"

@@ -212,7 +212,7 @@ func (a answer) limits() doc.Document {
 	if len(rows) == 0 || a.Finding == matrix.FindingUnfinished {
 		return nil
 	}
-	names := naming{varying: matrix.IdentityColumns(nil)}.among(rows)
+	names := naming{varying: loadColumns}.among(rows)
 	var items []doc.Item
 	for _, alike := range group.By(rows, limitText) {
 		text := "What limits " + subject

@@ -78,7 +78,7 @@ func (b *budget) Set(text string) error {
 func addOnly(command *cobra.Command, only *[]string) {
 	command.Flags().StringArrayVar(only, "only", nil, "keep the cells that match `COLUMN=V[,V]`; repeatable")
 	var columns []string
-	for _, column := range matrix.IdentityColumns(nil) {
+	for _, column := range matrix.IdentityColumns([]string{matrix.StreamsAxis}) {
 		columns = append(columns, column.Name+"=")
 	}
 	_ = command.RegisterFlagCompletionFunc("only", cobra.FixedCompletions(columns, cobra.ShellCompDirectiveNoSpace|cobra.ShellCompDirectiveNoFileComp))

@@ -28,8 +28,8 @@ func hasServerErrors(row *matrix.Row) bool {
 
 // Unreached reports whether a cell that should keep all its connections busy kept under half of them so.
 func Unreached(row *matrix.Row) bool {
-	return row.Concurrency > 1 && !IsPaced(row) && (row.OK.Value > 0 || row.RPS.Value > 0) &&
-		row.InFlight.Known && 2*row.InFlight.Value < float64(row.Concurrency)
+	return row.Users() > 1 && !IsPaced(row) && (row.OK.Value > 0 || row.RPS.Value > 0) &&
+		row.InFlight.Known && 2*row.InFlight.Value < float64(row.Users())
 }
 
 // boundExplains reports whether a change may be only that one side is a lower bound.

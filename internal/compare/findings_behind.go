@@ -39,7 +39,7 @@ func (s Sweep) HiddenLimit(shape Shape) (limit HiddenLimit, found bool) {
 		return HiddenLimit{}, false
 	}
 	atATime := func(ms float64) int64 { return max(1, int64(math.Round(rateOf(shape.Peak)*ms/1000))) }
-	limit.High = min(atATime(first.MeanMS.Value), int64(from.Concurrency))
+	limit.High = min(atATime(first.MeanMS.Value), int64(from.Users()))
 	limit.Low, limit.MayBeNetwork = limit.High, shape.Peak.MBPerS.Value >= networkMBPerS
 	// Requests may have waited even at the lowest level, but the fastest one did not.
 	if first == from {

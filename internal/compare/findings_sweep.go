@@ -107,5 +107,5 @@ func isTooShort(row *matrix.Row, mixed bool) bool {
 		return false
 	}
 	brief := row.ElapsedS.Known && row.ElapsedS.Value/float64(max(row.Repeats.Value, 1)) < minSeconds
-	return row.Requests < minRequestsPerConnection*int64(row.Concurrency) || brief && row.Requests < minRequests
+	return row.Requests < minRequestsPerConnection*int64(row.Users()) || brief && row.Requests < minRequests
 }

@@ -97,6 +97,8 @@ func (w *Worker) permit(job *load.Job) error {
 		return errUnixSocket
 	case job.Concurrency > matrix.MaxConcurrency || job.Connections() > matrix.MaxConcurrency:
 		return errors.New("the job has more than " + human.Plural(matrix.MaxConcurrency, "connection"))
+	case job.Streams > matrix.MaxStreams || job.Concurrency*job.Streams > matrix.MaxConcurrency:
+		return fmt.Errorf("the job has more than %s on a connection, or %s in all", human.Plural(matrix.MaxStreams, "stream"), human.Count(matrix.MaxConcurrency))
 	case job.Part.Count > max(job.Concurrency, 1):
 		// The engine would make the share larger than the caps take it for.
 		return errors.New("the job has more parts than users")

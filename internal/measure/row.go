@@ -76,7 +76,7 @@ func judge(c *matrix.Cell, measurements []*Measurement) (row matrix.Row, notes [
 			setup = fmt.Sprintf("in %d of %d repeats, %s", setups, len(samples), setup)
 		}
 	}
-	notes = append(addCauses(&row, measurements, failed, diagnose.Errors(&sum.Tally)), setup, stopped, diagnose.EarlyReplies(&sum.Tally))
+	notes = append(addCauses(&row, measurements, failed, diagnose.Errors(&sum.Tally)), setup, stopped, diagnose.EarlyReplies(&sum.Tally), streamLimit(c, sum.StreamLimit))
 	row.LowerBound = row.IsLowerBound()
 	switch {
 	case skipped == len(measurements):

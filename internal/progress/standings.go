@@ -107,6 +107,7 @@ func standingNames(standings []matrix.Standing) []string {
 	resetIfShared(ids, 0, func(id *matrix.Identity) *int64 { return &id.Requests })
 	resetIfShared(ids, 0, func(id *matrix.Identity) *time.Duration { return &id.Duration })
 	resetIfShared(ids, 0, func(id *matrix.Identity) *int { return &id.Concurrency })
+	resetIfShared(ids, 0, func(id *matrix.Identity) *int { return &id.Streams })
 	resetIfShared(ids, true, func(id *matrix.Identity) *bool { return &id.Keepalive })
 	resetIfShared(ids, matrix.HTTP11, func(id *matrix.Identity) *matrix.Protocol { return &id.Protocol })
 	resetIfShared(ids, 0, func(id *matrix.Identity) *float64 { return &id.Rate })

@@ -41,7 +41,7 @@ type field struct {
 }
 
 var (
-	fixedColumns = columnsByName(matrix.Columns(nil))
+	fixedColumns = columnsByName(matrix.Columns([]string{matrix.StreamsAxis}))
 	separatorTag = regexp.MustCompile(`(?i)^"?sep=([^"\pL\pN\x{FFFD}])"?[,;\t ]*$`)
 )
 
@@ -120,7 +120,7 @@ func columnName(typed string) string {
 }
 
 func isAxis(name string) bool {
-	return len(name) > len(axisPrefix) && strings.HasPrefix(name, axisPrefix)
+	return len(name) > len(axisPrefix) && strings.HasPrefix(name, axisPrefix) && name != axisPrefix+matrix.StreamsAxis
 }
 
 func isKnown(name string) bool {
@@ -148,6 +148,8 @@ func (h *header) resolve() error {
 		}
 		if indexes[name] = i; isAxis(name) {
 			h.axes = append(h.axes, name[len(axisPrefix):])
+		} else if name == "streams" {
+			h.axes = slices.Insert(h.axes, 0, matrix.StreamsAxis)
 		}
 	}
 	if len(h.axes) > maxAxes {

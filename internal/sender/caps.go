@@ -50,6 +50,8 @@ func (c Caps) Bound(job *load.Job) {
 // minDuration is how long the job takes with a server that answers at once.
 func minDuration(job *load.Job) time.Duration {
 	var seconds float64
+	whole := *job
+	whole.Part = load.Part{}
 	switch replay := job.Target.Replay; {
 	case replay != nil && (job.Requests == 0 || job.Requests >= replay.Requests):
 		seconds = replay.AtSpeed(replay.Length).Seconds()
@@ -58,7 +60,7 @@ func minDuration(job *load.Job) time.Duration {
 	case job.Rate > 0:
 		seconds = float64(job.Requests-1) / job.Rate
 	case job.Think > 0:
-		seconds = float64((job.Requests-1)/int64(max(job.Concurrency, 1))) * job.Think.Seconds()
+		seconds = float64((job.Requests-1)/int64(max(whole.Users(), 1))) * job.Think.Seconds()
 	}
 	return job.Ramp + min(time.Duration(min(seconds*float64(time.Second), 1<<62)), cmp.Or(job.Duration, 1<<62))
 }
