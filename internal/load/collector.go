@@ -44,6 +44,15 @@ func (c *collector) expect(r *resource) http1.Expect {
 	return http1.Expect{Head: r.isHead, Text: r.text, Observer: c, AllFields: r.readsFields}
 }
 
+// expect is that of the collector, for the loop's goroutine. It also asks for the server's name until that is known.
+func (l *loop) expect(s *slot, c *collector) http1.Expect {
+	expect := c.expect(s.resource)
+	if l.software == "" && !s.user.pastFirst {
+		expect.Server = &l.software
+	}
+	return expect
+}
+
 func (c *collector) keep() *kept {
 	if c.kept == nil {
 		c.kept = spareKept.Get().(*kept)

@@ -26,15 +26,15 @@ type coalescer struct {
 func newCoalescer(job *Job) coalescer {
 	t := &job.Target
 	hasUpload := slices.ContainsFunc(t.Requests, func(r Request) bool { return len(r.Body) > oneSegment }) || len(t.Body) > oneSegment
-	if !job.Keepalive || t.Exchanges() > 1 || t.FollowRedirects || hasUpload {
+	if !job.Keepalive || job.Streams > 1 || t.Exchanges() > 1 || t.FollowRedirects || hasUpload {
 		return coalescer{}
 	}
 	return coalescer{delay: job.wakeResolution()}
 }
 
-func (c *coalescer) replied(r *reply, keptOpen bool) {
-	c.stamped = r.stamped
-	if r.bytes >= minDiscard || !keptOpen {
+func (c *coalescer) replied(stamped bool, bytes int64, keptOpen bool) {
+	c.stamped = stamped
+	if bytes >= minDiscard || !keptOpen {
 		c.delay = 0
 	}
 }
@@ -48,7 +48,7 @@ func (c *coalescer) period() time.Duration {
 }
 
 // delayPoll sleeps for as much of the wait as the coalescer allows, and returns the rest.
-func (t *epollTransport) delayPoll(wait time.Duration) time.Duration {
+func (t *sockets) delayPoll(wait time.Duration) time.Duration {
 	period := t.coalescer.period()
 	if period == 0 || wait < timerSlack || t.loop.inFlight.first == nil {
 		return wait

@@ -27,7 +27,7 @@ func TestAPollIsDelayedOnlyWhileUsersThink(t *testing.T) {
 	} {
 		d := newCoalescer(&c.job)
 		d.settingUp = c.settingUp
-		d.replied(&c.reply, !c.closed)
+		d.replied(c.reply.stamped, c.reply.bytes, !c.closed)
 		if period := d.period(); period != c.want {
 			t.Errorf("%s: the period is %s, want %s", name, period, c.want)
 		}

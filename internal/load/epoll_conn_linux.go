@@ -30,7 +30,7 @@ const (
 	awaitingFIN
 )
 
-// conn is one connection of an epollTransport. It is reused for the next when
+// conn is one connection of a loop's sockets. It is reused for the next when
 // it closes, and its generation tells their events apart.
 type conn struct {
 	index, generation int32
@@ -40,57 +40,78 @@ type conn struct {
 	state             connState
 	// broken is set once a write has found that the server is gone.
 	broken bool
+	// uploading says that wrote is to follow the writes.
+	uploading bool
 
-	slot *slot
-	tls  *tlsSession
+	endpoint *endpoint
+	tls      *tlsSession
 	// out and then body are still to be written.
-	out, body        []byte
-	wrote, firstByte instant
-	parser           http1.Parser
-	collector        collector
+	out, body []byte
+	// wrote is the earliest time at which a reply can have come.
+	wrote instant
+	// parser reads a proxy's reply, and those of HTTP/1.
+	parser http1.Parser
+
+	// These are HTTP/1's.
+	slot      *slot
+	firstByte instant
+	collector collector
+
+	http2 *http2Conn
 }
 
-func (t *epollTransport) dial(s *slot) {
-	e := s.resource.endpoint
-	address := t.addresses[e]
-	fd, errno := newSocket(address.family)
+// open makes a connection that has yet to connect.
+func (t *sockets) open(e *endpoint, noDelay bool) (c *conn, _ *Failure) {
+	fd, errno := newSocket(t.addresses[e].family)
 	if errno != 0 {
-		t.loop.finish(s, reply{failure: errnoFailure(errno), end: t.loop.now()})
-		return
+		return nil, errnoFailure(errno)
 	}
-	c := t.attach(s, fd)
 	if e.unixPath == "" {
 		fd.set(unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1)
-		if e.tls != nil || len(s.resource.head) > oneSegment || s.resource.body != nil {
+		if noDelay {
 			fd.set(unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
 		}
 		if t.loop.job.Concurrency > manyConnections {
 			fd.set(unix.IPPROTO_IP, unix.IP_LOCAL_PORT_RANGE, anyPort)
 		}
 	}
-	switch errno := fd.connect(address); {
-	case errno == 0:
-		t.established(c)
-	case errno != unix.EINPROGRESS:
-		t.fail(c, errnoFailure(errno))
-	case e.address.Addr().IsLoopback() && e.tls == nil && e.tunnel == nil:
-		t.tryFirstWrite(c)
-	default:
-		t.watch(c, unix.EPOLLOUT)
+	if source := t.loop.source(e); source.IsValid() {
+		// Otherwise bind would take a port that no connection to any other address could share.
+		fd.set(unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1)
+		if errno := fd.bind(t.sources[source]); errno != 0 {
+			fd.close()
+			return nil, bindFailure(errno)
+		}
 	}
+	if last := len(t.unused) - 1; last >= 0 {
+		c, t.unused = t.unused[last], t.unused[:last]
+	} else {
+		c = &conn{index: int32(len(t.conns))}
+		t.conns = append(t.conns, c)
+	}
+	c.socket, c.endpoint, c.state, c.lowWater, c.watched, c.broken, c.uploading = fd, e, connecting, 1, 0, false, false
+	t.coalescer.settingUp++
+	return c, nil
 }
 
-// tryFirstWrite saves a round through epoll: on loopback the handshake is
-// usually over when connect returns.
-func (t *epollTransport) tryFirstWrite(c *conn) {
-	now := t.loop.now()
-	switch n, errno := c.socket.write(c.slot.resource.head); errno {
+// connect returns true if it leaves the next step to the caller. That saves a round through
+// epoll: on loopback the handshake is usually over when connect returns.
+func (t *sockets) connect(c *conn) (isLikelyConnected bool) {
+	e := c.endpoint
+	errno := c.socket.connect(t.addresses[e])
+	if errno == unix.EINPROGRESS && e.address.Addr().IsLoopback() && e.tls == nil && e.tunnel == nil {
+		return true
+	}
+	t.connected(c, errno)
+	return false
+}
+
+// connected takes the result of a connect.
+func (t *sockets) connected(c *conn, errno syscall.Errno) {
+	switch errno {
 	case 0:
-		t.loop.connected(c.slot, now)
-		t.prepare(c, now)
-		c.out = c.out[n:]
-		t.flush(c)
-	case unix.EAGAIN:
+		t.established(c)
+	case unix.EINPROGRESS, unix.EALREADY:
 		t.watch(c, unix.EPOLLOUT)
 	default:
 		t.fail(c, errnoFailure(errno))
@@ -99,7 +120,7 @@ func (t *epollTransport) tryFirstWrite(c *conn) {
 
 // watch has epoll report the connection's input and the extra events. It
 // returns false if it had to fail the connection.
-func (t *epollTransport) watch(c *conn, extra uint32) bool {
+func (t *sockets) watch(c *conn, extra uint32) bool {
 	events := c.watched | unix.EPOLLIN | unix.EPOLLRDHUP | unix.EPOLLET | extra
 	if events == c.watched {
 		return true
@@ -120,7 +141,7 @@ func (c *conn) event() unix.EpollEvent {
 	return unix.EpollEvent{Events: c.watched, Fd: c.index, Pad: c.generation}
 }
 
-func (t *epollTransport) handle(c *conn, events uint32) {
+func (t *sockets) handle(c *conn, events uint32) {
 	generation := c.generation
 	switch {
 	case c.state == awaitingFIN:
@@ -140,13 +161,13 @@ func (t *epollTransport) handle(c *conn, events uint32) {
 		t.flush(c)
 	}
 	if c.generation == generation && c.state != awaitingFIN && events&(unix.EPOLLIN|hangup) != 0 {
-		t.read(c, events&hangup != 0)
+		t.app.read(c, events&hangup != 0)
 	}
 }
 
 // established takes the connection to its next stage: tunnel, TLS, request.
-func (t *epollTransport) established(c *conn) {
-	switch e := c.slot.open; {
+func (t *sockets) established(c *conn) {
+	switch e := c.endpoint; {
 	case c.state < tunnelling && e.tunnel != nil:
 		c.state, c.out = tunnelling, e.tunnel
 		c.parser.Reset(http1.Expect{Tunnel: true})
@@ -155,46 +176,28 @@ func (t *epollTransport) established(c *conn) {
 		c.state, c.tls = handshaking, newTLSSession(e.tls)
 		t.handshake(c, nil)
 	default:
-		now := t.loop.now()
-		t.loop.connected(c.slot, now)
-		t.request(c, now)
+		t.app.established(c, t.loop.now())
 	}
 }
 
-func (t *epollTransport) handshake(c *conn, data []byte) {
+func (t *sockets) handshake(c *conn, data []byte) {
 	switch done, err := c.tls.handshake(data); {
 	case err != nil:
 		t.fail(c, handshakeFailure(err))
 	case done:
-		state := c.tls.client.ConnectionState()
-		t.loop.shookHands(&state)
+		t.loop.shookHands(&c.tls.state)
 		t.established(c)
 	default:
 		t.flush(c)
 	}
 }
 
-func (t *epollTransport) request(c *conn, now instant) {
-	t.prepare(c, now)
-	t.flush(c)
-}
-
-// prepare sets the connection up for its slot's request, and writes nothing yet.
-func (t *epollTransport) prepare(c *conn, now instant) {
-	r := c.slot.resource
-	expect := c.collector.expect(r)
-	if t.loop.software == "" && !c.slot.user.pastFirst {
-		expect.Server = &t.loop.software
-	}
-	c.parser.Reset(expect)
+// begin notes that the connection carries a request from now on.
+func (t *sockets) begin(c *conn, now instant) {
 	if c.state < exchanging {
 		t.coalescer.settingUp--
 	}
-	c.state, c.out, c.body, c.wrote = exchanging, r.head, r.body, now
-	if c.tls != nil {
-		c.tls.encrypt(c.out)
-		c.out = nil
-	}
+	c.state, c.wrote = exchanging, now
 }
 
 func (c *conn) hasUnsent() bool {
@@ -202,13 +205,13 @@ func (c *conn) hasUnsent() bool {
 }
 
 // flush writes until all is written or the socket is full.
-func (t *epollTransport) flush(c *conn) {
-	for c.hasUnsent() {
+func (t *sockets) flush(c *conn) {
+	for c.hasUnsent() || t.app.refill(c) {
 		if len(c.out) == 0 {
-			t.refill(c)
+			c.takeNext()
 			continue
 		}
-		if c.slot.resource != nil && c.slot.resource.body != nil && !c.parser.Started() {
+		if c.uploading && !c.parser.Started() {
 			c.wrote = t.loop.now()
 		}
 		switch n, errno := c.socket.write(c.out); errno {
@@ -232,8 +235,8 @@ func (t *epollTransport) flush(c *conn) {
 	t.watch(c, 0)
 }
 
-// refill moves the next bytes to write into out.
-func (t *epollTransport) refill(c *conn) {
+// takeNext moves the next bytes to write into out.
+func (c *conn) takeNext() {
 	if c.tls == nil {
 		c.out, c.body = c.body, nil
 		return
@@ -248,20 +251,13 @@ func (t *epollTransport) refill(c *conn) {
 }
 
 // rearm has epoll report again what is ready, although that is no new edge.
-func (t *epollTransport) rearm(c *conn) {
+func (t *sockets) rearm(c *conn) {
 	_ = t.poller.control(unix.EPOLL_CTL_MOD, c.socket, c.event()) // If it fails, the timeout ends the exchange.
 }
 
-// fail closes the connection and ends its exchange, if it has one.
-func (t *epollTransport) fail(c *conn, f *Failure) {
-	s, state := c.slot, c.state
-	answered := state == exchanging && c.parser.Started()
-	t.drop(s)
-	if state == idle {
-		return
-	}
-	if state == handshaking {
+func (t *sockets) fail(c *conn, f *Failure) {
+	if c.state == handshaking {
 		f = handshakeFailure(f)
 	}
-	t.loop.finish(s, reply{failure: f, answered: answered, end: t.loop.now()})
+	t.app.fail(c, f)
 }

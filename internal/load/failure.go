@@ -123,6 +123,14 @@ func errnoFailure(errno syscall.Errno) *Failure {
 	return quoteFailure(FaultOther, "", errno.Error(), "")
 }
 
+// bindFailure keeps an address that the machine has lost from reading as a lack of ports.
+func bindFailure(errno syscall.Errno) *Failure {
+	if errno == syscall.EADDRNOTAVAIL {
+		return newFailure(FaultOther, "one of source_addresses is not this machine's")
+	}
+	return errnoFailure(errno)
+}
+
 // classify turns an error into a failure. The reason names no port, so that equal errors add up.
 func classify(err error) *Failure {
 	if known, ok := errors.AsType[*Failure](err); ok {

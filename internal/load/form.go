@@ -174,9 +174,9 @@ func (l *loop) fill(s *slot, r *resource, logged *string) *draft {
 			s.draft = d
 		}
 	}
-	head := d.head
+	head, fields := d.head, d.resource.fields
 	d.resource = *r
-	d.head, d.draft = head, d
+	d.head, d.resource.fields, d.draft = head, fields, d
 	d.first, d.hops, d.bytes, d.captured = r, 0, 0, 0
 	l.values.user = s.user
 	r.form.fill(&d.message, &l.values, logged)

@@ -39,6 +39,8 @@ type event struct {
 	software  string
 	// reusable is false if the slot cannot keep the connection.
 	reusable bool
+	// run takes the place of all that, for a transport that does its work on the loop's goroutine.
+	run func()
 }
 
 func newEventQueue(l *loop, handle func(event)) *eventQueue {

@@ -21,8 +21,6 @@ type protocolSpec struct {
 	newTransport func(*loop) (transport, error)
 	// alpn is what the TLS handshake offers.
 	alpn []string
-	// epoll is set if the epoll transport speaks the protocol too.
-	epoll bool
 	// multiplexed is set if one connection carries several requests at once.
 	multiplexed bool
 	// needsTunnel is set if a proxy cannot forward a request, even without TLS.
@@ -31,7 +29,7 @@ type protocolSpec struct {
 
 var protocols = map[Protocol]protocolSpec{
 	// HTTP/1.0 offers no ALPN, as servers refuse a list without a protocol that they know.
-	HTTP10: {encode: encodeHTTP1, framing: http1Framing, newTransport: newHTTP1Transport, epoll: true},
-	HTTP11: {encode: encodeHTTP1, framing: http1Framing, newTransport: newHTTP1Transport, alpn: []string{"http/1.1"}, epoll: true},
-	H2:     {encode: encodeHTTP2, newTransport: newHTTP2Transport, alpn: []string{"h2"}, multiplexed: true, needsTunnel: true},
+	HTTP10: {encode: encodeHTTP1, framing: http1Framing, newTransport: newHTTP1Transport},
+	HTTP11: {encode: encodeHTTP1, framing: http1Framing, newTransport: newHTTP1Transport, alpn: []string{"http/1.1"}},
+	H2:     {encode: encodeHTTP2, framing: http2Framing, newTransport: newPortableHTTP2, alpn: []string{"h2"}, multiplexed: true, needsTunnel: true},
 }

@@ -65,7 +65,14 @@ func (r *request) header(name string) string {
 	return ""
 }
 
-// http1Framing leaves the value of Content-Length to be filled in.
+// contentLength returns that field, if the request needs it, with its value left to be filled in.
+func (r *request) contentLength() []Header {
+	if len(r.body) > 0 || slices.Contains([]string{"POST", "PUT", "PATCH"}, r.method) {
+		return []Header{{Name: "Content-Length"}}
+	}
+	return nil
+}
+
 func http1Framing(job *Job, r *request) (extra []Header) {
 	switch {
 	case job.Protocol == HTTP10 && job.Keepalive:
@@ -73,9 +80,7 @@ func http1Framing(job *Job, r *request) (extra []Header) {
 	case job.Protocol != HTTP10 && !job.Keepalive:
 		extra = append(extra, Header{"Connection", "close"})
 	}
-	if len(r.body) > 0 || slices.Contains([]string{"POST", "PUT", "PATCH"}, r.method) {
-		extra = append(extra, Header{Name: "Content-Length"})
-	}
+	extra = append(extra, r.contentLength()...)
 	if r.proxy != nil {
 		extra = append(extra, proxyAuthorization(r.proxy)...)
 	}

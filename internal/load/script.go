@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"slices"
 
+	"golang.org/x/net/http2/hpack"
+
 	"benchmatrix/internal/http1"
 )
 
@@ -49,7 +51,8 @@ type resource struct {
 
 	// An HTTP/1 request is head and then body. A small body is part of head.
 	head, body []byte
-	// request takes the place of head for a transport that is built on net/http.
+	// fields take the place of head for HTTP/2, and request for a transport that is built on net/http.
+	fields  []hpack.HeaderField
 	request *http.Request
 	// form takes the place of those, if each request has to be filled in.
 	form *form

@@ -58,6 +58,11 @@ func (s socket) connect(to socketAddress) syscall.Errno {
 	return errno
 }
 
+func (s socket) bind(to socketAddress) syscall.Errno {
+	_, _, errno := syscall.RawSyscall(unix.SYS_BIND, uintptr(s), uintptr(unsafe.Pointer(&to.raw[0])), uintptr(len(to.raw)))
+	return errno
+}
+
 // set changes an option that only makes things cheaper or more exact, so a
 // kernel that lacks it is no error.
 func (s socket) set(level, option int, value int32) {

@@ -19,11 +19,19 @@ type tlsSession struct {
 	// outgoing is ciphertext that is yet to be written, and taken the last that was.
 	outgoing, taken []byte
 
-	// A handshake cannot return and be called again, so it is a coroutine.
-	resume  func() (struct{}, bool)
-	abandon func()
-	yield   func(struct{}) bool
-	err     error
+	// state is that of the first handshake.
+	state tls.ConnectionState
+
+	// A handshake cannot return and be called again, so it is a coroutine. If the server
+	// may ask for another, the coroutine lives on and does the reads, into plaintext.
+	resume    func() (struct{}, bool)
+	abandon   func()
+	yield     func(struct{}) bool
+	plaintext []byte
+	read      int
+	err       error
+	// reading is set within such a read, and renegotiating from when that writes until it has some plaintext.
+	reading, renegotiating bool
 }
 
 // errDrained is temporary, so that crypto/tls keeps its state and can go on later.
@@ -40,7 +48,14 @@ func newTLSSession(config *tls.Config) *tlsSession {
 	s.client = tls.Client(s, config)
 	s.resume, s.abandon = iter.Pull(func(yield func(struct{}) bool) {
 		s.yield = yield
-		s.err = shakeHands(s.client)
+		if s.err = shakeHands(s.client); s.err == nil {
+			s.state = s.client.ConnectionState()
+		}
+		mayRenegotiate := config.Renegotiation != tls.RenegotiateNever && s.state.Version < tls.VersionTLS13
+		for s.err == nil && mayRenegotiate && yield(struct{}{}) {
+			s.read, s.err = s.client.Read(s.plaintext)
+			s.renegotiating = false
+		}
 		s.yield = nil
 	})
 	return s
@@ -49,17 +64,26 @@ func newTLSSession(config *tls.Config) *tlsSession {
 // handshake takes the handshake as far as data allows.
 func (s *tlsSession) handshake(data []byte) (done bool, err error) {
 	s.incoming = data
-	_, waiting := s.resume()
-	return !waiting, s.err
+	s.resume()
+	return s.state.HandshakeComplete, s.err
 }
 
+// encrypt drops what comes during a renegotiation, whose lock it would wait for for ever. The exchange then times out.
 func (s *tlsSession) encrypt(plaintext []byte) {
-	// Memory takes every write, and decrypt reports a session that is broken.
-	_, _ = s.client.Write(plaintext)
+	if !s.renegotiating {
+		// Memory takes every write, and decrypt reports a session that is broken.
+		_, _ = s.client.Write(plaintext)
+	}
 }
 
-// decrypt returns 0 and nil when incoming is used up.
+// decrypt returns 0 and nil when incoming is used up. into must be the same in each call.
 func (s *tlsSession) decrypt(into []byte) (int, error) {
+	if s.yield != nil {
+		s.plaintext, s.read, s.reading = into, 0, true
+		s.resume()
+		s.reading = false
+		return s.read, s.err
+	}
 	n, err := s.client.Read(into)
 	if errors.Is(err, errDrained) {
 		err = nil
@@ -85,7 +109,7 @@ func (s *tlsSession) Read(into []byte) (int, error) {
 }
 
 func (s *tlsSession) Write(ciphertext []byte) (int, error) {
-	s.outgoing = append(s.outgoing, ciphertext...)
+	s.outgoing, s.renegotiating = append(s.outgoing, ciphertext...), s.renegotiating || s.reading
 	return len(ciphertext), nil
 }
 
