@@ -360,3 +360,15 @@ func TestAnOriginThatRelease1HidIsNoDifference(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestAReplayIsNotJudgedByItsRate(t *testing.T) {
+	replayed := func(speed, p50 float64) *matrix.Result {
+		o, latency := steadyAt(100*speed), steadyAt(p50)
+		o.ReplaySpeed, o.P50MS, o.P50MSRuns = matrix.Known(speed), latency.RPS, latency.RPSRuns
+		return tableOf(o)
+	}
+	d := mustDiff(t, compare.Options{ThresholdPct: 5}, replayed(1, 10), replayed(4, 30))
+	if len(d.Changes) != 1 || d.Changes[0].Metric != matrix.MetricP50 || d.Changes[0].Verdict != matrix.VerdictWorse {
+		t.Errorf("want only a worse p50, got %+v", d.Changes)
+	}
+}

@@ -51,6 +51,10 @@ type contrast struct {
 func contrasts(pairs []pair, m metricSpec) []*contrast {
 	var cells []*contrast
 	for _, p := range pairs {
+		// The log and its speed set a replay's rps, and neither is part of a cell's identity.
+		if m.Metric == matrix.MetricRPS && (p.before.ReplaySpeed.Known || p.after.ReplaySpeed.Known) {
+			continue
+		}
 		old, hasOld := m.read(p.before)
 		now, hasNew := m.read(p.after)
 		if m.Metric == matrix.MetricServerCPU && ClientLimited(p.before) != ClientLimited(p.after) {
