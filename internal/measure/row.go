@@ -41,6 +41,7 @@ func (m *Measurement) Row(c *matrix.Cell) matrix.Row {
 func judge(c *matrix.Cell, measurements []*Measurement) (row matrix.Row, notes []string) {
 	var stopped, setup string
 	var failures int64
+	setupFailures := load.Sample{Stop: load.StopSetup}
 	skipped, failed := 0, false
 	for _, m := range measurements {
 		failed = failed || m.Failed
@@ -52,7 +53,8 @@ func judge(c *matrix.Cell, measurements []*Measurement) (row matrix.Row, notes [
 		}
 		sample := diagnose.ServersPart(m.Sample, m.Findings)
 		if failures += sample.Failed(); sample.Stop == load.StopSetup {
-			failed, setup = true, diagnose.Stopped(m.Sample)
+			setupFailures.Add(&m.Sample.Tally)
+			failed, setup = true, diagnose.Stopped(&setupFailures)
 		} else if sample.Stop != "" {
 			failed, stopped = true, diagnose.Stopped(m.Sample)
 		}

@@ -80,6 +80,9 @@ func TestAFailedSetupHasNoFigures(t *testing.T) {
 	if row.Status != matrix.StatusFailed || row.MaxMS.Value != 1 || row.RPS.Value != 100 || row.Note != "in 1 of 2 repeats, "+note {
 		t.Errorf("beside a good repeat: %+v", row.Outcome)
 	}
+	if row := rowOf(matrix.Cell{Repeats: 2}, setup, setup); row.Timeouts.Value != 6 || row.Note != "a step before the measurement failed, so nothing was measured: 6 "+reason+"." {
+		t.Errorf("in both repeats: %+v", row.Outcome)
+	}
 }
 
 func TestAWarmingCache(t *testing.T) {
