@@ -171,6 +171,16 @@ func TestReplay(t *testing.T) {
 	}
 }
 
+func TestABudgetDoesNotCutAReplayShort(t *testing.T) {
+	t.Parallel()
+	old, server := startRecorder(t, nil), startRecorder(t, nil)
+	w := benchWorkspace(t, server.URL, replayFile)
+	w.write("access.log", logOf("GET /a", "GET /a", "GET /a", "GET /a", "GET /a", "GET /last"))
+	w.run("run", "bench.hcl", "--against", old.URL, "--budget", "100ms").wantStderr("A replay is not cut short")
+	old.wantCounts(t, map[string]int{"/a": 5, "/last": 1})
+	server.wantCounts(t, map[string]int{"/a": 5, "/last": 1})
+}
+
 func TestAReplayResumesOnlyWithItsLog(t *testing.T) {
 	t.Parallel()
 	server := startRecorder(t, nil)

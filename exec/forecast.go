@@ -183,11 +183,19 @@ func isUncounted(c *matrix.Cell) bool {
 // addBudget adds the time of a matrix with a budget, and says what would make its comparisons slower than they need be.
 func (f *forecaster) addBudget(m *matrix.Matrix, groups [][]*matrix.Cell) time.Duration {
 	budget := budgetOf(m, f.client.options)
-	f.Estimate = sum(f.Estimate, budget)
+	var replayRound time.Duration
 	for _, group := range groups {
+		if group[0].Target.Replay != nil {
+			replayRound = max(replayRound, product(f.cells[group[0]].round.fixed, len(group)))
+		}
 		if advice := sliceObstacle(group); advice != "" && wantsSlices(group[0]) && f.client.fleet == nil && !slices.Contains(f.Warnings, advice) {
 			f.Warnings = append(f.Warnings, advice)
 		}
+	}
+	f.Estimate = sum(f.Estimate, max(budget, replayRound))
+	if product(replayRound, roundsInBudget) > budget {
+		f.Warnings = append(f.Warnings, fmt.Sprintf("A replay is not cut short to fit a budget. One round of matrix %q takes %s, so its budget of %s allows fewer than %d. Raise budget or speed, or set duration.",
+			m.Name, human.Duration(replayRound), human.Duration(budget), roundsInBudget))
 	}
 	return budget
 }

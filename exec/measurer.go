@@ -275,7 +275,7 @@ func (m *measurer) read(a *attempt) {
 	if a.isSide && !a.isShared && whole.RestCPUTime.Known {
 		found.DeferredSeconds = &whole.RestCPUTime.Value
 	}
-	if id := a.cell.ID; result.Sample.Stop == "" && (a.job.Duration < id.Duration || a.length > 0 && result.Sample.Sent() < a.job.Requests && id.Duration == 0) {
+	if id := a.cell.ID; result.Sample.Stop == "" && (a.job.Duration < id.Duration || a.length > 0 && result.Sample.Sent() < id.Requests) {
 		note := "rounds were cut short, to about " + human.Duration(a.length) + ", so that enough of them fit the budget. Raise budget for full ones."
 		found.Findings = append(found.Findings, diagnose.Finding{Topic: topicCutShort, Note: note})
 	}

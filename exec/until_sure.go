@@ -146,7 +146,8 @@ func roundLength(j journal, group []*matrix.Cell, share time.Duration) time.Dura
 	const perConnection, minRequests, latencies = 500 * time.Microsecond, 100, 20
 	length := max(minRoundLength, share)
 	for _, c := range group {
-		if c.ID.Think > 0 || c.Interval > 0 || c.Search != nil {
+		// The start of a log is no sample of it.
+		if c.ID.Think > 0 || c.Interval > 0 || c.Search != nil || c.Target.Replay != nil {
 			return 0
 		}
 		length = max(length, product(perConnection, c.ID.Users()), time.Duration(latencies*j.row(c).MeanMS.Value*1e6))
