@@ -83,11 +83,13 @@ type Codec struct {
 	// writing is the client that the framer writes for.
 	writing *Client
 	block   bytes.Buffer
+	// blocks has the header blocks of recent replies, with nil for one that depends on its connection.
+	blocks map[string]*sharedBlock
 }
 
 // NewCodec returns a Codec.
 func NewCodec() *Codec {
-	c := &Codec{}
+	c := &Codec{blocks: map[string]*sharedBlock{}}
 	c.framer = http2.NewFramer((*frameWriter)(c), &c.in)
 	// The framer's check of the frames' order would span connections, so each client has its own.
 	c.framer.AllowIllegalReads = true

@@ -27,7 +27,7 @@ func (c *Client) headerFragment(id uint32, block []byte, isLast bool, at time.Du
 		block, r.block, r.blockID = r.block, nil, 0
 	}
 	// A block that nobody waits for still changes the table.
-	head, err := c.replies.decode(block)
+	head, err := c.replies.decode(block, c.codec)
 	switch {
 	case err != nil || s == nil:
 	case s.Status != 0 && r.ends:
@@ -85,30 +85,4 @@ func (h *head) parse() {
 		}
 		h.isValid, h.isPlain = h.isValid && !f.IsPseudo(), h.isPlain && !isObserved(f.Name)
 	}
-}
-
-// replyDecoder decompresses a connection's header blocks.
-type replyDecoder struct {
-	decoder *hpack.Decoder
-	head    head
-	size    uint32
-}
-
-// decode returns a head that is valid until the next call.
-func (d *replyDecoder) decode(block []byte) (*head, error) {
-	if d.decoder == nil {
-		d.decoder = hpack.NewDecoder(headerTableSize, func(f hpack.HeaderField) {
-			if d.size = min(d.size+f.Size(), maxHeaderBytes+1); d.size <= maxHeaderBytes {
-				d.head.fields = append(d.head.fields, f)
-			}
-		})
-	}
-	d.head.fields, d.size = d.head.fields[:0], 0
-	if _, err := d.decoder.Write(block); err != nil || d.decoder.Close() != nil {
-		return nil, connectionError(http2.ErrCodeCompression)
-	} else if d.size > maxHeaderBytes {
-		return nil, errLongHeader
-	}
-	d.head.parse()
-	return &d.head, nil
 }

@@ -3,6 +3,9 @@ package loadtest
 import (
 	"net/http"
 	"strings"
+	"time"
+
+	"golang.org/x/net/http2"
 
 	"benchmatrix/internal/load"
 )
@@ -12,6 +15,10 @@ var h2Tests = []test{
 	{"h2 never falls back", over(h2Wires, noFallback)},
 	{"a reset h2 stream is not retried", over(h2Wires, resetStream)},
 	{"h2 streams that break", over(h2Wires, brokenStreams)},
+	{"streams that GOAWAY cuts off are sent again", cutOffStreams},
+	{"refused streams are sent again", refusedStreams},
+	{"the server's limit of streams", streamLimit},
+	{"a stream that hangs leaves the others", hangingStream},
 }
 
 func protocolSpoken(c *check, w wire) {
@@ -64,4 +71,101 @@ func resetStream(c *check, w wire) {
 	c.ended(sample, ended{ok: 3, connErrors: 1})
 	c.failedWith(sample, load.FaultClosed, "INTERNAL_ERROR")
 	c.equal("requests at the server", s.requests.Load(), 4)
+}
+
+// framed is a scripted HTTP/2 server. answer gets each request's stream, and its number on the connection from 1.
+func framed(answer func(p *peer, frames *http2.Framer, stream uint32, number int), settings ...http2.Setting) script {
+	return func(p *peer) {
+		_, _ = p.in.Discard(len(http2.ClientPreface))
+		frames := http2.NewFramer(p.conn, p.in)
+		_ = frames.WriteSettings(settings...)
+		for number := 1; ; {
+			frame, err := frames.ReadFrame()
+			if err != nil {
+				return
+			} else if headers, ok := frame.(*http2.HeadersFrame); ok {
+				p.number = p.server.requests.Add(1)
+				answer(p, frames, headers.StreamID, number)
+				number++
+			}
+		}
+	}
+}
+
+func sayOK(frames *http2.Framer, stream uint32) {
+	const status200 = 0x88
+	_ = frames.WriteHeaders(http2.HeadersFrameParam{StreamID: stream, BlockFragment: []byte{status200}, EndHeaders: true, EndStream: true})
+}
+
+func posting(url string, requests int64, concurrency, streams int) load.Job {
+	job := get(url, requests, concurrency)
+	job.Protocol, job.Streams, job.Target.Method, job.Target.Body = load.H2, streams, http.MethodPost, []byte("pay")
+	return job
+}
+
+func cutOffStreams(c *check) {
+	const perConnection = 3
+	s := c.serve(framed(func(p *peer, frames *http2.Framer, stream uint32, number int) {
+		if number == perConnection {
+			_ = frames.WriteGoAway(stream, http2.ErrCodeNo, nil)
+		}
+		if number <= perConnection {
+			p.server.note("processed")
+			sayOK(frames, stream)
+		}
+	}))
+	sample := c.measure(posting(s.url, 60, 1, 20))
+	c.ended(sample, ended{ok: 60})
+	c.noted(s, map[string]int64{"processed": 60})
+	c.equal("connections", sample.Connections, 60/perConnection)
+	c.within("retries", sample.Retries, s.requests.Load()-60, 60*20)
+}
+
+func refusedStreams(c *check) {
+	refuse := func(isRefused func(*peer) bool) *server {
+		return c.serve(framed(func(p *peer, frames *http2.Framer, stream uint32, _ int) {
+			if isRefused(p) {
+				_ = frames.WriteRSTStream(stream, http2.ErrCodeRefusedStream)
+			} else {
+				sayOK(frames, stream)
+			}
+		}))
+	}
+	s := refuse(func(p *peer) bool { return p.number%3 != 0 })
+	sample := c.measure(posting(s.url, 4, 1, 1))
+	c.ended(sample, ended{ok: 4})
+	c.equal("retries", sample.Retries, 8)
+	c.saw(s, 12, 1)
+
+	sample = c.measure(posting(refuse(func(*peer) bool { return true }).url, 2, 1, 1))
+	c.ended(sample, ended{connErrors: 2})
+	c.failedWith(sample, load.FaultClosed, "refused")
+}
+
+func streamLimit(c *check) {
+	var held []uint32
+	s := c.serve(framed(func(_ *peer, frames *http2.Framer, stream uint32, _ int) {
+		if held = append(held, stream); len(held) == 2 {
+			sayOK(frames, held[1])
+			sayOK(frames, held[0])
+			held = nil
+		}
+	}, http2.Setting{ID: http2.SettingMaxConcurrentStreams, Val: 2}))
+	sample := c.measure(posting(s.url, 20, 1, 5))
+	c.ended(sample, ended{ok: 20})
+	c.equal("the limit of streams", sample.StreamLimit, 2)
+	c.saw(s, 20, 1)
+}
+
+func hangingStream(c *check) {
+	s := c.serve(framed(func(p *peer, frames *http2.Framer, stream uint32, _ int) {
+		if p.number != 2 {
+			sayOK(frames, stream)
+		}
+	}))
+	job := posting(s.url, 12, 1, 3)
+	job.Timeout = time.Second
+	sample := c.measure(job)
+	c.ended(sample, ended{ok: 11, timeouts: 1})
+	c.saw(s, 12, 1)
 }
