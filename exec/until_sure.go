@@ -147,7 +147,7 @@ func roundLength(j journal, group []*matrix.Cell, share time.Duration) time.Dura
 	length := max(minRoundLength, share)
 	for _, c := range group {
 		// The start of a log is no sample of it.
-		if c.ID.Think > 0 || c.Interval > 0 || c.Search != nil || c.Target.Replay != nil {
+		if c.ID.Think > 0 || c.Interval > 0 || c.Search != nil || c.Target != nil && c.Target.Replay != nil {
 			return 0
 		}
 		length = max(length, product(perConnection, c.ID.Users()), time.Duration(latencies*j.row(c).MeanMS.Value*1e6))
