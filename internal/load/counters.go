@@ -114,7 +114,7 @@ func (c *counters) connected(took time.Duration) {
 // complete counts the user's request or page.
 func (c *counters) complete(u *user) {
 	c.last = max(c.last, u.end)
-	c.tally.BusySeconds += float64(u.end-max(u.began, 0)) / float64(time.Second)
+	c.tally.BusySeconds += float64(u.end-u.began) / float64(time.Second)
 	if u.failure == nil && u.outage == 0 {
 		c.timed.record(u)
 	} else {

@@ -20,6 +20,10 @@ func (r *run) span(loops []*loop, sample *Sample) (first, end instant) {
 	if first != never && (job.Ramp > 0 || job.Poisson) {
 		first = 0
 	}
+	// These users are always in a request, and the one that they had begun counts in full.
+	for i := 0; i < len(loops) && !job.IsOpenLoop() && job.Think == 0; i++ {
+		first -= loops[i].headStart / time.Duration(r.users)
+	}
 	counted := job.Requests > 0 && sent >= job.Part.Of(job.Requests)
 	// With only a count, the server sets the time, and must not shorten it by failing its slow requests.
 	manyFailed := counted && !job.IsOpenLoop() && sample.Failed() > max(1, sent/stragglerShare)

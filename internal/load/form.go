@@ -1,6 +1,7 @@
 package load
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"net/url"
@@ -133,7 +134,8 @@ func (f *form) fill(m *message, values *values, logged *string) {
 				continue
 			}
 		}
-		m.fields = append(m.fields, field{from.name, buffer[start:]})
+		// HTTP/2 forbids space around a value.
+		m.fields = append(m.fields, field{from.name, bytes.Trim(buffer[start:], " \t")})
 	}
 	m.buffer = buffer
 }

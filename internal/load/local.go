@@ -58,12 +58,12 @@ func (e localEngine) measure(ctx context.Context, job *Job, watch Watch) (Sample
 	if err != nil {
 		return Sample{}, err
 	}
-	if setup.Stop != "" {
+	if setup.Stop != "" || setup.Failed() > 0 {
 		// Other workers may be waiting for this one.
 		if watch.Ready != nil {
 			err = watch.Ready()
 		}
-		return setup.onlyFailures(setup.Stop), err
+		return setup.onlyFailures(StopSetup), err
 	}
 	sample, err := e.execute(ctx, r, watch)
 	sample.Requests = append(setup.Requests, sample.Requests...)

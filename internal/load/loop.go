@@ -58,6 +58,8 @@ type loop struct {
 	outage    outage
 	// ramping is set until the loop has dropped the counts of the ramp.
 	ramping bool
+	// headStart sums the time that the requests in flight had been so when the ramp ended.
+	headStart time.Duration
 	values  values
 	decoder decoder
 
@@ -215,6 +217,9 @@ func (l *loop) endRamp() {
 	}
 	l.ramping, l.counters = false, newCounters(len(l.script.kinds))
 	l.counters.first = 0
+	for u := l.inFlight.first; u != nil; u = u.next {
+		l.headStart -= u.began
+	}
 }
 
 // isCounted reports whether the end of the user's request is to be counted.

@@ -96,9 +96,5 @@ func (e localEngine) setUp(ctx context.Context, measured *run) (Sample, error) {
 	}
 	r := newRun(&job, script)
 	r.users, r.groups, r.requests, r.sessions = users, users, int64(measured.users), measured.sessions
-	sample, err := e.execute(ctx, r, Watch{})
-	if sample.Stop == StopNoAnswer || sample.Stop == "" && sample.Failed() > 0 {
-		sample.Stop = StopSetup
-	}
-	return sample, err
+	return e.execute(ctx, r, Watch{})
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"benchmatrix/internal/testbed"
+	"benchmatrix/matrix"
 )
 
 const (
@@ -17,6 +18,7 @@ const (
 	wrk        = "wrk"
 	ab         = "ab"
 	h2load     = "h2load"
+	h1load     = "h1load"
 	bombardier = "bombardier"
 )
 
@@ -25,6 +27,9 @@ type load struct {
 	url, caFile string
 	connections int
 	keepalive   bool
+	// protocol is empty for HTTP/1.1. It and streams are for benchmatrix and h2load.
+	protocol matrix.Protocol
+	streams  int
 	// requests replaces seconds, for benchmatrix and ab.
 	seconds, requests int
 	// latency asks for percentiles, which cost some clients extra.
@@ -45,6 +50,7 @@ var clients = []client{
 	{name: wrk, arguments: wrkArguments, parse: parseWrk},
 	{name: ab, arguments: abArguments, parse: parseAb},
 	{name: h2load, arguments: h2loadArguments, parse: parseH2load},
+	{name: h1load, arguments: h1loadArguments, parse: parseH1load},
 	{name: bombardier, arguments: bombardierArguments, parse: parseBombardier},
 }
 
@@ -56,7 +62,10 @@ func clientNames() (names []string) {
 }
 
 func benchmatrixArguments(t *trial, l load) []string {
-	length, trust := fmt.Sprintf(`duration = "%ds"`, l.seconds), ""
+	length, trust, streams := fmt.Sprintf(`duration = "%ds"`, l.seconds), "", "null"
+	if l.streams > 0 {
+		streams = strconv.Itoa(l.streams)
+	}
 	if l.requests > 0 {
 		length = fmt.Sprintf("requests = %d", l.requests)
 	}
@@ -72,8 +81,10 @@ matrix "bench" {
   %s
   concurrency = %d
   keepalive   = %t
+  protocol    = %q
+  streams     = %s
 }
-`, cmp.Or(l.target, fmt.Sprintf("url = %q", l.url)), trust, length, l.connections, l.keepalive))
+`, cmp.Or(l.target, fmt.Sprintf("url = %q", l.url)), trust, length, l.connections, l.keepalive, cmp.Or(l.protocol, matrix.HTTP11), streams))
 }
 
 func runArguments(t *trial, matrixFile []byte) []string {
@@ -94,11 +105,22 @@ func wrkArguments(t *trial, l load) []string {
 }
 
 func h2loadArguments(_ *trial, l load) []string {
+	arguments := []string{"-t", "1", "-m", strconv.Itoa(max(l.streams, 1))}
+	if l.protocol == "" {
+		arguments = append(arguments, "--h1")
+	}
+	if l.latency {
+		arguments = append(arguments, "--log-file", "/dev/stdout")
+	}
 	if !l.keepalive {
 		// With -D, h2load 1.52 never stops if the server closes its connections.
-		return l.finish("--h1", "-t", "1", "-n", strconv.Itoa(l.seconds*4000))
+		return l.finish(append(arguments, "-n", strconv.Itoa(l.seconds*4000))...)
 	}
-	return l.finish("--h1", "-t", "1", "-D", strconv.Itoa(l.seconds))
+	return l.finish(append(arguments, "-D", strconv.Itoa(l.seconds))...)
+}
+
+func h1loadArguments(_ *trial, l load) []string {
+	return l.finish("-t", "1", "-S", "-d", strconv.Itoa(l.seconds))
 }
 
 func bombardierArguments(_ *trial, l load) []string {
@@ -109,7 +131,7 @@ func bombardierArguments(_ *trial, l load) []string {
 	return l.finish(arguments...)
 }
 
-// finish adds what wrk, h2load and bombardier spell alike.
+// finish adds what all peers but ab spell alike.
 func (l load) finish(arguments ...string) []string {
 	if !l.keepalive {
 		arguments = append(arguments, "-H", "Connection: close")
@@ -122,6 +144,9 @@ func abArguments(_ *trial, l load) []string {
 	if l.requests == 0 {
 		// Unless -n follows it, -t stops at 50,000 requests.
 		arguments = []string{"-q", "-t", strconv.Itoa(l.seconds), "-n", strconv.Itoa(l.seconds * 1_000_000)}
+	}
+	if l.latency {
+		arguments = append(arguments, "-e", "/dev/stdout")
 	}
 	if l.keepalive {
 		arguments = append(arguments, "-k")

@@ -20,6 +20,8 @@ const (
 	cpuOverPlain       metric = "CPU ÷ that of a plain request"
 	memory             metric = "peak memory, MB"
 	memoryGrowth       metric = "peak memory ÷ that at a tenth"
+	requestRate        metric = "requests a second"
+	medianLatency      metric = "p50, ms"
 	wallTime           metric = "time without pauses, s"
 	failedCells        metric = "cells given up"
 	p50Error           metric = "p50 − truth, ms"

@@ -17,6 +17,8 @@ import (
 // report is a client's own account of a run.
 type report struct {
 	good, bad int64
+	// rps is zero for the clients whose rate no scenario needs.
+	rps float64
 	// The percentiles are zero where the client gives none.
 	p50, p99 time.Duration
 }
@@ -63,6 +65,15 @@ func (s *scanner) integer(text string) int64 {
 	return n
 }
 
+func (s *scanner) decimal(pattern string) (n float64) {
+	if groups := s.find(pattern); groups != nil {
+		var err error
+		n, err = strconv.ParseFloat(groups[0], 64)
+		s.err = errors.Join(s.err, err)
+	}
+	return n
+}
+
 func (s *scanner) duration(text string) time.Duration {
 	d, err := time.ParseDuration(text)
 	s.err = errors.Join(s.err, err)
@@ -82,7 +93,7 @@ func parseWrk(stdout string) (report, error) {
 	r := report{
 		good: s.required(`(\d+) requests in `) - refused,
 		bad:  s.optional(`Socket errors: connect (\d+), read (\d+), write (\d+), timeout (\d+)`) + refused,
-		p50:  s.percentile("50", ""), p99: s.percentile("99", ""),
+		p50:  s.percentile("50", ""), p99: s.percentile("99", ""), rps: s.decimal(`^Requests/sec: +(\S+)`),
 	}
 	return r, s.err
 }
@@ -92,7 +103,11 @@ func parseAb(stdout string) (report, error) {
 	bad := s.required(`^Failed requests: +(\d+)`) + s.optional(`^Non-2xx responses: +(\d+)`) + s.optional(`^Write errors: +(\d+)`)
 	r := report{
 		good: s.required(`^Complete requests: +(\d+)`) - bad, bad: bad,
-		p50: s.percentile("50", "ms"), p99: s.percentile("99", "ms"),
+		p50: s.percentile("50", "ms"), p99: s.percentile("99", "ms"), rps: s.decimal(`^Requests per second: +(\S+)`),
+	}
+	// The table has whole milliseconds, and the CSV of -e more.
+	if exact := s.find(`^50,(\S+)`); exact != nil {
+		r.p50 = s.duration(exact[0] + "ms")
 	}
 	return r, s.err
 }
@@ -104,7 +119,30 @@ func parseH2load(stdout string) (report, error) {
 	r := report{
 		good: s.required(`^requests: .* (\d+) succeeded`) - redirects,
 		bad:  s.required(`^requests: .* (\d+) failed`) + redirects,
+		rps:  s.decimal(`^finished in \S+ (\S+) req/s`),
 	}
+	var times []time.Duration
+	for _, logged := range regexp.MustCompile(`(?m)^\d{16}\t200\t(\d+)$`).FindAllStringSubmatch(stdout, -1) {
+		times = append(times, s.duration(logged[1]+"us"))
+	}
+	if times != nil {
+		r.p50 = percentile(times, 50)
+	}
+	return r, s.err
+}
+
+// parseH1load reads a line for each second, which has the errors so far and that second's replies by status.
+func parseH1load(stdout string) (r report, _ error) {
+	s := scanner{text: stdout}
+	s.required(`^# .* err .* 1xx 2xx 3xx 4xx 5xx`)
+	var failed int64
+	for line := range strings.Lines(stdout) {
+		if fields := strings.Fields(line); len(fields) == 15 {
+			failed, r.good = s.integer(fields[5]), r.good+s.integer(fields[11])
+			r.bad += s.integer(fields[12]) + s.integer(fields[13]) + s.integer(fields[14])
+		}
+	}
+	r.bad += failed
 	return r, s.err
 }
 
@@ -136,6 +174,7 @@ func parseBenchmatrix(stdout string) (report, error) {
 		r.good += good
 		r.bad += s.integer(row["sent"]) - good
 		r.p50, r.p99 = s.duration(row["p50_ms"]+"ms"), s.duration(row["p99_ms"]+"ms")
+		r.rps, _ = strconv.ParseFloat(row["rps"], 64) // A row without one has no rate to compare.
 	}
 	return r, s.err
 }

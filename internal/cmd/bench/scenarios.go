@@ -41,7 +41,7 @@ const (
 var replySizes = map[string]int64{"/small": 1500, "/medium": 140_000, "/large": 670_000}
 
 func scenarios() []scenario {
-	return []scenario{
+	return slices.Concat([]scenario{
 		cpuScenario("small", true),
 		cpuScenario("medium", true),
 		cpuScenario("large", true),
@@ -49,7 +49,7 @@ func scenarios() []scenario {
 		cpuScenario("medium", false),
 		cpuScenario("large", false),
 		{
-			name: "https", title: "1.5 kB, HTTPS, keep-alive", measure: measureHTTPS,
+			name: "https", title: "1.5 kB, HTTPS, keep-alive", clients: []string{subject, wrk, ab, h2load, bombardier}, measure: measureHTTPS,
 			metrics:  []metric{cpuPerRequest},
 			compared: []ratio{{cpuPerRequest, []string{wrk}}, {cpuPerRequest, []string{bombardier}}},
 		},
@@ -81,7 +81,7 @@ func scenarios() []scenario {
 		syscallScenario(true),
 		syscallScenario(false),
 		unchangedScenario(),
-	}
+	}, protocolScenarios(), agreementScenarios())
 }
 
 func scenarioNames() (names []string) {
@@ -107,7 +107,7 @@ func cpuScenario(reply string, keepalive bool) scenario {
 	return scenario{
 		name: name + "-" + reply, title: human.Bytes(replySizes["/"+reply]) + ", " + title,
 		measure: measureCost(reply, connections, keepalive), metrics: []metric{cpuPerRequest},
-		compared: []ratio{{cpuPerRequest, []string{wrk, ab}}, {cpuPerRequest, []string{bombardier}}},
+		compared: []ratio{{cpuPerRequest, []string{wrk, ab}}, {cpuPerRequest, []string{h1load}}, {cpuPerRequest, []string{bombardier}}},
 	}
 }
 
@@ -136,7 +136,7 @@ func (c client) read(t *trial, used usage) report {
 }
 
 func cost(used usage, reported report) figures {
-	return figures{cpuPerRequest: used.cpu.Seconds() * 1e6 / float64(reported.good), memory: float64(used.peakBytes) / 1e6}
+	return figures{cpuPerRequest: used.cpu.Seconds() * 1e6 / float64(reported.good), memory: float64(used.peakBytes) / 1e6, requestRate: reported.rps}
 }
 
 func measureCost(reply string, connections int, keepalive bool) measurer {

@@ -21,7 +21,7 @@ func rampOfUsers(c *check, w wire) {
 	s, job := w.handle(c, requests, users, func(s *server, w http.ResponseWriter, r *http.Request) {
 		seen.add(r.FormValue("user"))
 		s.note(r.FormValue("n"))
-		c.pause(2 * time.Millisecond)
+		c.pause(20 * time.Millisecond)
 		sayHello(s, w, r)
 	})
 	job.Target.URLs[0] += "?user=" + eachUser + "&n=" + eachN
@@ -34,7 +34,7 @@ func rampOfUsers(c *check, w wire) {
 	c.equal("connections at the server", s.connections.Load(), users)
 	c.equal("distinct numbers", int64(len(s.noted())), s.requests.Load())
 	c.between("the start of the measurement", started.Sub(start), ramp, testTimeout)
-	c.between("elapsed", sample.Elapsed, 0, time.Since(start)-ramp)
+	c.between("elapsed", sample.Elapsed, time.Duration(0.99*sample.Total.Sum/users), time.Since(start)-ramp+sample.Total.Max)
 	for i, name := range seen.names {
 		user, _ := strconv.Atoi(name)
 		c.between("the time of a request of user "+name, seen.times[i].Sub(start), time.Duration(user)*ramp/users, testTimeout)

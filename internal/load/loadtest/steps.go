@@ -94,6 +94,12 @@ func failedLogin(c *check) {
 	c.noted(s, map[string]int64{"/bad": sample.BadStatus})
 	c.within("logins tried", sample.BadStatus, 1, 100)
 	c.same("the step", sample.Failures[0].Step, "login")
+
+	job := withSteps(get(c.serve(silence).url, 2, 2), load.Request{Name: "login", Once: true}, load.Request{Name: "item"})
+	job.Deadline = 50 * time.Millisecond
+	sample = c.measure(job)
+	c.stopped(sample, load.StopSetup)
+	c.failedWith(sample, load.FaultTimeout, "deadline")
 }
 
 func cookieRules(c *check) {
