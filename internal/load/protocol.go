@@ -32,4 +32,5 @@ var protocols = map[Protocol]protocolSpec{
 	HTTP10: {encode: encodeHTTP1, framing: http1Framing, newTransport: newHTTP1Transport},
 	HTTP11: {encode: encodeHTTP1, framing: http1Framing, newTransport: newHTTP1Transport, alpn: []string{"http/1.1"}},
 	H2:     {encode: encodeHTTP2, framing: http2Framing, newTransport: newPortableHTTP2, alpn: []string{"h2"}, multiplexed: true, needsTunnel: true},
+	H3:     {encode: encodeHTTP3, newTransport: newHTTP3Transport, alpn: []string{"h3"}, multiplexed: true, needsTunnel: true},
 }

@@ -24,7 +24,7 @@ var h2Tests = []test{
 func protocolSpoken(c *check, w wire) {
 	s, job := w.handle(c, 3, 1, func(s *server, _ http.ResponseWriter, r *http.Request) { s.note(r.Proto) })
 	c.ended(c.measure(job), ended{ok: 3})
-	c.noted(s, map[string]int64{map[load.Protocol]string{load.HTTP11: "HTTP/1.1", load.H2: "HTTP/2.0"}[w.protocol]: 3})
+	c.noted(s, map[string]int64{map[load.Protocol]string{load.HTTP11: "HTTP/1.1", load.H2: "HTTP/2.0", load.H3: "HTTP/3.0"}[w.protocol]: 3})
 }
 
 func noFallback(c *check, w wire) {

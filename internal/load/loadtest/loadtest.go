@@ -27,7 +27,7 @@ type test struct {
 func Run(t *testing.T, engine load.Engine, except ...string) {
 	t.Helper()
 	run(t, engine, slices.Concat(shapeTests, figureTests, stopTests, countTests, replyTests, reuseTests,
-		requestTests, routeTests, tlsTests, h2Tests, pageTests, valueTests, stepTests, redirectTests, codingTests, replayTests, arrivalTests), except...)
+		requestTests, routeTests, tlsTests, h2Tests, h3Tests, pageTests, valueTests, stepTests, redirectTests, codingTests, replayTests, arrivalTests), except...)
 }
 
 // RunSliced is the part of the suite for an engine that honours Watch.Slice.

@@ -49,7 +49,7 @@ func pages(c *check, w wire) {
 	c.ended(sample, ended{ok: 2})
 	c.noted(s, map[string]int64{"/": 2, "/a": 2, "/b": 2, "/c": 2, "/d": 2, "/e": 2, "/f": 2})
 	connections, low := int64(perUser), 3*delay
-	if job.Protocol == load.H2 {
+	if w.multiplexed() {
 		connections, low = 1, 2*delay
 	}
 	c.saw(s, 14, connections)

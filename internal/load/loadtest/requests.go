@@ -144,7 +144,7 @@ func earlyReply(c *check, w wire) {
 func goodEarlyReply(c *check, w wire) {
 	for _, size := range []int{1_500_000, len(upload())} {
 		_, job := w.handle(c, 2, 2, func(*server, http.ResponseWriter, *http.Request) {})
-		if w.protocol != load.H2 {
+		if !w.multiplexed() {
 			_, job = w.play(c, 2, 2, func(p *peer) {
 				if p.nextHead() {
 					c.pause(50 * time.Millisecond)

@@ -11,7 +11,7 @@ import (
 )
 
 var reuseTests = []test{
-	{"the server says close", over(allWires, serverSaysClose)},
+	{"the server says close", over(tcpWires, serverSaysClose)},
 	{"a GET is sent again", over(http1Wires, getIsRetried)},
 	{"a GET is sent again only once", retriedOnce},
 	{"a POST is never sent again", over(http1Wires, postIsNotRetried)},

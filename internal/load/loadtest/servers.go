@@ -49,8 +49,8 @@ func (s *server) noted() map[string]int64 {
 	return maps.Clone(s.notes)
 }
 
-func newServer(listener net.Listener, scheme string) *server {
-	address := listener.Addr().String()
+func newServer(at net.Addr, scheme string) *server {
+	address := at.String()
 	return &server{address: address, url: scheme + "://" + address + "/", notes: map[string]int64{}}
 }
 
@@ -128,7 +128,7 @@ func (c *check) serve(play script) *server {
 }
 
 func (c *check) serveOn(listener net.Listener, play script) *server {
-	s := newServer(listener, "http")
+	s := newServer(listener.Addr(), "http")
 	var running sync.WaitGroup
 	running.Go(func() {
 		for {
@@ -227,8 +227,11 @@ type connKey struct{}
 // serveHTTP starts a net/http server that speaks only protocol, over TLS if config is not nil.
 func (c *check) serveHTTP(protocol load.Protocol, config *tls.Config, handle handler) *server {
 	c.Helper()
+	if protocol == load.H3 {
+		return c.serveH3(config, nil, handle)
+	}
 	listener := c.listen()
-	s := newServer(listener, "http")
+	s := newServer(listener.Addr(), "http")
 	web := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			s.requests.Add(1)

@@ -48,7 +48,11 @@ func trickle(c *check) {
 }
 
 func refused(c *check, w wire) {
-	job := get(w.scheme()+"://"+c.deadAddress(), 50, 5)
+	dead := c.deadAddress
+	if w == h3 {
+		dead = c.deadUDPAddress
+	}
+	job := get(w.scheme()+"://"+dead(), 50, 5)
 	job.Protocol = w.protocol
 	sample := c.measure(job)
 	c.ended(sample, ended{connErrors: 50})

@@ -25,11 +25,13 @@ var (
 	https = wire{"https", load.HTTP11, true}
 	h2c   = wire{"h2c", load.H2, false}
 	h2    = wire{"h2", load.H2, true}
+	h3    = wire{"h3", load.H3, true}
 
 	http1Wires = []wire{plain, https}
 	h2Wires    = []wire{h2c, h2}
 	tlsWires   = []wire{https, h2}
-	allWires   = []wire{plain, https, h2c, h2}
+	tcpWires   = []wire{plain, https, h2c, h2}
+	allWires   = []wire{plain, https, h2c, h2, h3}
 )
 
 // over makes a test that runs on all the wires at once. They mostly wait, so
@@ -87,6 +89,8 @@ func (w wire) configs(c *check) (*tls.Config, load.TLS) {
 func serverConfig(certificate tls.Certificate) *tls.Config {
 	return &tls.Config{Certificates: []tls.Certificate{certificate}}
 }
+
+func (w wire) multiplexed() bool { return w.protocol == load.H2 || w.protocol == load.H3 }
 
 func (w wire) scheme() string {
 	if w.secure {
