@@ -112,6 +112,105 @@ func TestHTTP2NeverFallsBack(t *testing.T) {
 	}
 }
 
+// wantSpoken checks that the server's log agrees with the row, and has only that protocol.
+func wantSpoken(t *testing.T, server *testbed.Server, r row, protocol string, requests int) testbed.Log {
+	t.Helper()
+	log := server.AccessLog(t, requests)
+	other := slices.ContainsFunc(log, func(r testbed.Request) bool { return r.Protocol != protocol || !served(r) })
+	if len(log) != requests || other || log.Bytes() != int64(r.count("bytes")) {
+		t.Errorf("the server logged %d requests and %d bytes, want %d good ones in %s for %v", len(log), log.Bytes(), requests, protocol, r.values)
+	}
+	return log
+}
+
+// heavyPage returns the files of a page with 80 assets, and its target's attributes.
+func heavyPage() (files map[string]int64, target string) {
+	files = map[string]int64{"/page": 20_000}
+	var assets []string
+	for i := range 80 {
+		files[fmt.Sprint("/asset", i)], assets = 3000, append(assets, fmt.Sprintf(`"/asset%d"`, i))
+	}
+	return files, "assets = [" + strings.Join(assets, ", ") + "]\n"
+}
+
+func multiplexed(t *testing.T, baseURL, inTarget, protocol string, requests, streams int) row {
+	t.Helper()
+	return benchWorkspace(t, baseURL, fmt.Sprintf(`
+		target "page" {
+		  %s
+		}
+		matrix "m" {
+		  protocol    = %q
+		  requests    = %d
+		  concurrency = 2
+		  streams     = %d
+		}`, inTarget, protocol, requests, streams)).measure(0)[0].want(fmt.Sprint("ok=", requests), "protocol="+protocol)
+}
+
+func TestStreamsAndPagesEqualTheServersLog(t *testing.T) {
+	t.Parallel()
+	files, page := heavyPage()
+	caddy := func(t *testing.T) (*testbed.Server, string, string) {
+		caddy := testbed.StartCaddy(t, testbed.CaddyOptions{Files: files})
+		return caddy.Server, caddy.URL, tlsBlock(fmt.Sprintf("ca_file = %q", caddy.Certificates.CAFile))
+	}
+	for name, c := range map[string]struct {
+		protocol, logged string
+		start            func(*testing.T) (server *testbed.Server, url, trust string)
+	}{
+		"Caddy over h3": {"h3", "HTTP/3.0", caddy},
+		"Caddy":         {"h2", "HTTP/2.0", caddy},
+		"Apache": {"h2", "HTTP/2.0", func(t *testing.T) (*testbed.Server, string, string) {
+			apache := testbed.StartApache(t, testbed.ApacheOptions{Files: files, H2C: true})
+			return apache, apache.URL, ""
+		}},
+		"nginx with 4 streams at most": {"h2", "HTTP/2.0", func(t *testing.T) (*testbed.Server, string, string) {
+			nginx := testbed.StartNginx(t, testbed.NginxOptions{Files: files, TLS: true, Server: "http2_max_concurrent_streams 4;"})
+			return nginx.Server, nginx.TLSURL, tlsBlock(trusting(nginx))
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server, url, trust := c.start(t)
+			streams := multiplexed(t, url, trust, c.protocol, 100, 10).want("connections=2", "bytes=2000000")
+			if log := wantSpoken(t, server, streams, c.logged, 100); log.Connections() != 2 {
+				t.Errorf("the server saw %d connections", log.Connections())
+			}
+			server.ClearAccessLog(t)
+			wantSpoken(t, server, multiplexed(t, url, page+trust, c.protocol, 4, 1).want("connections=2"), c.logged, 4*81)
+		})
+	}
+}
+
+func TestRequestsPastAGoAwayAreSentAgain(t *testing.T) {
+	t.Parallel()
+	files, page := heavyPage()
+	nginx := testbed.StartNginx(t, testbed.NginxOptions{
+		Files: files, TLS: true, Server: `keepalive_requests 30; location /form { return 200 "taken"; }`,
+	})
+	trust := tlsBlock(trusting(nginx))
+	wantSpoken(t, nginx.Server, multiplexed(t, nginx.TLSURL, page+trust, "h2", 4, 1).wantAtLeast("retries", 4*50), "HTTP/2.0", 4*81)
+	nginx.ClearAccessLog(t)
+
+	posts := multiplexed(t, nginx.TLSURL, "url = \"/form?n=${each.n}\"\nmethod = \"POST\"\nbody = \"a=1\"\n"+trust, "h2", 200, 40)
+	distinct := map[string]bool{}
+	for _, request := range wantSpoken(t, nginx.Server, posts.wantAtLeast("retries", 2*10), "HTTP/2.0", 200) {
+		distinct[request.Method+request.URI] = true
+	}
+	if len(distinct) != 200 {
+		t.Errorf("nginx logged %d different POSTs, want each of 200 once", len(distinct))
+	}
+}
+
+func TestHTTP3NeverFallsBack(t *testing.T) {
+	t.Parallel()
+	nginx := testbed.StartNginx(t, testbed.NginxOptions{Files: onePage, TLS: true})
+	fetchPage(t, 1, nginx.TLSURL, tlsBlock(trusting(nginx)), `protocol = "h3"`).want("ok=0", "conn_errors=20").wantRoot("server_down", "HTTP/3", "UDP")
+	if log := nginx.AccessLog(t, 0); len(log) > 0 {
+		t.Errorf("nginx served %+v", log)
+	}
+}
+
 func TestConnectToKeepsTheName(t *testing.T) {
 	t.Parallel()
 	nginx := testbed.StartNginx(t, testbed.NginxOptions{Files: onePage, TLS: true, Unix: true})

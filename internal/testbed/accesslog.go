@@ -16,10 +16,10 @@ type Request struct {
 	Status int
 	// Bytes is the size of the reply's body, with any chunk framing.
 	Bytes int64
-	// Connection is equal for the requests of one connection. Apache has no
-	// such id: there it is the worker's pid and the client's port.
+	// Connection is equal for the requests of one connection. Only nginx has such
+	// an id: elsewhere it is the client's port, with the pid of Apache's worker.
 	Connection string
-	// Protocol is "HTTP/1.0", "HTTP/1.1" or "HTTP/2.0".
+	// Protocol is "HTTP/1.0", "HTTP/1.1", "HTTP/2.0" or "HTTP/3.0".
 	Protocol    string
 	Method, URI string
 	// Host is the Host header, and ServerName the name in the TLS handshake.
@@ -65,7 +65,7 @@ func (s *Server) AccessLog(t T, expected int) Log {
 	var log Log
 	for line := range strings.Lines(string(text)) {
 		if line, complete := strings.CutSuffix(line, "\n"); complete {
-			request, err := parseRequest(line)
+			request, err := s.parse(line)
 			Must(t, err)
 			log = append(log, request)
 		}

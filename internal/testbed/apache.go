@@ -20,6 +20,8 @@ type ApacheOptions struct {
 	// Workers is MaxRequestWorkers. All of them start at once.
 	Workers, Backlog int
 	NoKeepAlive      bool
+	// H2C adds HTTP/2 without TLS. As mod_http2 refuses prefork, Workers then counts the event MPM's threads.
+	H2C bool
 	// Modules are further ones to load, such as "status".
 	Modules []string
 	// Directives come last, and so override the test bed's own.
@@ -28,14 +30,18 @@ type ApacheOptions struct {
 	Wrap []string
 }
 
-// StartApache starts Apache's prefork server with a configuration of its own.
+// StartApache starts Apache, by default with prefork, with a configuration of its own.
 func StartApache(t T, options ApacheOptions) *Server {
 	t.Helper()
 	program := Need(t, "apache2")
 	apache := newServer(t, options.Root, options.Files)
 	options.Workers = cmp.Or(options.Workers, 10)
 	options.Backlog = cmp.Or(options.Backlog, 511)
-	options.Modules = slices.Concat([]string{"mpm_prefork", "authz_core"}, options.Modules)
+	mpm := []string{"mpm_prefork"}
+	if options.H2C {
+		mpm = []string{"mpm_event", "http2"}
+	}
+	options.Modules = slices.Concat(mpm, []string{"authz_core"}, options.Modules)
 	config := apache.writeConfig(t, apacheConfig, struct {
 		*Server
 		Options   ApacheOptions
@@ -62,11 +68,18 @@ Listen {{.Address}}
 ListenBacklog {{.Options.Backlog}}
 DocumentRoot "{{.Root}}"
 EnableSendfile On
-ServerLimit {{.Options.Workers}}
 MaxRequestWorkers {{.Options.Workers}}
+{{if .Options.H2C}}
+Protocols h2c http/1.1
+ServerLimit 1
+StartServers 1
+ThreadsPerChild {{.Options.Workers}}
+{{else}}
+ServerLimit {{.Options.Workers}}
 StartServers {{.Options.Workers}}
 MinSpareServers 1
 MaxSpareServers {{.Options.Workers}}
+{{end}}
 KeepAlive {{if .Options.NoKeepAlive}}Off{{else}}On{{end}}
 MaxKeepAliveRequests 0
 # Apache wakes its own workers with OPTIONS requests, which are no client's.

@@ -29,6 +29,8 @@ type Server struct {
 	PID int
 
 	stop func()
+	// parse reads a line of the access log.
+	parse func(string) (Request, error)
 }
 
 // Stop ends the server and waits for that. The end of the test does so too.
@@ -46,7 +48,7 @@ func newServer(t T, root string, files map[string]int64) *Server {
 	}
 	Must(t, fixtures.Write(root, list))
 	return &Server{
-		URL: "http://" + address, Address: address, Root: root, Dir: dir,
+		URL: "http://" + address, Address: address, Root: root, Dir: dir, parse: parseRequest,
 		ErrorLog: filepath.Join(dir, "error.log"), PIDFile: filepath.Join(dir, "server.pid"),
 	}
 }
