@@ -95,7 +95,7 @@ func (c *client) place(ctx context.Context, cell *matrix.Cell, dial string, runn
 	if usesBuiltIn(cell) && c.builtIn.process != nil {
 		return observe.Location{Destination: seen.Destination, Local: true, PID: c.builtIn.process.PID()}
 	}
-	place := observe.Location{Destination: seen.Destination, UnixPath: seen.UnixPath, Local: seen.Local}
+	place := observe.Location{Destination: seen.Destination, UnixPath: seen.UnixPath, UDP: cell.ID.Protocol == matrix.H3, Local: seen.Local}
 	// A remote worker's loopback is not this machine's.
 	if c.fleet != nil && !c.fleet.IsLocal() && seen.Destination.Addr().IsLoopback() {
 		place.Local = false

@@ -255,10 +255,11 @@ func (f *forecaster) addServerRisks(ctx context.Context, cells []*matrix.Cell) {
 	type source struct {
 		dial  string
 		block *matrix.Server
+		udp   bool
 	}
 	places := map[source]observe.Location{}
 	placeOf := func(c *matrix.Cell) observe.Location {
-		key := source{f.targets[c.Target].dials[0], c.Server}
+		key := source{f.targets[c.Target].dials[0], c.Server, c.ID.Protocol == matrix.H3}
 		if _, known := places[key]; !known {
 			places[key] = f.client.place(ctx, c, key.dial, nil)
 		}

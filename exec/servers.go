@@ -177,6 +177,7 @@ func (m *measurer) start(ctx context.Context, c *matrix.Cell, i *instance) (err 
 	const tries = 3
 	for try := 1; ; try++ {
 		options := server.Options{WorkDir: cmp.Or(c.Dir, m.workDir), Redact: m.plan.Redact, IsBackend: i.declared != c.Server, IsReferredTo: isReferredTo(c, i.declared)}
+		options.QUIC = !options.IsBackend && c.ID.Protocol == matrix.H3
 		if i.block.UsesPort() {
 			if i.port, err = m.reservePort(); err != nil {
 				return err

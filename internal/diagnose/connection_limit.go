@@ -145,7 +145,7 @@ func (e *Evidence) workerConnections() string {
 	// stayed level, below the number of connections.
 	held := summarize(e.steady(), func(m observe.Snapshot) host.Value { return m.Usage.Descriptors })
 	perWorker := summarize(e.steady(), func(m observe.Snapshot) host.Value { return m.Usage.MaxWorkerFiles })
-	if e.software() != nginx || e.Server.Log.Read || e.Sample.OK == 0 || !e.hasFault(load.FaultClosed) ||
+	if e.software() != nginx || e.H3 || e.Server.Log.Read || e.Sample.OK == 0 || !e.hasFault(load.FaultClosed) ||
 		held.max == 0 || held.max >= e.connections() || 10*perWorker.median < 9*perWorker.max ||
 		e.Server.Snapshots[0].Usage.MaxWorkerFiles.N+8 > perWorker.median {
 		return ""

@@ -22,7 +22,7 @@ type Demand struct {
 	// Rate is in requests per second, or 0 for a closed loop.
 	Rate float64
 
-	Keepalive, TLS, H2 bool
+	Keepalive, TLS, H2, H3 bool
 	// Resume says that TLS sessions are to be resumed.
 	Resume bool
 	// Unix says that the cell dials a socket file, Local that its server is on
@@ -71,6 +71,7 @@ const (
 	epollBytes    = 1_000
 	tlsBytes      = 40_000
 	portableBytes = 100_000
+	h3Bytes       = 250_000
 	// socketBytes is the kernel's bookkeeping for a socket that holds no data.
 	socketBytes = 4_000
 )
@@ -94,6 +95,8 @@ func (d Demand) openFiles(limits host.Limits) int64 {
 // processMemory is what the process needs for the connections, without the kernel's share.
 func (d Demand) processMemory(limits host.Limits) int64 {
 	switch {
+	case d.H3:
+		return d.connections() * h3Bytes
 	case d.H2 || limits.OS != "linux":
 		return d.connections() * portableBytes
 	case d.TLS:

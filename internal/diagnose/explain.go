@@ -87,6 +87,7 @@ func ExplainClient(e Evidence) []Finding {
 	if e.Sample == nil {
 		return nil
 	}
+	e.Before, e.After = e.applicable(e.Before), e.applicable(e.After)
 	limits := []Finding{
 		{Cause: matrix.CauseClientNofile, Note: e.ranOutOfFiles()},
 		{Cause: matrix.CauseFileTable, Note: e.filledFileTable()},
@@ -98,7 +99,7 @@ func ExplainClient(e Evidence) []Finding {
 		return ranked(limits)
 	}
 	return ranked(slices.Concat(limits, []Finding{
-		{Cause: matrix.CauseSocketMemory, Note: e.socketMemory()},
+		{Cause: matrix.CauseSocketMemory, Note: cmp.Or(e.socketMemory(), e.clientLostDatagrams())},
 		{Cause: matrix.CauseConntrack, Note: e.conntrack()},
 	}, e.clientDelay()))
 }
@@ -116,9 +117,12 @@ func ExplainServer(e Evidence) []Finding {
 	watched := e.Server.Before.OS != ""
 	if watched {
 		e.Before, e.After = e.Server.Before, e.Server.After
+	} else {
+		e.Before, e.After = e.applicable(e.Before), e.applicable(e.After)
 	}
 	findings := append(e.explainTiers(), []Finding{
 		{Cause: matrix.CauseFileTable, Note: e.serverFileTable()},
+		{Cause: matrix.CauseSocketMemory, Note: e.serverLostDatagrams()},
 		{Cause: matrix.CauseErrorResponses, Note: e.errorResponses()},
 		{Topic: topicCappedRate, Note: e.cappedRate()},
 		{Topic: topicResume, Note: e.resumedNothing()},
@@ -198,6 +202,9 @@ func (e *Evidence) ranOutOfMemory() string {
 		return ""
 	}
 	settings := socketMemorySetting(e.Before)
+	if e.H3 && !isBSD(e.Before) {
+		settings = "net.ipv4.udp_mem"
+	}
 	if e.Before.Sockets.Max.Known {
 		settings += " and kern.ipc.maxsockets"
 	}
@@ -214,7 +221,9 @@ func (e *Evidence) serverDown() string {
 	refused := sample.Faults(load.FaultRefused, load.FaultUnreachable)
 	server := human.OneLine(cmp.Or(sample.Address, "the server"))
 	if refused > 0 && sample.Connections == 0 && replies(&sample.Tally) == 0 {
-		if e.hasFault(load.FaultRefused) {
+		if e.H3 && e.hasFault(load.FaultRefused) {
+			return "nothing accepts HTTP/3 at UDP " + server + ". Start the server, turn HTTP/3 on there, or check the address."
+		} else if e.hasFault(load.FaultRefused) {
 			return "nothing accepts connections at " + server + ". Start it, or check the address."
 		}
 		return "there is no route to " + server + ". Check the address, and that its machine is up."
@@ -242,7 +251,7 @@ func (e *Evidence) socketMemory() string {
 	before, after := e.Before.Counters, e.After.Counters
 	// Aborts alone prove nothing: the kernel also counts too many orphaned sockets there.
 	pressures := after.MemoryPressures.Since(before.MemoryPressures)
-	if e.Unix || pressures == 0 {
+	if e.Unix || e.H3 || pressures == 0 {
 		return ""
 	}
 	// The counter covers all processes, so a cell with no failure and little in transit is not blamed.
@@ -280,7 +289,7 @@ func (e *Evidence) conntrack() string {
 
 // listenOverflow finds a full accept queue. It takes the finding on the tier's workers.
 func (e *Evidence) listenOverflow(limit Finding) string {
-	if !e.sameListener() {
+	if e.H3 || !e.sameListener() {
 		return ""
 	}
 	queue, fix := e.subject()+"'s accept queue", backlogFix(e.Demand, e.After, e.software())

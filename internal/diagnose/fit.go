@@ -23,7 +23,7 @@ func Fit(d Demand, limits host.Limits) (Finding, bool) {
 		{matrix.CauseSocketMemory, lacksSockets},
 		{matrix.CauseConntrack, lacksConntrack},
 	} {
-		if note := check.shortage(d, limits); note != "" {
+		if note := check.shortage(d, d.applicable(limits)); note != "" {
 			return Finding{Cause: check.cause, Note: note}, false
 		}
 	}
@@ -32,7 +32,7 @@ func Fit(d Demand, limits host.Limits) (Finding, bool) {
 
 // PortsBusy reports whether waiting would free ports that the cell needs.
 func PortsBusy(d Demand, limits host.Limits) bool {
-	if d.Unix || reusesPorts(d, limits) {
+	if d.Unix || d.H3 || reusesPorts(d, limits) {
 		return false
 	}
 	closing := limits.Ports.Closing

@@ -21,6 +21,8 @@ type risk struct {
 var risks = []risk{
 	{socketMemoryExcess, warnSocketMemory},
 	{backlogExcess, warnBacklog},
+	{udpBufferShortfall, warnUDPBuffers},
+	{usesH3, warnUnseenOverH3},
 	{conntrackExcess, warnConntrack},
 	{lengthShortfall, warnShort},
 	{func(d Demand, limits host.Limits) int64 { return int64(len(unreadLimits(d, limits))) }, warnUnread},
@@ -36,7 +38,7 @@ func Risks(cells []Demand, limitsFor func(Demand) host.Limits) []string {
 		limits host.Limits
 	}, len(risks))
 	for _, cell := range cells {
-		limits := limitsFor(cell)
+		limits := cell.applicable(limitsFor(cell))
 		for i, kind := range risks {
 			size, f := kind.size(cell, limits), &found[i]
 			if size > 0 {
@@ -148,7 +150,7 @@ func unreadLimits(d Demand, limits host.Limits) []string {
 		"the file table":  !limits.FileTable.Max.Known,
 		"ephemeral ports": !limits.Ports.Usable.Known && !d.Unix,
 		"memory":          !limits.Memory.Total.Known,
-		"socket memory":   !limits.SocketMemory.Pressure.Known && !d.Unix && d.inTransit(limits) > harmlessBytes,
+		"socket memory":   !limits.SocketMemory.Pressure.Known && !d.Unix && !d.H3 && d.inTransit(limits) > harmlessBytes,
 	} {
 		if unread {
 			names = append(names, name)

@@ -29,6 +29,8 @@ func ServerRisks(cells []Demand, server observe.Server) []string {
 		}
 	}
 	kind, usage := identifySoftware(server.Software), server.Usage
+	// Over UDP, a connection takes no descriptor and waits in no accept queue.
+	cells = slices.DeleteFunc(slices.Clone(cells), func(d Demand) bool { return d.H3 })
 	// Apache spreads its connections over as many processes as it needs.
 	if kind != apache && usage.Workers.Known && server.OpenFiles.Below(1<<31) {
 		warn(cells, host.Known(usage.Workers.N*(server.OpenFiles.N-usage.MaxWorkerFiles.N)), func(worst Demand) string {

@@ -59,7 +59,7 @@ func (e *Evidence) behind(b *observe.Backend, limitedBehind bool) *Evidence {
 	if b.Host == "" {
 		tier.Before.Counters = tier.Before.Counters.Plus(b.PausedCounters)
 	}
-	tier.Keepalive, tier.BuiltIn, tier.Unix = false, false, b.SocketPath != ""
+	tier.Keepalive, tier.BuiltIn, tier.H3, tier.Unix = false, false, false, b.SocketPath != ""
 	return &tier
 }
 

@@ -83,6 +83,7 @@ type Limits struct {
 	Ports        Ports        `json:"ports,omitzero"`
 	Memory       Memory       `json:"memory,omitzero"`
 	SocketMemory SocketMemory `json:"socket_memory,omitzero"`
+	UDPBuffers   UDPBuffers   `json:"udp_buffers,omitzero"`
 	// Conntrack is unknown where the kernel has no connection tracking loaded.
 	Conntrack Quota `json:"conntrack,omitzero"`
 	Somaxconn Value `json:"somaxconn,omitzero"`
@@ -184,6 +185,8 @@ type Counters struct {
 	// SYNQueueDrops counts attempts dropped for a full queue of half-open connections.
 	SYNQueueDrops  Value `json:"syn_queue_drops,omitzero"`
 	ConntrackDrops Value `json:"conntrack_drops,omitzero"`
+	// UDPDrops counts the datagrams that met a full receive buffer.
+	UDPDrops Value `json:"udp_drops,omitzero"`
 }
 
 // Since returns how far each counter rose.
@@ -203,6 +206,7 @@ func (c Counters) combine(other Counters, with func(Value, Value) Value) Counter
 		ListenOverflows: with(c.ListenOverflows, other.ListenOverflows),
 		SYNQueueDrops:   with(c.SYNQueueDrops, other.SYNQueueDrops),
 		ConntrackDrops:  with(c.ConntrackDrops, other.ConntrackDrops),
+		UDPDrops:        with(c.UDPDrops, other.UDPDrops),
 	}
 }
 
@@ -215,7 +219,7 @@ func ReadLimits(destination netip.AddrPort) Limits { return ReadLimitsFor(destin
 // thousand requests.
 func ReadLimitsFor(destination netip.AddrPort, connections int) Limits {
 	limits := readSystem()
-	limits.OS = runtime.GOOS
+	limits.OS, limits.UDPBuffers = runtime.GOOS, readUDPBuffers()
 	readProcess(&limits)
 	if destination.IsValid() && destination.Port() != 0 {
 		readDestination(&limits, netip.AddrPortFrom(canonical(destination.Addr()), destination.Port()), connections)

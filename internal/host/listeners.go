@@ -62,7 +62,7 @@ func ParseListeners(text string, address netip.AddrPort) *Listener {
 		words := strings.Fields(row)
 		s, ok := parseSSRow(words)
 		if !ok {
-			s, ok = parseTCPRow(words)
+			s, ok = parseProcRow(words, "0A")
 		}
 		if ok && s.local.Port() == address.Port() {
 			sockets = append(sockets, s)
@@ -96,9 +96,10 @@ func parseSSRow(words []string) (socket, bool) {
 	return s, s.local.IsValid()
 }
 
-func parseTCPRow(words []string) (socket, bool) {
+// parseProcRow parses a row of /proc/net/tcp or udp, if it is in the wanted state.
+func parseProcRow(words []string, wanted string) (socket, bool) {
 	const local, state, queues, inode = 1, 3, 4, 9
-	if len(words) <= inode || words[state] != "0A" {
+	if len(words) <= inode || words[state] != wanted {
 		return socket{}, false
 	}
 	addressText, portText, _ := strings.Cut(words[local], ":")

@@ -99,7 +99,9 @@ func parseLinuxPorts(settings map[string]string, sockstat string) Ports {
 }
 
 func readCounters(file Source) Counters {
-	return parseCounters(file("/proc/net/netstat"), file("/proc/net/stat/nf_conntrack"))
+	counters := parseCounters(file("/proc/net/netstat"), file("/proc/net/stat/nf_conntrack"))
+	counters.UDPDrops = parseUDPDrops(file("/proc/net/snmp"), file("/proc/net/snmp6"))
+	return counters
 }
 
 func parseCounters(netstat, conntrack string) Counters {

@@ -56,3 +56,6 @@ func countOpenFiles() Value {
 func NewCPUMeter() *CPUMeter {
 	return newCPUMeter(func(string) string { return "" }, 0, func() []string { return nil })
 }
+
+// forcedBufferOptions is empty, as only Linux has such options.
+var forcedBufferOptions map[int]int

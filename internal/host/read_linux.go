@@ -38,3 +38,6 @@ func NewCPUMeter() *CPUMeter {
 		return threads
 	})
 }
+
+// forcedBufferOptions let a privileged process exceed the maximum of a buffer.
+var forcedBufferOptions = map[int]int{unix.SO_RCVBUF: unix.SO_RCVBUFFORCE, unix.SO_SNDBUF: unix.SO_SNDBUFFORCE}

@@ -24,7 +24,7 @@ func (w *Watch) openNamed(ctx context.Context, place Location, depth int) *tier 
 	if t.SSH == w.front.SSH && w.front.tree != nil {
 		t.machine, tree = w.front.machine, w.front.tree.sibling()
 	} else {
-		t.machine, tree = readLimits(t.system, t.Destination, ""), newProcessTree(t.system)
+		t.machine, tree = readLimits(t.system, Location{Destination: t.Destination}), newProcessTree(t.system)
 	}
 	roots := t.readPIDFile(tree)
 	if len(roots) == 0 {
@@ -94,7 +94,7 @@ func (w *Watch) observeBackends(ctx context.Context, front *Observation) {
 		if t.system != nil {
 			after := front.After
 			if b.Elsewhere || w.front.system == nil {
-				after = readLimits(t.system, t.Destination, "")
+				after = readLimits(t.system, Location{Destination: t.Destination})
 			}
 			if after.Listener = nil; q.before != nil {
 				after.Listener = listeners[t.SSH].Listener(q.at)

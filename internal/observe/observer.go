@@ -20,6 +20,8 @@ type Location struct {
 	// Destination is zero for a socket file.
 	Destination netip.AddrPort
 	UnixPath    string
+	// UDP says that the load goes to that port of Destination.
+	UDP bool
 	// Local says that the server is on this machine.
 	Local bool
 	// PID is that of a server that the run has started, or 0.
@@ -119,7 +121,7 @@ func (o *Observer) find(ctx context.Context, place Location) *observed {
 	if o.connect(ctx, s); s.system == nil {
 		return s
 	}
-	s.machine = readLimits(s.system, s.Destination, s.UnixPath)
+	s.machine = readLimits(s.system, s.Location)
 	tree := newProcessTree(s.system)
 	if roots := o.roots(s, tree); len(roots) > 0 {
 		s.follow(tree, roots)

@@ -42,9 +42,13 @@ type system interface {
 }
 
 // readLimits reads the kernel's limits and counters, and the server's listener.
-func readLimits(sys system, address netip.AddrPort, unixPath string) host.Limits {
+func readLimits(sys system, place Location) host.Limits {
 	limits := parseBatched(sys, func(file host.Source) host.Limits { return host.ParseLinux(file, sys.PageSize()) })
-	limits.OS, limits.Listener = "linux", sys.Listener(address, unixPath)
+	if limits.OS = "linux"; place.UDP {
+		limits.Listener = parseBatched(sys, func(file host.Source) *host.Listener { return host.ParseUDPListener(file, place.Destination) })
+	} else {
+		limits.Listener = sys.Listener(place.Destination, place.UnixPath)
+	}
 	return limits
 }
 

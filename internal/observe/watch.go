@@ -212,9 +212,11 @@ func (w *Watch) sample(ctx context.Context) {
 		pauses, known := w.clock.pauseCount(), w.tiers[1:]
 		listeners := w.readListeners()
 		var front *host.Listener
-		if all := listeners[w.front.SSH]; all != nil && w.front.system != nil && w.front.Destination.IsValid() {
+		switch all := listeners[w.front.SSH]; {
+		case w.front.system == nil, w.front.UDP:
+		case all != nil && w.front.Destination.IsValid():
 			front = all.Listener(w.front.queues[0].at)
-		} else if w.front.system != nil {
+		default:
 			front = w.front.system.Listener(w.front.Destination, w.front.UnixPath)
 		}
 		underLoad := !w.clock.isPaused() && w.clock.pauseCount() == pauses
@@ -286,7 +288,7 @@ func (w *Watch) finish(ctx context.Context) Observation {
 	w.tiers = slices.DeleteFunc(w.tiers, w.follower.servesOthers)
 	result := Observation{Before: front.machine, PausedCounters: w.pausedCounters, Elapsed: elapsed}
 	if front.system != nil {
-		result = front.observe(front.queues[0], readLimits(front.system, front.Destination, front.UnixPath), elapsed)
+		result = front.observe(front.queues[0], readLimits(front.system, front.Location), elapsed)
 	}
 	w.follower.noteElsewhere()
 	w.follower.noteUnproven()

@@ -39,6 +39,8 @@ type Options struct {
 	// Dials are the addresses at which the load will reach it, each a "HOST:PORT" or "unix:PATH".
 	// The first is probed if the block has no ready URL.
 	Dials []string
+	// QUIC says that the load comes over HTTP/3, so that the server may have only a UDP port.
+	QUIC bool
 	// IsBackend lets a server do without an address. It is then ready once it listens anywhere.
 	IsBackend bool
 	// IsReferredTo says that a later server uses this one's folder or port, so it has to listen.
@@ -67,6 +69,9 @@ func Start(ctx context.Context, block *matrix.Server, options Options) (m *Manag
 	m = &Managed{options: options}
 	if m.probes, err = newProbes(block.Ready, options.Dials); err != nil {
 		return nil, err
+	}
+	for i := range m.probes {
+		m.probes[i].quic = options.QUIC
 	}
 	if len(m.probes) == 0 && !options.IsBackend {
 		return nil, errors.New("it needs a ready URL, as the load does not reach it directly")

@@ -33,6 +33,8 @@ type probe struct {
 	network, address string
 	// url is empty if a connection is all that can be tried.
 	url string
+	// quic says that an answer on the UDP port counts too.
+	quic bool
 }
 
 type probes []probe
@@ -77,6 +79,8 @@ func (p probe) connect(ctx context.Context) error {
 	conn, err := (&net.Dialer{Timeout: probeTimeout}).DialContext(ctx, p.network, p.address)
 	if err == nil {
 		_ = conn.Close()
+	} else if p.quic && p.answersQUIC(ctx) {
+		return nil
 	}
 	return err
 }

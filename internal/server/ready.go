@@ -68,6 +68,7 @@ func (m *Managed) awaitReady(ctx context.Context) error {
 		case !m.Alive():
 			return m.startError("it " + m.process.exit.Outcome)
 		case err == nil:
+			m.probes.awaitQUIC(ctx)
 			return nil
 		case bounded.Err() != nil && mayNotListen:
 			m.Unconfirmed = true
