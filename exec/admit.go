@@ -55,7 +55,7 @@ func (m *measurer) admit(ctx context.Context, a *attempt) (*measure.Measurement,
 	}
 	note := unresolved(a.fit.clients)
 	for i := 1; i < len(dials) && note == ""; i++ {
-		clients, err := m.sender.Inspect(ctx, dials[i], 0)
+		clients, err := m.sender.Inspect(ctx, dials[i], 0, target.Sources...)
 		if err != nil {
 			return nil, err
 		}
@@ -84,7 +84,7 @@ func unresolved(clients []sender.ClientInfo) string {
 }
 
 func (m *measurer) inspect(ctx context.Context, a *attempt) error {
-	clients, err := m.sender.Inspect(ctx, a.dial, a.job.Connections())
+	clients, err := m.sender.Inspect(ctx, a.dial, a.job.Connections(), a.job.Target.Sources...)
 	if err == nil {
 		a.fit = newFit(a.cell, a.job, clients)
 	}

@@ -156,6 +156,8 @@ func (d describer) target(t *matrix.Target) map[string]string {
 	settings := map[string]string{
 		"url": d.urls(t.URLs), "assets": d.urls(t.Assets), "method": d.hide(t.Method),
 		"headers": d.hide(strings.Join(headers, ", ")), "connect_to": d.hide(t.ConnectTo), "proxy": d.url(t.Proxy),
+		"tls version": t.TLS.Version, "tls ciphers": t.TLS.Ciphers, "tls groups": t.TLS.Groups,
+		"source_addresses": d.hide(describeSources(t.SourceAddresses)),
 	}
 	if t.Size.Known {
 		settings["size"] = human.Plural(t.Size.Value, "byte")
@@ -181,6 +183,16 @@ func (d describer) target(t *matrix.Target) map[string]string {
 		}
 	}
 	return settings
+}
+
+// describeSources abridges a long list, as a block may stand for a thousand addresses.
+func describeSources(sources []netip.Addr) string {
+	const maxListed = 4
+	list := strings.Join(mapped(sources, netip.Addr.String), ", ")
+	if len(sources) <= maxListed {
+		return list
+	}
+	return fmt.Sprintf("%s addresses from %s with the hash %.6x", human.Count(len(sources)), sources[0], sha256.Sum256([]byte(list)))
 }
 
 func (d describer) urls(urls []string) string {

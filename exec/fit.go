@@ -37,7 +37,7 @@ func demandOf(c *matrix.Cell, job load.Job, part load.Part, from *sender.ClientI
 		Connections: job.Connections(), Requests: part.Of(job.Requests), Duration: job.Duration,
 		Rate: job.Rate / float64(max(part.Count, 1)), Resume: job.Target.TLS.Resume,
 		Keepalive: job.Keepalive, H2: job.Protocol == load.H2, H3: job.Protocol == load.H3, TLS: strings.HasPrefix(job.Target.URLs[0], "https:"),
-		Unix: from.UnixPath != "", Local: from.Local, BuiltIn: usesBuiltIn(c), Destination: from.Destination,
+		Unix: from.UnixPath != "", Local: from.Local, BuiltIn: usesBuiltIn(c), Destination: from.Destination, Sources: from.Sources,
 	}
 	if job.Target.Size != nil && job.Target.Method != http.MethodHead {
 		demand.BodyBytes = *job.Target.Size

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -36,7 +37,7 @@ type cellForecast struct {
 type forecaster struct {
 	client         *client
 	targets        map[*matrix.Target]plannedTarget
-	clients        map[string][]sender.ClientInfo
+	clients        map[route][]sender.ClientInfo
 	maxConnections int
 	// fits are those of the cells that would run.
 	fits []fit
@@ -51,10 +52,17 @@ type forecaster struct {
 type plannedTarget struct {
 	target load.Target
 	dials  []string
+	// sources is target.Sources as a key.
+	sources string
 }
 
+// route is where load goes, and the list of addresses that it comes from.
+type route struct{ dial, sources string }
+
+func (p plannedTarget) route(dial string) route { return route{dial, p.sources} }
+
 func newForecast(ctx context.Context, c *client) (*forecast, error) {
-	f := forecaster{client: c, targets: map[*matrix.Target]plannedTarget{}, clients: map[string][]sender.ClientInfo{}}
+	f := forecaster{client: c, targets: map[*matrix.Target]plannedTarget{}, clients: map[route][]sender.ClientInfo{}}
 	f.Axes, f.cells = c.plan.Axes, map[*matrix.Cell]cellForecast{}
 	if f.Against = c.plan.Against; f.Against != nil {
 		f.Warnings = slices.Clone(f.Against.Warnings)
@@ -216,6 +224,7 @@ func (f *forecaster) plan(c *matrix.Cell) (planned plannedTarget, err error) {
 	planned, known := f.targets[c.Target]
 	if !known {
 		planned.target = newTarget(c.Target.At(0), f.client.builtIn.origin(), f.client.logs)
+		planned.sources = fmt.Sprint(planned.target.Sources)
 		if planned.dials, err = planned.target.Dials(); err != nil {
 			return planned, inputError{fmt.Errorf("target %q: %w", c.ID.Target, err)}
 		}
@@ -224,20 +233,24 @@ func (f *forecaster) plan(c *matrix.Cell) (planned plannedTarget, err error) {
 	return planned, nil
 }
 
-func (f *forecaster) fit(ctx context.Context, c *matrix.Cell) (_ fit, err error) {
+func (f *forecaster) fit(ctx context.Context, c *matrix.Cell) (fit, error) {
 	planned := f.targets[c.Target]
 	for _, dial := range planned.dials {
-		if f.clients[dial] != nil {
+		if f.clients[planned.route(dial)] != nil {
 			continue
 		}
-		if f.clients[dial], err = f.client.sender.Inspect(ctx, dial, f.maxConnections); err != nil {
+		clients, err := f.client.sender.Inspect(ctx, dial, f.maxConnections, planned.target.Sources...)
+		if errors.Is(err, sender.ErrSources) {
+			return fit{}, inputError{fmt.Errorf("target %q: %w", c.ID.Target, err)}
+		} else if err != nil {
 			return fit{}, err
 		}
-		if note := unresolved(f.clients[dial]); note != "" {
+		f.clients[planned.route(dial)] = clients
+		if note := unresolved(clients); note != "" {
 			f.Warnings = append(f.Warnings, human.Sentence(note))
 		}
 	}
-	return newFit(c, newJob(c, planned.target), f.clients[planned.dials[0]]), nil
+	return newFit(c, newJob(c, planned.target), f.clients[planned.route(planned.dials[0])]), nil
 }
 
 // addClientRisks judges by the first machine, which has the largest share of each cell.
@@ -270,7 +283,7 @@ func (f *forecaster) addServerRisks(ctx context.Context, cells []*matrix.Cell) {
 		demands := make([]diagnose.Demand, len(ofServer))
 		for i, c := range ofServer {
 			planned := f.targets[c.Target]
-			demands[i] = demandOf(c, newJob(firstProbe(c), planned.target), load.Part{}, &f.clients[planned.dials[0]][0])
+			demands[i] = demandOf(c, newJob(firstProbe(c), planned.target), load.Part{}, &f.clients[planned.route(planned.dials[0])][0])
 		}
 		server := f.client.observer.Inspect(ctx, placeOf(ofServer[0]))
 		for _, warning := range slices.Concat(diagnose.ServerRisks(demands, server), server.Unread) {

@@ -36,7 +36,7 @@ func newTarget(t *matrix.Target, builtInOrigin string, logs logs) load.Target {
 		Size: sizeOf(t.Size), ExpectStatus: t.ExpectStatus, ExpectBody: []byte(t.ExpectBody),
 		InOrder: t.InOrder, Replay: logs.replayOf(t), Data: load.Table(t.Data),
 		Cookies: t.Cookies, FollowRedirects: t.FollowRedirects, Origins: t.Origins,
-		ConnectTo: t.ConnectTo, Proxy: t.Proxy, TLS: load.TLS(t.TLS),
+		ConnectTo: t.ConnectTo, Proxy: t.Proxy, TLS: load.TLS(t.TLS), Sources: t.SourceAddresses,
 	}
 	if t.BuiltIn {
 		target.URLs, target.Assets = mapped(t.URLs, absolute), mapped(t.Assets, absolute)

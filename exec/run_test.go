@@ -88,7 +88,7 @@ type drainedMachine struct {
 	sent    []time.Time
 }
 
-func (m *drainedMachine) Inspect(context.Context, string, int) ([]sender.ClientInfo, error) {
+func (m *drainedMachine) Inspect(context.Context, string, int, ...netip.Addr) ([]sender.ClientInfo, error) {
 	if n := len(m.sent); n > 0 && time.Since(m.sent[n-1]) < m.lasts {
 		return []sender.ClientInfo{{Limits: m.drained}}, nil
 	}

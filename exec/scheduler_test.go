@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"net/netip"
 	"runtime/metrics"
 	"slices"
 	"testing"
@@ -26,7 +27,7 @@ type scriptedSender struct {
 	jobs   []load.Job
 }
 
-func (*scriptedSender) Inspect(context.Context, string, int) ([]sender.ClientInfo, error) {
+func (*scriptedSender) Inspect(context.Context, string, int, ...netip.Addr) ([]sender.ClientInfo, error) {
 	return []sender.ClientInfo{{}}, nil
 }
 

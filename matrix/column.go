@@ -166,4 +166,5 @@ var outcomeColumns = []Column{
 	textColumn("tier", func(r *Row) *string { return &r.Tier }),
 	tierCPUColumn(),
 	measuredColumn("replay_speed", func(r *Row) *figure { return &r.ReplaySpeed }),
+	handshakeColumn(),
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"benchmatrix/internal/group"
 	"benchmatrix/internal/hclsafe"
 	"benchmatrix/internal/human"
 )
@@ -325,6 +326,8 @@ func (x *expansion) compareColumn(v value) string {
 	first := column.Text(&Row{Identity: x.matrix.Cells[0].ID})
 	if !slices.ContainsFunc(x.matrix.Cells, func(c Cell) bool { return column.Text(&Row{Identity: c.ID}) != first }) {
 		v.fail("%s has only one value in this matrix, so there is nothing to compare. Give it a list.", column.Name)
+	} else if x.matrix.Collapsed > 0 && len(group.By(x.matrix.Cells, func(c Cell) string { return c.ID.Key(column.Name) })) == len(x.matrix.Cells) {
+		v.fail("No two cells differ in %s alone, as those with HTTP/1 or without keep-alive have one stream. Add 1 to streams.", column.Name)
 	}
 	return column.Name
 }

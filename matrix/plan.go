@@ -2,7 +2,10 @@
 // results that the other packages share. docs/language.md describes the language.
 package matrix
 
-import "time"
+import (
+	"net/netip"
+	"time"
+)
 
 // Plan is a matrix file, evaluated and checked: all that a run needs.
 type Plan struct {
@@ -163,6 +166,8 @@ type Target struct {
 	ConnectTo string
 	Proxy     string
 	TLS       TLS
+	// SourceAddresses, if set, are the local addresses to connect from.
+	SourceAddresses []netip.Addr
 
 	// holdsPort says that it has the placeholder, and dialsPort that its load connects there.
 	holdsPort, dialsPort bool
@@ -215,6 +220,9 @@ type TLS struct {
 	CAPEM, CertPEM, KeyPEM string
 	ServerName             string
 	Insecure, Resume       bool
+	// Version is "1.2", "1.3", or "" for either. Ciphers and Groups are lists in
+	// OpenSSL's form, or "" for the usual ones. With Ciphers, Version is "1.2".
+	Version, Ciphers, Groups string
 }
 
 // Server is a server block, evaluated for one cell. Its text holds placeholders

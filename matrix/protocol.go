@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"benchmatrix/internal/tlsname"
 	"benchmatrix/internal/weburl"
 )
 
@@ -51,6 +52,8 @@ func (x *expansion) checkHTTP3(cell *Cell) {
 		reason = "has a proxy, whose tunnel does not carry UDP. Remove proxy"
 	case unix:
 		reason = "connects to a Unix socket, and HTTP/3 runs over UDP. Give connect_to a host and a port"
+	case t.TLS.Version == tlsname.V12:
+		reason = "asks for TLS 1.2, and HTTP/3 needs 1.3. Remove version and ciphers from its tls block"
 	default:
 		return
 	}

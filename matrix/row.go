@@ -94,6 +94,9 @@ type Outcome struct {
 
 	// ReplaySpeed is set if a log was replayed, so that its schedule set the rate.
 	ReplaySpeed Measured[float64]
+
+	// TLS is what the first handshake agreed on, or zero.
+	TLS Handshake
 }
 
 // TierCPU is one program's CPU use, as a percentage of the cores or the quota that it may use.

@@ -75,7 +75,7 @@ const sentAttributes, otherRequestAttributes = "url headers body", "size method 
 var targetSchema = &schema{
 	title: "a target block", labelled: true,
 	attributes: attributes(map[namespace]string{
-		perRequest: sentAttributes + " urls assets", perInstance: "connect_to proxy", perCell: otherRequestAttributes + " data cookies follow_redirects",
+		perRequest: sentAttributes + " urls assets", perInstance: "connect_to proxy", perCell: otherRequestAttributes + " data cookies follow_redirects source_addresses",
 	}),
 	blocks: map[string]*schema{
 		"request": {title: "a request block", labelled: true, attributes: attributes(map[namespace]string{perRequest: sentAttributes, perCell: otherRequestAttributes + " weight"})},
@@ -84,7 +84,7 @@ var targetSchema = &schema{
 			blocks: map[string]*schema{"capture": {title: "a capture block", labelled: true, attributes: attributes(map[namespace]string{perCell: "json header regex"})}},
 		},
 		"replay": {title: "a replay block", required: []string{"file"}, attributes: attributes(map[namespace]string{perCell: "file speed methods"})},
-		"tls":    {title: "a tls block", attributes: attributes(map[namespace]string{perCell: "ca_file insecure server_name cert_file key_file resume"})},
+		"tls":    {title: "a tls block", attributes: attributes(map[namespace]string{perCell: "ca_file insecure server_name cert_file key_file resume version ciphers groups"})},
 	},
 }
 

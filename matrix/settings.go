@@ -186,6 +186,7 @@ func (x *expansion) checkCell(cell *Cell) {
 	if cell.Target.Replay != nil {
 		x.checkReplay(cell)
 	}
+	x.checkCiphers(cell)
 	if id.Protocol == H3 {
 		x.checkHTTP3(cell)
 	}

@@ -75,7 +75,7 @@ func (d *differ) target(name string, before, after *Target) {
 		}
 	}
 	d.hidden("data of "+name, !slices.EqualFunc(before.Data.Rows, after.Data.Rows, slices.Equal))
-	d.hidden("tls of "+name, before.TLS != after.TLS)
+	d.hidden("tls of "+name, before.TLS.withoutOffer() != after.TLS.withoutOffer())
 }
 
 // request notes the differences in the parts that are not shown.
@@ -150,6 +150,12 @@ func targetText(t *Target) string {
 	}
 	add("connect_to", t.ConnectTo)
 	add("proxy", withoutUser(t.Proxy))
+	for _, address := range t.SourceAddresses {
+		add("source_addresses", address.String())
+	}
+	add("tls version", t.TLS.Version)
+	add("tls ciphers", t.TLS.Ciphers)
+	add("tls groups", t.TLS.Groups)
 	return text.String()
 }
 

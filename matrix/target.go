@@ -68,6 +68,7 @@ func (b *targetBlock) read(s *scope) *Target {
 		FollowRedirects: or(s.get(b.block, "follow_redirects"), false, value.boolean),
 		ConnectTo:       or(s.get(b.block, "connect_to"), "", value.dialAddress),
 		Proxy:           or(s.get(b.block, "proxy"), "", value.proxy),
+		SourceAddresses: or(s.get(b.block, "source_addresses").public(), nil, value.sourceAddresses),
 		TLS:             b.tls.get(s, func() TLS { return s.readTLS(b.child("tls")) }),
 	}
 	if len(b.requestBlocks()) > 0 {
@@ -214,6 +215,7 @@ func (s *scope) readTLS(b *block) TLS {
 		Insecure:   or(s.get(b, "insecure"), false, value.boolean),
 		Resume:     or(s.get(b, "resume"), false, value.boolean),
 	}
+	s.readOffer(b, &t)
 	if authority.isSet() && !x509.NewCertPool().AppendCertsFromPEM([]byte(t.CAPEM)) {
 		authority.fail("The file holds no certificate in PEM form.")
 	}
@@ -240,6 +242,8 @@ func (b *targetBlock) checkContradictions(s *scope, t *Target) {
 		s.fail(b.child("tls").at, "No TLS on the built-in server", needsBase, "speaks only plain HTTP")
 	case t.BuiltIn && t.ConnectTo != "":
 		s.get(b.block, "connect_to").fail(needsBase, "has an address of its own")
+	case t.SourceAddresses != nil && strings.HasPrefix(t.ConnectTo, weburl.UnixPrefix):
+		s.get(b.block, "source_addresses").fail("A Unix socket has no IP address to connect from. Set either source_addresses or this connect_to.")
 	case t.ConnectTo != "" && t.Proxy != "":
 		s.get(b.block, "connect_to").fail("With a proxy, the proxy is what is dialled. Set either connect_to or proxy.")
 	}

@@ -101,6 +101,7 @@ func detailFacts(row *matrix.Row) doc.List {
 	fact("Reasons", reasons...)
 	fact("Status codes", codes...)
 	fact("Connections", metric(colConnections, " established"), metric(colInFlight, " requests in flight on average"))
+	fact("TLS", row.TLS.Version, row.TLS.Cipher, row.TLS.Group)
 	fact("Requests per second", metric(colRPS, ""))
 	if len(row.RPSRuns) > 1 {
 		fact("In each repeat", figureList(row.RPSRuns))

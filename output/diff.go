@@ -389,7 +389,7 @@ func settingChanges(before, after *matrix.Result, arrow string) []string {
 		return cmp.Or(head, "not set")
 	}
 	var texts []string
-	for _, d := range compare.Differences(before.Run, after.Run) {
+	for _, d := range append(compare.HandshakeDifferences(before, after), compare.Differences(before.Run, after.Run)...) {
 		texts = append(texts, fmt.Sprintf("%s: %s %s %s", d.What, short(d.Old), arrow, short(d.New)))
 	}
 	return texts

@@ -22,7 +22,7 @@ func TestDocsListEveryColumnInOrder(t *testing.T) {
 	for _, row := range regexp.MustCompile("(?m)^\\| `(.*?)` \\|").FindAllStringSubmatch(section, -1) {
 		documented = append(documented, strings.Split(row[1], "`, `")...)
 	}
-	for _, column := range matrix.Columns([]string{"NAME"}) {
+	for _, column := range matrix.Columns([]string{matrix.StreamsAxis, "NAME"}) {
 		want = append(want, column.Name)
 	}
 	if diff := cmp.Diff(want, documented); diff != "" {

@@ -32,6 +32,8 @@ type Demand struct {
 	BodyBytes int64
 	// Destination is zero if it is not known yet.
 	Destination netip.AddrPort
+	// Sources counts the addresses that the connections come from in turn, or is 0 for the kernel's choice.
+	Sources int
 }
 
 // Finding is a cause with its evidence and its fix, or a note without a cause.
@@ -77,6 +79,11 @@ const (
 )
 
 func (d Demand) connections() int64 { return int64(d.Connections) }
+
+func (d Demand) sources() int64 { return int64(max(d.Sources, 1)) }
+
+// ports returns how many ports each source address needs.
+func (d Demand) ports() int64 { return (d.connections() + d.sources() - 1) / d.sources() }
 
 func (d Demand) sameMachine() bool { return d.Local || d.BuiltIn || d.Unix }
 

@@ -180,13 +180,13 @@ func (e *Evidence) ranOutOfPorts() string {
 	}
 	// The kernel gives the same error when the machine has no address to send from.
 	ports := e.After.Ports
-	taken := ports.Live.N + cmp.Or(ports.Closing, ports.TimeWait).N + e.connections()
+	taken := ports.Live.N + cmp.Or(ports.Closing, ports.TimeWait).N + e.ports()
 	if e.Sample.Connections == 0 && ports.Live.Known && taken < ports.Usable.N/2 {
 		return "the client has free ports but no address from which to reach the server. Check its addresses and routes."
 	}
 	note := "the client ran out of ports"
 	if ports.Usable.Known {
-		note += ": it has " + human.Count(ports.Usable.N)
+		note += ": it has " + human.Count(ports.Usable.N) + onEachSource(e.Demand)
 		if ports.Closing.N > 0 {
 			note += ", with " + human.Count(ports.Closing.N) + " in TIME_WAIT"
 		}

@@ -39,9 +39,10 @@ func PortsBusy(d Demand, limits host.Limits) bool {
 	// The machine's count is a fallback, but not with a local server, whose sockets may be most of it.
 	if !closing.Known && !d.sameMachine() {
 		closing = limits.Ports.TimeWait
+		closing.N /= d.sources()
 	}
 	free := freePorts(limits)
-	return free.Known && d.connections() <= free.N && d.connections() > free.N-closing.N
+	return free.Known && d.ports() <= free.N && d.ports() > free.N-closing.N
 }
 
 func reusesPorts(d Demand, limits host.Limits) bool {
@@ -82,11 +83,18 @@ func lacksSockets(d Demand, limits host.Limits) string {
 
 func lacksPorts(d Demand, limits host.Limits) string {
 	free := freePorts(limits)
-	if d.Unix || !free.Below(d.connections()) {
+	if d.Unix || !free.Below(d.ports()) {
 		return ""
 	}
-	return fmt.Sprintf("needs %s, and the range %d-%d has %s free. %s", human.Plural(d.Connections, "port"),
+	return fmt.Sprintf("needs %s%s, and the range %d-%d has %s free. %s", human.Plural(d.ports(), "port"), onEachSource(d),
 		limits.Ports.First, limits.Ports.Last, human.Count(free.N), portsFix(d, limits))
+}
+
+func onEachSource(d Demand) string {
+	if d.Sources < 2 {
+		return ""
+	}
+	return " on each of " + human.Count(d.Sources) + " source addresses"
 }
 
 func lacksMemory(d Demand, limits host.Limits) string {

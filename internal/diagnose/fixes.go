@@ -103,16 +103,17 @@ func fileTableFix(d Demand, limits host.Limits) string {
 
 func portsFix(d Demand, limits host.Limits) string {
 	const minPort, maxPort = 1024, 65535
+	const moreSources = " Or list more addresses in source_addresses."
 	ports := limits.Ports
 	switch {
-	case d.connections()+ports.Live.N > maxPort-minPort+1:
-		return "One address has no more: share the load among machines with --workers."
+	case d.ports()+ports.Live.N > maxPort-minPort+1:
+		return "One address has no more: list more in source_addresses, or share the load among machines with --workers."
 	case ports.Usable.Known && ports.First <= minPort && ports.Last == maxPort:
-		return "The range is at its widest: free some, or share the load among machines with --workers."
+		return "The range is at its widest: free some, list more addresses in source_addresses, or share the load among machines with --workers."
 	case isBSD(limits):
-		return "Widen the range: sysctl -w net.inet.ip.portrange.first=1024 net.inet.ip.portrange.last=65535."
+		return "Widen the range: sysctl -w net.inet.ip.portrange.first=1024 net.inet.ip.portrange.last=65535." + moreSources
 	}
-	return `Widen the range: sysctl -w net.ipv4.ip_local_port_range="1024 65535".`
+	return `Widen the range: sysctl -w net.ipv4.ip_local_port_range="1024 65535".` + moreSources
 }
 
 func socketMemorySetting(limits host.Limits) string {

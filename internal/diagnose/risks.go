@@ -101,7 +101,7 @@ func conntrackEntries(d Demand, limits host.Limits) int64 {
 	if d.Keepalive {
 		return d.connections()
 	}
-	ports := cmp.Or(limits.Ports.Usable.N, 65535)
+	ports := cmp.Or(limits.Ports.Usable.N, 65535) * d.sources()
 	return min(cmp.Or(d.Requests, ports), ports)
 }
 

@@ -24,6 +24,6 @@ func (e *Evidence) lateCertificateRequest() string {
 	if !e.TLS || e.software() != apache || e.Sample.OK > 0 || e.Sample.Statuses[http.StatusForbidden] == 0 {
 		return ""
 	}
-	return "Apache also answers 403 if it asks for a client certificate for one path only, which is not supported. " +
-		"If so, move SSLVerifyClient to the virtual host."
+	return "Apache also answers 403 if it asks for a client certificate for one path only, which works with TLS 1.2 and HTTP/1 alone. " +
+		`If so, set version = "1.2" in the tls block, or move SSLVerifyClient to the virtual host.`
 }

@@ -58,7 +58,7 @@ func (w *Worker) renew(req *request) (*claim, response) {
 }
 
 func (w *Worker) newLocal() sender.Local {
-	return sender.Local{Engine: load.Default(), Lookup: w.Allowed.lookup}
+	return sender.Local{SharesSources: true, Engine: load.Default(), Lookup: w.Allowed.lookup}
 }
 
 // drop ends the claim, if it matches, and with it any load.

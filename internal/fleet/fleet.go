@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -136,22 +137,22 @@ func each(ctx context.Context, members []*member, do func(ctx context.Context, i
 }
 
 // Inspect implements sender.Sender. It first replaces the workers that were lost.
-func (f *Fleet) Inspect(ctx context.Context, dial string, connections int) ([]sender.ClientInfo, error) {
-	clients, err := f.inspect(ctx, dial, connections)
+func (f *Fleet) Inspect(ctx context.Context, dial string, connections int, sources ...netip.Addr) ([]sender.ClientInfo, error) {
+	clients, err := f.inspect(ctx, dial, connections, sources)
 	if errors.Is(err, sender.ErrWorkerLost) {
-		return f.inspect(ctx, dial, connections)
+		return f.inspect(ctx, dial, connections, sources)
 	}
 	return clients, err
 }
 
-func (f *Fleet) inspect(ctx context.Context, dial string, connections int) ([]sender.ClientInfo, error) {
+func (f *Fleet) inspect(ctx context.Context, dial string, connections int, sources []netip.Addr) ([]sender.ClientInfo, error) {
 	members, err := f.ensureMembers(ctx)
 	if err != nil {
 		return nil, err
 	}
 	clients := make([]sender.ClientInfo, len(members))
 	return clients, each(ctx, members, func(ctx context.Context, i int, m *member) error {
-		resp, err := m.call(ctx, request{Op: opInspect, Dial: dial, Connections: connections})
+		resp, err := m.call(ctx, request{Op: opInspect, Dial: dial, Connections: connections, Sources: sources})
 		if err == nil && resp.Client == nil {
 			err = m.markLost("answers without what was asked")
 		}

@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -23,7 +24,7 @@ const (
 	// Workers are found as a service of NATS's own services API.
 	serviceName = "benchmatrix-worker"
 	// protocolVersion tells apart two builds that both call themselves "devel".
-	protocolVersion = "1.1.0"
+	protocolVersion = "1.2.0"
 
 	// WorkerSubjects is the prefix of the subjects that carry requests.
 	WorkerSubjects = "benchmatrix.worker"
@@ -72,9 +73,10 @@ type request struct {
 	Expires workerTime `json:"expires,omitempty"`
 
 	// Controller says who claims the worker, for its log and for others who try.
-	Controller  string `json:"controller,omitempty"`
-	Dial        string `json:"dial,omitempty"`
-	Connections int    `json:"connections,omitempty"`
+	Controller  string       `json:"controller,omitempty"`
+	Dial        string       `json:"dial,omitempty"`
+	Connections int          `json:"connections,omitempty"`
+	Sources     []netip.Addr `json:"sources,omitempty"`
 
 	// JobID numbers a job. A worker takes only IDs above all that it has seen.
 	JobID int64 `json:"order,omitempty"`

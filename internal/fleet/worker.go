@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"runtime"
 	"strconv"
@@ -141,7 +142,7 @@ func (w *Worker) respond(req *request) response {
 	case req.Op == opClock || req.Op == opClaim:
 		return resp
 	case req.Op == opInspect:
-		return w.inspect(req.Dial, req.Connections)
+		return w.inspect(req.Dial, req.Connections, req.Sources)
 	case c == nil:
 		return response{Expired: true}
 	case req.Op == opRelease:
@@ -165,7 +166,7 @@ func (w *Worker) respond(req *request) response {
 
 // inspect returns the worker's limits for a destination. It needs no claim, so that
 // a plan can be checked while another run goes on.
-func (w *Worker) inspect(dial string, connections int) response {
+func (w *Worker) inspect(dial string, connections int, sources []netip.Addr) response {
 	ctx, cancel := context.WithTimeout(context.Background(), lease/2)
 	defer cancel()
 	if _, err := w.Allowed.lookup(ctx, dial); err != nil {
@@ -175,7 +176,7 @@ func (w *Worker) inspect(dial string, connections int) response {
 		return response{Client: &sender.ClientInfo{Unresolved: err.Error()}}
 	}
 	local := w.newLocal()
-	clients, err := local.Inspect(ctx, dial, connections)
+	clients, err := local.Inspect(ctx, dial, connections, sources...)
 	if err != nil {
 		return response{Refusal: err.Error()}
 	}

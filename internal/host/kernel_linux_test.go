@@ -358,3 +358,18 @@ func TestAddressSpaceLimit(t *testing.T) {
 		t.Errorf("1 MB of connections: %v", finding)
 	}
 }
+
+func TestPortsAreCountedForEachSourceAddress(t *testing.T) {
+	_, address := listen(t, "tcp4", "127.0.0.1:0", 7)
+	busy, quiet, idle := netip.MustParseAddr("127.0.0.2"), netip.MustParseAddr("127.0.0.3"), netip.MustParseAddr("127.0.0.4")
+	for _, source := range []netip.Addr{busy, busy, busy, quiet} {
+		conn, err := net.DialTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(source, 0)), net.TCPAddrFromAddrPort(address))
+		testbed.Must(t, err)
+		t.Cleanup(func() { conn.Close() })
+	}
+	for want, sources := range map[int64][]netip.Addr{0: {idle}, 1: {quiet, idle}, 3: {busy, quiet}} {
+		if live := host.ReadLimits(address, sources...).Ports.Live; live != host.Known(want) {
+			t.Errorf("from %v: live = %v, want %d", sources, live, want)
+		}
+	}
+}

@@ -119,6 +119,7 @@ type Ports struct {
 	Usable Value `json:"usable,omitzero"`
 	// Live and Closing count the ports in use toward the destination. Live ones belong to a
 	// process, and Closing ones to closed sockets, as in TIME_WAIT, that go away on their own.
+	// They are those of the busiest source address, as each has the whole range.
 	// Closing is not counted where Reuse applies.
 	Live    Value `json:"live,omitzero"`
 	Closing Value `json:"closing,omitzero"`
@@ -211,18 +212,20 @@ func (c Counters) combine(other Counters, with func(Value, Value) Value) Counter
 }
 
 // ReadLimits reads this machine's limits, and how much of them is in use toward the
-// destination, which may be zero. It sends nothing. What it cannot read stays unknown.
-func ReadLimits(destination netip.AddrPort) Limits { return ReadLimitsFor(destination, math.MaxInt32) }
+// destination, which may be zero, from the sources or else from any address. It sends nothing. What it cannot read stays unknown.
+func ReadLimits(destination netip.AddrPort, sources ...netip.Addr) Limits {
+	return ReadLimitsFor(destination, math.MaxInt32, sources...)
+}
 
 // ReadLimitsFor is ReadLimits, but does not count the ports in use if there are certainly
 // enough for the connections. Counting walks over all sockets, which costs as much as a
 // thousand requests.
-func ReadLimitsFor(destination netip.AddrPort, connections int) Limits {
+func ReadLimitsFor(destination netip.AddrPort, connections int, sources ...netip.Addr) Limits {
 	limits := readSystem()
 	limits.OS, limits.UDPBuffers = runtime.GOOS, readUDPBuffers()
 	readProcess(&limits)
 	if destination.IsValid() && destination.Port() != 0 {
-		readDestination(&limits, netip.AddrPortFrom(canonical(destination.Addr()), destination.Port()), connections)
+		readDestination(&limits, netip.AddrPortFrom(canonical(destination.Addr()), destination.Port()), connections, sources)
 	}
 	return limits
 }

@@ -29,7 +29,7 @@ func readTimeWait() Value { return parseBSDTimeWait(readSysctl) }
 
 // readDestination leaves the facts about one address unknown: these kernels
 // give them only as private structures that change between releases.
-func readDestination(*Limits, netip.AddrPort, int) {}
+func readDestination(*Limits, netip.AddrPort, int, []netip.Addr) {}
 
 func readCPUModel() string {
 	for _, name := range []string{"machdep.cpu.brand_string", "hw.model"} {

@@ -42,7 +42,7 @@ type socketQuery struct {
 	except netip.AddrPort
 }
 
-func readDestination(limits *Limits, destination netip.AddrPort, connections int) {
+func readDestination(limits *Limits, destination netip.AddrPort, connections int, sources []netip.Addr) {
 	conn, err := netlink.Dial(unix.NETLINK_SOCK_DIAG, &netlink.Config{MessageBufferSize: batchBytes})
 	if err != nil {
 		return
@@ -53,7 +53,7 @@ func readDestination(limits *Limits, destination netip.AddrPort, connections int
 		limits.Listener = readListener(conn, destination)
 	}
 	if limits.Ports.Usable.Known && !limits.Ports.hasRoomFor(destination.Addr(), connections) {
-		limits.Ports.countTaken(conn, destination)
+		limits.Ports.countTaken(conn, destination, sources)
 	}
 }
 
@@ -68,7 +68,7 @@ func (p *Ports) hasRoomFor(address netip.Addr, connections int) bool {
 
 // countTaken counts the ports in use toward the destination. It asks for one address
 // family only, as each costs a walk over all sockets.
-func (p *Ports) countTaken(conn *netlink.Conn, destination netip.AddrPort) {
+func (p *Ports) countTaken(conn *netlink.Conn, destination netip.AddrPort, sources []netip.Addr) {
 	query := socketQuery{family: unix.AF_INET6, states: outgoingStates, remotePort: destination.Port()}
 	if destination.Addr().Is4() {
 		query.family = unix.AF_INET
@@ -77,26 +77,32 @@ func (p *Ports) countTaken(conn *netlink.Conn, destination netip.AddrPort) {
 	if reused {
 		query.states &^= timeWaitStates
 	}
-	var live, closing int64
-	var seen [1 << 16]bool
+	type use struct{ live, taken int64 }
+	bySource, seen := map[netip.Addr]use{}, map[netip.AddrPort]bool{}
 	err := query.each(conn, func(s socket) {
 		port := int(s.local.Port())
-		if s.remote != destination || port < p.First || port > p.Last || seen[port] {
+		if s.remote != destination || port < p.First || port > p.Last || seen[s.local] {
 			return
 		}
-		seen[port] = true
-		if s.inode == 0 {
-			closing++
-		} else {
-			live++
+		seen[s.local] = true
+		u := bySource[s.local.Addr()]
+		if u.taken++; s.inode != 0 {
+			u.live++
 		}
+		bySource[s.local.Addr()] = u
 	})
 	if err != nil {
 		return
 	}
-	p.Live = Known(live)
+	var most use
+	for source, u := range bySource {
+		if len(sources) == 0 || slices.Contains(sources, source) {
+			most = use{max(most.live, u.live), max(most.taken, u.taken)}
+		}
+	}
+	p.Live = Known(most.live)
 	if !reused {
-		p.Closing = Known(closing)
+		p.Closing = Known(most.taken - most.live)
 	}
 }
 

@@ -65,11 +65,13 @@ func TestATLSFailureNamesItsReasonAndItsFix(t *testing.T) {
 		tls         load.TLS
 		reason, fix string
 	}{
-		"plain HTTP":   {onApache("SSLEngine off"), insecure, "does not speak TLS", "http://"},
-		"reset":        {"https://" + resetting.Addr().String(), insecure, "closed during the TLS handshake", "server_name"},
-		"old cipher":   {onNginx(good, "ssl_protocols TLSv1.2; ssl_ciphers ECDHE-ECDSA-AES128-SHA256;"), insecure, "shared cipher", "AES-GCM"},
-		"old version":  {onApache("SSLProtocol TLSv1.1"), insecure, "no shared TLS version", "1.2"},
-		"unknown name": {onNginx(good, "ssl_reject_handshake on;"), insecure, "does not know the TLS server name", "server_name"},
+		"plain HTTP":    {onApache("SSLEngine off"), insecure, "does not speak TLS", "http://"},
+		"reset":         {"https://" + resetting.Addr().String(), insecure, "closed during the TLS handshake", "server_name"},
+		"other cipher":  {onNginx(good, "ssl_protocols TLSv1.2; ssl_ciphers ECDHE-ECDSA-AES128-CCM;"), insecure, "shared cipher", "ChaCha20"},
+		"other group":   {onNginx(good, "ssl_protocols TLSv1.3; ssl_ecdh_curve prime256v1;"), load.TLS{Insecure: true, Groups: "x25519"}, "shared cipher or group", "groups"},
+		"other version": {verifying12, load.TLS{Insecure: true, Version: "1.3"}, "no shared TLS version", "tls block"},
+		"old version":   {onApache("SSLProtocol TLSv1.1"), insecure, "no shared TLS version", "1.2"},
+		"unknown name":  {onNginx(good, "ssl_reject_handshake on;"), insecure, "does not know the TLS server name", "server_name"},
 
 		"untrusted": {ordinary, load.TLS{}, "not trusted", "ca_file"},
 		"misnamed":  {ordinary, load.TLS{CAPEM: ours.CAPEM, ServerName: "other.test"}, "not for other.test", "server_name"},
@@ -82,7 +84,7 @@ func TestATLSFailureNamesItsReasonAndItsFix(t *testing.T) {
 		"a server's certificate, TLS 1.2": {verifying12, withCertificate(ours.Server), "refused the client certificate", "cert_file"},
 		"another authority's certificate": {verifying, withCertificate(testbed.NewCertificates(t).Client), "client certificate", "cert_file"},
 		"renegotiation": {
-			onApache("SSLProtocol TLSv1.2\n<Location />\nSSLVerifyClient require\n</Location>"), withCertificate(ours.Client), "renegotiation", "whole host",
+			onApache("SSLProtocol TLSv1.2\n<Location />\nSSLVerifyClient require\n</Location>"), insecure, "renegotiation", "cert_file",
 		},
 	}
 	testbed.StartNginx(t, testbed.NginxOptions{HTTP: nginxHosts.String()})

@@ -9,6 +9,7 @@ import (
 	"benchmatrix/internal/diagnose"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/load"
+	"benchmatrix/internal/tlsname"
 	"benchmatrix/matrix"
 )
 
@@ -47,6 +48,7 @@ func ofRepeats(samples []*load.Sample) matrix.Outcome {
 	if !slices.ContainsFunc(samples, func(s *load.Sample) bool { return s.Stop != load.StopSetup }) {
 		outcome.Connections, outcome.Retries, outcome.Bytes = uncounted, uncounted, uncounted
 	}
+	outcome.TLS = handshakeOf(samples)
 	for _, sample := range samples {
 		repeat := OfTally(&sample.Tally, sample.Elapsed)
 		outcome.RPSRuns = appendKnown(outcome.RPSRuns, repeat.RPS)
@@ -54,6 +56,16 @@ func ofRepeats(samples []*load.Sample) matrix.Outcome {
 		outcome.P99MSRuns = appendKnown(outcome.P99MSRuns, repeat.P99MS)
 	}
 	return outcome
+}
+
+// handshakeOf returns what the first repeat with a TLS handshake agreed on.
+func handshakeOf(samples []*load.Sample) matrix.Handshake {
+	for _, sample := range samples {
+		if n := sample.TLS; n.Version != 0 {
+			return matrix.Handshake{Version: tlsname.VersionName(n.Version), Cipher: tlsname.CipherName(n.Cipher), Group: tlsname.GroupName(n.Group)}
+		}
+	}
+	return matrix.Handshake{}
 }
 
 // OfTally returns the figures of the requests that ended within a time.

@@ -161,8 +161,9 @@ func (h *header) resolve() error {
 			h.fields = append(h.fields, field{column, index, len(h.fields)})
 		}
 	}
-	if !h.has("lower_bound") { // as in release 1
-		columns = columns[:slices.IndexFunc(columns, func(c matrix.Column) bool { return c.Name == "lower_bound" })]
+	// An earlier release's header ends sooner, but not before that of release 1.
+	if len(h.names) >= slices.IndexFunc(columns, func(c matrix.Column) bool { return c.Name == "lower_bound" }) {
+		columns = columns[:min(len(columns), len(h.names))]
 	}
 	h.original = h.separator == ',' && slices.EqualFunc(h.names, columns, func(name string, c matrix.Column) bool { return name == c.Name })
 	for _, other := range otherTables {

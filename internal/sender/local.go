@@ -16,24 +16,33 @@ type Local struct {
 	Engine load.Engine
 	// Lookup, if it is set, replaces the function Lookup.
 	Lookup func(ctx context.Context, hostPort string) ([]netip.AddrPort, error)
+	// SharesSources says that a target's source addresses are those of several machines, so that this one may lack some.
+	SharesSources bool
 
 	// found has all the addresses of each name, and candidates those that may still get its load.
 	found, candidates map[string][]netip.AddrPort
 }
 
 // Inspect implements Sender.
-func (l *Local) Inspect(ctx context.Context, dial string, connections int) ([]ClientInfo, error) {
-	client := l.Locate(ctx, dial)
-	client.Limits = host.ReadLimitsFor(client.Destination, connections)
+func (l *Local) Inspect(ctx context.Context, dial string, connections int, sources ...netip.Addr) ([]ClientInfo, error) {
+	sources, err := l.ownSources(sources)
+	client := l.Locate(ctx, dial, sources...)
+	if candidates := l.candidates[dial]; err == nil && len(candidates) > 0 {
+		sources, err = sourcesFor(candidates[0].Addr(), sources)
+	}
+	if err != nil {
+		return nil, err
+	}
+	client.Sources, client.Limits = len(sources), host.ReadLimitsFor(client.Destination, connections, sources...)
 	return []ClientInfo{client}, ctx.Err()
 }
 
 // Locate is Inspect without the limits: it only finds the destination.
-func (l *Local) Locate(ctx context.Context, dial string) ClientInfo {
+func (l *Local) Locate(ctx context.Context, dial string, sources ...netip.Addr) ClientInfo {
 	if path, isUnix := weburl.UnixPath(dial); isUnix {
 		return ClientInfo{UnixPath: path, Local: true}
 	}
-	candidates, err := l.lookup(ctx, dial)
+	candidates, err := l.lookup(ctx, dial, sources...)
 	if err != nil {
 		return ClientInfo{Unresolved: err.Error()}
 	}
@@ -51,15 +60,21 @@ func (l *Local) Send(ctx context.Context, job load.Job, watch load.Watch) (Resul
 	if err != nil {
 		return Result{}, err
 	}
-	if job.Target.Addresses, err = l.resolve(ctx, dials); err != nil {
+	if job.Target.Sources, err = l.ownSources(job.Target.Sources); err != nil {
 		return Result{}, err
 	}
-	// An origin that cannot be looked up, or is not allowed, fails only a redirect that leads there.
-	for _, dial := range job.Target.RedirectDials() {
-		found, _ := l.resolve(ctx, []string{dial})
-		maps.Copy(job.Target.Addresses, found)
+	if job.Target.Addresses, err = l.resolve(ctx, dials, job.Target.Sources...); err != nil {
+		return Result{}, err
 	}
-	clients, err := l.Inspect(ctx, dials[0], job.Connections())
+	// An origin that cannot be looked up or reached, or is not allowed, fails only a redirect that leads there.
+	for _, dial := range job.Target.RedirectDials() {
+		if found, _ := l.resolve(ctx, []string{dial}, job.Target.Sources...); len(found) > 0 {
+			if _, err := sourcesFor(l.candidates[dial][0].Addr(), job.Target.Sources); err == nil {
+				maps.Copy(job.Target.Addresses, found)
+			}
+		}
+	}
+	clients, err := l.Inspect(ctx, dials[0], job.Connections(), job.Target.Sources...)
 	if err != nil {
 		return Result{}, err
 	}
@@ -75,7 +90,7 @@ func (l *Local) Send(ctx context.Context, job load.Job, watch load.Watch) (Resul
 	}
 	worker := WorkerResult{ClientInfo: clients[0], Part: job.Part, Sample: sample, Use: use, Choices: l.choices(dials)}
 	if sample.Faults(load.FaultPorts) > 0 {
-		worker.After = host.ReadLimits(worker.Destination)
+		worker.After = host.ReadLimits(worker.Destination, job.Target.Sources...)
 	} else {
 		worker.After = host.ReadLimitsFor(worker.Destination, 0)
 	}

@@ -22,13 +22,13 @@ const (
 
 // resolve picks one address for each "HOST:PORT" among the dials. It may
 // connect to the addresses of a name that has several.
-func (l *Local) resolve(ctx context.Context, dials []string) (map[string]string, error) {
+func (l *Local) resolve(ctx context.Context, dials []string, sources ...netip.Addr) (map[string]string, error) {
 	addresses := map[string]string{}
 	for _, dial := range dials {
 		if _, isUnix := weburl.UnixPath(dial); isUnix {
 			continue
 		}
-		candidates, err := l.lookup(ctx, dial)
+		candidates, err := l.lookup(ctx, dial, sources...)
 		if err != nil {
 			return nil, err
 		}
@@ -39,8 +39,8 @@ func (l *Local) resolve(ctx context.Context, dials []string) (map[string]string,
 }
 
 // lookup returns a name's addresses, and caches them. If the kernel knows a listener at
-// one, it returns only that, so that "localhost" needs no trial connection.
-func (l *Local) lookup(ctx context.Context, dial string) ([]netip.AddrPort, error) {
+// one, it returns only that, so that "localhost" needs no trial connection. It prefers the family of the sources.
+func (l *Local) lookup(ctx context.Context, dial string, sources ...netip.Addr) ([]netip.AddrPort, error) {
 	candidates, known := l.candidates[dial]
 	if !known {
 		lookup := l.Lookup
@@ -57,6 +57,13 @@ func (l *Local) lookup(ctx context.Context, dial string) ([]netip.AddrPort, erro
 		l.found[dial] = candidates
 	}
 	if len(candidates) > 1 {
+		unreachable := func(candidate netip.AddrPort) bool {
+			_, err := sourcesFor(candidate.Addr(), sources)
+			return err != nil
+		}
+		if reachable := slices.DeleteFunc(slices.Clone(candidates), unreachable); len(reachable) > 0 {
+			candidates = reachable
+		}
 		if i := slices.IndexFunc(candidates, hasLocalListener); i >= 0 {
 			candidates = candidates[i : i+1]
 		}

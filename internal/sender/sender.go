@@ -15,8 +15,8 @@ import (
 // Sender is where load comes from.
 type Sender interface {
 	// Inspect returns each machine's limits for a "HOST:PORT" or "unix:PATH", exact
-	// enough to judge the given number of connections. It opens no connection.
-	Inspect(ctx context.Context, dial string, connections int) ([]ClientInfo, error)
+	// enough to judge the given number of connections from the sources. It opens no connection.
+	Inspect(ctx context.Context, dial string, connections int, sources ...netip.Addr) ([]ClientInfo, error)
 	// Send takes one measurement, as load.Engine does.
 	Send(ctx context.Context, job load.Job, watch load.Watch) (Result, error)
 }
@@ -33,9 +33,11 @@ type ClientInfo struct {
 	Unresolved  string         `json:"unresolved,omitempty"`
 	UnixPath    string         `json:"unix_path,omitempty"`
 	// Local says that the destination is on that machine.
-	Local  bool        `json:"local,omitempty"`
-	Limits host.Limits `json:"limits"`
-	Caps   Caps        `json:"caps,omitzero"`
+	Local bool `json:"local,omitempty"`
+	// Sources counts the source addresses from which it would connect there.
+	Sources int         `json:"sources,omitempty"`
+	Limits  host.Limits `json:"limits"`
+	Caps    Caps        `json:"caps,omitzero"`
 }
 
 // Result is a measurement, in total and by machine.

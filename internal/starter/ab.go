@@ -9,6 +9,7 @@ import (
 
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/importer"
+	"benchmatrix/internal/tlsname"
 	"benchmatrix/internal/weburl"
 	"benchmatrix/matrix"
 )
@@ -23,9 +24,6 @@ func IsAB(word string) bool {
 // abLeftOut says, for each flag that has no attribute, what takes its place.
 var abLeftOut = map[byte]string{
 	'b': "socket buffers keep the kernel's size",
-	'B': "the kernel chooses the source address",
-	'f': "the TLS version is negotiated",
-	'Z': "the cipher suite is negotiated",
 	'I': "a host name is always sent in the TLS handshake",
 	'l': "replies of any length are good already, unless the target has a size",
 	'r': "a run always goes on after an error, and max_error_pct says how many are allowed",
@@ -67,6 +65,9 @@ func FromAB(args []string) (file []byte, notices []string, err error) {
 	if err := errors.Join(t.addMethod(), t.addProxy()); err != nil {
 		return nil, nil, err
 	}
+	if source, given := t.last('B'); given {
+		t.addSource("-B", source)
+	}
 	t.addTLS(t.addHeaders())
 	load := t.load()
 	t.nameLeftOut()
@@ -105,8 +106,10 @@ func (t *translation) nameLeftOut() {
 func (t *translation) addTLS(host string) {
 	certificate, hasCertificate := t.last('E')
 	if t.url.Scheme != "https" {
-		if hasCertificate {
-			t.leaveOut("-E", "the URL is not https")
+		for _, letter := range "EfZ" {
+			if t.has(byte(letter)) {
+				t.leaveOut("-"+string(letter), "the URL is not https")
+			}
 		}
 		return
 	}
@@ -114,6 +117,13 @@ func (t *translation) addTLS(host string) {
 	if name := serverName(host); name != "" && !t.has('I') {
 		t.set("server_name", quote(name))
 	}
+	protocol, given := t.last('f')
+	version := tlsname.ParseVersion(protocol)
+	if given && version == "" && !strings.EqualFold(protocol, "ALL") {
+		t.leaveOut("-f", "the TLS version is 1.2 or 1.3")
+	}
+	ciphers, given := t.last('Z')
+	t.addOffer(version, map[bool]string{true: "-Z"}[given], ciphers, false)
 	if hasCertificate {
 		t.needFile("-E", certificate)
 		t.set("cert_file", quote(certificate))

@@ -83,7 +83,7 @@ func TestFromAB(t *testing.T) {
 }
 
 func TestFromABNamesWhatItLeavesOut(t *testing.T) {
-	flags := strings.Fields("-b1 -B::1 -fALL -ZALL -I -l -r -ex -gx -q -v2 -w -xa -ya -za -d -S -Ex")
+	flags := strings.Fields("-b1 -Beth0 -fALL -ZALL -I -l -r -ex -gx -q -v2 -w -xa -ya -za -d -S -Ex")
 	_, notices := translateAB(t, append(flags, abURL)...)
 	for _, flag := range flags {
 		if !strings.Contains(notices, flag[:2]+" is not carried over") {

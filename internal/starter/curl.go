@@ -11,7 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"benchmatrix/internal/tlsname"
 	"benchmatrix/internal/weburl"
+	"benchmatrix/matrix"
 )
 
 var (
@@ -68,7 +70,7 @@ func FromCurl(args []string) (file []byte, notices []string, err error) {
 	if err := c.addRoute(); err != nil {
 		return nil, nil, err
 	}
-	c.addTLS()
+	c.addTLS(c.addProtocol())
 	c.addLoad()
 	if typed := c.flags.leftOut(); len(typed) > 0 {
 		c.leaveOut(strings.Join(typed, ", "), "a matrix file has nothing of the kind")
@@ -229,20 +231,35 @@ func (c *curlCommand) defaultHeader(name, value string) {
 	}
 }
 
-func (c *curlCommand) addLoad() {
+// addProtocol returns the protocol that it chose.
+func (c *curlCommand) addProtocol() matrix.Protocol {
 	if c.removed["connection"] {
 		c.load = append(c.load, "keepalive = false")
 	}
-	switch version, _ := c.flags.last("http1.0", "http1.1", "http2", "http2-prior-knowledge"); {
+	choose := func(protocol matrix.Protocol) matrix.Protocol {
+		c.load = append(c.load, fmt.Sprintf("protocol = %q", protocol))
+		return protocol
+	}
+	proxy, _ := c.flags.last("proxy")
+	switch version, _ := c.flags.last("http1.0", "http1.1", "http2", "http2-prior-knowledge", "http3", "http3-only"); {
 	case version.name == "http1.0":
-		c.load = append(c.load, `protocol = "http/1.0"`)
+		return choose(matrix.HTTP10)
+	case strings.HasPrefix(version.name, "http3"):
+		if c.url.Scheme == "https" && proxy.value == "" && !c.flags.has("unix-socket") && c.maxTLS() != tlsname.V12 {
+			return choose(matrix.H3)
+		}
+		c.leaveOut(version.typed, "HTTP/3 needs https with TLS 1.3, and no proxy or Unix socket")
 	case version.name == "http2" && c.url.Scheme == "http":
 		c.leaveOut("--http2", `without TLS it asks for an upgrade. If the server speaks HTTP/2 at once, set protocol = "h2"`)
 	case strings.HasPrefix(version.name, "http2"):
-		c.load = append(c.load, `protocol = "h2"`)
+		return choose(matrix.H2)
 	case version.name == "" && c.url.Scheme == "https":
 		c.load = append(c.load, `protocol = "http/1.1" # curl and browsers prefer "h2" where the server has it`)
 	}
+	return matrix.HTTP11
+}
+
+func (c *curlCommand) addLoad() {
 	if f, given := c.flags.last("max-time"); given {
 		if limit, err := time.ParseDuration(f.value + "s"); err == nil && limit >= time.Millisecond && limit <= 24*time.Hour {
 			c.load = append(c.load, fmt.Sprintf("timeout = %q", limit))

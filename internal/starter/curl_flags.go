@@ -27,7 +27,7 @@ var (
 	curlCarried = strings.Fields(`basic cacert cert compressed connect-to cookie data data-ascii data-binary data-raw
 		data-urlencode form form-string get globoff head header http1.0 http1.1 http2 http2-prior-knowledge insecure json key
 		location max-time oauth2-bearer path-as-is proxy proxy-user range referer request resolve unix-socket upload-file url
-		url-query user user-agent`)
+		url-query user user-agent ciphers curves http3 http3-only interface tls-max tlsv1 tlsv1.0 tlsv1.1 tlsv1.2 tlsv1.3`)
 	curlSilent = strings.Fields(`disable dump-header fail fail-with-body include no-buffer no-progress-meter output output-dir
 		progress-bar remote-name show-error show-headers silent stderr trace trace-ascii verbose write-out`)
 	// curlRefused would send the request elsewhere, or send another one.

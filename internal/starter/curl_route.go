@@ -9,7 +9,9 @@ import (
 	"regexp"
 	"strings"
 
+	"benchmatrix/internal/tlsname"
 	"benchmatrix/internal/weburl"
+	"benchmatrix/matrix"
 )
 
 const hostPattern = `(\[[^\]]*\]|[^:,]*)`
@@ -43,6 +45,9 @@ func (c *curlCommand) addRoute() error {
 		toHost = "[" + toHost + "]"
 	}
 	socket, hasSocket := c.flags.last("unix-socket")
+	if source, given := c.flags.last("interface"); given && !hasSocket {
+		c.addSource(source.typed, strings.TrimPrefix(source.value, "host!"))
+	}
 	proxy, _ := c.flags.last("proxy")
 	switch isRerouted := toHost != host || toPort != port; {
 	case proxy.value != "" && (hasSocket || isRerouted || c.flags.has("noproxy")):
@@ -82,11 +87,43 @@ func (c *curlCommand) addProxy(address string) error {
 	return nil
 }
 
-func (c *curlCommand) addTLS() {
-	if c.url.Scheme != "https" || !c.flags.has("insecure", "cacert", "cert") {
+func (c *curlCommand) maxTLS() string {
+	limit, _ := c.flags.last("tls-max")
+	return tlsname.ParseVersion(limit.value)
+}
+
+// addTLSOffer reads --tlsv1.2 as curl does: as the lowest version, which it is anyway.
+func (c *curlCommand) addTLSOffer(protocol matrix.Protocol) {
+	var version string
+	if lowest, _ := c.flags.last("tlsv1", "tlsv1.0", "tlsv1.1", "tlsv1.2", "tlsv1.3"); c.maxTLS() == tlsname.V12 {
+		version = tlsname.V12
+	} else if lowest.name == "tlsv1.3" || protocol == matrix.H3 {
+		version = tlsname.V13
+	}
+	if limit, given := c.flags.last("tls-max"); given && c.maxTLS() == "" && limit.value != "default" {
+		c.leaveOut(limit.typed, "the TLS version is 1.2 or 1.3")
+	}
+	ciphers, _ := c.flags.last("ciphers")
+	version = c.addOffer(version, ciphers.typed, ciphers.value, protocol == matrix.H2)
+	if curves, given := c.flags.last("curves"); given {
+		switch groups, err := tlsname.ParseGroups(curves.value); {
+		case err != nil:
+			c.leaveOut(curves.typed, err.Error())
+		case version == tlsname.V12 && tlsname.NeedTLS13(groups):
+			c.leaveOut(curves.typed, "these groups need TLS 1.3")
+		default:
+			c.set("groups", quote(tlsname.Join(groups)))
+		}
+	}
+}
+
+func (c *curlCommand) addTLS(protocol matrix.Protocol) {
+	if c.url.Scheme != "https" {
 		return
 	}
+	before := len(c.target)
 	c.add("", "tls {")
+	c.addTLSOffer(protocol)
 	setFile := func(name string, f curlFlag) {
 		c.needFile(f.typed, f.value)
 		c.set(name, quote(f.value))
@@ -105,5 +142,7 @@ func (c *curlCommand) addTLS() {
 		setFile("cert_file", certificate)
 		setFile("key_file", cmp.Or(key, certificate))
 	}
-	c.add("}")
+	if c.add("}"); len(c.target) == before+3 {
+		c.target = c.target[:before] // The block is empty.
+	}
 }
