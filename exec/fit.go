@@ -34,7 +34,7 @@ func newFit(c *matrix.Cell, job load.Job, clients []sender.ClientInfo) fit {
 func demandOf(c *matrix.Cell, job load.Job, part load.Part, from *sender.ClientInfo) diagnose.Demand {
 	job.Part = part
 	demand := diagnose.Demand{
-		Connections: job.Connections(), Requests: part.Of(job.Requests), Duration: job.Duration,
+		Connections: job.Connections(), Streams: job.Streams, Requests: part.Of(job.Requests), Duration: job.Duration,
 		Rate: job.Rate / float64(max(part.Count, 1)), Resume: job.Target.TLS.Resume,
 		Keepalive: job.Keepalive, H2: job.Protocol == load.H2, H3: job.Protocol == load.H3, TLS: strings.HasPrefix(job.Target.URLs[0], "https:"),
 		Unix: from.UnixPath != "", Local: from.Local, BuiltIn: usesBuiltIn(c), Destination: from.Destination, Sources: from.Sources,

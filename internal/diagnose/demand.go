@@ -15,7 +15,8 @@ import (
 
 // Demand is what one cell asks of the machine that sends it.
 type Demand struct {
-	Connections int
+	// Streams is the number of requests in flight on each connection, or 0 for one.
+	Connections, Streams int
 	// Requests is 0 for a cell that runs for a Duration.
 	Requests int64
 	Duration time.Duration
@@ -73,7 +74,8 @@ const (
 	epollBytes    = 1_000
 	tlsBytes      = 40_000
 	portableBytes = 100_000
-	h3Bytes       = 250_000
+	// Over HTTP/3, each request in flight adds to that.
+	h3Bytes, h3StreamBytes = 160_000, 35_000
 	// socketBytes is the kernel's bookkeeping for a socket that holds no data.
 	socketBytes = 4_000
 )
@@ -103,7 +105,7 @@ func (d Demand) openFiles(limits host.Limits) int64 {
 func (d Demand) processMemory(limits host.Limits) int64 {
 	switch {
 	case d.H3:
-		return d.connections() * h3Bytes
+		return d.connections() * (h3Bytes + int64(max(d.Streams, 1))*h3StreamBytes)
 	case d.H2 || limits.OS != "linux":
 		return d.connections() * portableBytes
 	case d.TLS:
