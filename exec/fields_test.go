@@ -5,13 +5,12 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"math/big"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 
 	"benchmatrix/internal/load"
 	"benchmatrix/internal/store"
@@ -41,6 +40,8 @@ func alter(t *testing.T, name string, field reflect.Value) {
 		*value = !*value
 	case *[]string:
 		*value = []string{"http://127.0.0.1:2/other"}
+	case *[]netip.Addr:
+		*value = []netip.Addr{netip.IPv6Loopback()}
 	case *[]int:
 		*value = []int{201}
 	case *[]matrix.Header:
@@ -90,7 +91,7 @@ func TestEachFieldReachesTheEngine(t *testing.T) {
 	for _, name := range names {
 		// These only name a cell: they act through the target and the server that they select.
 		onlyNames := name == "ID.Matrix" || name == "ID.Target" || name == "ID.Axes"
-		if altered, _ := jobOf(name); cmp.Equal(plain, altered) != onlyNames {
+		if altered, _ := jobOf(name); reflect.DeepEqual(plain, altered) != onlyNames {
 			t.Errorf("changing %s: the engine's job stayed the same: %v", name, !onlyNames)
 		}
 	}
@@ -113,7 +114,7 @@ func refusal(t *testing.T, started, resumed *matrix.Plan) string {
 func TestEachFieldOfAnIdentityReachesTheResumeCheck(t *testing.T) {
 	planOf := func(id matrix.Identity) *matrix.Plan {
 		c := matrix.Cell{ID: id, Target: &matrix.Target{URLs: []string{"/"}}}
-		return &matrix.Plan{Axes: []string{"mode"}, Matrices: []matrix.Matrix{{Cells: []matrix.Cell{c}}}}
+		return &matrix.Plan{Axes: []string{matrix.StreamsAxis, "mode"}, Matrices: []matrix.Matrix{{Cells: []matrix.Cell{c}}}}
 	}
 	var id matrix.Identity
 	leaves("ID", reflect.ValueOf(&id).Elem(), func(name string, field reflect.Value) {
@@ -156,7 +157,11 @@ func TestEachFieldOfATargetReachesTheResumeCheck(t *testing.T) {
 		    server_name = var.set == "ServerName" ? "b" : "a"
 		    insecure    = var.set == "Insecure"
 		    resume      = var.set == "Resume"
+		    version     = var.set == "Version" ? "1.2" : null
+		    ciphers     = var.set == "Ciphers" ? "AES128-SHA" : null
+		    groups      = var.set == "Groups" ? "x25519" : null
 		  }
+		  source_addresses = var.set == "SourceAddresses" ? "127.0.0.16/29" : "127.0.0.8/29"
 		}
 		target "c" {
 		  data             = [{ x = file("Rows"), y = "y" }]

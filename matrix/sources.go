@@ -49,7 +49,7 @@ func (v value) sourceBlock(word string) (block netip.Prefix, ok bool) {
 		v.need(`IP addresses such as "10.0.0.2", or blocks such as "10.0.0.0/29"`, " Names, ports and zones are not taken.")
 	case block != block.Masked():
 		v.need("a whole block or one address", " For the block, write its first address before the slash. For the one address, leave out the slash.")
-	case !first.IsGlobalUnicast() && !first.IsLoopback() && !(first.Is4() && first.IsLinkLocalUnicast()):
+	case !first.IsGlobalUnicast() && !first.IsLoopback() && (first.Is6() || !first.IsLinkLocalUnicast()):
 		v.need("addresses that a connection can come from")
 	default:
 		return block, true

@@ -71,7 +71,7 @@ func soakItem(s compare.Soak, opening string) doc.Item {
 	if sum.errors > 0 {
 		item.Text += " That time had " + human.Plural(sum.errors, "error") + "."
 	}
-	if s.Row.ReplaySpeed.Known {
+	if s.ReplaySpeed.Known {
 		item.Text += " The rate is the log's, and so is its drift."
 	}
 	if compare.ClientLimited(s.Row) {
