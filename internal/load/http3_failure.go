@@ -38,13 +38,14 @@ func quicDialFailure(err error) *Failure {
 	case timeout != nil && timeout.Timeout():
 		return quicTimedOut
 	}
-	failure := quicFailure(err)
-	if failure == closedEarly {
+	switch failure := quicFailure(err); failure {
+	case closedEarly:
 		return closedInHandshake
-	} else if failure == nil {
+	case nil:
 		return classify(err)
+	default:
+		return failure
 	}
-	return failure
 }
 
 // http3Failure classifies an error of a stream that the server did not reset.
