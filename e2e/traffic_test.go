@@ -165,6 +165,9 @@ func TestReplay(t *testing.T) {
 		t.Errorf("the server saw %s", got)
 	}
 
+	w.write("few.hcl", strings.Replace(w.read("bench.hcl"), "concurrency = 1", "concurrency = 200\nrequests = 2", 1))
+	w.run("plan", "few.hcl").wantStatus(0).wantStdout("2 requests")
+
 	w.write("access.log", "name,password\nann,hush\n")
 	if o := w.run("run", "bench.hcl").wantStatus(2).wantStderr("cannot replay", "access.log"); strings.Contains(o.String(), "hush") || len(server.log()) != 3 {
 		t.Errorf("a file that is no log was quoted or sent: %v", o)

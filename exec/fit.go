@@ -39,6 +39,9 @@ func demandOf(c *matrix.Cell, job load.Job, part load.Part, from *sender.ClientI
 		Keepalive: job.Keepalive, H2: job.Protocol == load.H2, H3: job.Protocol == load.H3, TLS: strings.HasPrefix(job.Target.URLs[0], "https:"),
 		Unix: from.UnixPath != "", Local: from.Local, BuiltIn: usesBuiltIn(c), Destination: from.Destination, Sources: from.Sources,
 	}
+	if job.Target.Replay != nil {
+		demand.Requests, demand.Duration = 0, replayTime(&job)
+	}
 	if job.Target.Size != nil && job.Target.Method != http.MethodHead {
 		demand.BodyBytes = *job.Target.Size
 	}

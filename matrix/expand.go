@@ -291,7 +291,8 @@ func (x *expansion) addCell(id Identity) {
 		return
 	}
 	x.seen[key] = true
-	if id.Requests > 0 && int64(id.Users()) > id.Requests {
+	// In a replay, the concurrency is only a cap.
+	if id.Requests > 0 && int64(id.Users()) > id.Requests && x.targets[id.Target].child("replay") == nil {
 		x.matrix.Dropped++
 		return
 	}

@@ -198,7 +198,7 @@ func (x *expansion) checkCell(cell *Cell) {
 		x.fail(x.block.at, "Missing requests or duration", "Only a replay ends by itself, and target %q is none. %s", id.Target, lengthAdvice)
 	case id.Think > 0 && (id.Rate > 0 || cell.searches("rate")):
 		x.fail(x.placeOf("think"), "Both rate and think", "With rate, a schedule starts the requests, so there is no pause for think to set. Remove one, or give each a load block of its own.")
-	case id.Requests > 0 && users > id.Requests:
+	case id.Requests > 0 && users > id.Requests && cell.Target.Replay == nil:
 		x.fail(x.rules.search.attributes["to"].syntax.Range(), "Invalid to", "%s cannot keep %s busy. Lower to, raise requests, or use duration.", human.Plural(id.Requests, "request"), human.Plural(users, map[bool]string{false: "connection", true: "stream"}[id.Streams > 1]))
 	case users*perUser > MaxConcurrency:
 		x.fail(x.placeOf("concurrency"), "Too many connections", "%s with %s each are past the limit of %s connections in a cell.", human.Plural(users, "user"), human.Count(perUser), human.Count(MaxConcurrency))

@@ -68,7 +68,7 @@ func forecastRemarks(forecast *matrix.Forecast) doc.Document {
 	if forecast.Budget > 0 {
 		say(doc.Plain, "Each comparison gets rounds until it has a verdict or the budget is spent, so the run may end sooner.")
 	} else if len(forecast.Tuned) == 0 && forecast.Uncounted > 0 {
-		say(doc.Plain, "The number of requests depends on the server in %s with a duration, a warm-up or ramp, a search or the further rounds of compare.",
+		say(doc.Plain, "The number of requests is not known beforehand in %s with a duration, a warm-up or ramp, a search or the further rounds of compare.",
 			human.Plural(forecast.Uncounted, "cell"))
 	}
 	if forecast.BuiltIn {

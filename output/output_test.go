@@ -279,7 +279,7 @@ func TestForecast(t *testing.T) {
 	contains(t, strings.Join(header, ",")+".", "matrix,target,requests,duration_s,concurrency,keepalive,protocol,rate,think_s,status,cause,note.")
 
 	forecast.Uncounted = 2
-	contains(t, render(t, plan(forecast, output.Options{})), "at least 177,119 requests", "depends on the server in 2 cells")
+	contains(t, render(t, plan(forecast, output.Options{})), "at least 177,119 requests", "is not known beforehand in 2 cells")
 	forecast.Requests = 0
 	contains(t, render(t, plan(forecast, output.Options{})), "3 skipped), about 2 min 31 s")
 }

@@ -88,6 +88,8 @@ type loop struct {
 // users go round the groups, so that a job with few requests opens all its connections.
 func newLoop(r *run, index, count int) *loop {
 	l := &loop{run: r, counters: newCounters(len(r.script.kinds)), ramping: r.job.Ramp > 0}
+	// Each loop goes on among the source addresses where the one before it ends.
+	l.dials = (r.groups/count*index + min(index, r.groups%count)) * r.job.connectionsPerUser()
 	l.users = make([]user, 0, r.users/count+max(r.job.Streams, 1))
 	for number := range r.users {
 		if number%r.groups%count == index {
@@ -256,7 +258,7 @@ func (l *loop) source(to *endpoint) netip.Addr {
 		return netip.Addr{}
 	}
 	l.dials++
-	return to.sources[l.dials%len(to.sources)]
+	return to.sources[(l.dials-1)%len(to.sources)]
 }
 
 // shookHands notes a TLS handshake that is complete.

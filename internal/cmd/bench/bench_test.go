@@ -62,7 +62,7 @@ func TestTable(t *testing.T) {
 
 func TestChoose(t *testing.T) {
 	got, err := choose(scenarioNames(), "*-small, https")
-	if want := []string{"keepalive-small", "close-small", "https"}; err != nil || !slices.Equal(got, want) {
+	if want := []string{"keepalive-small", "close-small", "h2-small", "https"}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}
 	if _, err := choose(scenarioNames(), "https,typo"); err == nil {
