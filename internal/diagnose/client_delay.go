@@ -134,8 +134,8 @@ func (e *Evidence) heldBack(waiting float64) bool {
 		return e.scheduleLag() != ""
 	}
 	neverSlept := e.share(e.Use.Ran)/e.loops()+waiting >= saturated
-	// HTTP/2 times a reply when it is read, so there the client's delay counts as time in flight.
-	return e.idleShare() >= 0.25 || neverSlept && (e.H2 || e.H3 || e.idleShare() >= 0.1)
+	// HTTP/3 times a reply when it is read, so there the client's delay counts as time in flight.
+	return e.idleShare() >= 0.25 || neverSlept && (e.H3 || e.idleShare() >= 0.1)
 }
 
 // idleShare is the share of their time in which the users neither had a request in flight nor thought.

@@ -47,7 +47,7 @@ func TestADelayedClient(t *testing.T) {
 		"a server on other cores":        {[]edit{waits, idle, func(e *Evidence) { e.Server.Server.CPUs = "2-3" }}, "client_cpu:0"},
 		"a server that cannot be seen":   {[]edit{waits, idle, others, unseen}, ""},
 		"and has next to no requests":    {[]edit{waits, others, unseen, func(e *Evidence) { e.Sample.BusySeconds = 1 }}, "client_cpu:0"},
-		"HTTP/2 that never sleeps":       {[]edit{others, func(e *Evidence) { e.H2, e.Use.Waited = true, 3000*ms }}, "client_cpu:0"},
+		"HTTP/3 that never sleeps":       {[]edit{others, func(e *Evidence) { e.H3, e.Use.Waited = true, 3000*ms }}, "client_cpu:0"},
 		"users who think":                {[]edit{waits, idle, others, func(e *Evidence) { e.Paced, e.Think = true, 10*ms }}, ""},
 		"a rate that was kept":           {[]edit{waits, idle, others, rate(ms)}, ""},
 		"a rate that fell behind":        {[]edit{waits, others, rate(80 * ms), timeouts(300), func(e *Evidence) { e.Sample.Queued = 400 }}, "client_cpu:300"},

@@ -74,6 +74,8 @@ const (
 	epollBytes    = 1_000
 	tlsBytes      = 40_000
 	portableBytes = 100_000
+	// h2Bytes is what HTTP/2 adds, with a full table of reply headers.
+	h2Bytes = 15_000
 	// Over HTTP/3, each request in flight adds to that.
 	h3Bytes, h3StreamBytes = 160_000, 35_000
 	// socketBytes is the kernel's bookkeeping for a socket that holds no data.
@@ -106,12 +108,17 @@ func (d Demand) processMemory(limits host.Limits) int64 {
 	switch {
 	case d.H3:
 		return d.connections() * (h3Bytes + int64(max(d.Streams, 1))*h3StreamBytes)
-	case d.H2 || limits.OS != "linux":
+	case limits.OS != "linux":
 		return d.connections() * portableBytes
-	case d.TLS:
-		return d.connections() * tlsBytes
 	}
-	return d.connections() * epollBytes
+	each := int64(epollBytes)
+	if d.TLS {
+		each = tlsBytes
+	}
+	if d.H2 {
+		each += h2Bytes + int64(max(d.Streams, 1))*epollBytes
+	}
+	return d.connections() * each
 }
 
 // inTransit is the most data that the kernel holds if every reply is under way at once.

@@ -351,7 +351,7 @@ func TestAddressSpaceLimit(t *testing.T) {
 	limit := uint64(host.ReadLimits(netip.AddrPort{}).Memory.AddressSpace.Used.N + 1e9)
 	testbed.Must(t, syscall.Setrlimit(syscall.RLIMIT_AS, &syscall.Rlimit{Cur: limit, Max: limit}))
 	limits := host.Limits{OS: "linux", Memory: host.ReadLimits(netip.AddrPort{}).Memory}
-	if finding, _ := diagnose.Fit(diagnose.Demand{Connections: 20_000, H2: true}, limits); !strings.Contains(finding.Note, "address-space") {
+	if finding, _ := diagnose.Fit(diagnose.Demand{Connections: 20_000, H3: true}, limits); !strings.Contains(finding.Note, "address-space") {
 		t.Errorf("2 GB of connections: %v", finding)
 	}
 	if finding, fits := diagnose.Fit(diagnose.Demand{Connections: 1000}, limits); !fits {

@@ -12,8 +12,8 @@ import (
 type arrivalClock struct {
 	// offset is the wall clock less the monotonic one, in nanoseconds.
 	offset int64
-	// steppedAt is when the wall clock was last seen to jump.
-	steppedAt instant
+	// steppedAt is when the wall clock was last seen to jump, and synchronisedAt when it was last read.
+	steppedAt, synchronisedAt instant
 	// drainedAt is when epoll last reported all that was ready. What it reports
 	// now became ready at about readySince or later.
 	drainedAt, readySince instant
@@ -25,6 +25,8 @@ const (
 	// The two clocks are read one after the other. If that took longer than
 	// this, the thread was interrupted and the offset would be wrong.
 	maxClockRead = 20 * time.Microsecond
+	// syncPeriod saves a busy loop three readings of a clock in most polls.
+	syncPeriod = time.Millisecond
 	// maxWakeUp is ample time for a waiting thread to learn of a packet.
 	maxWakeUp = 250 * time.Microsecond
 )
@@ -52,7 +54,7 @@ func (c *arrivalClock) synchronise(epoch time.Time) {
 	if c.offset != 0 && time.Duration(offset-c.offset).Abs() > clockStep {
 		c.steppedAt = now
 	}
-	c.offset = offset
+	c.offset, c.synchronisedAt = offset, now
 }
 
 // instant returns when data arrived that was read from s at now and cannot be older than earliest.

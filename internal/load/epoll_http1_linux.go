@@ -213,16 +213,12 @@ func (*epollHTTP1) feed(c *conn, data []byte) (extra bool, err error) {
 	return n < len(data), err
 }
 
-// awaitMore sets how many bytes must arrive before epoll reports the socket again.
 func (t *epollHTTP1) awaitMore(c *conn) {
-	var mark int64
 	if c.discardsInKernel() {
-		mark = min(c.parser.Skippable(), maxLowWater, t.unreadAllowance+int64(c.lowWater))
+		t.awaitBytes(c, c.parser.Skippable())
+	} else {
+		t.awaitBytes(c, 0)
 	}
-	if mark < minLowWater {
-		mark = 1
-	}
-	t.setLowWater(c, int32(mark))
 }
 
 // ended handles the end of the server's side of the connection.
@@ -257,7 +253,7 @@ func (t *epollHTTP1) complete(c *conn, at instant, stamped, closed, mustClose bo
 		t.awaitFIN(t.detach(s), at)
 	default:
 		c.state = idle
-		t.setLowWater(c, 1)
+		t.awaitBytes(c, 0)
 	}
 	t.loop.finish(s, result)
 }

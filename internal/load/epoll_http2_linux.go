@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,10 +15,15 @@ type epollHTTP2 struct {
 	*http2Streams
 	// arrived is the time of the bytes that are being read.
 	arrived instant
+	// wakeAt is when the connections that sleep through a body are looked at anyway.
+	wakeAt instant
 }
 
+// maxAwaitBody is how long a frame that ends a large body early can go unnoticed.
+const maxAwaitBody = 20 * time.Millisecond
+
 func newEpollHTTP2(l *loop) (_ transport, err error) {
-	t := &epollHTTP2{}
+	t := &epollHTTP2{wakeAt: never}
 	t.http2Streams = newHTTP2Streams(l, t.dial)
 	t.sockets, err = newSockets(l, t)
 	return t, err
@@ -66,6 +72,15 @@ func (t *epollHTTP2) dial(link *http2Conn, s *slot) {
 
 func (t *epollHTTP2) poll(wait instant) (more bool, err error) {
 	t.http2Streams.flush()
+	if t.wakeAt != never {
+		wait = min(wait, max(t.wakeAt-t.sockets.loop.now(), 0))
+	}
+	if t.polledAt >= t.wakeAt {
+		t.wakeAt = never
+		for _, c := range t.sockets.conns {
+			t.awaitBytes(c, 0)
+		}
+	}
 	return t.sockets.poll(wait)
 }
 
@@ -155,5 +170,18 @@ func (t *epollHTTP2) read(c *conn, closed bool) {
 	t.awaitMore(c)
 }
 
-// awaitMore has what the frames call for sent: acknowledgements, and what waited for a window or a stream.
-func (t *epollHTTP2) awaitMore(c *conn) { c.http2.flushSoon() }
+// awaitMore has what the frames call for sent, and sleeps through the rest of a large body. That could hide
+// other frames, so it is not done on a shared connection, nor once the server has broken off a stream.
+func (t *epollHTTP2) awaitMore(c *conn) {
+	c.http2.flushSoon()
+	var due int64
+	if !t.sockets.loop.multiplexed && !t.hasBroken {
+		due = c.http2.client.Due()
+	}
+	if c.tls != nil {
+		due -= 2 * tlsRecordSize // That is more than a record, of which TLS may hold a part already.
+	}
+	if t.awaitBytes(c, due); c.lowWater > 1 {
+		t.wakeAt = min(t.wakeAt, t.polledAt+maxAwaitBody)
+	}
+}

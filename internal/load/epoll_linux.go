@@ -132,7 +132,9 @@ func (t *sockets) poll(wait time.Duration) (more bool, err error) {
 	t.polledAt = t.loop.now()
 	more = len(events) == len(t.poller.events)
 	t.clock.polled(called, t.polledAt, !more)
-	t.clock.synchronise(*t.loop.epoch.Load())
+	if t.clock.offset == 0 || t.polledAt-t.clock.synchronisedAt > syncPeriod {
+		t.clock.synchronise(*t.loop.epoch.Load())
+	}
 	for _, event := range events {
 		// An earlier event of the batch may have closed this connection.
 		if c := t.conns[event.Fd]; c.generation == event.Pad {

@@ -80,7 +80,12 @@ func (t *sockets) consume(c *conn, data []byte) (extra bool, err error) {
 	return extra, err
 }
 
-func (t *sockets) setLowWater(c *conn, mark int32) {
+// awaitBytes keeps epoll quiet about the socket until many of so many bytes that are due have arrived.
+func (t *sockets) awaitBytes(c *conn, due int64) {
+	mark := int32(min(due, maxLowWater, t.unreadAllowance+int64(c.lowWater)))
+	if mark < minLowWater {
+		mark = 1
+	}
 	if c.lowWater != mark {
 		t.unreadAllowance -= int64(mark - c.lowWater)
 		c.lowWater = mark

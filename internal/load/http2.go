@@ -71,6 +71,8 @@ type http2Streams struct {
 	streams, spare []*http2Stream
 	// unflushed has the connections with new streams, so that several share one write.
 	unflushed []*http2Conn
+	// hasBroken is set once a reply has begun and failed.
+	hasBroken bool
 }
 
 type http2Stream struct {
@@ -189,6 +191,7 @@ func (c *http2Conn) deliver(at instant, stamped bool) (ended int) {
 		stream := t.streams[s.Tag]
 		slot, r := stream.slot, c.reply(stream, at, stamped)
 		notSent := r.failure != nil && errors.Is(s.Err, h2.ErrNotSent)
+		t.hasBroken = t.hasBroken || r.failure != nil && r.answered
 		t.release(stream)
 		if c.served = c.served || r.failure == nil; c.retired || !t.loop.job.Keepalive {
 			t.conns.detach(slot)

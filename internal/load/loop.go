@@ -60,8 +60,8 @@ type loop struct {
 	ramping bool
 	// headStart sums the time that the requests in flight had been so when the ramp ended.
 	headStart time.Duration
-	values  values
-	decoder decoder
+	values    values
+	decoder   decoder
 
 	users    []user
 	inFlight userList

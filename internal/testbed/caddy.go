@@ -10,7 +10,8 @@ type CaddyOptions struct {
 	// Root is the document root. The default is a fresh folder.
 	Root string
 	// Files maps URL paths to the sizes of fixtures to put under Root.
-	Files map[string]int64
+	Files       map[string]int64
+	NoAccessLog bool
 }
 
 // Caddy is a running Caddy. Its URL is https, and serves HTTP/1.1, HTTP/2 and HTTP/3.
@@ -25,7 +26,10 @@ func StartCaddy(t T, options CaddyOptions) *Caddy {
 	program := Need(t, "caddy")
 	caddy := &Caddy{Server: newServer(t, options.Root, options.Files), Certificates: NewCertificates(t)}
 	caddy.URL, caddy.parse = "https://"+caddy.Address, parseCaddyRequest
-	config := caddy.writeConfig(t, caddyConfig, caddy)
+	config := caddy.writeConfig(t, caddyConfig, struct {
+		*Caddy
+		Options CaddyOptions
+	}{caddy, options})
 	caddy.run(t, []string{
 		"env", "HOME=" + caddy.Dir, "XDG_DATA_HOME=" + caddy.Dir, "XDG_CONFIG_HOME=" + caddy.Dir,
 		program, "run", "--config", config, "--pidfile", caddy.PIDFile,
@@ -52,7 +56,7 @@ var caddyConfig = template.Must(template.New("caddy.json").Parse(`{
 			"protocols": ["h1", "h2", "h3"],
 			"automatic_https": {"disable": true},
 			"tls_connection_policies": [{}],
-			"logs": {},
+			{{if not .Options.NoAccessLog}}"logs": {},{{end}}
 			"routes": [{"handle": [{"handler": "file_server", "root": "{{.Root}}"}]}]
 		}}}
 	}

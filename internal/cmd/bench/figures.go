@@ -22,6 +22,7 @@ const (
 	memoryGrowth       metric = "peak memory ÷ that at a tenth"
 	requestRate        metric = "requests a second"
 	medianLatency      metric = "p50, ms"
+	cpuOverHTTP2       metric = "CPU ÷ that over HTTP/2"
 	wallTime           metric = "time without pauses, s"
 	failedCells        metric = "cells given up"
 	p50Error           metric = "p50 − truth, ms"

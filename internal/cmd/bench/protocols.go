@@ -17,7 +17,21 @@ func protocolScenarios() []scenario {
 		http2Scenario("streams-tls", "1.5 kB, 10 streams, TLS", true, load{url: "/small", streams: 10}),
 		http2Scenario("connections", "1.5 kB, 5,000 connections", false, load{url: "/small", connections: 5000}),
 		http2Scenario("connections-tls", "1.5 kB, 5,000 connections, TLS", true, load{url: "/small", connections: 5000}),
+		{
+			name: "h3", title: "HTTP/3, 1.5 kB, against Caddy", clients: []string{subject}, needs: "caddy",
+			measure: measureHTTP3, metrics: []metric{cpuPerRequest, cpuOverHTTP2},
+		},
 	}
+}
+
+func measureHTTP3(t *trial, h *harness, c client) figures {
+	cpu := func(protocol matrix.Protocol) float64 {
+		caddy := testbed.StartCaddy(t, testbed.CaddyOptions{Files: replySizes, NoAccessLog: true})
+		l := load{url: caddy.URL + "/small", caFile: caddy.Certificates.CAFile, connections: connections, keepalive: true, protocol: protocol}
+		return cost(h.runClient(t, c, l))[cpuPerRequest]
+	}
+	h2, h3 := cpu(matrix.H2), cpu(matrix.H3)
+	return figures{cpuPerRequest: h3, cpuOverHTTP2: h3 / h2}
 }
 
 // http2Scenario takes a load whose url is a path.

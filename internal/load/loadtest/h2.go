@@ -15,6 +15,7 @@ var h2Tests = []test{
 	{"h2 never falls back", over(h2Wires, noFallback)},
 	{"a reset h2 stream is not retried", over(h2Wires, resetStream)},
 	{"h2 streams that break", over(h2Wires, brokenStreams)},
+	{"a reset in a large body is noticed", over(h2Wires, resetInLargeBody)},
 	{"streams that GOAWAY cuts off are sent again", cutOffStreams},
 	{"refused streams are sent again", refusedStreams},
 	{"the server's limit of streams", streamLimit},
@@ -59,6 +60,20 @@ func brokenStreams(c *check, w wire) {
 	c.ended(sample, ended{ok: 3, connErrors: 6})
 	c.equal("requests at the server", s.requests.Load(), 9)
 	c.within("reasons, which must not differ by stream", int64(len(sample.Failures)), 1, 2)
+}
+
+func resetInLargeBody(c *check, w wire) {
+	_, job := w.handle(c, 3, 1, func(_ *server, w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "500000")
+		_, _ = w.Write(make([]byte, 1000))
+		flush(w)
+		c.pause(5 * time.Millisecond)
+		panic(http.ErrAbortHandler)
+	})
+	job.Timeout = testTimeout / 3
+	sample := c.measure(job)
+	c.ended(sample, ended{connErrors: 3})
+	c.failedWith(sample, load.FaultClosed, "INTERNAL_ERROR")
 }
 
 func resetStream(c *check, w wire) {
