@@ -76,7 +76,7 @@ func TestFitAtEachLimit(t *testing.T) {
 		{Demand{Connections: 1000}, func(l *host.Limits) { l.OS, l.Memory = "darwin", host.Memory{Total: known(104e6)} }, matrix.CauseClientMemory, "104 MB"},
 		{Demand{Connections: 1000, TLS: true, Local: true}, func(l *host.Limits) { l.Memory.Cgroup = quota(50e6, 6e6) }, matrix.CauseClientMemory,
 			"the control group leaves 44 MB of 50 MB. Raise it: MemoryMax="},
-		{Demand{Connections: 10_000, H2: true}, func(l *host.Limits) { l.Memory.AddressSpace = quota(2e9, 19e8) }, matrix.CauseClientMemory, "ulimit -v"},
+		{Demand{Connections: 1000, H2: true}, func(l *host.Limits) { l.Memory.AddressSpace = quota(2e9, 1983e6) }, matrix.CauseClientMemory, "ulimit -v"},
 		{Demand{Connections: 450, BuiltIn: true}, func(l *host.Limits) { l.Sockets = quota(1000, 100) }, matrix.CauseSocketMemory, "kern.ipc.maxsockets=2048"},
 		{Demand{Connections: 4096}, func(l *host.Limits) { l.Conntrack = quota(4096, 4000) }, matrix.CauseConntrack, "nf_conntrack_max=16384"},
 	} {

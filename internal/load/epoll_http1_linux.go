@@ -25,6 +25,8 @@ type epollHTTP1 struct {
 	largeReplies bool
 	// unreadFor is how long the start of the last reply lay in its socket.
 	unreadFor time.Duration
+	// finMisses is how many more times finFollows has failed than not, of late. finSkips counts down to its next try.
+	finMisses, finSkips int
 }
 
 func newEpollHTTP1(l *loop) (_ transport, err error) {
@@ -221,6 +223,25 @@ func (t *epollHTTP1) awaitMore(c *conn) {
 	}
 }
 
+// finFollows waits a moment for the FIN behind a last reply. A worker of Apache serves nobody until
+// we close, and would idle through our next connect. A server that is slower to close is tried less and less often.
+func (t *epollHTTP1) finFollows(c *conn) bool {
+	const patience, maxMisses = 50 * time.Microsecond, 10
+	if t.finSkips--; t.finSkips > 0 {
+		return false
+	}
+	for end := t.loop.now() + patience; t.loop.now() < end; {
+		// What comes before the FIN, such as TLS's close_notify, is of no use.
+		if n, _, errno := t.receiver.receive(c.socket, headerRead, 0); n <= 0 && errno != unix.EAGAIN {
+			t.finMisses = max(t.finMisses-1, 0)
+			return true
+		}
+	}
+	t.finMisses = min(t.finMisses+1, maxMisses)
+	t.finSkips = 1 << t.finMisses / 8
+	return false
+}
+
 // ended handles the end of the server's side of the connection.
 func (t *epollHTTP1) ended(c *conn, at instant) {
 	switch {
@@ -246,7 +267,7 @@ func (t *epollHTTP1) complete(c *conn, at instant, stamped, closed, mustClose bo
 	switch {
 	case c.hasUnsent() || c.broken || reusable && mustClose && !closed:
 		t.drop(s)
-	case closed:
+	case closed || !reusable && t.finFollows(c):
 		c.socket.close()
 		t.recycle(t.detach(s))
 	case !reusable:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"runtime"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,6 +28,10 @@ func (Epoll) Run(ctx context.Context, job Job, watch Watch) (Sample, error) {
 		return Portable{}.Run(ctx, job, watch)
 	}
 	keepProcessorIdle()
+	if urls := job.Target.urls(); job.Keepalive && job.Concurrency >= manyHandshakes && len(urls) > 0 && strings.HasPrefix(urls[0], "https:") {
+		eagerGC.begin()
+		defer eagerGC.end()
+	}
 	// The kernel patches its own code when the first socket asks for timestamps
 	// and when the last one goes. This one keeps that from happening per request.
 	if anchor, errno := newSocket(unix.AF_INET); errno == 0 {

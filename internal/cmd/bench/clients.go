@@ -34,6 +34,8 @@ type load struct {
 	seconds, requests int
 	// latency asks for percentiles, which cost some clients extra.
 	latency bool
+	// log is a file for h2load's latencies. Reading them from a pipe would take the server's core.
+	log string
 	// target replaces the body of benchmatrix's target block, and lua is a script for wrk.
 	target, lua string
 }
@@ -109,8 +111,8 @@ func h2loadArguments(_ *trial, l load) []string {
 	if l.protocol == "" {
 		arguments = append(arguments, "--h1")
 	}
-	if l.latency {
-		arguments = append(arguments, "--log-file", "/dev/stdout")
+	if l.log != "" {
+		arguments = append(arguments, "--log-file", l.log)
 	}
 	if !l.keepalive {
 		// With -D, h2load 1.52 never stops if the server closes its connections.

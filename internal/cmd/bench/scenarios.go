@@ -124,7 +124,15 @@ func (h *harness) runClient(t *trial, c client, l load, wrap ...string) (usage, 
 	if l.requests > 0 {
 		timeout = requestsTimeout
 	}
+	if l.latency && c.name == h2load {
+		l.log = filepath.Join(testbed.Dir(t), "latencies.tsv")
+	}
 	used := h.execute(t, timeout, slices.Concat(wrap, []string{c.path}, c.arguments(t, l))...)
+	if l.log != "" {
+		logged, err := os.ReadFile(l.log)
+		testbed.Must(t, err)
+		used.stdout += string(logged)
+	}
 	return used, c.read(t, used)
 }
 
