@@ -140,12 +140,19 @@ func (t *sockets) poll(wait time.Duration) (more bool, err error) {
 	if t.clock.offset == 0 || t.polledAt-t.clock.synchronisedAt > syncPeriod {
 		t.clock.synchronise(*t.loop.epoch.Load())
 	}
+	keepalive := t.loop.job.Keepalive
 	for _, event := range events {
 		// An earlier event of the batch may have closed this connection.
 		if c := t.conns[event.Fd]; c.generation == event.Pad {
-			t.handle(c, event.Events)
-			t.app.afterEvent(more)
+			if t.handle(c, event.Events); keepalive {
+				t.app.afterEvent(more)
+			}
 		}
+	}
+	// Without keep-alive all closes come first, as a worker may be waiting for one. Connects
+	// in a row also find the server awake, and waking it is a tenth of their cost.
+	for i := 0; i < len(events) && !keepalive; i++ {
+		t.app.afterEvent(more)
 	}
 	if t.closing.size > 0 {
 		t.expireClosing(t.loop.now())
