@@ -26,7 +26,7 @@ func (c IntervalChart) plot() *plot {
 	}
 	height, reach := xAxisHeight+2*padding, c.Band
 	for _, v := range values {
-		height += len(wrap("", v.Name, nameWidth))*textHeight + barHeight
+		height += len(Wrap("", v.Name, nameWidth))*textHeight + barHeight
 		reach = max(reach, math.Abs(v.Value))
 	}
 	xs := []float64{0, -c.Band, c.Band}
@@ -46,7 +46,7 @@ func (c IntervalChart) plot() *plot {
 	}
 	p.path("zero", p.xPixel(0), top, p.xPixel(0), bottom)
 	for _, v := range values {
-		for _, line := range wrap("", v.Name, nameWidth) {
+		for _, line := range Wrap("", v.Name, nameWidth) {
 			top += textHeight
 			p.label("name", line, p.left+2, top)
 		}

@@ -47,7 +47,7 @@ func (t Terminal) paint(text string, style Style) string {
 }
 
 func (t Terminal) text(marker, text string, style Style) []string {
-	lines := wrap(marker, text, t.Width)
+	lines := Wrap(marker, text, t.Width)
 	for i, line := range lines {
 		lines[i] = t.paint(line, style)
 	}

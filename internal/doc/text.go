@@ -60,10 +60,10 @@ func Cut(text string, width int) (head, rest string) {
 	return text, ""
 }
 
-// wrap breaks text into lines of at most width columns. The first starts with
+// Wrap breaks text into lines of at most width columns. The first starts with
 // marker, and the others are indented as far. Only a word that is longer than a
 // line is broken.
-func wrap(marker, text string, width int) []string {
+func Wrap(marker, text string, width int) []string {
 	room := max(width-len(marker), 2)
 	var lines []string
 	line := ""
