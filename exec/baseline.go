@@ -67,7 +67,7 @@ func SelectBaseline(path string, plan *matrix.Plan, options Options) (Baseline, 
 	if err != nil {
 		return Baseline{}, err
 	}
-	return Baseline{Path: store.RealPath(path), Runs: runs}, nil
+	return Baseline{Path: stablePath(path), Runs: runs}, nil
 }
 
 // filtersFor returns the plan's filters, but for those on a column that the run lacks.
@@ -116,7 +116,7 @@ func baselineRuns(path string, plan *matrix.Plan, options Options, isUseful func
 			path = target
 		}
 	}
-	run, err := reader.Read(path)
+	run, err := readResult(reader, path)
 	if err != nil || !isUseful(run) {
 		return nil, err
 	}
@@ -126,7 +126,7 @@ func baselineRuns(path string, plan *matrix.Plan, options Options, isUseful func
 // runsBefore reads one result, or those in a folder of runs that came before the current one.
 func runsBefore(reader store.Reader, path string, current *matrix.Result) ([]*matrix.Result, error) {
 	if _, err := os.Stat(path); err != nil || store.IsRun(path) {
-		run, err := reader.Read(path)
+		run, err := readResult(reader, path)
 		return []*matrix.Result{run}, err
 	}
 	info := cmp.Or(current.Run, &matrix.RunInfo{})

@@ -27,6 +27,11 @@ type Options struct {
 	Resume bool
 	// Lock is a file to lock besides the matrix file, to keep out runs of other files.
 	Lock string
+	// Keep, if above 0, prunes the runs beside this one once it has finished: all but the
+	// newest Keep, counting this one, lose their journal and reports. The runs of Baseline,
+	// which has no other effect here, and those that are unfinished or in use stay whole.
+	Keep     int
+	Baseline Baseline
 
 	// Budget, if set, replaces that of each matrix with repeats = "auto" or a tune block.
 	// ThresholdPct is the change that such a matrix has to tell from none, as in DiffOptions.
@@ -79,6 +84,9 @@ func Run(ctx context.Context, plan *matrix.Plan, options Options) (*matrix.Resul
 }
 
 func runPlan(ctx context.Context, plan *matrix.Plan, options Options) (*matrix.Result, error) {
+	if options.Keep < 0 {
+		return nil, inputError{errors.New("the number of runs to keep is negative")}
+	}
 	c, err := newClient(plan, options)
 	if err != nil {
 		return nil, err
@@ -93,7 +101,11 @@ func runPlan(ctx context.Context, plan *matrix.Plan, options Options) (*matrix.R
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	return r.complete(ctx)
+	result, err := r.complete(ctx)
+	if options.Keep > 0 && result != nil && !result.Run.Finished.IsZero() {
+		pruneBeside(result.Path, options)
+	}
+	return result, err
 }
 
 // Forecast says what Run would do with the plan on this machine. It sends no

@@ -24,8 +24,11 @@ type ReadOptions struct {
 
 // Read reads a result back: a run folder, also that of a run which was killed or
 // is under way, or a results.csv, also one that a spreadsheet has saved.
+//
+// Here and wherever this package reads one result, a path such as "HEAD:bench/results.csv"
+// is read from the git repository of the working directory, unless a file has that name.
 func Read(path string, options ReadOptions) (*matrix.Result, error) {
-	result, err := store.Reader{NoDetails: options.NoDetails, Warn: options.Warn}.Read(path)
+	result, err := readResult(store.Reader{NoDetails: options.NoDetails, Warn: options.Warn}, path)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +74,7 @@ func thresholdOf(pct *float64) (float64, error) {
 // usual level and noise. For results in memory, see [Baseline.Diff].
 func Diff(oldPath, newPath string, options DiffOptions) (*matrix.Diff, error) {
 	reader := store.Reader{NoDetails: true, Warn: options.Warn}
-	current, err := reader.Read(newPath)
+	current, err := readResult(reader, newPath)
 	if err != nil {
 		return nil, err
 	}
@@ -145,20 +148,9 @@ func SideBySide(plan *matrix.Plan, result *matrix.Result, options DiffOptions) (
 // only the new side's cells have to be ok. A tuning may lose candidates, and passes
 // if it finished with a combination that did not lose.
 func Passed(result *matrix.Result, diff *matrix.Diff) bool {
-	tunings := compare.Tunings(result)
-	if slices.ContainsFunc(tunings, func(t matrix.Tuning) bool { return !t.Passed() }) {
-		return false
-	}
-	// A table on its own records no tuning, so today's settings stand for it.
-	counted := compare.WithoutCandidates(result)
-	if len(tunings) > 0 {
-		counted, _ = compare.SplitRaced(result)
-	}
-	failed := slices.ContainsFunc(counted.Rows, func(row matrix.Row) bool {
-		isOld := result.Run != nil && result.Run.Against != nil && row.Axis(matrix.SideAxis) == matrix.SideOld
-		return !isOld && compare.StatusOf(&row) != matrix.StatusOK
-	})
-	return !failed && !diff.Regressed()
+	return !diff.Regressed() &&
+		!slices.ContainsFunc(compare.Tunings(result), func(t matrix.Tuning) bool { return !t.Passed() }) &&
+		!slices.ContainsFunc(compare.MustBeOK(result), func(row matrix.Row) bool { return compare.StatusOf(&row) != matrix.StatusOK })
 }
 
 // HistoryOptions says what a history shows. The zero value is the defaults.

@@ -58,6 +58,12 @@ var (
 	colCause       = fixedColumn("cause")
 	colNote        = fixedColumn("note")
 
+	colRepeats        = fixedColumn("repeats")
+	colLowerBound     = fixedColumn("lower_bound")
+	colConfirmRepeats = fixedColumn("confirm_repeats")
+	colInstance       = fixedColumn("instance")
+	colReplaySpeed    = fixedColumn("replay_speed")
+
 	errorColumns = []matrix.Column{colBadStatus, colBadBody, colTimeouts, colConnErrors}
 )
 

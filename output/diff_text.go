@@ -82,6 +82,8 @@ func (v diffView) noChange() string {
 		return "none has figures on both sides"
 	case len(unsure) == 0:
 		return fmt.Sprintf("none differs by %v%% or more", v.ThresholdPct)
+	case !slices.ContainsFunc(unsure, func(c *matrix.Change) bool { return !lacksRuns(c) }):
+		return "a table without its repeats cannot tell a change from noise"
 	case !slices.ContainsFunc(unsure, func(c *matrix.Change) bool { return c.Reason != matrix.ReasonOneRepeat }):
 		return "one repeat cannot tell a change from noise"
 	}
@@ -211,6 +213,9 @@ func (v diffView) remedy(reason matrix.Reason, changes []*matrix.Change) string 
 	case matrix.ReasonFirstSeen:
 		return "unusual for the first time. That counts if the next run shows it too."
 	case matrix.ReasonOneRepeat:
+		if slices.ContainsFunc(changes, lacksRuns) {
+			return "a table lacks the repeats' own figures, which show the noise. Measure with repeats = 5 and keep columns such as rps_runs and p99_ms_runs, or judge by the threshold alone with diff --raw."
+		}
 		return "one repeat does not show the noise. Set repeats = 5 and measure both sides again, or judge by the threshold alone with diff --raw."
 	case matrix.ReasonDrift:
 		if v.Method == matrix.MethodSideBySide {

@@ -14,7 +14,7 @@ import (
 // Format is the language in which a table is written. Letter case does not matter.
 type Format string
 
-// The formats. CSV and JSON are for programs, and the others for people.
+// The formats. The table, Markdown and HTML are for people, and the others for programs.
 const (
 	FormatTable Format = "table"
 	// FormatMarkdown may also be spelt "md".
@@ -23,7 +23,13 @@ const (
 	FormatJSON     Format = "json"
 	// FormatHTML is one page with plots, which works offline.
 	FormatHTML Format = "html"
+	// FormatJUnit is a test report for CI, and FormatPrometheus the text format of
+	// metrics. Only a result's cells and a diff have these two.
+	FormatJUnit      Format = "junit"
+	FormatPrometheus Format = "prometheus"
 )
+
+func (f Format) isExport() bool { return f == FormatJUnit || f == FormatPrometheus }
 
 // View is one way to look at a result. Letter case does not matter.
 type View string
@@ -61,6 +67,11 @@ type Options struct {
 	// Width and Color apply to FormatTable only.
 	Width int
 	Color bool
+	// Columns names the outcomes that ViewCells shows after the identity columns, as in
+	// "rps,p99_ms". One such as status is added where a figure would mislead without it.
+	Columns string
+	// Sort names the column that orders ViewCells, downward after a "-".
+	Sort string
 }
 
 // Validate reports an unknown format, view or metric, with the choices.
@@ -69,9 +80,18 @@ func (o Options) Validate() error {
 	return err
 }
 
+// ValidateFor is Validate that also looks up Columns and Sort, for a plan or a result with these axes.
+func (o Options) ValidateFor(axes []string) error {
+	s, err := o.resolve()
+	if err == nil {
+		_, err = s.selection(axes)
+	}
+	return err
+}
+
 // ParseFormat reads a format's name as a user types it. No name means FormatTable.
 func ParseFormat(name string) (Format, error) {
-	formats := []Format{FormatTable, FormatMarkdown, FormatCSV, FormatJSON, FormatHTML}
+	formats := []Format{FormatTable, FormatMarkdown, FormatCSV, FormatJSON, FormatHTML, FormatJUnit, FormatPrometheus}
 	return choose("format", name, FormatTable, formats, func(f Format) []string {
 		if f == FormatMarkdown {
 			return []string{string(f), "md"}
@@ -90,6 +110,8 @@ type settings struct {
 	terminal doc.Terminal
 	// brief says that no view was named.
 	brief bool
+	// columns and sort can be looked up only once the axes are known.
+	columns, sort string
 }
 
 func (o Options) resolve() (settings, error) {
@@ -102,7 +124,14 @@ func (o Options) resolve() (settings, error) {
 		return []string{c.Name, strings.TrimSuffix(c.Name, "_ms")}
 	})
 	terminal := doc.Terminal{Width: cmp.Or(max(o.Width, 0), defaultWidth), Color: o.Color}
-	return settings{format, view, metric, terminal, o.View == ""}, errors.Join(formatErr, viewErr, metricErr)
+	if viewErr == nil && view != ViewCells {
+		if format.isExport() {
+			viewErr = fmt.Errorf("the format %s has only the view cells, not %s", format, view)
+		} else if o.Columns != "" || o.Sort != "" {
+			viewErr = fmt.Errorf("--columns and --sort apply to the view cells, not to %s", view)
+		}
+	}
+	return settings{format, view, metric, terminal, o.View == "", o.Columns, o.Sort}, errors.Join(formatErr, viewErr, metricErr)
 }
 
 // choose finds what was typed among the choices, in any letter case. names returns

@@ -22,10 +22,12 @@ func diffCommand(c *console) *cobra.Command {
 		Use:   "diff OLD NEW",
 		Short: "Say what changed between two results, and what is only noise",
 		Long: `Diff compares rps, p50, p99, capacity and status of the cells that two results
-share. Each is a run folder or a results.csv. OLD may also be a folder of earlier
-runs, whose noise then counts. With --by it takes one result, and compares each
-value of a column with the first. The exit status is 1 if something is worse or broke.`,
+share. Each is a run folder or a results.csv, also in git as REV:PATH. OLD may
+also be a folder of earlier runs, whose noise then counts. With --by it takes one
+result, and compares each value of a column with the first. The exit status is 1
+if something is worse or broke.`,
 		Example: `  benchmatrix diff baseline.csv results/bench/latest
+  benchmatrix diff HEAD:bench/results.csv results/bench/latest
   benchmatrix diff results/bench results/bench/latest --format markdown
   benchmatrix diff results/bench/latest --by keepalive`,
 		Args: func(command *cobra.Command, args []string) error {
@@ -45,7 +47,7 @@ value of a column with the first. The exit status is 1 if something is worse or 
 	flags.StringSliceVar(&f.options.Ignore, "ignore", nil, "match cells without these `COLUMN[,COLUMN]`")
 	flags.BoolVar(&f.options.Raw, "raw", false, "judge by the threshold alone, with no statistics")
 	addOnly(command, &f.options.Only)
-	f.table.add(command)
+	f.table.addWithExports(command)
 	return command
 }
 

@@ -108,11 +108,37 @@ func (p *percentage) Set(text string) error {
 // tableFlags are those of the commands that print a table.
 type tableFlags struct {
 	output.Options
+	columns    []string
+	hasExports bool
 }
 
+// exportFormats are for the commands that print a run's cells or a diff.
+var exportFormats = []output.Format{output.FormatJUnit, output.FormatPrometheus}
+
 func (f *tableFlags) add(command *cobra.Command) {
-	command.Flags().StringVar((*string)(&f.Format), "format", "table", "print as `FORMAT`: table, markdown, csv, json or html")
-	completeWith(command, "format", "table", "markdown", "csv", "json", "html")
+	f.addFormat(command, "table", "markdown", "csv", "json", "html")
+}
+
+func (f *tableFlags) addWithExports(command *cobra.Command) {
+	f.hasExports = true
+	f.addFormat(command, "table", "markdown", "csv", "json", "html", "junit", "prometheus")
+}
+
+func (f *tableFlags) addFormat(command *cobra.Command, names ...string) {
+	last := len(names) - 1
+	command.Flags().StringVar((*string)(&f.Format), "format", "table", "print as `FORMAT`: "+strings.Join(names[:last], ", ")+" or "+names[last])
+	completeWith(command, "format", names...)
+}
+
+func (f *tableFlags) addSelection(command *cobra.Command) {
+	command.Flags().StringArrayVar(&f.columns, "columns", nil, "print the identity columns and only the outcomes `A,B`")
+	command.Flags().StringVar(&f.Sort, "sort", "", "sort the cells by `COLUMN`, or downward by -COLUMN")
+	var names []string
+	for _, column := range matrix.Columns(nil) {
+		names = append(names, column.Name)
+	}
+	completeWith(command, "columns", names[len(matrix.IdentityColumns(nil)):]...)
+	completeWith(command, "sort", names...)
 }
 
 // options checks the flags, gives the format its one spelling, and fits the terminal.
@@ -121,13 +147,17 @@ func (f *tableFlags) options(c *console) (output.Options, error) {
 	if format, err := output.ParseFormat(string(options.Format)); err == nil {
 		options.Format = format
 	}
+	if !f.hasExports && slices.Contains(exportFormats, options.Format) {
+		return options, badInput(fmt.Errorf("only run, report and diff have the format %s", options.Format))
+	}
+	options.Columns = strings.Join(f.columns, ",")
 	options.Width, options.Color = c.stdoutTerminal.width(), c.stdoutTerminal.color()
 	return options, badInput(options.Validate())
 }
 
-// isForPrograms reports whether a format has room for one table and nothing else.
+// isForPrograms reports whether a format has no room for sentences.
 func isForPrograms(format output.Format) bool {
-	return format == output.FormatCSV || format == output.FormatJSON
+	return format == output.FormatCSV || format == output.FormatJSON || slices.Contains(exportFormats, format)
 }
 
 func completeWith(command *cobra.Command, flag string, choices ...string) {
@@ -145,7 +175,7 @@ func completeMatrixFile(_ *cobra.Command, args []string, _ string) ([]cobra.Comp
 // refuseEmptyFlags catches an empty value from a shell variable that is not set. Ignoring
 // it would have a nightly run measure the built-in server, or compare with nothing.
 func refuseEmptyFlags(command *cobra.Command, _ []string) error {
-	for _, name := range []string{"base-url", "baseline", "out", "lock", "by", "against"} {
+	for _, name := range []string{"base-url", "baseline", "out", "lock", "by", "against", "columns", "sort"} {
 		flag := command.Flags().Lookup(name)
 		if flag == nil || !flag.Changed {
 			continue

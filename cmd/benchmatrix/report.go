@@ -22,12 +22,13 @@ func reportCommand(c *console) *cobra.Command {
 		Use:   "report RESULT",
 		Short: "Print a stored result",
 		Long: `Report prints a run folder, also that of a run which was killed or is still under
-way, or a results.csv, also one that a spreadsheet has saved. The exit status is
-0 whatever the cells say.`,
+way, or a results.csv, also one that a spreadsheet has saved. REV:PATH reads
+either from git. The exit status is 0 whatever the cells say.`,
 		Example: `  benchmatrix report results/bench/latest
   benchmatrix report results/bench/latest --view grid --metric p99
   benchmatrix report results/bench/latest --view requests
   benchmatrix report results/bench/latest --view tuning
+  benchmatrix report results/bench/latest --columns rps,p99_ms --sort -rps
   benchmatrix report results.csv --only status=failed --format markdown`,
 		Args: arguments(1, 1),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -44,7 +45,8 @@ way, or a results.csv, also one that a spreadsheet has saved. The exit status is
 	command.Flags().StringVar(&f.table.Metric, "metric", "rps", "fill the grid with the outcome `COLUMN`")
 	completeWith(command, "view", "cells", "grid", "detail", "percentiles", "findings", "intervals", "requests", "tuning")
 	completeWith(command, "metric", "rps", "mb_per_s", "mean_ms", "p50_ms", "p90_ms", "p99_ms", "max_ms", "capacity")
-	f.table.add(command)
+	f.table.addWithExports(command)
+	f.table.addSelection(command)
 	addOnly(command, &f.only)
 	return command
 }
@@ -56,9 +58,12 @@ func (f *reportFlags) run(c *console, path string) error {
 	}
 	// A long run's journal is large, and these views show nothing of it.
 	view := cmp.Or(output.View(strings.ToLower(string(layout.View))), output.ViewCells)
-	noDetails := view == output.ViewGrid || view == output.ViewTuning || view == output.ViewCells && isForPrograms(layout.Format)
+	noDetails := view == output.ViewGrid || view == output.ViewTuning || view == output.ViewCells && (isForPrograms(layout.Format) || layout.Columns != "")
 	result, err := exec.Read(path, exec.ReadOptions{Only: f.only, NoDetails: noDetails, Warn: c.warn})
 	if err != nil {
+		return badInput(err)
+	}
+	if err := layout.ValidateFor(result.Axes); err != nil {
 		return badInput(err)
 	}
 	if view == output.ViewRequests && isForPrograms(layout.Format) {

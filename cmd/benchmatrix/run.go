@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -45,17 +46,24 @@ Candidates may fail; the exit status is 1 only if all do, today's settings too.`
   benchmatrix run bench.hcl --resume
   benchmatrix run bench.hcl --quiet --baseline results/bench`,
 		Args: arguments(1, 1),
-		RunE: func(command *cobra.Command, args []string) error { return f.run(command.Context(), c, args[0]) },
+		RunE: func(command *cobra.Command, args []string) error {
+			if command.Flags().Changed("keep") && f.options.Keep < 1 {
+				return errors.New("--keep needs a number from 1 up, as this run counts too")
+			}
+			return f.run(command.Context(), c, args[0])
+		},
 	}
 	f.file.addAll(command)
 	f.file.addComparing(command, &f.options)
-	f.table.add(command)
+	f.table.addWithExports(command)
+	f.table.addSelection(command)
 	flags := command.Flags()
 	flags.StringVar(&f.options.Out, "out", "", "the run folder `DIR` (default results/<file stem>/<UTC time>)")
 	flags.StringVar(&f.options.Label, "label", "", "name the run `TEXT`")
 	flags.BoolVar(&f.options.Resume, "resume", false, "continue the unfinished run in --out, or the newest one")
 	flags.StringVar(&f.options.Lock, "lock", "", "also exclude any other run that names this `PATH`")
 	flags.StringVar(&f.baseline, "baseline", "", "end with a diff against this `RESULT`, or folder of earlier runs")
+	flags.IntVar(&f.options.Keep, "keep", 0, "afterwards, remove the journal and reports of all but the newest `N` runs beside this one")
 	f.diff.ThresholdPct = addThreshold(command)
 	f.options.ThresholdPct = f.diff.ThresholdPct
 	flags.BoolVar(&f.quiet, "quiet", false, "for cron: print nothing unless the exit status is not 0")
@@ -75,12 +83,16 @@ func (f *runFlags) run(ctx context.Context, c *console, file string) error {
 		return err
 	}
 	defer cleanup()
+	if err := layout.ValidateFor(plan.Axes); err != nil {
+		return badInput(err)
+	}
 	var base exec.Baseline
 	if f.options.Warn = f.unlessQuiet(c.warn); f.baseline != "" {
 		if base, err = exec.SelectBaseline(f.baseline, plan, f.options); err != nil {
 			return badInput(fmt.Errorf("--baseline: %w", err))
 		}
 	}
+	f.options.Baseline = base
 	result, err := f.measure(ctx, c, plan, layout)
 	if err != nil {
 		return err
@@ -99,7 +111,7 @@ func (f *runFlags) run(ctx context.Context, c *console, file string) error {
 	}
 	passed := exec.Passed(result, diff) && !against.Regressed()
 	if !f.quiet {
-		err = writeOutcome(c, result, against != nil, append(sideBySide, diff), layout)
+		err = writeOutcome(c, result, against, diff, sideBySide, layout)
 		c.tell("Saved in %s", result.Path)
 	} else if !passed {
 		err = f.mail(unfiltered, result, base, diff, against).Write(c.stdout)
@@ -144,18 +156,19 @@ func (f *runFlags) measure(ctx context.Context, c *console, plan *matrix.Plan, l
 
 // writeOutcome writes the table and then the diffs that are not nil. Those go to stderr if stdout
 // has to be one table or one page. Otherwise a diff against an old side stands in for the table.
-func writeOutcome(c *console, result *matrix.Result, isAgainst bool, diffs []*matrix.Diff, layout output.Options) error {
+func writeOutcome(c *console, result *matrix.Result, against, baseline *matrix.Diff, sideBySide []*matrix.Diff, layout output.Options) error {
 	w, isText := c.stdout, layout.Format == output.FormatTable || layout.Format == output.FormatMarkdown
-	hasTable := !isAgainst || !isText
+	hasTable := against == nil || !isText || layout.Columns != "" || layout.Sort != ""
 	if hasTable {
-		if err := output.Write(w, result, layout); err != nil {
+		// Only these two diffs count for the exit status.
+		if err := output.WriteWithDiffs(w, result, []*matrix.Diff{against, baseline}, layout); err != nil {
 			return err
 		}
 	}
 	if !isText {
 		w, layout = c.stderr, output.Options{Width: c.stderrTerminal.width(), Color: c.stderrTerminal.color()}
 	}
-	for i, diff := range diffs {
+	for i, diff := range append(sideBySide, baseline) {
 		if diff == nil {
 			continue
 		}

@@ -80,6 +80,8 @@ type Item struct {
 type Table struct {
 	Columns []Column
 	Rows    [][]Cell
+	// Sorted keeps a narrow terminal from regrouping the rows.
+	Sorted bool
 }
 
 // Fold is a table that a click on its title opens. It appears in HTML only.

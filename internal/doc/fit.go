@@ -127,7 +127,10 @@ func (f fitter) panel(keys, lifted, band []int) panel {
 	rows := slices.DeleteFunc(slices.Clone(f.Rows), func(row []Cell) bool { return blank(row, band) && !blank(row, values) })
 	caption := func(row []Cell) string { return f.caption(row, lifted) }
 	p := panel{Table: Table{Columns: f.Columns}}
-	for _, row := range slices.Concat(group.By(rows, caption)...) {
+	if !f.Sorted {
+		rows = slices.Concat(group.By(rows, caption)...)
+	}
+	for _, row := range rows {
 		p.Rows, p.captions = append(p.Rows, row), append(p.captions, caption(row))
 	}
 	p.Table = p.pick(slices.Sorted(slices.Values(slices.Concat(keys, band))))

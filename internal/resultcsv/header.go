@@ -30,6 +30,8 @@ type header struct {
 	axes   []string
 	// original says that it is the line which benchmatrix writes.
 	original bool
+	// short says that it is one which benchmatrix writes for --columns.
+	short bool
 	// above is the text before it.
 	above string
 }
@@ -166,6 +168,10 @@ func (h *header) resolve() error {
 		columns = columns[:min(len(columns), len(h.names))]
 	}
 	h.original = h.separator == ',' && slices.EqualFunc(h.names, columns, func(name string, c matrix.Column) bool { return name == c.Name })
+	identity := matrix.IdentityColumns(h.axes)
+	h.short = h.separator == ',' && len(h.names) == len(h.fields) && len(h.names) > len(identity) &&
+		!slices.ContainsFunc(h.fields, func(f field) bool { return h.names[f.position] != f.Name }) &&
+		slices.EqualFunc(h.names[:len(identity)], identity, func(name string, c matrix.Column) bool { return name == c.Name })
 	for _, other := range otherTables {
 		_, first := indexes[other.first]
 		_, second := indexes[other.second]

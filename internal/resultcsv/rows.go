@@ -50,7 +50,7 @@ type reader struct {
 }
 
 func newReader(h *header, records []record) *reader {
-	r := &reader{header: h, records: records, numbers: notation{separator: h.separator}, untouched: h.original, rounded: map[string]bool{}}
+	r := &reader{header: h, records: records, numbers: notation{separator: h.separator}, untouched: h.original || h.short, rounded: map[string]bool{}}
 	if last := len(records) - 1; last > 0 && r.holdsTotals(&records[last]) {
 		r.warn(records[last].line, "the row of totals is left out.")
 		r.records = records[:last]

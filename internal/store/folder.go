@@ -78,6 +78,9 @@ func Reopen(dir string) (*Folder, error) {
 		return nil, err
 	} else if r == nil {
 		return nil, fmt.Errorf("%s holds no run: it has no %s", dir, RunFile)
+	} else if !r.Finished.IsZero() && !exists(dir, JournalFile) {
+		// Opening a pruned folder would give it an empty journal.
+		return nil, fmt.Errorf("the run in %s has finished", dir)
 	}
 	f, err := openFolder(dir, *r)
 	if err != nil {

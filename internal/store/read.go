@@ -103,8 +103,16 @@ func (r Reader) readFolder(dir string, run *record) (*matrix.Result, error) {
 	}
 	if !r.NoDetails && hasJournal {
 		r.addDetails(result, run)
+	} else if !r.NoDetails {
+		r.warn("%s has no %s, as after \"run --keep\": only the columns of %s are left, with no details.", dir, JournalFile, CSVFile)
 	}
 	return result, nil
+}
+
+// NeedsJournal reports whether Read would use the journal of a run folder.
+func (r Reader) NeedsJournal(dir string) bool {
+	run, _ := readRegularRecord(dir) // Read reports any error.
+	return run != nil && (!r.NoDetails || run.Finished.IsZero() || !exists(dir, CSVFile))
 }
 
 // addDetails gives the rows of a table the details that the journal has for them.
