@@ -144,7 +144,7 @@ func (g git) whyMissing(ctx context.Context, name string) error {
 		place = human.OneLine(revision)
 	}
 	if found, _ := g.object(ctx, revision+":./"+path); found.kind != "" { // It only serves a suggestion.
-		return fmt.Errorf("a path starts at the top of the repository. Did you mean %q?", revision+":./"+path) //nolint:staticcheck // It is for people.
+		return fmt.Errorf("a path starts at the top of the repository. Did you mean %q?", revision+":./"+path)
 	}
 	return fmt.Errorf("%s has no file or folder %q", place, path)
 }

@@ -78,7 +78,7 @@ func checkMetrics(t *testing.T, text string) {
 
 func TestDiffAsJUnitAndMetrics(t *testing.T) {
 	amongNights(t)
-	var metrics string
+	var metrics strings.Builder
 	for line, status := range map[string]int{night(1) + " " + night(2): exitOK, "nights " + night(lastNight): exitNotWell, "sides.csv --by gzip": exitNotWell} {
 		outcomes, failures := junitOutcomes(t, printed(t, status, "diff --format junit "+line))
 		csv := printed(t, status, "diff --format csv "+line)
@@ -87,10 +87,10 @@ func TestDiffAsJUnitAndMetrics(t *testing.T) {
 		}
 		text := printed(t, status, "diff --format prometheus "+line)
 		checkMetrics(t, text)
-		metrics += text
+		metrics.WriteString(text)
 	}
 	for _, want := range []string{`regressed{file="bench.hcl",by=""} 0`, `regressed{file="",by="axis.gzip"} 1`, `metric="status",verdict="broke"} 1`, `metric="capacity"} -0.5`} {
-		if !strings.Contains(metrics, want+"\n") {
+		if !strings.Contains(metrics.String(), want+"\n") {
 			t.Errorf("no series ends in %s", want)
 		}
 	}
