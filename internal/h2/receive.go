@@ -77,7 +77,7 @@ func (c *Client) Feed(b []byte, at time.Duration) (err error) {
 
 // Due returns how many more bytes are certain to come before any stream can end well.
 func (c *Client) Due() int64 {
-	if len(c.open) != 1 || len(c.waiting)+c.uploads > 0 || c.open[0].Expect.Head {
+	if len(c.open) != 1 || len(c.waiting)+c.uploads > 0 || !c.open[0].hasBody() {
 		return 0
 	}
 	return max(c.open[0].Length-c.open[0].Bytes, 0)
