@@ -35,9 +35,10 @@ func rampOfUsers(c *check, w wire) {
 	c.equal("distinct numbers", int64(len(s.noted())), s.requests.Load())
 	c.between("the start of the measurement", started.Sub(start), ramp, testTimeout)
 	c.between("elapsed", sample.Elapsed, time.Duration(0.99*sample.Total.Sum/users), time.Since(start)-ramp+sample.Total.Max)
-	for i, name := range seen.names {
+	times, names := seen.all()
+	for i, name := range names {
 		user, _ := strconv.Atoi(name)
-		c.between("the time of a request of user "+name, seen.times[i].Sub(start), time.Duration(user)*ramp/users, testTimeout)
+		c.between("the time of a request of user "+name, times[i].Sub(start), time.Duration(user)*ramp/users, testTimeout)
 	}
 }
 
@@ -56,9 +57,10 @@ func rampOfRate(c *check) {
 	c.ended(sample, ended{ok: 10})
 	c.equal("replies by status", sample.Statuses[200], 10)
 	c.equal("requests at the server", s.requests.Load(), 20+10)
+	times, _ := seen.all()
 	// A quarter of a ramp's requests fall in its first half.
-	c.between("the time of the 6th request", seen.times[5].Sub(start), job.Ramp/2, testTimeout)
-	c.between("the time of the 21st request", seen.times[20].Sub(start), job.Ramp, testTimeout)
+	c.between("the time of the 6th request", times[5].Sub(start), job.Ramp/2, testTimeout)
+	c.between("the time of the 21st request", times[20].Sub(start), job.Ramp, testTimeout)
 }
 
 func deadRamp(c *check) {

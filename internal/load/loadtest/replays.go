@@ -49,6 +49,12 @@ func (a *arrivals) add(name string) {
 	a.times, a.names = append(a.times, time.Now()), append(a.names, name)
 }
 
+func (a *arrivals) all() (times []time.Time, names []string) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	return a.times, a.names
+}
+
 func replay(c *check, w wire) {
 	var seen arrivals
 	s, job := w.handle(c, 0, 1, func(_ *server, w http.ResponseWriter, r *http.Request) {
@@ -63,9 +69,10 @@ func replay(c *check, w wire) {
 	sample := c.measure(job)
 	c.ended(sample, ended{ok: 5, badStatus: 1})
 	c.saw(s, 6, 1)
-	c.same("requests", strings.Join(seen.names, ", "), "GET /site/a?q=1, HEAD /site/a, GET /site/gone, GET /site/gone, DELETE /site//b%2Fc, GET /site/"+eachID)
+	times, names := seen.all()
+	c.same("requests", strings.Join(names, ", "), "GET /site/a?q=1, HEAD /site/a, GET /site/gone, GET /site/gone, DELETE /site//b%2Fc, GET /site/"+eachID)
 	for i, due := range []int64{0, 500, 3000, 3250, 3500, 3750} {
-		c.between("the time of a request", seen.times[i].Sub(start), time.Duration(due)*time.Millisecond/20, testTimeout)
+		c.between("the time of a request", times[i].Sub(start), time.Duration(due)*time.Millisecond/20, testTimeout)
 	}
 	c.between("elapsed", sample.Elapsed, 4*time.Second/20, testTimeout)
 	c.same("tallies", tallies(sample)[:17], "/a 2/0, /gone 1/1")
