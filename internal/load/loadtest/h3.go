@@ -115,7 +115,8 @@ func h3ClientCertificates(c *check, w wire) {
 	client := testbed.NewCertificates(c.T).Client
 	trust.CertPEM, trust.KeyPEM = client.CertPEM, client.KeyPEM
 	c.ended(c.measure(h3Job(s, trust, 2, 1)), ended{ok: 2})
-	c.saw(s, 2, 3)
+	// The server may not get to see a connection whose handshake it refuses.
+	c.equal("requests at the server", s.requests.Load(), 2)
 }
 
 func h3Resumption(c *check, w wire) {
