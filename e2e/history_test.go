@@ -51,7 +51,7 @@ func TestHistoryNamesTheNight(t *testing.T) {
 		t.Errorf("want a fall from 1000 to 800 rps alone, from %s", got)
 	}
 
-	w.run("history", "nights").wantStatus(0).wantStdout("30 runs, may-01 to may-30: 1 of 10 cells changed level.", "may-19", "▃▃", "××××", "4 runs, now failed")
+	w.run("history", "nights").wantStatus(0).wantStdout("30 runs, may-01 to may-30: 1 of 10 cells changed level; 1 cell is not ok", "may-19", "▃▃", "××××", "4 runs, now failed")
 	if page := w.run("history", "nights", "--format", "html").wantStatus(0).wantStdout("<svg", "may-19", "&lt;b&gt;"); strings.Contains(page.stdout, "<b>,") {
 		t.Error("a target's name became markup")
 	}

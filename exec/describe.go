@@ -27,13 +27,27 @@ import (
 func describeRun(ctx context.Context, plan *matrix.Plan, logs logs, options Options) (matrix.RunInfo, store.Plan) {
 	info := matrix.RunInfo{
 		ToolVersion: version.String(), Label: options.Label, Started: time.Now().UTC().Truncate(time.Millisecond), Only: plan.Only,
-		File: plan.File, FileSHA256: plan.SHA256, GitCommit: gitCommit(ctx, plan.File), Variables: plan.Variables, Against: plan.Against,
-		Machine: host.Machine(),
+		File: plan.File, FileSHA256: plan.SHA256, GitCommit: gitCommit(ctx, plan), Variables: plan.Variables, Against: plan.Against,
+		Machine: host.Machine(), Goals: goalsOf(plan),
 	}
 	info.Limits, info.KernelSettings = host.ReadLimits(netip.AddrPort{}).Describe()
 	var stored store.Plan
 	stored, info.ServerFiles = describer{plan.Redact, logs}.plan(plan)
 	return info, stored
+}
+
+func goalsOf(plan *matrix.Plan) map[string]string {
+	var goals map[string]string
+	for _, c := range cellsOf(plan.Matrices...) {
+		if c.Search == nil || goals[c.ID.Matrix] != "" {
+			continue
+		}
+		if goals == nil {
+			goals = map[string]string{}
+		}
+		goals[c.ID.Matrix] = plan.RedactInput(c.GoalText())
+	}
+	return goals
 }
 
 // describer puts a plan in the words by which a resumed run is checked.

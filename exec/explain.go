@@ -14,12 +14,10 @@ import (
 
 // The topics of the notes that have no cause.
 const (
-	topicCapacity    diagnose.Topic = "capacity"
-	topicGoal        diagnose.Topic = "goal"
-	topicCaps        diagnose.Topic = "caps"
-	topicStartSpread diagnose.Topic = "start_spread"
-	topicCutShort    diagnose.Topic = "cut_short"
-	topicUnsettled   diagnose.Topic = "unsettled"
+	topicCapacity diagnose.Topic = "capacity"
+	topicGoal     diagnose.Topic = "goal"
+	topicCaps     diagnose.Topic = "caps"
+	topicCutShort diagnose.Topic = "cut_short"
 )
 
 // maxStartSpread is how far apart workers may start without a note.
@@ -49,7 +47,7 @@ func explain(a *attempt, result *sender.Result, server *observe.Observation) []d
 	diagnose.Sort(findings)
 	if result.StartSpread > maxStartSpread {
 		note := "the workers started " + human.Duration(result.StartSpread) + " apart, which counts in elapsed_s"
-		findings = append(findings, diagnose.Finding{Topic: topicStartSpread, Note: note})
+		findings = append(findings, diagnose.Finding{Topic: diagnose.TopicStartSpread, Note: note})
 	}
 	return findings
 }

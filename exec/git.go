@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"os"
 	osexec "os/exec"
+	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"benchmatrix/internal/human"
+	"benchmatrix/matrix"
 )
 
 var errNoGit = errors.New("git is not installed, or not in PATH")
@@ -42,6 +44,12 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 		name, _, _ := strings.Cut(entry, "=")
 		return name == "GIT_DIR" || name == "GIT_WORK_TREE" || name == "GIT_INDEX_FILE"
 	})
+	// Without HOME, git misses the user's settings, such as safe.directory.
+	if os.Getenv("HOME") == "" {
+		if me, err := user.Current(); err == nil {
+			env = append(env, "HOME="+me.HomeDir)
+		}
+	}
 	if g.index != "" {
 		env = append(env, "GIT_INDEX_FILE="+g.index)
 		// These settings would leave files out, write into the repository, or run its hooks.
@@ -89,18 +97,40 @@ func (g git) commit(ctx context.Context, revision string) (string, error) {
 	return revision, nil
 }
 
-// gitCommit returns the commit that the file's repository is at, marked if the
-// file differs from it, or "" if git cannot tell.
-func gitCommit(ctx context.Context, file string) string {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+// gitCommit returns the commit that the plan's repository is at, or "" if git cannot tell. It is marked
+// if a tracked file differs, or if the plan reads an untracked one. Other untracked files, such as results, do not count.
+func gitCommit(ctx context.Context, plan *matrix.Plan) string {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	g := git{dir: filepath.Dir(file)}
+	g := git{dir: filepath.Dir(plan.File)}
 	commit, err := g.run(ctx, "rev-parse", "--verify", "HEAD")
 	if err != nil {
 		return ""
 	}
-	if status, err := g.run(ctx, "status", "--porcelain", "--", filepath.Base(file)); err != nil || status != "" {
-		return commit + "-dirty"
+	if status, err := g.run(ctx, "status", "--porcelain", "--untracked-files=no"); err != nil || status != "" || g.readsUntracked(ctx, plan) {
+		return commit + matrix.ModifiedSuffix
 	}
 	return commit
+}
+
+// readsUntracked reports whether the matrix file, or a file that it reads, is in the repository but neither tracked nor ignored.
+func (g git) readsUntracked(ctx context.Context, plan *matrix.Plan) bool {
+	// A folder with nothing tracked in it is listed as one path.
+	untracked, _ := g.paths(ctx, "status", "--porcelain", "-z", "--untracked-files=normal")
+	prefix, _ := g.run(ctx, "rev-parse", "--show-prefix")
+	dir, _ := filepath.Abs(g.dir)
+	files := []string{filepath.Join(dir, filepath.Base(plan.File))}
+	for _, input := range plan.Inputs {
+		files = append(files, input.File)
+	}
+	slices.Sort(untracked)
+	return slices.ContainsFunc(files, func(file string) bool {
+		path, err := filepath.Rel(dir, file)
+		for path = filepath.Join(prefix, path); err == nil && filepath.IsLocal(path) && path != "."; path = filepath.Dir(path) {
+			if _, found := slices.BinarySearch(untracked, "?? "+path); found {
+				return true
+			}
+		}
+		return false
+	})
 }

@@ -161,6 +161,8 @@ func (r *recorder) noteServer(c *matrix.Cell, sample *load.Sample) error {
 	// Those ports change with each start.
 	if !server.BuiltIn && !c.Target.UsesServerPort() {
 		server.Address = sample.Address
+	} else if !server.BuiltIn && c.Server != nil {
+		server.Block = c.Server.Name
 	}
 	unnamed := server
 	unnamed.Software = ""

@@ -66,6 +66,7 @@ func judgeProbe(s step, m *measure.Measurement) *measure.Probe {
 	_, ownTimeouts := diagnose.ClientDelay(m.Findings)
 	if row := m.Row(s.load()); row.Status == matrix.StatusOK && ownTimeouts == 0 {
 		var err error
+		probe.Terms = s.cell.GoalTerms(row)
 		if probe.Held, err = s.cell.Goal(row); err != nil {
 			probe.Findings = append(probe.Findings, diagnose.Finding{Topic: topicGoal, Note: err.Error()})
 		}

@@ -51,7 +51,7 @@ func (m *measurer) settle(ctx context.Context, s *matrix.Settle) ([]diagnose.Fin
 		if time.Now().After(end) {
 			m.warn("The machine did not settle within the timeout of settle. The notes of the cells say which were measured all the same.")
 			note := fmt.Sprintf("measured without settling: after %s, %s", human.Duration(s.Timeout), unmet)
-			return []diagnose.Finding{{Topic: topicUnsettled, Note: note}}, nil
+			return []diagnose.Finding{{Topic: diagnose.TopicUnsettled, Note: note}}, nil
 		}
 	}
 }

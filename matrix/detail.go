@@ -24,7 +24,12 @@ type Detail struct {
 	Intervals []Interval
 	// Probes are the steps of a search, in the order in which they were taken.
 	Probes []Probe
+	// Warnings are the parts of the row's note that cast doubt on its figures, such as a cold pool.
+	Warnings []Warning
 }
+
+// Warning is a reason to doubt a cell's figures. Those of one Topic differ only in their details.
+type Warning struct{ Topic, Text string }
 
 // RequestOutcome is one kind of request within a cell. Its Outcome has figures only.
 type RequestOutcome struct {
@@ -52,6 +57,8 @@ type Probe struct {
 	// Value is the concurrency or rate that was tried, and Held says whether the goal did.
 	Value float64
 	Held  bool
+	// Terms is empty for a probe whose load failed, and in a run of release 1.
+	Terms []GoalTerm
 	Outcome
 }
 

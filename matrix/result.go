@@ -41,7 +41,8 @@ type RunInfo struct {
 
 	File       string `json:"file,omitempty"`
 	FileSHA256 string `json:"file_sha256,omitempty"`
-	GitCommit  string `json:"git_commit,omitempty"`
+	// GitCommit ends in ModifiedSuffix if the tree differed from the commit.
+	GitCommit string `json:"git_commit,omitempty"`
 	// Against is set for a run with an old and a new side.
 	Against *Against `json:"against,omitempty"`
 	// Variables are in printable form, with secrets left out.
@@ -61,12 +62,17 @@ type RunInfo struct {
 	// TimeNeeded is about how much longer the comparisons would take that were open when the budget ran out.
 	TimeNeeded time.Duration `json:"time_needed_ns,omitempty"`
 
+	// Goals has the goal of each matrix with a search, as Cell.GoalText gives it.
+	Goals map[string]string `json:"goals,omitempty"`
 	// Tunings has one for each matrix with a tune block.
 	Tunings []Tuning `json:"tunings,omitempty"`
 
 	// Warnings hold for the run as a whole. Each is a full sentence.
 	Warnings []string `json:"warnings,omitempty"`
 }
+
+// ModifiedSuffix marks a RunInfo.GitCommit, as git describe does.
+const ModifiedSuffix = "-dirty"
 
 // Whole reports whether the run finished and measured all of its file.
 func (r *RunInfo) Whole() bool {
@@ -90,6 +96,8 @@ type ServerInfo struct {
 	// built-in server, whose port changes with each run.
 	Origin  string `json:"origin"`
 	BuiltIn bool   `json:"built_in,omitempty"`
+	// Block names its server block, if its port changes with each start.
+	Block string `json:"block,omitempty"`
 	// Address is what was dialled.
 	Address string `json:"address,omitempty"`
 	// Software is the Server header of its replies.

@@ -226,7 +226,13 @@ func (c *Cell) Require(row Row) error {
 }
 
 // written returns an expression's text on one line.
-func (s *scope) written(e *expression) string {
+func (s *scope) written(e *expression) string { return oneLineExpression(s.source(e)) }
+
+func (s *scope) source(e *expression) string {
 	at := e.syntax.Range()
-	return human.Shorten(strings.Join(strings.Fields(s.problems.sources[0].text[at.Start.Byte:at.End.Byte]), " "), 200)
+	return s.problems.sources[0].text[at.Start.Byte:at.End.Byte]
+}
+
+func oneLineExpression(text string) string {
+	return human.Shorten(strings.Join(strings.Fields(text), " "), 200)
 }

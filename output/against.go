@@ -18,8 +18,7 @@ const (
 
 // oldSideName is such as "HEAD (3f2a1bc)".
 func oldSideName(against *matrix.Against) string {
-	const shortLength = 7
-	commit := against.Commit[:min(len(against.Commit), shortLength)]
+	commit := shortCommit(against.Commit)
 	switch {
 	case commit == "":
 		return against.Name

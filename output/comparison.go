@@ -140,11 +140,7 @@ func againstSection(result *matrix.Result, format Format) doc.Document {
 
 // document stands on its own, as a run against an old side prints no other table.
 func (k comparison) document() doc.Document {
-	var title doc.Document
-	if k.complete {
-		title = doc.Document{doc.Heading{Level: 1, Text: "Comparison against " + k.reference()}}
-	}
-	return slices.Concat(title, k.outcome(), k.notes(), k.differences(), k.doubts(), caveats(k.New),
+	return slices.Concat(k.head(), k.outcome(), k.notes(), k.differences(), k.doubts(), caveats(k.New),
 		doc.Document{doc.Paragraph{Text: k.method(), Style: doc.Muted}}, k.naming.preface())
 }
 

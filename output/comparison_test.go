@@ -217,7 +217,7 @@ func TestReportsLeadWithTheSentenceOfTheDiff(t *testing.T) {
 	for _, write := range []writer{report(result, "html"), diffBy(result, "side", output.Options{Format: "html"})} {
 		page := render(t, write)
 		checkPage(t, page)
-		contains(t, page, `</h1> <p class="bad">`+sentence[:60], "gzip_comp_level 6;", "white-space: pre-wrap")
+		contains(t, page, `UTC</p> <p class="bad">`+sentence[:60], "gzip_comp_level 6;", "white-space: pre-wrap")
 		lacks(t, page, result.Path)
 	}
 	oneSide, err := result.Filter([]string{"side=new"})

@@ -152,10 +152,7 @@ func changeStyle(c *matrix.Change) doc.Style {
 }
 
 func (v diffView) document() doc.Document {
-	var document doc.Document
-	if v.complete {
-		document = append(document, doc.Heading{Level: 1, Text: v.sides()})
-	}
+	document := v.head()
 	if v.Matched == 0 && len(v.Changes) == 0 {
 		return append(document, noMatch)
 	}

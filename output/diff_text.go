@@ -39,6 +39,19 @@ func amount(c *matrix.Change) string {
 	return string(c.Metric) + " " + human.SignedPct(c.Pct.Value)
 }
 
+// largestAmount leads with throughput. Where only latencies changed, it first gives the rps of the cell that it cites.
+func (v diffView) largestAmount(cells []*matrix.Change) string {
+	upTo := byCount(len(cells), "", "up to ")
+	if rates := slices.DeleteFunc(slices.Clone(cells), func(c *matrix.Change) bool { return !c.Metric.HigherIsBetter() }); len(rates) > 0 {
+		return upTo + amount(slices.MaxFunc(rates, func(a, b *matrix.Change) int { return cmp.Compare(magnitude(a), magnitude(b)) }))
+	}
+	latency := cells[0]
+	if rate := v.pick(func(c *matrix.Change) bool { return c.After == latency.After && c.Metric == matrix.MetricRPS }); len(rate) > 0 {
+		return fmt.Sprintf("%s, %s; %s%s", amount(rate[0]), rate[0].Verdict, upTo, amount(latency))
+	}
+	return upTo + amount(latency)
+}
+
 // summary says in one sentence what changed.
 func (v diffView) summary() string {
 	if v.isSequential() {
@@ -50,9 +63,15 @@ func (v diffView) summary() string {
 	var parts []string
 	for _, verdict := range []matrix.Verdict{matrix.VerdictBroke, matrix.VerdictWorse, matrix.VerdictFixed, matrix.VerdictBetter} {
 		shared := v.pick(func(c *matrix.Change) bool { return counts(c) && c.IsTableWide() && c.Verdict == verdict })
+		// A shared change of latency alone comes after the cells, which have a rate to show.
+		var latencies []string
 		for _, changes := range group.By(shared, v.name) {
 			c := onePerCell(changes)[0]
-			parts = append(parts, fmt.Sprintf("%s got %s (%s)", v.name(c), verdict, amount(c)))
+			if part := fmt.Sprintf("%s got %s (%s)", v.name(c), verdict, amount(c)); c.Metric.HigherIsBetter() {
+				parts = append(parts, part)
+			} else {
+				latencies = append(latencies, part)
+			}
 		}
 		switch cells := v.cellsWith(verdict); {
 		case len(cells) == 0:
@@ -60,11 +79,10 @@ func (v diffView) summary() string {
 			parts = append(parts, human.Count(len(cells))+" broke")
 		case verdict == matrix.VerdictFixed:
 			parts = append(parts, human.Count(len(cells))+" got fixed")
-		case len(cells) == 1:
-			parts = append(parts, fmt.Sprintf("1 got %s (%s)", verdict, amount(cells[0])))
 		default:
-			parts = append(parts, fmt.Sprintf("%s got %s (up to %s)", human.Count(len(cells)), verdict, amount(cells[0])))
+			parts = append(parts, fmt.Sprintf("%s got %s (%s)", human.Count(len(cells)), verdict, v.largestAmount(cells)))
 		}
+		parts = append(parts, latencies...)
 	}
 	clauses := []string{fmt.Sprintf("Of %s compared, %s", human.Plural(v.Matched, "cell"), cmp.Or(andList(parts), v.noChange()))}
 	for _, verdict := range []matrix.Verdict{matrix.VerdictAdded, matrix.VerdictRemoved} {
@@ -255,12 +273,14 @@ func runName(result *matrix.Result) string {
 	return result.Path
 }
 
+func earlierRuns(n int) string { return human.Plural(n, "earlier run") }
+
 func (v diffView) sides() string {
 	switch {
 	case v.By.Name != "":
 		return fmt.Sprintf("%s by %s, each value against %s", runName(v.New), identityHeader(v.By), cmp.Or(v.First, "the first"))
 	case v.EarlierRuns > 0:
-		return fmt.Sprintf("%s against %s up to %s", runName(v.New), human.Plural(v.EarlierRuns, "earlier run"), runName(v.Old))
+		return fmt.Sprintf("%s against %s up to %s", runName(v.New), earlierRuns(v.EarlierRuns), runName(v.Old))
 	}
 	return runName(v.New) + " against " + runName(v.Old)
 }

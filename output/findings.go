@@ -51,7 +51,8 @@ func findingsView(whole *matrix.Result) content {
 			for _, a := range answers(whole, "") {
 				items = append(items, doc.Item{Text: a.headline().Text + " report --view tuning has more."})
 			}
-			items = slices.Concat(items, summaryItems(allSummaries(result), names), soakItems(compare.Soaks(result.Rows), names))
+			items = slices.Concat(items, summaryItems(allSummaries(result), names), soakItems(compare.Soaks(result.Rows), names),
+				warningItems(result.Rows, names))
 			if len(items) == 0 {
 				return slices.Concat(doc.Document{doc.Paragraph{Text: "No findings. They need a search, intervals, axes, or " +
 					"measured cells with no rate that differ only in their concurrency."}}, closing(whole))
@@ -62,7 +63,7 @@ func findingsView(whole *matrix.Result) content {
 }
 
 func allSummaries(result *matrix.Result) []summary {
-	return slices.Concat(bestSummaries(result), searchSummaries(result.Rows), sweepSummaries(result.Rows))
+	return slices.Concat(bestSummaries(result), searchSummaries(result), sweepSummaries(result.Rows))
 }
 
 func findingsData(result *matrix.Result) doc.Data {
@@ -87,7 +88,7 @@ func headlines(result *matrix.Result, names naming) []doc.Item {
 	sweeps := slices.DeleteFunc(sweepSummaries(result.Rows), func(s summary) bool { return s.minor })
 	return slices.Concat(
 		worstItems(summaryItems(bestSummaries(result), names), "matrices"),
-		worstItems(summaryItems(searchSummaries(result.Rows), names), "searches"),
+		worstItems(summaryItems(searchSummaries(result), names), "searches"),
 		worstItems(summaryItems(sweeps, names), "sweeps"),
 		worstItems(soakItems(compare.Soaks(result.Rows), names), "soaks"),
 	)
@@ -120,17 +121,17 @@ func subject(names naming, id matrix.Identity) string {
 	return cmp.Or(names.name(&matrix.Row{Identity: id}), id.Target, "the cells")
 }
 
-func searchSummaries(rows []matrix.Row) []summary {
+func searchSummaries(result *matrix.Result) []summary {
 	var summaries []summary
-	for i := range rows {
-		if row := &rows[i]; row.Capacity.Known || slices.Contains(row.Causes, matrix.CauseGoalMissed) {
-			summaries = append(summaries, searchSummary(row))
+	for i := range result.Rows {
+		if row := &result.Rows[i]; row.Capacity.Known || slices.Contains(row.Causes, matrix.CauseGoalMissed) {
+			summaries = append(summaries, searchSummary(row, goalOf(result, row)))
 		}
 	}
 	return summaries
 }
 
-func searchSummary(row *matrix.Row) summary {
+func searchSummary(row *matrix.Row, goal string) summary {
 	s, cause, value, lowerBound := summary{id: row.Identity}, causeOf(row), doc.Cell{}, false
 	switch {
 	case slices.Contains(row.Causes, matrix.CauseGoalMissed):
@@ -153,7 +154,9 @@ func searchSummary(row *matrix.Row) summary {
 			s.text += because(cause, row)
 		}
 	}
-	s.text += "."
+	if s.text += "."; goal != "" {
+		s.text += " The goal is " + goal + "."
+	}
 	s.record("capacity", value, lowerBound, cause)
 	return s
 }

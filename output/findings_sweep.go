@@ -67,7 +67,11 @@ func sweepSummary(sweep compare.Sweep) summary {
 	case shape.Peak == nil:
 		s.text, s.style = "no level has a good rate.", doc.Bad
 		if len(shape.Failed) == len(sweep.Levels) {
-			s.text = "every level failed" + because(causeOf(shape.Failed[0]), shape.Failed[0]) + "."
+			s.text = "every level failed"
+			if leftOut != "" {
+				s.text = "every level that counts failed"
+			}
+			s.text += because(causeOf(shape.Failed[0]), shape.Failed[0]) + "."
 		}
 		s.text = joinKnown(" ", s.text, leftOut)
 		return s

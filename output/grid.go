@@ -60,7 +60,7 @@ func gridView(result *matrix.Result, metric matrix.Column, format Format) conten
 			names := newNaming(result.Axes, result.Rows)
 			grids := gridSection(result.Rows, names, metric)
 			if format == FormatHTML && !compare.IsTuned(result) {
-				grids = shaded(grids)
+				grids = shaded(grids, metric)
 			}
 			return slices.Concat(names.preface(), grids, closing(result))
 		},

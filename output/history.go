@@ -99,10 +99,7 @@ func stepCell(metric matrix.Metric, pct float64) doc.Cell {
 }
 
 func (v historyView) document() doc.Document {
-	var document doc.Document
-	if v.complete {
-		document = append(document, doc.Heading{Level: 1, Text: "History of " + filepath.Dir(v.Runs[0].Path)})
-	}
+	document := v.head()
 	if len(v.Cells) == 0 {
 		return append(document, noMatch)
 	}
@@ -141,6 +138,9 @@ func (v historyView) summary() string {
 	}
 	if slices.ContainsFunc(v.points, v.mayBeOldSide) {
 		outcome += ", but the old side changed too"
+	}
+	if failed := slices.DeleteFunc(slices.Clone(v.Cells), func(cell matrix.CellHistory) bool { return !isNotOK(cell.Rows[len(v.Runs)-1]) }); len(failed) > 0 {
+		outcome += "; " + human.Plural(len(failed), "cell") + byCount(len(failed), " is", " are") + " not ok in the newest run"
 	}
 	return fmt.Sprintf("%s, %s: %s.", human.Plural(len(v.Runs), "run"), span, outcome)
 }

@@ -77,7 +77,9 @@ func (v historyView) legend(metrics []matrix.Metric) string {
 		bar = "the median of " + human.Plural(runs, "run")
 	}
 	subject := "the row's first figure"
-	if len(metrics) > 0 && !slices.Contains(metrics[1:], matrix.MetricCapacity) {
+	if len(metrics) > 0 && !slices.ContainsFunc(v.Cells, func(cell matrix.CellHistory) bool {
+		return len(cell.Trends) > 0 && cell.Trends[0].Metric != metrics[0]
+	}) {
 		subject = string(metrics[0])
 	}
 	return fmt.Sprintf("The trend is of %s, oldest first, and each bar is %s; %c is not ok and %c is not measured. The figures are those of the newest run.",

@@ -19,7 +19,7 @@ import (
 
 // Write writes one view of a result. As HTML, ViewCells is the whole report.
 func Write(w io.Writer, result *matrix.Result, options Options) error {
-	return write(w, result, options, resultView)
+	return write(w, result, options, headedView)
 }
 
 // WriteWithDiffs is Write for a run that was compared, such as with its baseline. JUnit and
@@ -27,7 +27,7 @@ func Write(w io.Writer, result *matrix.Result, options Options) error {
 // A nil diff is left out.
 func WriteWithDiffs(w io.Writer, result *matrix.Result, diffs []*matrix.Diff, options Options) error {
 	return write(w, result, options, func(result *matrix.Result, s settings) content {
-		c := resultView(result, s)
+		c := headedView(result, s)
 		c.export.diffs = slices.DeleteFunc(slices.Clone(diffs), func(d *matrix.Diff) bool { return d == nil })
 		return c
 	})

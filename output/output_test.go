@@ -266,7 +266,7 @@ func TestOnlyTheReportHasWarnings(t *testing.T) {
 func TestOneChangedRateChangesOneLineOfTheReport(t *testing.T) {
 	result := fullResult()
 	before := strings.Split(render(t, report(result, "md")), "\n")
-	result.Rows[6].RPS = matrix.Known(123456.0)
+	result.Rows[6].RPS = matrix.Known(1234.0)
 	after := strings.Split(render(t, report(result, "md")), "\n")
 	if changed := slices.DeleteFunc(after, func(line string) bool { return slices.Contains(before, line) }); len(changed) != 1 {
 		t.Errorf("changed lines: %q", changed)

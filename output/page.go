@@ -3,6 +3,7 @@ package output
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"benchmatrix/internal/compare"
 	"benchmatrix/internal/doc"
@@ -14,7 +15,7 @@ import (
 func pageDocument(whole *matrix.Result) doc.Document {
 	result, raced := compare.SplitRaced(whole)
 	names := newNaming(result.Axes, result.Rows)
-	plots := slices.Concat(concurrencyPlots(result, names), ratePlots(result, names), soakSections(result, names))
+	plots := slices.Concat(searchSections(result, names), concurrencyPlots(result, names), ratePlots(result, names), soakSections(result, names))
 	if len(plots) == 0 {
 		plots = percentilePlot(result, names)
 	}
@@ -61,18 +62,40 @@ func soakSections(result *matrix.Result, names naming) doc.Document {
 func heatMaps(result *matrix.Result, names naming) doc.Document {
 	return doc.Document{doc.Sections(forEach([]matrix.Column{colCapacity, colRPS, colP99}, func(metric *matrix.Column) doc.Document {
 		if rows := rowsFor(*metric, result.Rows); len(rows) > 1 && anyKnown(rows, *metric) {
-			return shaded(gridSection(rows, names, *metric))
+			return shaded(gridSection(rows, names, *metric), *metric)
 		}
 		return nil
 	}))}
 }
 
-// shaded turns a document's grids into heat maps.
-func shaded(document doc.Document) doc.Document {
-	for i, block := range document {
+// shaded turns a document's grids into heat maps, which share the best figure. It leaves those of a
+// metric that is neither good nor bad.
+func shaded(document doc.Document, metric matrix.Column) doc.Document {
+	lowerIsBetter := strings.HasSuffix(metric.Name, "_ms") || metric.Name == colServerCPUUS.Name || slices.ContainsFunc(errorColumns, sameColumn(metric))
+	if !lowerIsBetter && !slices.ContainsFunc([]matrix.Column{colRPS, colMBPerS, colCapacity}, sameColumn(metric)) {
+		return document
+	}
+	var all []float64
+	for _, block := range document {
 		if grid, ok := block.(doc.Table); ok {
-			document[i] = doc.HeatMap{Table: grid}
+			all = append(all, grid.Heat()...)
 		}
+	}
+	for i, block := range document {
+		grid, _ := block.(doc.Table)
+		values := grid.Heat()
+		if len(values) == 0 {
+			continue
+		}
+		// Each matrix may search for something else.
+		if metric.Name != colCapacity.Name {
+			values = all
+		}
+		best := slices.Max(values)
+		if lowerIsBetter {
+			best = slices.Min(values)
+		}
+		document[i] = doc.HeatMap{Table: grid, Best: best, LowerIsBetter: lowerIsBetter, Caption: "worse than the best, " + human.Number(best)}
 	}
 	return document
 }

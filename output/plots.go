@@ -59,7 +59,7 @@ func concurrencyPlots(result *matrix.Result, names naming) doc.Document {
 	if unsure {
 		remarks = append(remarks, "At least one line rests on cells that are too short to trust or did not reach their concurrency, and has no knee.")
 	}
-	if len(remarks) > 0 {
+	if len(remarks) > 0 && document != nil {
 		document = append(document, doc.Paragraph{Text: joinKnown(" ", remarks...), Style: doc.Muted})
 	}
 	return document
@@ -82,7 +82,8 @@ func ratePlots(result *matrix.Result, names naming) doc.Document {
 
 // curvePlots has a row of plots for each few curves, against an identity column.
 func curvePlots(curves []curve, names naming, across matrix.Column, x doc.Axis) doc.Document {
-	if len(curves) == 0 {
+	// Failures alone would leave the plots empty.
+	if !slices.ContainsFunc(curves, func(c curve) bool { return slices.ContainsFunc(c.rows, isOK) }) {
 		return nil
 	}
 	document := doc.Document{doc.Heading{Level: 2, Text: "Throughput and latency against " + across.Name}}

@@ -21,7 +21,7 @@ func reportView(result *matrix.Result, s settings) content {
 	}}
 }
 
-// reportDocument is results.md. What changes with each run, such as the time, comes last.
+// reportDocument is results.md.
 func reportDocument(whole *matrix.Result) doc.Document {
 	result, raced := compare.SplitRaced(whole)
 	names := newNaming(result.Axes, result.Rows)
@@ -38,17 +38,25 @@ func reportDocument(whole *matrix.Result) doc.Document {
 // reportHead takes the whole result, and the names of its ordinary cells.
 func reportHead(result *matrix.Result, names naming, format Format) doc.Document {
 	ordinary, raced := compare.SplitRaced(result)
+	against := againstSection(ordinary, format)
+	var lead doc.Document
+	counts := countsLine(result)
+	if raced == nil && against == nil {
+		lead, counts.Style = verdict(result, warningClause(result.Rows)), doc.Plain
+	}
 	return slices.Concat(
-		doc.Document{doc.Heading{Level: 1, Text: reportTitle(result.Run)}},
+		resultHead(result),
+		lead,
 		tuningSections(result, format),
 		finalistCells(result),
 		raceCaveat(result),
-		againstSection(ordinary, format),
-		doc.Document{countsLine(result)},
+		against,
+		doc.Document{counts},
 		caveats(result),
 		ordinaryHeading(ordinary, raced),
 		names.preface(),
-		listSection(2, "Findings", headlines(ordinary, names)),
+		listSection(2, "Findings", append(headlines(ordinary, names), worstItems(warningItems(ordinary.Rows, names), "warnings")...)),
+		listSection(2, "Warnings", runWarningItems(result.Run)),
 	)
 }
 
@@ -75,14 +83,6 @@ func rowsFor(metric matrix.Column, rows []matrix.Row) []matrix.Row {
 		searches[rows[i].Matrix] = searches[rows[i].Matrix] || rows[i].Capacity.Known
 	}
 	return copyRows(rowsWhere(rows, func(row *matrix.Row) bool { return searches[row.Matrix] }))
-}
-
-func reportTitle(run *matrix.RunInfo) string {
-	title := "Benchmark results"
-	if run != nil && run.Label != "" {
-		title += ": " + run.Label
-	}
-	return title
 }
 
 // listSection is a list under a heading, or nothing if it is empty.
@@ -123,11 +123,7 @@ func runSections(run *matrix.RunInfo) doc.Document {
 	if run == nil {
 		return nil
 	}
-	var warnings []doc.Item
-	for _, warning := range run.Warnings {
-		warnings = append(warnings, doc.Item{Text: warning, Style: doc.Warning})
-	}
-	return append(listSection(2, "Warnings", warnings), listSection(2, "Setting", settingItems(run))...)
+	return listSection(2, "Setting", settingItems(run))
 }
 
 func settingItems(run *matrix.RunInfo) []doc.Item {
@@ -176,7 +172,7 @@ func serverItems(run *matrix.RunInfo) []doc.Item {
 			}
 			text = joinKnown(", ", server.Origin, address, server.Software)
 		}
-		items = append(items, doc.Item{Text: "Server: " + text})
+		items = append(items, doc.Item{Text: joinKnown(" ", "Server", server.Block) + ": " + text})
 	}
 	return items
 }

@@ -155,7 +155,7 @@ func selectedView(result *matrix.Result, chosen selection, format Format) conten
 		document: func() doc.Document {
 			var title doc.Document
 			if format == FormatHTML {
-				title = doc.Document{doc.Heading{Level: 1, Text: reportTitle(result.Run)}}
+				title = append(resultHead(result), verdict(result)...)
 			}
 			names := newNaming(result.Axes, result.Rows)
 			return slices.Concat(title, tuningSections(result, format), names.preface(), chosen.table(sorted.Rows, names), closing(result))

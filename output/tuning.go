@@ -50,7 +50,7 @@ func tuningView(result *matrix.Result, format Format) content {
 		document: func() doc.Document {
 			var title doc.Document
 			if format == FormatHTML {
-				title = doc.Document{doc.Heading{Level: 1, Text: reportTitle(result.Run)}}
+				title = resultHead(result)
 			}
 			return slices.Concat(title, tuningSections(result, format), caveats(result))
 		},

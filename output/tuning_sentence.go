@@ -1,6 +1,7 @@
 package output
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"regexp"
@@ -42,6 +43,13 @@ func (a answer) headline() doc.Paragraph {
 func (a answer) todayLostText() string {
 	if a.TodayLost == "" {
 		return ""
+	}
+	// A whole note would bury the answer, and the list of lost candidates has it.
+	const maxBytes = 160
+	for _, row := range a.rowsWith(a.Today()) {
+		if len(a.TodayLost) > maxBytes && !isOK(row) && len(row.Causes) > 0 {
+			return " (" + cmp.Or(causeWords[causeOf(row)], causeInTier(row)) + ")"
+		}
 	}
 	return " (" + human.Shorten(a.TodayLost, maxReasonBytes) + ")"
 }

@@ -109,3 +109,6 @@ func isTooShort(row *matrix.Row, mixed bool) bool {
 	brief := row.ElapsedS.Known && row.ElapsedS.Value/float64(max(row.Repeats.Value, 1)) < minSeconds
 	return row.Requests < minRequestsPerConnection*int64(row.Users()) || brief && row.Requests < minRequests
 }
+
+// IsTooShort reports whether a cell on its own was too short for its rate to be trusted.
+func IsTooShort(row *matrix.Row) bool { return isTooShort(row, false) }

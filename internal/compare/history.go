@@ -89,8 +89,9 @@ func addTrends(h *matrix.History, m metricSpec, oldRows [][]*matrix.Row) {
 }
 
 // trendValue is a row's figure in a trend, or NaN if the cell was absent or not ok.
+// A replay has no trend of rps, which its log and speed set.
 func (m metricSpec) trendValue(row *matrix.Row) float64 {
-	if row == nil || StatusOf(row) != matrix.StatusOK {
+	if row == nil || StatusOf(row) != matrix.StatusOK || m.Metric == matrix.MetricRPS && row.ReplaySpeed.Known {
 		return math.NaN()
 	}
 	if r, measured := m.read(row); measured {

@@ -285,3 +285,15 @@ func TestHistoryOfUnrelatedRunsIsRefused(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAReplaysRateIsNoChangePoint(t *testing.T) {
+	runs := nightly(levels(6, 100, 6, 400))
+	for _, run := range runs {
+		row := &run.Rows[0]
+		row.ReplaySpeed, row.P50MS = matrix.Known(row.RPS.Value/100), matrix.Known(row.RPS.Value/10)
+	}
+	trends := compare.NewHistory(runs, 5).Cells[0].Trends
+	if len(trends) != 1 || trends[0].Metric != matrix.MetricP50 || !slices.Equal(runsOf(trends[0].ChangePoints), []int{6}) {
+		t.Errorf("want only a change of p50, got %+v", trends)
+	}
+}

@@ -64,7 +64,19 @@ const (
 	topicContention Topic = "contention"
 	topicLag        Topic = "lag"
 	topicCappedRate Topic = "capped_rate"
+	// TopicUnsettled is a machine that had not come to rest, and TopicStartSpread workers that started apart.
+	TopicUnsettled   Topic = "unsettled"
+	TopicStartSpread Topic = "start_spread"
 )
+
+// IsWarning reports whether the finding says that the figures may not be those of the server at work.
+func (f Finding) IsWarning() bool {
+	switch f.Topic {
+	case topicPool, topicContention, topicLag, topicCappedRate, topicResume, TopicUnsettled, TopicStartSpread:
+		return f.Note != ""
+	}
+	return false
+}
 
 const (
 	// engineFiles is how many descriptors a cell opens at most, besides its connections.

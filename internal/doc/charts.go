@@ -26,6 +26,8 @@ type Line struct {
 	Points []Point
 	// Dashed is for a line of reference, such as a level. Its points get no dots.
 	Dashed bool
+	// Scatter leaves the points unjoined.
+	Scatter bool
 }
 
 // Point is one value of a line. A Y that is NaN leaves a gap.
@@ -49,6 +51,8 @@ const (
 	// Broken points are red crosses at the foot of the chart. Their Y is not
 	// used, and the line does not pass through them.
 	Broken
+	// Missed points are red crosses in their own place.
+	Missed
 )
 
 // IntervalChart has one row for each value, against a line at 0.
@@ -69,10 +73,5 @@ type Interval struct {
 	Style            Style
 }
 
-// HeatMap is a table in which the numbers of the Series columns are shaded by
-// their size. A cell that holds no number gets no shade.
-type HeatMap struct{ Table Table }
-
 func (LineChart) isBlock()     {}
 func (IntervalChart) isBlock() {}
-func (HeatMap) isBlock()       {}

@@ -62,7 +62,7 @@ type htmlFigure struct {
 	Plot                        *plot
 	Legend                      []legendEntry
 	Table                       *htmlTable
-	Shades                      *shadeScale
+	Shades                      []legendEntry
 }
 
 type legendEntry struct{ Class, Text string }
@@ -107,6 +107,13 @@ func appendHTML(blocks []htmlBlock, block Block) []htmlBlock {
 			blocks = append(blocks, block)
 		}
 	}
+	beside := func(figure htmlFigure) {
+		if last := len(blocks) - 1; figure.Plot != nil && last >= 0 && blocks[last].Plots != nil {
+			blocks[last].Plots = append(blocks[last].Plots, figure)
+		} else {
+			keep(figure.Plot != nil, htmlBlock{Plots: []htmlFigure{figure}})
+		}
+	}
 	switch block := block.(type) {
 	case Heading:
 		keep(true, htmlBlock{Heading: &block})
@@ -121,18 +128,11 @@ func appendHTML(blocks []htmlBlock, block Block) []htmlBlock {
 	case Fold:
 		keep(!block.Table.empty(), htmlBlock{Fold: &htmlFold{block.Title, block.Open, newHTMLTable(block.Table, nil)}})
 	case HeatMap:
-		shades := newShadeScale(block.Table)
-		keep(!block.Table.empty(), htmlBlock{Figure: &htmlFigure{Class: "heat", Table: newHTMLTable(block.Table, shades), Shades: shades}})
+		keep(!block.Table.empty(), htmlBlock{Figure: &htmlFigure{Class: "heat", Caption: block.Caption, Table: newHTMLTable(block.Table, &block), Shades: heatLegend()}})
 	case IntervalChart:
-		figure := htmlFigure{Class: "bars", Title: block.Title, Caption: block.Caption, Plot: block.plot()}
-		keep(figure.Plot != nil, htmlBlock{Figure: &figure})
+		beside(htmlFigure{Class: "bars", Title: block.Title, Caption: block.Caption, Plot: block.plot()})
 	case LineChart:
-		figure := htmlFigure{Class: "plot", Title: block.Title, Unit: block.Y.Label, Caption: block.Caption, Plot: block.plot(), Legend: block.legend()}
-		if last := len(blocks) - 1; figure.Plot != nil && last >= 0 && blocks[last].Plots != nil {
-			blocks[last].Plots = append(blocks[last].Plots, figure)
-		} else {
-			keep(figure.Plot != nil, htmlBlock{Plots: []htmlFigure{figure}})
-		}
+		beside(htmlFigure{Class: "plot", Title: block.Title, Unit: block.Y.Label, Caption: block.Caption, Plot: block.plot(), Legend: block.legend()})
 	}
 	return blocks
 }

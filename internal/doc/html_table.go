@@ -2,20 +2,13 @@ package doc
 
 import (
 	"iter"
-	"math"
-	"slices"
 	"strconv"
 	"strings"
-
-	"benchmatrix/internal/human"
 )
 
 // maxVisibleRows of a table are shown at first, since a browser takes seconds to
 // lay out many more. page.css and page.tmpl have the number too.
 const maxVisibleRows = 500
-
-// shadeClasses are the shades of a heat map in page.css, the palest first.
-var shadeClasses = []string{"h0", "h1", "h2", "h3", "h4", "h5", "h6", "h7"}
 
 type htmlTable struct {
 	Header []htmlCell
@@ -33,7 +26,7 @@ type htmlCell struct {
 }
 
 // newHTMLTable makes a sortable table, which is a heat map if shades is set.
-func newHTMLTable(t Table, shades *shadeScale) *htmlTable {
+func newHTMLTable(t Table, shades *HeatMap) *htmlTable {
 	table := &htmlTable{Count: len(t.Rows), Long: len(t.Rows) > maxVisibleRows}
 	for _, column := range t.Columns {
 		// Right needs no class: most cells of a large table are numbers.
@@ -66,43 +59,4 @@ func (c Cell) number() (float64, bool) {
 	}
 	value, err := strconv.ParseFloat(c.Value, 64)
 	return value, err == nil && drawable(value)
-}
-
-// heat returns the number by which a heat map shades the cell, if it does.
-func (c Column) heat(cell Cell) (float64, bool) {
-	value, ok := cell.number()
-	return value, ok && c.Role == Series && cell.Style != Bad
-}
-
-// shadeScale maps the numbers of a heat map to its shades.
-type shadeScale struct {
-	scale
-	// Low and High label the ends of the legend.
-	Low, High string
-	Classes   []string
-}
-
-// newShadeScale returns nil if the table has no number to shade.
-func newShadeScale(t Table) *shadeScale {
-	var values []float64
-	for _, row := range t.Rows {
-		for i, cell := range row {
-			if value, ok := t.Columns[i].heat(cell); ok {
-				values = append(values, value)
-			}
-		}
-	}
-	if len(values) == 0 {
-		return nil
-	}
-	low, high := slices.Min(values), slices.Max(values)
-	// Starting at 0 keeps similar cells alike, but would leave most of a wide range pale.
-	if low > 0 && high > 30*low {
-		return &shadeScale{scale{log: true, min: math.Log10(low), max: math.Log10(high)}, human.Figure(low), human.Figure(high) + " (logarithmic)", shadeClasses}
-	}
-	return &shadeScale{scale{min: min(low, 0), max: high}, human.Figure(min(low, 0)), human.Figure(high), shadeClasses}
-}
-
-func (s *shadeScale) class(value float64) string {
-	return s.Classes[min(int(s.share(value)*float64(len(s.Classes))), len(s.Classes)-1)]
 }

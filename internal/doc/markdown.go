@@ -58,7 +58,7 @@ func markdownTable(t Table, tables *aligner) ([]string, error) {
 }
 
 var (
-	blockStart = regexp.MustCompile(`^(\d*)([-+=>]|[.)](?: |$))`)
+	blockStart = regexp.MustCompile(`^([-+=>])|^(\d*)([.)](?: |$))`)
 	// reference matches mentions, mail addresses, issue numbers and emoji names. GitHub
 	// acts on them even after a backslash, but not in a code span.
 	reference = regexp.MustCompile(`(?:[\w.+-]*@[\w./-]*\w|(?:#|\b(?i:GH)-)\d+|:(?:[\w+-]*[a-zA-Z][\w+-]*|[+-]1|100|1234):)+`)
@@ -66,7 +66,7 @@ var (
 
 // escapeLine is for text at the start of a line, where more characters are markup.
 func escapeLine(text string) string {
-	return blockStart.ReplaceAllString(escapeInline(text), `$1\$2`)
+	return blockStart.ReplaceAllString(escapeInline(text), `$2\$1$3`)
 }
 
 // escapeInline keeps text from becoming markup. It adds no character to what a reader sees or copies.

@@ -9,9 +9,10 @@ import (
 
 const (
 	// nameWidth is the number of characters in a line of a name.
-	nameWidth  = 60
-	textHeight = 14
-	barHeight  = 20
+	nameWidth  = 56
+	textHeight = 15
+	// barHeight includes trackGap, which leaves room for the tails of the letters above.
+	barHeight, trackGap = 21, 5
 	// maxReach limits the axis to a multiple of the largest value, so that one very
 	// wide interval does not squeeze all the values together.
 	maxReach = 3
@@ -39,19 +40,22 @@ func (c IntervalChart) plot() *plot {
 		}
 	}
 	p := newPlot(height, c.Label, newScale(Axis{}, xs, false), &scale{})
-	top, bottom := p.top, p.bottom
-	if c.Band > 0 {
-		left, right := p.xPixel(-c.Band), p.xPixel(c.Band)
-		p.path("band", left, top, right, top, right, bottom, left, bottom)
-	}
-	p.path("zero", p.xPixel(0), top, p.xPixel(0), bottom)
+	top := p.top
 	for _, v := range values {
 		for _, line := range Wrap("", v.Name, nameWidth) {
 			top += textHeight
-			p.label("name", line, p.left+2, top)
+			p.label("name", line, p.left, top)
 		}
-		p.interval(v, top+barHeight/2)
-		top += barHeight
+		// Each bar has a track of its own, so that no line or band runs through a name.
+		from, to := top+trackGap, top+barHeight
+		box := func(class string, left, right int) { p.path(class, left, from, right, from, right, to, left, to) }
+		box("track", p.left, p.right)
+		if c.Band > 0 {
+			box("band", p.xPixel(-c.Band), p.xPixel(c.Band))
+		}
+		p.path("zero", p.xPixel(0), from, p.xPixel(0), to)
+		p.interval(v, (from+to)/2)
+		top = to
 	}
 	return p
 }

@@ -57,11 +57,11 @@ func (p *plot) line(class string, line Line) {
 		if end < 0 {
 			end = len(rest)
 		}
-		if end > 1 {
+		if end > 1 && !line.Scatter {
 			p.path("line "+class, p.outline(rest[:end])...)
 		}
 		for _, point := range rest[:end] {
-			if point.Mark != Unmarked || !line.Dashed && (end == 1 || len(line.Points) <= MaxDots) {
+			if point.Mark != Unmarked || !line.Dashed && (end == 1 || line.Scatter || len(line.Points) <= MaxDots) {
 				p.dot(class, point)
 			}
 		}
@@ -93,9 +93,12 @@ func (p *plot) outline(points []Point) []int {
 
 func (p *plot) dot(class string, point Point) {
 	x, y := p.xPixel(point.X), p.yPixel(point.Y)
-	if point.Mark == LowerBound {
+	switch point.Mark {
+	case LowerBound:
 		p.path("bound "+class, x, y-5, x+5, y+4, x-5, y+4, x, y-5)
-	} else {
+	case Missed:
+		p.cross(x, y)
+	default:
 		p.circle("dot "+class, 2.8, x, y)
 	}
 	if point.Mark == Notable {
@@ -104,10 +107,16 @@ func (p *plot) dot(class string, point Point) {
 	p.hint(point.Hint, x, y)
 }
 
+func (p *plot) cross(x, y int) {
+	const arm = 4
+	p.path("cross", x-arm, y-arm, x+arm, y+arm)
+	p.path("cross", x-arm, y+arm, x+arm, y-arm)
+}
+
 // crosses marks the broken points. Where several lines broke the crosses are
 // stacked, each with a dot in its line's colour.
 func (p *plot) crosses(lines []Line) {
-	const arm, maxStacked = 4, Colors
+	const maxStacked = Colors
 	stacked := map[int]int{}
 	for i, line := range lines {
 		for _, point := range line.Points {
@@ -119,9 +128,8 @@ func (p *plot) crosses(lines []Line) {
 				continue
 			}
 			y := p.bottom + 5 - 13*stacked[x]
-			p.path("cross", x-arm, y-arm, x+arm, y+arm)
-			p.path("cross", x-arm, y+arm, x+arm, y-arm)
-			if len(lines) > 1 {
+			p.cross(x, y)
+			if len(lines) > 1 && !line.Scatter {
 				p.circle("dot "+line.class(i), 2.2, x, y)
 			}
 			p.hint(point.Hint, x, y)

@@ -86,3 +86,21 @@ func TestALongLineKeepsItsSpike(t *testing.T) {
 		t.Errorf("the line reaches only up to %d", top)
 	}
 }
+
+func TestNothingCrossesTheNameOfAnInterval(t *testing.T) {
+	bar := Interval{Name: strings.Repeat("a long name ", 8), Value: 3, Low: -20, High: math.Inf(1)}
+	p := IntervalChart{Band: 5, Values: []Interval{bar, bar}}.plot()
+	for _, path := range p.Paths {
+		top, bottom := p.Height, 0
+		for _, match := range coordinates.FindAllStringSubmatch(path.Data, -1) {
+			y, _ := strconv.Atoi(match[2])
+			top, bottom = min(top, y), max(bottom, y)
+		}
+		for _, label := range p.Labels {
+			// Letters reach 10 pixels above their line, and 3 below it.
+			if top <= label.Y+3 && bottom >= label.Y-10 {
+				t.Errorf("%s crosses %q", path.Class, label.Text)
+			}
+		}
+	}
+}

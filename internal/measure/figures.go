@@ -115,7 +115,7 @@ func (r Rounds) Detail() *matrix.Detail {
 	d := &matrix.Detail{
 		Connect: spread(t.Connect.Count, &t.Connect), Processing: spread(processing.Count(), &processing),
 		Waiting: spread(waiting.Count(), &waiting), Total: spread(total.Count(), &total),
-		Requests: requestOutcomes(&sum),
+		Requests: requestOutcomes(&sum), Warnings: r.warnings(),
 	}
 	for p := 0; p <= 100 && total.Count() > 0; p++ {
 		d.Percentiles = append(d.Percentiles, total.Percentile(float64(p)))

@@ -90,8 +90,9 @@ type Heat struct {
 
 // Probe is a search's measurement at one value.
 type Probe struct {
-	Value float64 `json:"value"`
-	Held  bool    `json:"held"`
+	Value float64           `json:"value"`
+	Held  bool              `json:"held"`
+	Terms []matrix.GoalTerm `json:"terms,omitempty"`
 	Measurement
 }
 

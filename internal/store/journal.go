@@ -220,7 +220,7 @@ func (j *journal) table(withDetails bool) []matrix.Row {
 		row.Detail = rounds.Detail()
 		row.Detail.Intervals = slices.Clone(cell.intervals)
 		for _, p := range cell.probes {
-			row.Detail.Probes = append(row.Detail.Probes, matrix.Probe{Repeat: p.round, Value: p.Value, Held: p.Held, Outcome: p.outcome})
+			row.Detail.Probes = append(row.Detail.Probes, matrix.Probe{Repeat: p.round, Value: p.Value, Held: p.Held, Terms: p.Terms, Outcome: p.outcome})
 		}
 	}
 	return rows
