@@ -5,6 +5,7 @@ import (
 
 	"benchmatrix/internal/compare"
 	"benchmatrix/internal/load"
+	"benchmatrix/internal/measure"
 	"benchmatrix/matrix"
 )
 
@@ -88,7 +89,7 @@ func fractionDone(job *load.Job, finished int64, elapsed time.Duration) float64 
 func (p *progressTracker) waiting(reason string) { p.tell(matrix.PhaseWaiting, reason, 0, 0) }
 
 // watch returns the function that the engine calls while the job runs.
-func (p *progressTracker) watch(phase matrix.Phase, reason string, job *load.Job) func(finished, good int64) {
+func (p *progressTracker) watch(phase matrix.Phase, reason string, job *load.Job) func(load.Progress) {
 	if job.Ramp > 0 {
 		p.tell(matrix.PhaseWarmingUp, reason, 0, 0)
 	} else {
@@ -96,13 +97,26 @@ func (p *progressTracker) watch(phase matrix.Phase, reason string, job *load.Job
 	}
 	start := time.Now().Add(job.Ramp)
 	last, lastGood, rate := start, int64(0), 0.0
-	return func(finished, good int64) {
+	return func(soFar load.Progress) {
 		// A slow cell has no reply between most calls, so its rate is taken over a second.
-		if now := time.Now(); good-lastGood >= 100 || now.Sub(last) >= time.Second {
-			last, lastGood, rate = now, good, float64(good-lastGood)/now.Sub(last).Seconds()
+		if now := time.Now(); soFar.Good-lastGood >= 100 || now.Sub(last) >= time.Second {
+			last, lastGood, rate = now, soFar.Good, float64(soFar.Good-lastGood)/now.Sub(last).Seconds()
 		}
-		p.tell(phase, reason, fractionDone(job, finished, time.Since(start)), rate)
+		p.current.Errors = matrix.Known(soFar.Finished - soFar.Good)
+		if soFar.P99 > 0 {
+			p.current.P99MS = matrix.Known(float64(soFar.P99) / float64(time.Millisecond))
+		}
+		p.tell(phase, reason, fractionDone(job, soFar.Finished, time.Since(start)), rate)
+		p.current.Errors, p.current.P99MS = matrix.Measured[int64]{}, matrix.Measured[float64]{}
 	}
+}
+
+// probed reports a probe of a step's search.
+func (p *progressTracker) probed(s step, probe *measure.Probe) {
+	p.current.SearchColumn = s.cell.Search.Column
+	p.current.Probe = &matrix.Probe{Repeat: s.round, Value: probe.Value, Held: probe.Held, Outcome: probe.Row(s.load()).Outcome}
+	p.tell(matrix.PhaseProbed, "", 0, 0)
+	p.current.SearchColumn, p.current.Probe = "", nil
 }
 
 func (p *progressTracker) end(row *matrix.Row) {

@@ -145,6 +145,9 @@ func (r *run) runStep(ctx context.Context, s step) error {
 		s.cell = found.cell
 		row, err := r.recorder.record(s, found)
 		if row == nil {
+			if probes := r.recorder.probes(s); err == nil && len(probes) > 0 {
+				r.progress.probed(s, &probes[len(probes)-1])
+			}
 			return err
 		}
 		if s.cell.Repeats > 1 || s.cell.AutoRepeats {

@@ -10,6 +10,8 @@ const (
 	PhaseWaiting   Phase = "waiting"
 	PhaseWarmingUp Phase = "warming up"
 	PhaseMeasuring Phase = "measuring"
+	// PhaseProbed is reported once for each probe of a search, with its Probe.
+	PhaseProbed Phase = "probed"
 	// PhaseDone is reported once for each step, with its Row.
 	PhaseDone Phase = "done"
 )
@@ -21,16 +23,24 @@ type Progress struct {
 	// Step counts the measurements from 1 to Steps, and Round the cell's repeats.
 	Step, Steps   int
 	Round, Rounds int
-	// Reason says what is being waited for, such as "cooldown".
+	// Reason says what is being waited for, such as "cooldown", or which value a search is trying.
 	Reason string
 	// Fraction is the part of this measurement that is done, from 0 to 1.
 	Fraction float64
 	// Rate is the recent number of good replies per second.
 	Rate float64
+	// Errors counts this measurement's failed requests so far, and P99MS is its p99 so far.
+	// Both are unknown while sides take turns in slices. P99MS is also unknown before
+	// 100 good replies, and if workers send the load.
+	Errors Measured[int64]
+	P99MS  Measured[float64]
 	// Left is a rough time until the run ends.
 	Left time.Duration
 	// Row is the outcome of this step alone. It is set in PhaseDone only.
 	Row *Row
+	// Probe is set in PhaseProbed only. Its Value is one of SearchColumn.
+	Probe        *Probe
+	SearchColumn string
 	// Standings has the comparisons of a matrix with repeats = "auto", as they stand.
 	// Such a matrix has no known number of steps: Round counts on, and Rounds is 0.
 	Standings []Standing

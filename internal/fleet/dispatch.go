@@ -165,7 +165,7 @@ func (d *dispatch) record(p *part, resp *response, started time.Time) {
 			finished, good = finished+d.parts[i].finished, good+d.parts[i].good
 		}
 		d.reported = time.Now()
-		d.watch.Progress(finished, good)
+		d.watch.Progress(load.Progress{Finished: finished, Good: good})
 	}
 }
 

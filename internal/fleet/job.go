@@ -65,10 +65,10 @@ func (j *workerJob) run(ctx context.Context, c *claim, data []byte, part load.Pa
 	}
 	result, err := c.local.Send(ctx, job, load.Watch{
 		Ready: func() error { return j.awaitStart(ctx) },
-		Progress: func(finished, good int64) {
+		Progress: func(p load.Progress) {
 			j.mutex.Lock()
 			defer j.mutex.Unlock()
-			j.finished, j.good = finished, good
+			j.finished, j.good = p.Finished, p.Good
 		},
 		Window: func(window load.Window) {
 			j.mutex.Lock()

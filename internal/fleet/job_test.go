@@ -63,7 +63,7 @@ func TestHeartbeatsEndAJobWhoseCancellationWasLost(t *testing.T) {
 	job.Rate = 10
 	s, err := prepare(t, m, job)
 	testbed.Must(t, err)
-	s.watch.Progress = func(int64, int64) { m.endJobs() }
+	s.watch.Progress = func(load.Progress) { m.endJobs() }
 	if err := s.follow(t.Context(), m, time.Now(), &s.parts[0]); !errors.Is(err, sender.ErrWorkerLost) {
 		t.Errorf("the job ended with %v", err)
 	}

@@ -26,7 +26,7 @@ type Watch struct {
 	// Started is called as the measurement starts, which is after Ready and any ramp.
 	Started func()
 	// Progress is called a few times a second with the totals so far.
-	Progress func(finished, good int64)
+	Progress func(Progress)
 	// Window is called as each interval ends, if the job has an Interval.
 	Window func(Window)
 	// Slice, if set, runs the job in slices, so that other jobs can take turns with it.

@@ -96,8 +96,15 @@ func (e localEngine) execute(ctx context.Context, r *run, watch Watch) (Sample, 
 	}
 	r.setClock(-r.job.Ramp)
 	for _, l := range loops {
+		if l.nextSnapshot = snapshotPeriod; watch.Progress == nil {
+			l.nextSnapshot = never
+		}
 		go func() {
 			err := l.drive()
+			// The other loops may go on for long.
+			if now := l.now(); watch.Progress != nil && now >= snapshotPeriod {
+				l.takeSnapshot(now)
+			}
 			l.checkedNow() // Another loop may have sent all that came after the ramp.
 			l.transport.close()
 			if r.slicer != nil {
@@ -198,6 +205,7 @@ func (r *run) collect(ctx context.Context, loops []*loop, watch Watch) (Sample, 
 	defer ticker.Stop()
 
 	var sample Sample
+	var latencies snapshot
 	var err error
 	windows := newWindows(r.job.Interval, loops, watch.Window)
 	var paused <-chan struct{}
@@ -226,12 +234,8 @@ func (r *run) collect(ctx context.Context, loops []*loop, watch Watch) (Sample, 
 				r.aborted.Store(true)
 			}
 		case <-ticker.C:
-			var finished, good int64
-			for _, l := range loops {
-				finished, good = finished+l.finished.Load(), good+l.good.Load()
-			}
 			if watch.Progress != nil && ramped == nil {
-				watch.Progress(finished, good)
+				watch.Progress(r.progress(loops, &sample.Tally, &latencies))
 			}
 		}
 	}

@@ -80,8 +80,10 @@ type loop struct {
 	window int
 	// unreported holds the windows that the run has not taken yet, so that the loop never waits for it.
 	unreported queue[report]
-	// finished and good are the counters' totals, for the run to read.
-	finished, good atomic.Int64
+	// good, failed and snapshot follow the counters, for the run to read.
+	good, failed atomic.Int64
+	snapshot     snapshot
+	nextSnapshot instant
 }
 
 // newLoop makes the index'th of count loops, which has every count'th group. The
@@ -125,8 +127,11 @@ func (l *loop) drive() error {
 				break
 			}
 		}
-		l.finished.Store(l.counters.finished)
 		l.good.Store(l.counters.good)
+		l.failed.Store(l.counters.finished - l.counters.good)
+		if now >= l.nextSnapshot {
+			l.takeSnapshot(now)
+		}
 
 		next := never
 		if !l.stopped() {

@@ -107,7 +107,7 @@ func (s *slicer) decide(l *loop, now instant) {
 func (s *slicer) keptUp(l *loop, now instant) bool {
 	backlog := min(l.job.scheduledBefore(now-s.stalled-l.postponed()), l.requests)
 	for _, other := range s.loops {
-		backlog -= other.finished.Load()
+		backlog -= other.good.Load() + other.failed.Load()
 	}
 	if backlog <= 0 {
 		return true

@@ -25,7 +25,7 @@ func TestABlockedWatchDoesNotStallTheLoad(t *testing.T) {
 			}
 		}
 		_, err := engine.Run(t.Context(), job, load.Watch{
-			Progress: func(_, _ int64) { block() },
+			Progress: func(load.Progress) { block() },
 			Window:   func(w load.Window) { block(); inWindows += w.OK },
 		})
 		if stalled := time.Now().After(end); err != nil || stalled || inWindows != job.Requests {

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"benchmatrix/internal/compare"
 	"benchmatrix/internal/doc"
 	"benchmatrix/internal/human"
 	"benchmatrix/matrix"
@@ -48,6 +47,24 @@ func barLine(p matrix.Progress, width int) string {
 	}
 	line, _ = doc.Cut(line, width)
 	return line
+}
+
+// soFarLines has the line below the bar while a measurement runs, of at most width columns:
+//
+//	so far: 3 errors, p99 61 ms, trying rate 200
+func soFarLines(p matrix.Progress, width int) []string {
+	if p.Phase != matrix.PhaseMeasuring || !p.Errors.Known || width < minNameWidth {
+		return nil
+	}
+	line := separator + "so far: " + human.Plural(p.Errors.Value, "error")
+	if p.P99MS.Known {
+		// A third digit would be finer than the histogram.
+		line += ", p99 " + human.Number(human.Round(p.P99MS.Value, 2)) + " ms"
+	}
+	if p.Reason != "" {
+		line += ", " + doc.Clean(p.Reason)
+	}
+	return []string{shortName(line, width)}
 }
 
 func bar(p matrix.Progress) string {
@@ -115,37 +132,4 @@ func shortName(name string, width int) string {
 		head = head[:end+len(", ")]
 	}
 	return head + ellipsis
-}
-
-// logLine reports a finished step:
-//
-//	[31/90] large, 5,000 requests, 500 connections: ok, 12,345 rps, p99 61.2 ms
-func logLine(p matrix.Progress) string {
-	row := p.Row
-	line := fmt.Sprintf("[%s] %s: %s", counter(p), cellName(p), human.WithCodes(row.Status, row.Causes))
-	if row.Status != matrix.StatusOK {
-		if row.Note != "" {
-			line += ": " + doc.Clean(row.Note)
-		}
-		return line
-	}
-	figure := func(metric matrix.Metric, value float64) string {
-		if compare.IsLowerBound(metric, row) {
-			return "at least " + human.Number(value)
-		}
-		return human.Number(value)
-	}
-	if row.Capacity.Known {
-		line += ", capacity " + figure(matrix.MetricCapacity, row.Capacity.Value)
-	}
-	if row.RPS.Known {
-		line += ", " + figure(matrix.MetricRPS, row.RPS.Value) + " rps"
-	}
-	if row.P99MS.Known {
-		line += ", p99 " + human.Number(row.P99MS.Value) + " ms"
-	}
-	if errors := row.Sent.Value - row.OK.Value; row.OK.Known && errors > 0 {
-		line += ", " + human.Plural(errors, "error")
-	}
-	return line
 }

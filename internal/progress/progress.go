@@ -70,6 +70,10 @@ func (d *Display) Update(p matrix.Progress) {
 	if p.Phase == matrix.PhaseDone && p.Row != nil && p.Tuning == nil {
 		above = d.finished(p)
 	}
+	// Tunings and comparisons may have hundreds of rounds, and logs of their own.
+	if p.Probe != nil && !d.options.Terminal && p.Tuning == nil && len(p.Standings) == 0 {
+		above = probeLine(p) + "\n"
+	}
 	if p.Tuning != nil && !d.options.Terminal {
 		above += d.tuning.lines(p)
 	}
@@ -83,7 +87,7 @@ func (d *Display) Update(p matrix.Progress) {
 func (d *Display) Warn(text string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.show(d.paint("warning:", doc.Warning) + " " + doc.Clean(text) + "\n")
+	d.show(d.paragraph("warning:", doc.Warning, text))
 }
 
 // Close removes the bar. Later updates are ignored.
@@ -113,15 +117,25 @@ func (d *Display) finished(p matrix.Progress) string {
 	case matrix.StatusSkipped:
 		style = doc.Warning
 	default:
-		return ""
+		columns, rest := okRow(p, d.width())
+		return d.paragraph(columns, doc.Plain, rest)
 	}
-	lines := d.paint(string(row.Status), style) + " " + human.WithCodes(cellName(p), row.Causes) + "\n"
+	lines := d.paragraph(string(row.Status), style, human.WithCodes(cellName(p), row.Causes))
 	// Many cells may hit one limit, and its fix is shown once.
 	if key := human.WithCodes(row.Status, row.Causes); row.Note != "" && (len(row.Causes) == 0 || !d.explained[key]) {
 		d.explained[key] = true
-		lines += "  " + doc.Clean(row.Note) + "\n"
+		lines += d.paragraph(" ", doc.Plain, row.Note)
 	}
 	return lines
+}
+
+// paragraph puts text after a label. On a terminal it wraps between words, clear of the label.
+func (d *Display) paragraph(label string, style doc.Style, text string) string {
+	if !d.options.Terminal {
+		return label + " " + doc.Clean(text) + "\n"
+	}
+	lines := strings.Join(doc.Wrap(label+" ", text, d.width()-1), "\n")
+	return d.paint(label, style) + strings.TrimPrefix(lines, label) + "\n"
 }
 
 // show prints whole lines above the bar, and brings the bar up to date.
@@ -130,7 +144,7 @@ func (d *Display) show(above string) {
 	if d.options.Terminal && d.latest != nil {
 		// Some terminals wrap as soon as the last column is written.
 		width := d.width() - 1
-		bar = strings.Join(slices.Concat([]string{barLine(*d.latest, width)}, standingLines(d.latest.Standings, width), tuningLines(d.latest.Tuning, width)), "\n")
+		bar = strings.Join(slices.Concat([]string{barLine(*d.latest, width)}, soFarLines(*d.latest, width), standingLines(d.latest.Standings, width), tuningLines(d.latest.Tuning, width)), "\n")
 	}
 	if above == "" && bar == d.drawn {
 		return

@@ -72,11 +72,13 @@ warning: two lines
 	}
 }
 
-func TestTerminalKeepsTroubleAboveTheBar(t *testing.T) {
+func TestTerminalKeepsFinishedRowsAboveTheBar(t *testing.T) {
 	var out strings.Builder
 	d := New(&out, Options{Terminal: true, Width: func() int { return 100 }})
 	play(d)
-	above := `warning: two lines
+	above := `ok     9,877 rps  p99 61.2 ms   large, 5,000 requests, 100 connections
+ok   >=9,877 rps  p99 61.2 ms   large, 5,000 requests, 200 connections (client_cpu)
+warning: two lines
 failed large, 5,000 requests, 300 connections (error_responses)
   status 404
 skipped large, 5,000 requests, 400 connections (client_nofile)
@@ -96,6 +98,29 @@ skipped large, 5,000 requests, 500 connections (client_nofile)
 	d.Warn("late")
 	if diff := cmp.Diff(above+"warning: late\n", screen(out.String())); diff != "" {
 		t.Errorf("after Close:\n%s", diff)
+	}
+}
+
+func TestTerminalWrapsBetweenWords(t *testing.T) {
+	var out strings.Builder
+	d := New(&out, Options{Terminal: true, Width: func() int { return 60 }})
+	d.Update(done(1, matrix.StatusOK, ""))
+	d.Update(done(2, matrix.StatusFailed, "the server ran out of open files, so raise its worker_rlimit_nofile."))
+	d.Warn("The machine did not settle within a minute, so measuring began.")
+	running := measuring(3)
+	running.Errors, running.P99MS, running.Reason = matrix.Known[int64](3), matrix.Known(61.23), "trying rate 200"
+	d.Update(running)
+	want := `ok     9,877 rps  p99 61.2 ms   large, 5,000 requests, 100
+                                connections
+failed large, 5,000 requests, 200 connections
+  the server ran out of open files, so raise its
+  worker_rlimit_nofile.
+warning: The machine did not settle within a minute, so
+         measuring began.
+ 3/12  45 s left   12,346 rps  large, 5,000 requests, ...
+  so far: 3 errors, p99 61 ms, trying rate 200`
+	if diff := cmp.Diff(want, screen(out.String())); diff != "" {
+		t.Error(diff)
 	}
 }
 

@@ -193,8 +193,8 @@ func progress(c *check) {
 		}
 	})
 	seen := false
-	sample := c.watch(get(s.url, 4, 1), load.Watch{Progress: func(finished, good int64) {
-		if finished == 3 && good == 1 && !seen {
+	sample := c.watch(get(s.url, 4, 1), load.Watch{Progress: func(p load.Progress) {
+		if p.Finished == 3 && p.Good == 1 && !seen {
 			seen = true
 			close(reported)
 		}
