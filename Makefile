@@ -1,5 +1,7 @@
 VERSION    ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 DATE       ?= $(shell git log -1 --format=%ct 2>/dev/null || date +%s)
+# A package must name a contact with a mail address.
+MAINTAINER ?= $(shell git log -1 --format='%cn <%ce>' 2>/dev/null || echo The benchmatrix project)
 PREFIX     ?= /usr/local
 TARGETS    ?= $(foreach system,linux darwin freebsd,$(system)/amd64 $(system)/arm64)
 LINTER     ?= golangci-lint
@@ -43,9 +45,11 @@ uninstall:
 		share/bash-completion/completions/benchmatrix share/zsh/site-functions/_benchmatrix \
 		share/fish/vendor_completions.d/benchmatrix.fish
 
+# The environment carries a name that has quotes in it.
+dist: export MAINTAINER := $(MAINTAINER)
 dist: share bin/nfpm
 	rm -rf dist
-	umask 022 && CGO_ENABLED=0 go run ./internal/cmd/dist -version $(VERSION) -date $(DATE) \
+	umask 022 && CGO_ENABLED=0 go run ./internal/cmd/dist -version $(VERSION) -date $(DATE) -maintainer "$$MAINTAINER" \
 		-share bin/share -nfpm '$(CURDIR)/bin/nfpm' -out dist $(TARGETS)
 
 # RACE=1 adds the race detector, which needs a C compiler. By default it adds a second to

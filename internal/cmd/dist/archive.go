@@ -21,13 +21,13 @@ func tarball(top string, files []file, date time.Time) ([]byte, error) {
 		}
 	}
 	err := archive.Close()
-	return gzipped(packed.Bytes()), err
+	return gzipped(packed.Bytes(), gzip.DefaultCompression), err
 }
 
-func gzipped(data []byte) []byte {
+func gzipped(data []byte, level int) []byte {
 	var packed bytes.Buffer
-	zipper := gzip.NewWriter(&packed)
-	_, _ = zipper.Write(data) // Memory takes every write.
+	zipper, _ := gzip.NewWriterLevel(&packed, level) // The levels are constants.
+	_, _ = zipper.Write(data)                        // Memory takes every write.
 	_ = zipper.Close()
 	return packed.Bytes()
 }

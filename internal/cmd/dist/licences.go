@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-var licenceName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice)([.-].*)?$`)
+var licenceName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice|patents)([.-].*)?$`)
 
 // licences gathers the licence texts of the modules in a binary, which must ship with it.
 func licences(binary []byte) ([]byte, error) {
@@ -39,6 +39,7 @@ func licences(binary []byte) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
+		heading := len(text)
 		for _, entry := range entries {
 			if entry.IsDir() || !licenceName.MatchString(entry.Name()) {
 				continue
@@ -48,6 +49,9 @@ func licences(binary []byte) ([]byte, error) {
 				return nil, err
 			}
 			text = append(append(text, '\n'), licence...)
+		}
+		if len(text) == heading {
+			return nil, fmt.Errorf("found no licence of %s in %s", name, dir)
 		}
 	}
 	return text, nil

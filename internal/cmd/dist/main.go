@@ -1,5 +1,5 @@
-// Command dist packs a release: an archive for each system, a .deb for each
-// Linux one, and their checksums. "make dist" runs it.
+// Command dist packs a release: an archive for each system, a .deb and an .rpm
+// for each Linux one, and their checksums. "make dist" runs it.
 package main
 
 import (
@@ -19,11 +19,13 @@ import (
 // release is what all packages have in common.
 type release struct {
 	version string
+	// maintainer is "Name <address>".
+	maintainer string
 	// date is that of the commit, so that the same commit gives the same bytes.
 	date time.Time
 	// share holds the man pages, completions and docs, as they lie under a prefix.
 	share []file
-	// nfpm is the program that writes a .deb, and scratch a temporary folder.
+	// nfpm is the program that writes the packages, and scratch a temporary folder.
 	nfpm, scratch string
 }
 
@@ -36,6 +38,7 @@ type file struct {
 func main() {
 	var r release
 	flag.StringVar(&r.version, "version", "", "the release's version")
+	flag.StringVar(&r.maintainer, "maintainer", "", "the packages' contact, as \"Name <address>\"")
 	seconds := flag.Int64("date", time.Now().Unix(), "its time, in seconds since 1970")
 	share := flag.String("share", "", "the folder that is installed as share/")
 	flag.StringVar(&r.nfpm, "nfpm", "nfpm", "the absolute path of nfpm, or its name on the PATH")
@@ -49,8 +52,8 @@ func main() {
 }
 
 func (r *release) pack(share, out string, targets []string) (err error) {
-	if r.version == "" || len(targets) == 0 {
-		return errors.New("it needs -version, -share, and targets such as linux/amd64")
+	if r.version == "" || r.maintainer == "" || len(targets) == 0 {
+		return errors.New("it needs -version, -maintainer, -share, and targets such as linux/amd64")
 	}
 	if r.share, err = readTree(share, "share"); err != nil {
 		return err
@@ -95,8 +98,12 @@ func (r *release) packages(target string) ([]file, error) {
 	if err != nil || system != "linux" {
 		return []file{{name: name + ".tar.gz", data: archive}}, err
 	}
-	deb, err := r.debian(arch, files)
-	return []file{{name: name + ".tar.gz", data: archive}, deb}, err
+	deb, err := r.deb(arch, files)
+	if err != nil {
+		return nil, err
+	}
+	rpm, err := r.rpm(arch, files)
+	return []file{{name: name + ".tar.gz", data: archive}, deb, rpm}, err
 }
 
 func (r *release) build(system, arch string) ([]byte, error) {
