@@ -267,6 +267,14 @@ func (m *measurer) read(a *attempt) {
 	if share, known := observation.StackCPU(); known {
 		found.ServerCPU = &share
 	}
+	// Workers on one machine would take each other for other work.
+	if m.fleet == nil {
+		own := &result.Workers[0]
+		evidence := diagnose.Evidence{Demand: demandOf(a.cell, a.job, own.Part, &own.ClientInfo), Use: own.Use, Server: &observation}
+		if share, known := evidence.OtherWork(); known {
+			found.OtherCPU = &share
+		}
+	}
 	found.TierCPU = observation.TierShares()
 	whole := observation.Whole()
 	if whole.CPUTime.Known {

@@ -187,12 +187,22 @@ func (r *run) complete(ctx context.Context) (*matrix.Result, error) {
 		folder.Finished = time.Now().UTC().Truncate(time.Millisecond)
 		r.noteShortfalls(schedules)
 	}
+	folder.OtherCPUPct = r.otherCPUPct()
 	patchErr := r.concludeTunings(schedules)
 	if patchErr != nil {
 		folder.Finished = time.Time{}
 	}
 	saveErr := save(folder, r.recorder.warn)
 	return folder.Result(), cmp.Or(err, patchErr, saveErr)
+}
+
+// otherCPUPct goes by the journal, so that it covers all parts of a resumed run.
+func (r *run) otherCPUPct() *float64 {
+	var all []*measure.Measurement
+	for i := range r.recorder.folder.Plan.Cells {
+		all = append(all, r.recorder.folder.Rounds(i).InOrder()...)
+	}
+	return measure.OtherCPUPct(all)
 }
 
 // concludeTunings records the answer of each tuning that is over, and writes their patch.

@@ -59,6 +59,9 @@ type RunInfo struct {
 	// Workers is empty unless the load came from other machines than Machine.
 	Workers []WorkerInfo `json:"workers,omitempty"`
 
+	// OtherCPUPct is the mean share of Machine's CPU that went to neither the client nor the server, or nil if unknown.
+	OtherCPUPct *float64 `json:"other_cpu_pct,omitempty"`
+
 	// TimeNeeded is about how much longer the comparisons would take that were open when the budget ran out.
 	TimeNeeded time.Duration `json:"time_needed_ns,omitempty"`
 

@@ -46,11 +46,103 @@ type mailView struct {
 	failedTunings []answer
 }
 
-// problem is one paragraph of a mail.
+// problem is one finding of a mail. Those with the same cause share a paragraph.
 type problem struct {
 	// cell is nil for a change that many cells share.
 	cell        *matrix.Identity
 	what, cause string
+	// kind is set if the cause has figures of this cell, and is the same cause as others of that kind.
+	kind causeKind
+}
+
+// causeKind is a cause without its figures.
+type causeKind struct{ codes, tier, detail string }
+
+// withEvidence gives the problem the row's cause, or else the text unknown.
+func (t problem) withEvidence(row *matrix.Row, unknown string) problem {
+	t.cause = cmp.Or(evidence(row), unknown)
+	// These codes do not say what went wrong.
+	isVague := func(c matrix.Cause) bool { return c == matrix.CauseCheckFailed || c == matrix.CauseGoalMissed }
+	switch {
+	case len(row.Causes) == 0 || slices.ContainsFunc(row.Causes, isVague):
+	case !slices.Contains(row.Causes, matrix.CauseErrorResponses):
+		t.kind = causeKind{codes: human.Codes(row.Causes), tier: row.Tier}
+	case row.Detail != nil && len(row.Detail.Errors) == 1:
+		t.kind = causeKind{human.Codes(row.Causes), row.Tier, row.Detail.Errors[0].What}
+	}
+	return t
+}
+
+// paragraphs has one for each cause, and names at most maxMailed problems in all.
+func (m mailView) paragraphs(problems []problem) (lines []string) {
+	causes := group.By(problems, func(t problem) causeKind { return cmp.Or(t.kind, causeKind{detail: t.cause}) })
+	// The causes take turns, so that the many cells of one do not push the others out.
+	named, room := make([]int, len(causes)), min(len(problems), maxMailed)
+	for i := 0; room > 0; i = (i + 1) % len(causes) {
+		if named[i] < len(causes[i]) {
+			named[i], room = named[i]+1, room-1
+		}
+	}
+	left := len(problems)
+	for i, same := range causes[:min(len(causes), maxMailed)] {
+		lines, left = append(append(lines, ""), m.paragraph(same, named[i])...), left-len(same)
+	}
+	if left > 0 {
+		lines = append(lines, "", "And "+human.Count(left)+" more, with other causes.")
+	}
+	return lines
+}
+
+// paragraph names the first of some problems, and then the cause that they all have.
+func (m mailView) paragraph(same []problem, named int) (lines []string) {
+	var reruns []string
+	for _, t := range same[:named] {
+		if lines = append(lines, doc.Clean(t.what)); m.Rerun != nil {
+			reruns = append(reruns, "  Rerun: "+m.Rerun(t.cell))
+		}
+	}
+	if len(same) > named {
+		lines = append(lines, "And "+human.Count(len(same)-named)+" more like these.")
+	}
+	label := "  Likely cause"
+	if len(same) > 1 {
+		label += " of these " + human.Count(len(same))
+	}
+	if slices.ContainsFunc(same, func(t problem) bool { return t.cause != same[0].cause }) {
+		label += ", as seen in the first"
+	}
+	return append(append(lines, label+": "+doc.Clean(same[0].cause)), distinct(reruns)...)
+}
+
+// machineLoad is empty unless other work loaded the machine, in this run or in the baseline's last.
+func (m mailView) machineLoad() (lines []string) {
+	var before *matrix.Result
+	if m.Diff != nil {
+		before = m.Diff.Old
+	}
+	if !compare.WasBusy(m.Result) && !compare.WasBusy(before) {
+		return nil
+	}
+	var shares []string
+	add := func(r *matrix.Result, when string) {
+		if r != nil && r.Run != nil && r.Run.OtherCPUPct != nil {
+			shares = append(shares, fmt.Sprintf("%.0f%% of the CPU %s", *r.Run.OtherCPUPct, when))
+		}
+	}
+	add(m.Result, "in this run")
+	add(before, "in the baseline's last run")
+	lines, held := []string{"Other work took " + andList(shares) + "."}, 0
+	for _, d := range []*matrix.Diff{m.Diff, m.Against} {
+		for _, c := range speedChanges(d, matrix.VerdictUnsure) {
+			if c.Reason == matrix.ReasonOtherWork && !c.IsTableWide() {
+				held++
+			}
+		}
+	}
+	if held > 0 {
+		lines = append(lines, "Held back for that: "+human.Plural(held, "change")+" in latency of less than 1 ms.")
+	}
+	return lines
 }
 
 // Write writes the mail. It wraps no line, so that each command can be pasted.
@@ -63,17 +155,10 @@ func (m Mail) Write(w io.Writer) error {
 func (m mailView) write(w io.Writer) error {
 	lines := []string{doc.Clean(m.headline())}
 	for _, problems := range [][]problem{m.tuningFailures(), m.failures(), m.regressionsAgainstOldSide(), m.regressionsSinceBaseline(), m.oldSideFailures()} {
-		for _, t := range problems[:min(len(problems), maxMailed)] {
-			lines = append(lines, "", doc.Clean(t.what), "  Likely cause: "+doc.Clean(t.cause))
-			if m.Rerun != nil {
-				lines = append(lines, "  Rerun: "+m.Rerun(t.cell))
-			}
-		}
-		if len(problems) > maxMailed {
-			lines = append(lines, "", "And "+human.Count(len(problems)-maxMailed)+" more like these.")
-		}
+		lines = append(lines, m.paragraphs(problems)...)
 	}
-	lines = slices.Concat(lines, mailSection(doc.Clean("Differs from "+m.oldSideName()+":"), m.sideDifferences()),
+	lines = slices.Concat(lines, mailSection("The machine was busy:", m.machineLoad()),
+		mailSection(doc.Clean("Differs from "+m.oldSideName()+":"), m.sideDifferences()),
 		mailSection("Changed since the baseline:", m.differences()), mailSection("Warnings:", m.Warnings))
 	if m.Details != "" {
 		lines = append(lines, "", "Details: "+m.Details)
@@ -116,7 +201,7 @@ func (m mailView) headline() string {
 		// The summary would call a change that one target's cells share a change of the table.
 		counted := *m.Diff
 		counted.Changes = slices.DeleteFunc(slices.Clone(counted.Changes), func(c matrix.Change) bool {
-			return c.Metric == matrix.MetricServerCPU || c.IsTableWide() && len(targetsOf(m.Diff, &c)) == 1
+			return c.Metric == matrix.MetricServerCPU || c.Reason == matrix.ReasonOtherWork || c.IsTableWide() && len(targetsOf(m.Diff, &c)) == 1
 		})
 		if counted.Regressed() {
 			sentences = append(sentences, newDiffView(&counted).summary())
@@ -187,7 +272,7 @@ func (m mailView) cellName(id matrix.Identity) string {
 }
 
 func (m mailView) failure(row *matrix.Row) problem {
-	t := problem{&row.Identity, string(row.Status) + ": " + m.cellName(row.Identity), cmp.Or(evidence(row), "none was found.")}
+	t := problem{cell: &row.Identity, what: string(row.Status) + ": " + m.cellName(row.Identity)}.withEvidence(row, "none was found.")
 	if errors := errorCount(row); errors.Value > 0 {
 		t.what += fmt.Sprintf(": %s of %s failed", human.Count(errors.Value), human.Plural(row.Sent.Value, "request"))
 	}
@@ -265,7 +350,7 @@ func evidence(row *matrix.Row) string {
 	return joinKnown(": ", human.Codes(row.Causes), row.Note)
 }
 
-// sharedRegressions has a paragraph for the table, or for each target whose cells got worse together.
+// sharedRegressions has a problem for the table, or for each target whose cells got worse together.
 func (m mailView) sharedRegressions(unknown string) (problems []problem) {
 	shared := slices.DeleteFunc(speedChanges(m.Diff, matrix.VerdictWorse), func(c *matrix.Change) bool { return !c.IsTableWide() })
 	subject := func(c *matrix.Change) problem {
@@ -286,7 +371,7 @@ func (m mailView) sharedRegressions(unknown string) (problems []problem) {
 	return problems
 }
 
-// cellRegressions has a paragraph for each cell that got worse. The targets take turns, so
+// cellRegressions has a problem for each cell that got worse. The targets take turns, so
 // that the many cells of one do not push the others out of the mail.
 func cellRegressions(d *matrix.Diff, title func(matrix.Identity) string, unknown string) (problems []problem) {
 	cells, turns, taken := worseCells(d), map[*matrix.Change]int{}, map[string]int{}
@@ -295,14 +380,15 @@ func cellRegressions(d *matrix.Diff, title func(matrix.Identity) string, unknown
 		taken[c.Target]++
 	}
 	slices.SortStableFunc(cells, func(a, b *matrix.Change) int { return turns[a] - turns[b] })
-	for i, c := range cells {
-		var amounts []string
-		for j := 0; i < maxMailed && j < len(d.Changes); j++ {
-			if other := &d.Changes[j]; other.After == c.After && other.Verdict == matrix.VerdictWorse {
-				amounts = append(amounts, amountWithFigures(other, d.By.Name != ""))
-			}
+	amounts := map[*matrix.Row][]string{}
+	for i := 0; len(cells) > 0 && i < len(d.Changes); i++ {
+		if c := &d.Changes[i]; c.Verdict == matrix.VerdictWorse && !c.IsTableWide() {
+			amounts[c.After] = append(amounts[c.After], amountWithFigures(c, d.By.Name != ""))
 		}
-		problems = append(problems, problem{&c.Identity, title(c.Identity) + ": " + strings.Join(amounts, ", "), cmp.Or(evidence(c.After), unknown)})
+	}
+	for _, c := range cells {
+		t := problem{cell: &c.Identity, what: title(c.Identity) + ": " + strings.Join(amounts[c.After], ", ")}
+		problems = append(problems, t.withEvidence(c.After, unknown))
 	}
 	return problems
 }
@@ -315,6 +401,8 @@ func (m mailView) regressionsSinceBaseline() []problem {
 	switch {
 	case len(m.differences()) > 0:
 		unknown = "no limit was seen; see what has changed, below."
+	case len(m.machineLoad()) > 0:
+		unknown = "no limit was seen, but the machine was busy."
 	case m.Diff.Old.Run == nil:
 		unknown = "no limit was seen."
 	}

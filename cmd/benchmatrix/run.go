@@ -109,6 +109,9 @@ func (f *runFlags) run(ctx context.Context, c *console, file string) error {
 	if plan.Against != nil && len(sideBySide) > 0 {
 		against = sideBySide[0]
 	}
+	if f.quiet {
+		diff, against = exec.HoldBack(diff), exec.HoldBack(against)
+	}
 	passed := exec.Passed(result, diff) && !against.Regressed()
 	if !f.quiet {
 		err = writeOutcome(c, result, against, diff, sideBySide, layout)

@@ -25,6 +25,9 @@ type Measurement struct {
 	// CPUSeconds is the server's CPU time under the load, and DeferredSeconds that after the load had paused.
 	CPUSeconds      *float64 `json:"server_cpu_s,omitempty"`
 	DeferredSeconds *float64 `json:"deferred_cpu_s,omitempty"`
+	// OtherCPU is the share of the client's cores that went to neither the client nor the server.
+	// The kernel counts in ticks, so that of a short measurement may lie outside 0 to 1.
+	OtherCPU *float64 `json:"other_cpu,omitempty"`
 	// Instance is set under repeats = "auto". Unsliced says that slices would distort the comparison.
 	Instance matrix.Instance `json:"instance,omitempty"`
 	Unsliced bool            `json:"unsliced,omitempty"`
