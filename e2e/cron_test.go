@@ -1,11 +1,13 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -266,4 +268,35 @@ func TestEmptyEnvironment(t *testing.T) {
 	w := newWorkspace(t, files{"bench.hcl": threeCells})
 	w.env = nil
 	wantStatuses(t, w.measure(0), "ok ok ok")
+}
+
+func TestQuietHoldsBackASmallChangeAfterABusyNight(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, files{"bench.hcl": `
+		target "a" {}
+		matrix "m" {
+		  duration    = "200ms"
+		  rate        = 400
+		  concurrency = 1
+		  repeats     = 3
+		  cooldown    = "0s"
+		}`})
+	w.measure(0)
+	var info map[string]any
+	must(t, json.Unmarshal([]byte(w.read("out/run.json")), &info))
+	if _, recorded := info["other_cpu_pct"]; !recorded && runtime.GOOS == "linux" {
+		t.Error("run.json lacks other_cpu_pct")
+	}
+	info["other_cpu_pct"] = 60
+	text, err := json.Marshal(info)
+	must(t, err)
+	w.write("out/run.json", string(text))
+	// Any reply is slower than these, and on loopback by less than a millisecond.
+	w.write("out/results.csv", "matrix,target,duration_s,concurrency,rate,status,p50_ms,p50_ms_runs\nm,a,0.2,1,400,ok,0.0001,0.0001 0.0001 0.0001\n")
+	run := w.run("run", "bench.hcl", "--quiet", "--baseline", "out", "--out", "next")
+	if p50 := w.results("next")[0].number("p50_ms"); p50 >= 1.01 {
+		run.wantStatus(1).wantStdout("60% of the CPU in the baseline")
+	} else if p50 < 1 && run.wantStatus(0).stdout != "" {
+		t.Errorf("a mail with exit status 0: %s", run)
+	}
 }

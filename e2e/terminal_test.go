@@ -3,10 +3,12 @@ package e2e
 import (
 	"encoding/json"
 	"io"
+	"net/http"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"benchmatrix/internal/testbed"
@@ -102,4 +104,44 @@ func TestALostReaderOfProgressCostsNothing(t *testing.T) {
 	w := benchWorkspace(t, startRecorder(t, nil).URL, threeCells)
 	w.stderr = writer
 	wantStatuses(t, w.measure(0), "ok ok ok")
+}
+
+func TestTerminalShowsTheRunningCellsErrorsAndP99(t *testing.T) {
+	t.Parallel()
+	server := startRecorder(t, func(w http.ResponseWriter, _ *http.Request, n int) {
+		if time.Sleep(20 * time.Millisecond); n == 5 {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	})
+	text := onTerminal(benchWorkspace(t, server.URL, `
+		target "a" {}
+		matrix "m" {
+		  duration      = "1500ms"
+		  concurrency   = 20
+		  max_error_pct = 5
+		}`).withEnv("TERM=xterm"), 0, "run", "bench.hcl")
+	for _, want := range []string{`so far: 1 error, p99 ([2-9]\d|\d{3}) ms`, `ok .* rps  p99 .* ms +a, .* 1 error\r\n`} {
+		if !regexp.MustCompile(want).MatchString(text) {
+			t.Errorf("no %s in %q", want, text)
+		}
+	}
+}
+
+func TestALogHasALineForEachProbe(t *testing.T) {
+	t.Parallel()
+	w := benchWorkspace(t, startRecorder(t, nil).URL, `
+		target "a" {}
+		matrix "m" {
+		  requests = 40
+		  cooldown = "0s"
+		  search "concurrency" {
+		    from = 2
+		    to   = 8
+		    goal = result.connections < 5
+		  }
+		}`)
+	run := w.run("run", "bench.hcl", "--out", "out").wantStatus(0).wantStderr("at concurrency 2 the goal holds", "at concurrency 8 the goal fails")
+	if lines, probes := strings.Count(run.stderr, ": at concurrency "), strings.Count(w.read("out/journal.jsonl"), `"probe":`); lines != probes {
+		t.Errorf("%d lines for %d probes: %s", lines, probes, run)
+	}
 }
