@@ -1,7 +1,7 @@
 # Users who log in once, and then browse with their cookie and token.
 #
 #   benchmatrix run examples/login.hcl
-#   benchmatrix report examples/results/login/latest --view requests
+#   benchmatrix report results/login/latest --view requests
 #
 # This starts an nginx of its own on loopback, which stands in for a shop and
 # refuses requests without a login. It needs Debian's nginx package, and no

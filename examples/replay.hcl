@@ -1,7 +1,7 @@
 # An access log, sent again at ten times its speed.
 #
 #   benchmatrix run examples/replay.hcl
-#   benchmatrix report examples/results/replay/latest --view requests
+#   benchmatrix report results/replay/latest --view requests
 #
 # replay.log is made up: 20 s of a small site, with a burst in the middle. This
 # starts an nginx of its own on loopback to serve it. It needs Debian's nginx

@@ -53,7 +53,7 @@ func newRoot(c *console) *cobra.Command {
 declares, and writes tables that you can diff between tuning changes.
 
 Exit status: 0 all is well; 1 a cell failed, was skipped or got worse;
-2 bad flags or a bad file; 3 it could not run or finish; 130, 143 interrupted.`,
+2 bad flags or a bad file; 3 it could not run or finish; 129, 130, 143 interrupted.`,
 		Example: `  benchmatrix init http://127.0.0.1:8080/index.html
   benchmatrix plan bench.hcl
   benchmatrix run bench.hcl`,
