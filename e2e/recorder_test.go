@@ -49,6 +49,9 @@ func startRecorder(t *testing.T, reply func(w http.ResponseWriter, r *http.Reque
 			rec.connections.Add(1)
 		}
 	}
+	server.Config.Protocols = new(http.Protocols)
+	server.Config.Protocols.SetHTTP1(true)
+	server.Config.Protocols.SetUnencryptedHTTP2(true)
 	server.Start()
 	t.Cleanup(server.Close)
 	rec.URL = server.URL
