@@ -326,7 +326,7 @@ func fill(v reflect.Value) {
 
 func TestEachFactOfARunIsCompared(t *testing.T) {
 	// These say nothing about the setting, or differ in every run.
-	incidental := []string{"FormatVersion", "Label", "Started", "Finished", "Only", "File", "Warnings", "BuiltIn", "BusyWith", "TimeNeeded", "Tunings", "Differences"}
+	incidental := []string{"FormatVersion", "Label", "Started", "Finished", "Only", "File", "Warnings", "BuiltIn", "BusyWith", "TimeNeeded", "Tunings", "Differences", "OtherCPUPct"}
 	// The matrix file's hash covers these, and release 1 did not keep them.
 	incidental = append(incidental, "Goals", "Block")
 	old := matrix.RunInfo{FileSHA256: "abc"}
