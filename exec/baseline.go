@@ -36,10 +36,6 @@ func (b Baseline) Diff(result *matrix.Result, options DiffOptions) (*matrix.Diff
 	return compare.Diff(b.Runs, result, rules)
 }
 
-// HoldBack returns the diff as run --quiet judges it: if other work loaded the machine in
-// either of its runs, a change in latency of less than a millisecond is unsure. The diff may be nil.
-func HoldBack(diff *matrix.Diff) *matrix.Diff { return compare.HoldBack(diff) }
-
 // SelectBaseline reads the baseline for a run of the plan. Call it before [Run],
 // with the same options: a bad baseline then costs no load, and path may be the
 // link "latest" or the folder that the run goes into.

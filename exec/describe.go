@@ -20,6 +20,7 @@ import (
 	"benchmatrix/internal/server"
 	"benchmatrix/internal/store"
 	"benchmatrix/internal/version"
+	"benchmatrix/internal/xslices"
 	"benchmatrix/matrix"
 )
 
@@ -179,11 +180,10 @@ func (d describer) target(t *matrix.Target) map[string]string {
 	if len(t.ExpectStatus) > 0 {
 		settings["expect_status"] = fmt.Sprint(t.ExpectStatus)
 	}
-	kind := map[bool]string{false: "request", true: "step"}[t.InOrder]
 	for _, r := range t.Requests {
-		described := r.Method + " " + d.url(r.URL)
+		kind, described := "step", r.Method+" "+d.url(r.URL)
 		if !t.InOrder {
-			described += fmt.Sprint(", weight ", r.Weight)
+			kind, described = "request", fmt.Sprint(described, ", weight ", r.Weight)
 		}
 		settings[d.hide(kind+" "+r.Name)] = described
 	}
@@ -202,7 +202,7 @@ func (d describer) target(t *matrix.Target) map[string]string {
 // describeSources abridges a long list, as a block may stand for a thousand addresses.
 func describeSources(sources []netip.Addr) string {
 	const maxListed = 4
-	list := strings.Join(mapped(sources, netip.Addr.String), ", ")
+	list := strings.Join(xslices.Map(sources, netip.Addr.String), ", ")
 	if len(sources) <= maxListed {
 		return list
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"benchmatrix/internal/load"
+	"benchmatrix/internal/xslices"
 	"benchmatrix/matrix"
 )
 
@@ -39,20 +40,20 @@ func newTarget(t *matrix.Target, builtInOrigin string, logs logs) load.Target {
 		ConnectTo: t.ConnectTo, Proxy: t.Proxy, TLS: load.TLS(t.TLS), Sources: t.SourceAddresses,
 	}
 	if t.BuiltIn {
-		target.URLs, target.Assets = mapped(t.URLs, absolute), mapped(t.Assets, absolute)
+		target.URLs, target.Assets = xslices.Map(t.URLs, absolute), xslices.Map(t.Assets, absolute)
 	}
-	target.Requests = mapped(t.Requests, func(r matrix.Request) load.Request {
+	target.Requests = xslices.Map(t.Requests, func(r matrix.Request) load.Request {
 		return load.Request{
 			Name: r.Name, Weight: r.Weight, Once: r.Once, URL: absolute(r.URL), Method: r.Method, Headers: newHeaders(r.Headers), Body: []byte(r.Body),
 			Size: sizeOf(r.Size), ExpectStatus: r.ExpectStatus, ExpectBody: []byte(r.ExpectBody),
-			Captures: mapped(r.Captures, func(c matrix.Capture) load.Capture { return load.Capture(c) }),
+			Captures: xslices.Map(r.Captures, func(c matrix.Capture) load.Capture { return load.Capture(c) }),
 		}
 	})
 	return target
 }
 
 func newHeaders(headers []matrix.Header) []load.Header {
-	return mapped(headers, func(h matrix.Header) load.Header { return load.Header(h) })
+	return xslices.Map(headers, func(h matrix.Header) load.Header { return load.Header(h) })
 }
 
 func sizeOf(size matrix.Measured[int64]) *int64 {
@@ -60,13 +61,6 @@ func sizeOf(size matrix.Measured[int64]) *int64 {
 		return nil
 	}
 	return &size.Value
-}
-
-func mapped[From, To any](items []From, convert func(From) To) (converted []To) {
-	for _, item := range items {
-		converted = append(converted, convert(item))
-	}
-	return converted
 }
 
 // dialOf returns where a cell's load goes, with port 0 for a server that has yet to choose one.

@@ -130,6 +130,6 @@ const (
 	ReasonInstance
 	// ReasonDeferredWork is work that one side did after its load had paused.
 	ReasonDeferredWork
-	// ReasonOtherWork is a small change in latency on a busy machine. Only exec.HoldBack gives it.
+	// ReasonOtherWork is a small change in latency on a busy machine. Only run --quiet gives it.
 	ReasonOtherWork
 )

@@ -7,10 +7,8 @@ import (
 	"benchmatrix/internal/group"
 	"benchmatrix/internal/hclsafe"
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/limit"
 )
-
-// MaxConcurrency is the limit of connections, and of users, in a cell.
-const MaxConcurrency = 1_000_000
 
 const (
 	maxCells = 100_000
@@ -23,7 +21,7 @@ const (
 
 var (
 	readRequests    = integer[int64](1, maxRequests)
-	readConcurrency = integer(1, MaxConcurrency)
+	readConcurrency = integer(1, limit.MaxConcurrency)
 	readRate        = between(0.001, 1e9)
 )
 
@@ -241,7 +239,7 @@ func (x *expansion) dimensions(values map[string]value) []dimension {
 		newDimension(values["requests"], 0, readRequests, func(id *Identity, n int64) { id.Requests = n }),
 		newDimension(values["duration"], 0, value.duration, func(id *Identity, d time.Duration) { id.Duration = d }),
 		newDimension(values["concurrency"], 0, readConcurrency, func(id *Identity, n int) { id.Concurrency = n }),
-		newDimension(values["streams"], 0, integer(1, MaxStreams), func(id *Identity, n int) { id.Streams = n }),
+		newDimension(values["streams"], 0, integer(1, limit.MaxStreams), func(id *Identity, n int) { id.Streams = n }),
 		newDimension(values["keepalive"], true, value.boolean, func(id *Identity, on bool) { id.Keepalive = on }),
 		newDimension(values["protocol"], HTTP11, choice(HTTP11, HTTP10, H2, H3), func(id *Identity, p Protocol) { id.Protocol = p }),
 		newDimension(values["rate"], 0, rate, func(id *Identity, r float64) { id.Rate = r }),

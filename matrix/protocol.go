@@ -8,9 +8,6 @@ import (
 	"benchmatrix/internal/weburl"
 )
 
-// MaxStreams is the limit of streams on a connection.
-const MaxStreams = 1000
-
 // canMultiplex reports whether the cell's connections can carry several requests at once.
 func (id Identity) canMultiplex() bool {
 	return id.Keepalive && (id.Protocol == H2 || id.Protocol == H3)

@@ -10,6 +10,7 @@ import (
 
 	"benchmatrix/internal/hclsafe"
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/limit"
 )
 
 const (
@@ -64,7 +65,7 @@ func (s *scope) readSettings(b *block) Cell {
 		Ramp:               or(get("ramp"), 0, value.durationOrZero),
 		Poisson:            or(get("arrivals"), "even", choice("even", "poisson")) == "poisson",
 		MaxErrorPct:        or(get("max_error_pct"), 0, between(0, 100)),
-		ConnectionsPerUser: or(get("connections_per_user"), defaultConnectionsPerUser, integer(1, MaxConcurrency)),
+		ConnectionsPerUser: or(get("connections_per_user"), defaultConnectionsPerUser, integer(1, limit.MaxConcurrency)),
 		Seed:               or(get("seed"), 1, integer[int64](-1<<53, 1<<53)),
 		OnLimit:            or(get("on_limit"), OnLimitSkip, choice(OnLimitSkip, OnLimitAbort, OnLimitTry)),
 		BeforeCell:         get("before_cell").command(),
@@ -192,16 +193,16 @@ func (x *expansion) checkCell(cell *Cell) {
 	}
 	switch {
 	case x.failed():
-	case id.Streams > 1 && users*perUser > MaxConcurrency:
-		x.fail(x.placeOf("streams"), "Too many streams", "%s with %s each are past the limit of %s requests in flight in a cell.", human.Plural(connections, "connection"), human.Plural(int64(id.Streams)*perUser, "stream"), human.Count(MaxConcurrency))
+	case id.Streams > 1 && users*perUser > limit.MaxConcurrency:
+		x.fail(x.placeOf("streams"), "Too many streams", "%s with %s each are past the limit of %s requests in flight in a cell.", human.Plural(connections, "connection"), human.Plural(int64(id.Streams)*perUser, "stream"), human.Count(limit.MaxConcurrency))
 	case id.Requests == 0 && id.Duration == 0 && cell.Target.Replay == nil:
 		x.fail(x.block.at, "Missing requests or duration", "Only a replay ends by itself, and target %q is none. %s", id.Target, lengthAdvice)
 	case id.Think > 0 && (id.Rate > 0 || cell.searches("rate")):
 		x.fail(x.placeOf("think"), "Both rate and think", "With rate, a schedule starts the requests, so there is no pause for think to set. Remove one, or give each a load block of its own.")
 	case id.Requests > 0 && users > id.Requests && cell.Target.Replay == nil:
 		x.fail(x.rules.search.attributes["to"].syntax.Range(), "Invalid to", "%s cannot keep %s busy. Lower to, raise requests, or use duration.", human.Plural(id.Requests, "request"), human.Plural(users, map[bool]string{false: "connection", true: "stream"}[id.Streams > 1]))
-	case users*perUser > MaxConcurrency:
-		x.fail(x.placeOf("concurrency"), "Too many connections", "%s with %s each are past the limit of %s connections in a cell.", human.Plural(users, "user"), human.Count(perUser), human.Count(MaxConcurrency))
+	case users*perUser > limit.MaxConcurrency:
+		x.fail(x.placeOf("concurrency"), "Too many connections", "%s with %s each are past the limit of %s connections in a cell.", human.Plural(users, "user"), human.Count(perUser), human.Count(limit.MaxConcurrency))
 	case id.Rate > 0 && id.Requests > 0 && float64(id.Requests-1)/id.Rate > cell.Deadline.Seconds():
 		x.fail(x.placeOf("rate"), "Rate too low for the deadline", "%s at %s per second take longer than the deadline of %s. Raise deadline, or use duration.", human.Plural(id.Requests, "request"), exactText(id.Rate), human.Duration(cell.Deadline))
 	}

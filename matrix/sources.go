@@ -6,10 +6,8 @@ import (
 	"unicode"
 
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/limit"
 )
-
-// MaxSourceAddresses is the limit of a target's source_addresses.
-const MaxSourceAddresses = 1024
 
 // sourceAddresses reads addresses and CIDR blocks, and returns each address once.
 func (v value) sourceAddresses() []netip.Addr {
@@ -25,8 +23,8 @@ func (v value) sourceAddresses() []netip.Addr {
 				if seen[address] || !isHost(block, address) {
 					continue
 				}
-				if seen[address], addresses = true, append(addresses, address); len(addresses) > MaxSourceAddresses {
-					element.fail("source_addresses is past the limit of %s addresses. Name a smaller block.", human.Count(MaxSourceAddresses))
+				if seen[address], addresses = true, append(addresses, address); len(addresses) > limit.MaxSourceAddresses {
+					element.fail("source_addresses is past the limit of %s addresses. Name a smaller block.", human.Count(limit.MaxSourceAddresses))
 					return nil
 				}
 			}

@@ -13,13 +13,11 @@ import (
 
 	"benchmatrix/internal/hclsafe"
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/limit"
 )
 
-// The limits of a matrix with a tune block.
-const (
-	MaxTunedAxes   = 32
-	MaxTunedValues = 256
-)
+// maxTunedValues fits the byte that a tune.Combination has for each axis.
+const maxTunedValues = 256
 
 // Tune is a tune block. The cells of its matrix are those of today's settings.
 type Tune struct {
@@ -120,8 +118,8 @@ func (x *expansion) readTune(axes []dimension) {
 		for _, value := range id.Axes {
 			tuned.Name, tuned.Values = value.Name, append(tuned.Values, value.Value)
 		}
-		if t.Axes, axes[i] = append(t.Axes, tuned), axis[:1]; len(axis) > MaxTunedValues {
-			x.fail(x.block.children["axis"][i].at, "Too many values", "The limit is %d values for a setting that is tuned. Take larger steps.", MaxTunedValues)
+		if t.Axes, axes[i] = append(t.Axes, tuned), axis[:1]; len(axis) > maxTunedValues {
+			x.fail(x.block.children["axis"][i].at, "Too many values", "The limit is %d values for a setting that is tuned. Take larger steps.", maxTunedValues)
 		}
 	}
 	goal := x.rules.goal()
@@ -132,8 +130,8 @@ func (x *expansion) readTune(axes []dimension) {
 		x.fail(goal.syntax.Range(), "Both maximize and minimize", "A tuning has one goal. Put a limit on the other figure in require.")
 	case !slices.ContainsFunc(goal.columns, func(name string) bool { return namespaceOf(name) == resultNames }):
 		x.fail(goal.syntax.Range(), "Invalid "+goal.name, "The goal has to depend on what is measured, as result.rps does. Write it without quotes.")
-	case len(axes) > MaxTunedAxes:
-		x.fail(b.at, "Too many axes", "The limit is %d settings in one tuning.", MaxTunedAxes)
+	case len(axes) > limit.MaxTunedAxes:
+		x.fail(b.at, "Too many axes", "The limit is %d settings in one tuning.", limit.MaxTunedAxes)
 	case t.Combinations() < 2:
 		x.fail(b.at, "Nothing to tune", `The axes are the settings to try. Add one with today's value first, as in axis "workers" { values = [2, 4, 8] }.`)
 	case x.block.attributes["compare"] != nil:

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"benchmatrix/internal/limit"
 )
 
 const twoSettings = `
@@ -29,7 +31,7 @@ func settings(a, b string) []AxisValue { return []AxisValue{{"a", a}, {"b", b}} 
 
 func TestATunedMatrixListsOnlyTodaysCells(t *testing.T) {
 	var axes strings.Builder
-	for i := range MaxTunedAxes {
+	for i := range limit.MaxTunedAxes {
 		fmt.Fprintf(&axes, "axis \"s%d\" { values = range(5, 0, -1) }\n", i)
 	}
 	m := mustLoad(t, inMatrix("requests = 1\nconcurrency = 1\ntune { minimize = result.p99_ms }\n"+axes.String()), Options{}).Matrices[0]

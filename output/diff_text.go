@@ -317,3 +317,11 @@ func (v diffView) serverCPULegend() string {
 	}
 	return "server_cpu_us, the server's CPU time for each good request, never counts as a regression."
 }
+
+// lacksRuns reports whether a side of a change may have had repeats, whose figures its table leaves out.
+func lacksRuns(c *matrix.Change) bool {
+	runs, err := matrix.FindColumn(fixedColumns, string(c.Metric)+"_runs")
+	return err == nil && slices.ContainsFunc([]*matrix.Row{c.Before, c.After}, func(row *matrix.Row) bool {
+		return row != nil && row.Repeats.Value != 1 && runs.Text(row) == ""
+	})
+}

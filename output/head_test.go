@@ -40,7 +40,7 @@ func TestADiffLeadsWithRPS(t *testing.T) {
 	}
 	for want, now := range map[string]*matrix.Result{
 		"1 got worse (rps -1.0%, same; p50_ms +200%)": run("results/b", 3, 99, 100),
-		"2 got worse (up to rps -20.0%)":                  run("results/b", 3, 100, 80),
+		"2 got worse (up to rps -20.0%)":              run("results/b", 3, 100, 80),
 	} {
 		diff, err := compare.Diff([]*matrix.Result{run("results/a", 1, 100, 100)}, now, compare.Options{ThresholdPct: 5, Raw: true})
 		testbed.Must(t, err)

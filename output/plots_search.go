@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"benchmatrix/internal/doc"
-	"benchmatrix/internal/group"
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/xslices"
 	"benchmatrix/matrix"
 )
 
@@ -47,8 +47,8 @@ func probePlots(row *matrix.Row) doc.Document {
 		}
 	}
 	var document doc.Document
-	for _, alike := range group.By(append(figures, colP99.Name, colRPS.Name), func(name string) string { return name }) {
-		document = append(document, probePlot(row, probes, alike[0]))
+	for _, figure := range xslices.Distinct(append(figures, colP99.Name, colRPS.Name)) {
+		document = append(document, probePlot(row, probes, figure))
 	}
 	return document
 }

@@ -3,7 +3,6 @@ package output
 import (
 	"cmp"
 	"io"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -109,12 +108,9 @@ func (g *gauges) addTime(name, help string, l labels, t time.Time) {
 
 func writePrometheus(w io.Writer, e export) error {
 	// The file's name keeps apart the series of several jobs that share a collector.
-	run, file := cmp.Or(e.newest().Run, &matrix.RunInfo{}), ""
-	if run.File != "" {
-		file = filepath.Base(run.File)
-	}
+	run := cmp.Or(e.newest().Run, &matrix.RunInfo{})
 	var g gauges
-	common := labels{}.with("file", file)
+	common := labels{}.with("file", fileName(run.File))
 	if e.result != nil {
 		g.addTime("run_start_timestamp_seconds", "When the run started.", common, run.Started)
 		g.addTime("run_end_timestamp_seconds", "When the run finished.", common, run.Finished)

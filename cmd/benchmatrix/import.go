@@ -13,6 +13,7 @@ import (
 	"benchmatrix/exec"
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/importer"
+	"benchmatrix/internal/limit"
 	"benchmatrix/internal/textfile"
 	"benchmatrix/matrix"
 	"benchmatrix/output"
@@ -63,8 +64,8 @@ above the output supplies what the tool does not print.`,
 
 func (f *importFlags) check(command *cobra.Command) error {
 	isName := func(name string) bool { return name != "" && name == strings.TrimSpace(human.OneLine(name)) }
-	if n := f.options.Concurrency; command.Flags().Changed("concurrency") && (n < 1 || n > matrix.MaxConcurrency) {
-		return fmt.Errorf("--concurrency needs a number from 1 to %s, not %d", human.Count(matrix.MaxConcurrency), n)
+	if n := f.options.Concurrency; command.Flags().Changed("concurrency") && (n < 1 || n > limit.MaxConcurrency) {
+		return fmt.Errorf("--concurrency needs a number from 1 to %s, not %d", human.Count(limit.MaxConcurrency), n)
 	}
 	if name := f.options.Matrix; command.Flags().Changed("matrix") && (!isName(name) || name == "*") {
 		return fmt.Errorf("--matrix needs a name on one line, not %q", name)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"benchmatrix/exec"
+	"benchmatrix/internal/compare"
 	"benchmatrix/matrix"
 	"benchmatrix/output"
 )
@@ -110,7 +111,7 @@ func (f *runFlags) run(ctx context.Context, c *console, file string) error {
 		against = sideBySide[0]
 	}
 	if f.quiet {
-		diff, against = exec.HoldBack(diff), exec.HoldBack(against)
+		diff, against = compare.HoldBack(diff), compare.HoldBack(against)
 	}
 	passed := exec.Passed(result, diff) && !against.Regressed()
 	if !f.quiet {

@@ -3,6 +3,7 @@ package compare
 import (
 	"slices"
 
+	"benchmatrix/internal/xslices"
 	"benchmatrix/matrix"
 )
 
@@ -52,7 +53,7 @@ func (m metricSpec) proven(change float64, oldBound, newBound bool) float64 {
 func (w tableChange) proven(m metricSpec) tableChange {
 	measured := w.shifts
 	if measured == nil {
-		measured = mapped(w.cells, (*contrast).shift)
+		measured = xslices.Map(w.cells, (*contrast).shift)
 	}
 	w.shifts = make([]float64, len(measured))
 	for i, c := range w.cells {

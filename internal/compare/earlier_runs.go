@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"benchmatrix/internal/xslices"
 	"benchmatrix/matrix"
 )
 
@@ -66,10 +67,10 @@ func againstEarlierRuns(cells []*contrast, m metricSpec) []tableChange {
 	if len(refs) < 2 || len(tableWide) > 0 && tableWide[0].bounds.excludesZero() {
 		return tableWide
 	}
-	current, last := mapped(refs, (*cellReference).currentShift), lastShifts(refs, m)
+	current, last := xslices.Map(refs, (*cellReference).currentShift), lastShifts(refs, m)
 	shift, margin := commonShift(current), drift.margin(m.alphaShare*twoInARowTableAlpha)
 	bounds := around(shift, margin).hull(around(commonShift(last), margin)).intersect(around(shift, drift.margin(m.alphaShare*atOnceTableAlpha)))
-	return []tableChange{{cells: mapped(refs, func(ref *cellReference) *contrast { return ref.contrast }), shifts: current, shift: shift, bounds: bounds}}
+	return []tableChange{{cells: xslices.Map(refs, func(ref *cellReference) *contrast { return ref.contrast }), shifts: current, shift: shift, bounds: bounds}}
 }
 
 // currentShift is how far the new run lies from the usual level.
@@ -77,7 +78,7 @@ func (ref *cellReference) currentShift() float64 { return mean(ref.now.logs) - r
 
 // lastShifts are how far the run before lies from it. A lower bound confirms no change for the worse.
 func lastShifts(refs []*cellReference, m metricSpec) []float64 {
-	return mapped(refs, func(ref *cellReference) float64 {
+	return xslices.Map(refs, func(ref *cellReference) float64 {
 		return m.proven(mean(ref.old.logs)-ref.usual, false, ref.lastIsBound)
 	})
 }
@@ -90,7 +91,7 @@ func (ref *cellReference) errorFactor() float64 {
 
 // boundByReference sets the intervals of cells that share their drift, in a table of so many cells.
 func boundByReference(refs []*cellReference, errorVars []variance, drift variance, m metricSpec, tableCells int) {
-	current, last := mapped(refs, (*cellReference).currentShift), lastShifts(refs, m)
+	current, last := xslices.Map(refs, (*cellReference).currentShift), lastShifts(refs, m)
 	currentPeers, lastPeers := peersOf(current, errorVars), peersOf(last, errorVars)
 	bound := func(p peers, shift float64, err variance, alpha, tableAlpha float64) interval {
 		if !p.enough {
@@ -149,7 +150,7 @@ func referencesOf(cells []*contrast, m metricSpec) []*cellReference {
 func referenceShifts(refs []*cellReference) []float64 {
 	shifts := make([]float64, len(refs[0].levels))
 	for run := range shifts {
-		shifts[run] = MedianOf(mapped(refs, func(ref *cellReference) float64 { return ref.levels[run] - ref.usual }))
+		shifts[run] = MedianOf(xslices.Map(refs, func(ref *cellReference) float64 { return ref.levels[run] - ref.usual }))
 	}
 	return shifts
 }
@@ -159,7 +160,7 @@ func runErrors(refs []*cellReference, shifts []float64) []variance {
 	if len(refs) < minPeers {
 		shifts = make([]float64, len(shifts))
 	}
-	errorVars := mapped(refs, func(ref *cellReference) variance {
+	errorVars := xslices.Map(refs, func(ref *cellReference) variance {
 		return varianceOf(withoutGaps(differences(ref.levels, shifts)))
 	})
 	// Runs differ by more than their repeats explain. The table gives the ratio.

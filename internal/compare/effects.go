@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/xslices"
 	"benchmatrix/matrix"
 )
 
@@ -53,7 +54,7 @@ func (rounds PairedRounds) geometricMean(log func(PairedRound) float64) *float64
 	if rounds, _, _ = rounds.counted(); len(rounds) == 0 {
 		return nil
 	}
-	return new(human.Round(math.Exp(mean(mapped(rounds, log))), 6))
+	return new(human.Round(math.Exp(mean(xslices.Map(rounds, log))), 6))
 }
 
 // Effects judges the rounds that confirm a tuning: first those of its whole gain, and then those
@@ -66,9 +67,9 @@ func Effects(all []PairedRounds, minimize bool, thresholdPct float64) []matrix.E
 	}
 	logRatios := func(rounds PairedRounds) []float64 {
 		rounds, _, _ = rounds.counted()
-		return mapped(rounds, func(r PairedRound) float64 { return math.Log(r.New.Value / r.Old.Value) })
+		return xslices.Map(rounds, func(r PairedRound) float64 { return math.Log(r.New.Value / r.Old.Value) })
 	}
-	noise := mapped(all, func(rounds PairedRounds) variance { return varianceOf(logRatios(rounds)) })
+	noise := xslices.Map(all, func(rounds PairedRounds) variance { return varianceOf(logRatios(rounds)) })
 	own := noise[0]
 	moderate(noise)
 	noise[0] = variance{max(own.value, minVariance), own.df}
@@ -82,7 +83,7 @@ func Effects(all []PairedRounds, minimize bool, thresholdPct float64) []matrix.E
 		}
 		shift := mean(logRatios(rounds))
 		bounds := around(shift, noise[i].times(1/float64(len(rounds))).margin(effectAlpha))
-		deferred := sign * mean(mapped(rounds, func(r PairedRound) float64 { return deferredShift(r.Old.DeferredPct, r.New.DeferredPct) }))
+		deferred := sign * mean(xslices.Map(rounds, func(r PairedRound) float64 { return deferredShift(r.Old.DeferredPct, r.New.DeferredPct) }))
 		change, threshold := matrix.Change{Metric: metric, Pct: hundredths(100 * math.Expm1(shift))}, 0.0
 		if i == 0 {
 			threshold = thresholdPct

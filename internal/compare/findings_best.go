@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"benchmatrix/internal/group"
+	"benchmatrix/internal/xslices"
 	"benchmatrix/matrix"
 )
 
@@ -110,7 +111,7 @@ func rank(rows []*matrix.Row) (_ Ranking, ok bool) {
 	}
 	r.Metric = rankingMetric(contenders[0][0])
 	m := specOf(r.Metric)
-	ranked := mapped(contenders, m.combination)
+	ranked := xslices.Map(contenders, m.combination)
 	r.Noise, r.df = setNoise(ranked, m)
 	first := ranked[0]
 	if combinationKey(first.Rows[0]) != combinationKey(rows[0]) {
@@ -161,7 +162,7 @@ func sharedCells(combinations [][]*matrix.Row) [][]*matrix.Row {
 		counts[loads[row]]++
 	}
 	var metric matrix.Metric
-	return mapped(combinations, func(cells []*matrix.Row) []*matrix.Row {
+	return xslices.Map(combinations, func(cells []*matrix.Row) []*matrix.Row {
 		return slices.DeleteFunc(cells, func(row *matrix.Row) bool {
 			if counts[loads[row]] < len(combinations) {
 				return true
@@ -203,7 +204,7 @@ func setNoise(all []*Combination, m metricSpec) (_ NoiseSource, df float64) {
 		return NoiseLeftToComparison, 0
 	}
 	if !slices.ContainsFunc(all, func(c *Combination) bool { return len(c.rounds) < 2 }) {
-		noise := mapped(all, func(c *Combination) variance { return varianceOf(c.rounds) })
+		noise := xslices.Map(all, func(c *Combination) variance { return varianceOf(c.rounds) })
 		moderate(noise)
 		for i, c := range all {
 			c.noise = noise[i].times(1 / float64(len(c.rounds)))
@@ -226,10 +227,10 @@ func setNoise(all []*Combination, m metricSpec) (_ NoiseSource, df float64) {
 // scatter is the variance that remains when each axis's own effect is taken out. Interactions
 // count as noise, which errs on the safe side.
 func scatter(all []*Combination) variance {
-	residuals, df := mapped(all, func(c *Combination) float64 { return c.score }), float64(len(all)-1)
+	residuals, df := xslices.Map(all, func(c *Combination) float64 { return c.score }), float64(len(all)-1)
 	for _, axis := range all[0].Rows[0].Axes {
 		sums, counts := map[string]float64{}, map[string]float64{}
-		values := mapped(all, func(c *Combination) string { return c.Rows[0].Axis(axis.Name) })
+		values := xslices.Map(all, func(c *Combination) string { return c.Rows[0].Axis(axis.Name) })
 		for i, value := range values {
 			sums[value] += residuals[i]
 			counts[value]++

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/xslices"
 	"benchmatrix/matrix"
 )
 
@@ -20,7 +21,7 @@ const maxSparsePlaces, maxPlacesPerRow = 5_000_000, 4
 // CheckHistory returns an error if the runs share so few cells that their history would be nearly all gaps.
 func CheckHistory(runs []*matrix.Result) error {
 	cells, rows := map[string]bool{}, 0
-	for _, run := range mapped(runs, WithoutCandidates) {
+	for _, run := range xslices.Map(runs, WithoutCandidates) {
 		for i := range run.Rows {
 			cells[run.Rows[i].Key()] = true
 		}
@@ -60,7 +61,7 @@ func NewHistory(runs []*matrix.Result, thresholdPct float64) *matrix.History {
 	oldRows := make([][]*matrix.Row, len(h.Cells))
 	if slices.ContainsFunc(runs, HasSides) {
 		for key, place := range places {
-			oldRows[place] = mapped(oldSides, func(rows map[string]*matrix.Row) *matrix.Row { return rows[key] })
+			oldRows[place] = xslices.Map(oldSides, func(rows map[string]*matrix.Row) *matrix.Row { return rows[key] })
 		}
 	}
 	for _, m := range speedSpecs {
@@ -77,7 +78,7 @@ func addTrends(h *matrix.History, m metricSpec, oldRows [][]*matrix.Row) {
 	sides := OldSides(h.Runs)
 	for i := range h.Cells {
 		cell := &h.Cells[i]
-		values := mapped(cell.Rows, m.trendValue)
+		values := xslices.Map(cell.Rows, m.trendValue)
 		if scaleToOldSide(values, oldRows[i], sides, m); len(withoutGaps(values)) > 0 {
 			cell.Trends = append(cell.Trends, matrix.Trend{Metric: m.Metric, Values: values})
 			trends = append(trends, cellTrend{&cell.Trends[len(cell.Trends)-1], cell, oldRows[i]})

@@ -3,6 +3,7 @@ package compare
 import (
 	"math"
 
+	"benchmatrix/internal/xslices"
 	"benchmatrix/matrix"
 )
 
@@ -21,7 +22,7 @@ func isBound(rows []*matrix.Row, run int) bool {
 // logs returns the logarithms that may show a change. A lower bound is a gap, unless it
 // beats the nearest exact figures by the threshold. A ratio to a lower bound always is.
 func (t cellTrend) logs(m metricSpec, thresholdPct float64) []float64 {
-	logs, margin := mapped(t.Values, logOrGap), math.Log1p(thresholdPct/100)
+	logs, margin := xslices.Map(t.Values, logOrGap), math.Log1p(thresholdPct/100)
 	var bounds []int
 	before := math.NaN()
 	settle := func(after float64) {

@@ -3,6 +3,8 @@ package compare
 import (
 	"math"
 	"slices"
+
+	"benchmatrix/internal/xslices"
 )
 
 const (
@@ -200,7 +202,7 @@ func (s *series) plausibleCuts(cut int) (first, last int) {
 // isGradual reports whether a line fits the runs around a cut better than two levels do.
 func (s *series) isGradual(cut int) bool {
 	from, at, to := s.extent(cut)
-	times := mapped(s.runs[from:to], func(run int) float64 { return float64(run) })
+	times := xslices.Map(s.runs[from:to], func(run int) float64 { return float64(run) })
 	r := correlation(times, s.values[from:to])
 	return s.sumOfSquares(from, to)*(1-r*r) < s.sumOfSquares(from, at)+s.sumOfSquares(at, to)
 }

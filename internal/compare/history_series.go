@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"benchmatrix/internal/xslices"
 	"benchmatrix/matrix"
 )
 
@@ -164,7 +165,7 @@ func (s *series) residuals() []float64 {
 // allChangePoints describes each cut in terms of the measured values.
 func (s *series) allChangePoints(measured []float64) []matrix.ChangePoint {
 	level := func(from, to int) float64 {
-		return median(mapped(s.runs[from:to], func(run int) float64 { return measured[run] }))
+		return median(xslices.Map(s.runs[from:to], func(run int) float64 { return measured[run] }))
 	}
 	points := make([]matrix.ChangePoint, len(s.cuts))
 	for i := range s.cuts {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"benchmatrix/internal/group"
+	"benchmatrix/internal/xslices"
 	"benchmatrix/matrix"
 )
 
@@ -84,7 +85,7 @@ func scaleToOldSide(values []float64, old []*matrix.Row, sides []OldSide, m metr
 		}
 	}
 	for _, alike := range group.By(runs, func(run int) OldSide { return sides[run] }) {
-		logs := mapped(alike, func(run int) float64 { return logOrGap(m.trendValue(old[run])) })
+		logs := xslices.Map(alike, func(run int) float64 { return logOrGap(m.trendValue(old[run])) })
 		usual := MedianOf(logs)
 		for i, run := range alike {
 			values[run] *= math.Exp(usual - logs[i])

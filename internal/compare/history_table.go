@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"benchmatrix/internal/xslices"
 	"benchmatrix/matrix"
 )
 
@@ -26,7 +27,7 @@ const (
 // cell, but the table's lasting changes are not: a cell that stays put while most others
 // move must not seem to have moved the other way.
 func findChangePoints(trends []cellTrend, m metricSpec, thresholdPct float64) []matrix.TableChangePoint {
-	logs := mapped(trends, func(t cellTrend) []float64 { return t.logs(m, thresholdPct) })
+	logs := xslices.Map(trends, func(t cellTrend) []float64 { return t.logs(m, thresholdPct) })
 	shifts := runShifts(logs)
 	table := newSeries(shifts)
 	table.fit(cutRules{alpha: changePointAlpha * m.alphaShare})
@@ -52,7 +53,7 @@ func findChangePoints(trends []cellTrend, m metricSpec, thresholdPct float64) []
 	}
 
 	var tableWide []matrix.TableChangePoint
-	for i, point := range table.allChangePoints(mapped(shifts, math.Exp)) {
+	for i, point := range table.allChangePoints(xslices.Map(shifts, math.Exp)) {
 		from, to := table.span(i)
 		if isPastThreshold(point.Pct, thresholdPct) && mostMoved(trends, logs, m, from, point.Run, to, math.Log1p(point.Pct/100)) {
 			tableWide = append(tableWide, matrix.TableChangePoint{Metric: m.Metric, Run: point.Run, Pct: point.Pct, Gradual: point.Gradual})
@@ -78,7 +79,7 @@ func isPastThreshold(pct, thresholdPct float64) bool {
 func runShifts(logs [][]float64) []float64 {
 	shifts := make([]float64, len(logs[0]))
 	for range 3 {
-		levels := mapped(logs, func(cell []float64) float64 { return MedianOf(differences(cell, shifts)) })
+		levels := xslices.Map(logs, func(cell []float64) float64 { return MedianOf(differences(cell, shifts)) })
 		column := make([]float64, len(logs))
 		for run := range shifts {
 			for cell := range logs {

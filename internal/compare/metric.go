@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"benchmatrix/internal/xslices"
 	"benchmatrix/matrix"
 )
 
@@ -60,7 +61,7 @@ func (m metricSpec) read(row *matrix.Row) (_ reading, ok bool) {
 	}
 	r := reading{value: value.Value, lowerBound: row.IsLowerBound() && m.Metric != matrix.MetricServerCPU}
 	if r.value > 0 && slices.Min(runs) > 0 {
-		r.logs = mapped(runs, math.Log)
+		r.logs = xslices.Map(runs, math.Log)
 	}
 	return r, true
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"benchmatrix/internal/group"
+	"benchmatrix/internal/xslices"
 	"benchmatrix/matrix"
 )
 
@@ -268,7 +269,7 @@ func sideBySide(cells []*contrast, m metricSpec, by matrix.Column) []tableChange
 // repeats do not show it. A slow spell moves all pairs of a block alike, so the blocks count
 // as the measurements. A steady trend has no scatter, and shrinks with the length of a block.
 func pooledChangeOf(cells []*contrast, alpha float64) tableChange {
-	shifts, blocks := mapped(cells, (*contrast).shift), float64(countBlocks(cells))
+	shifts, blocks := xslices.Map(cells, (*contrast).shift), float64(countBlocks(cells))
 	err := varianceOf(shifts).times(max(1/blocks, medianPenalty/float64(len(cells))))
 	err.value += 2 * minCPUDrift * minCPUDrift / (blocks * blocks)
 	shift := commonShift(shifts)
@@ -294,12 +295,12 @@ func tableChangeOf(tests []pairedTest, alpha float64) tableChange {
 	for _, t := range tests {
 		sum = sum.plus(t.plannedError)
 	}
-	shifts := mapped(tests, func(t pairedTest) float64 { return t.planned })
+	shifts := xslices.Map(tests, func(t pairedTest) float64 { return t.planned })
 	shift, count := commonShift(shifts), float64(len(tests))
 	// Cells that disagree have no change in common, however precise each is.
-	sum.value = max(sum.value, count*math.Pow(robustSD(mapped(shifts, func(s float64) float64 { return s - shift })), 2))
+	sum.value = max(sum.value, count*math.Pow(robustSD(xslices.Map(shifts, func(s float64) float64 { return s - shift })), 2))
 	return tableChange{
-		cells: mapped(tests, func(t pairedTest) *contrast { return t.contrast }),
+		cells: xslices.Map(tests, func(t pairedTest) *contrast { return t.contrast }),
 		shift: shift, bounds: around(shift, sum.times(medianPenalty/(count*count)).margin(alpha)),
 	}
 }

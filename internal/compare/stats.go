@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"gonum.org/v1/gonum/mathext"
+
+	"benchmatrix/internal/xslices"
 )
 
 const (
@@ -115,7 +117,7 @@ func commonShift(shifts []float64) float64 {
 }
 
 // robustSD is the standard deviation around 0, estimated so that outliers do not count.
-func robustSD(values []float64) float64 { return madToSD * median(mapped(values, math.Abs)) }
+func robustSD(values []float64) float64 { return madToSD * median(xslices.Map(values, math.Abs)) }
 
 // stepNoise is the standard deviation of a series, estimated so that a change of level does not count.
 func stepNoise(values []float64) float64 {
@@ -141,14 +143,6 @@ func MedianOf(values []float64) float64 {
 		return median(present)
 	}
 	return math.NaN()
-}
-
-func mapped[T, U any](items []T, convert func(T) U) []U {
-	converted := make([]U, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
 }
 
 func differences(values, less []float64) []float64 {

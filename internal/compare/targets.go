@@ -2,6 +2,7 @@ package compare
 
 import (
 	"benchmatrix/internal/group"
+	"benchmatrix/internal/xslices"
 )
 
 // targetShift is the change of some cells of one target, as a logarithm.
@@ -16,7 +17,7 @@ type targetShift struct {
 func movedTargets(cells []targetShift, tableShift float64) (moved []targetShift, most bool) {
 	targets := group.By(cells, func(c targetShift) string { return c.target })
 	for _, own := range targets {
-		if shift := commonShift(mapped(own, func(c targetShift) float64 { return c.shift })); shift/tableShift >= 0.5 {
+		if shift := commonShift(xslices.Map(own, func(c targetShift) float64 { return c.shift })); shift/tableShift >= 0.5 {
 			moved = append(moved, targetShift{own[0].target, shift})
 		}
 	}

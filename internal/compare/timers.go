@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/mathext"
 
+	"benchmatrix/internal/xslices"
 	"benchmatrix/matrix"
 )
 
@@ -50,7 +51,7 @@ func timerDrift(p pair, m metricSpec) float64 {
 	old, _ := m.read(p.before)
 	now, _ := m.read(p.after)
 	spread := varianceOf(old.logs).pooled(varianceOf(now.logs))
-	if levels := withoutGaps(mapped(p.reference, func(row *matrix.Row) float64 { return logOrGap(m.trendValue(row)) })); len(levels) >= minReferenceRuns {
+	if levels := withoutGaps(xslices.Map(p.reference, func(row *matrix.Row) float64 { return logOrGap(m.trendValue(row)) })); len(levels) >= minReferenceRuns {
 		drift = max(drift, stepNoise(levels))
 		if spread.df == 0 {
 			spread = varianceOf(levels)
@@ -99,7 +100,7 @@ func (c *contrast) timerNoise(measured variance) variance {
 // boundTimers sets the intervals of timers in two runs. Each drifts on its own, so its drift
 // counts toward the error rate of the cells, as its noise does.
 func boundTimers(cells []*contrast, alpha float64) {
-	shifts, errorVars, drifts := mapped(cells, (*contrast).shift), make([]variance, len(cells)), make([]variance, len(cells))
+	shifts, errorVars, drifts := xslices.Map(cells, (*contrast).shift), make([]variance, len(cells)), make([]variance, len(cells))
 	for i, c := range cells {
 		repeats := varianceOf(c.old.logs).pooled(varianceOf(c.now.logs))
 		errorVars[i] = c.timerNoise(repeats).times(1/float64(len(c.old.logs)) + 1/float64(len(c.now.logs)))

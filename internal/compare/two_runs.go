@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"benchmatrix/internal/group"
+	"benchmatrix/internal/xslices"
 )
 
 // One-sided error rates for rps. That of the cells is for all of them together.
@@ -51,7 +52,7 @@ func boundTwoRuns(cells []*contrast, m metricSpec) []tableChange {
 	if len(cells) < 2 {
 		return nil
 	}
-	shifts := mapped(cells, (*contrast).shift)
+	shifts := xslices.Map(cells, (*contrast).shift)
 	shift := commonShift(shifts)
 	return []tableChange{{cells: cells, shifts: shifts, shift: shift, bounds: around(shift, rounds.plus(betweenRuns).margin(m.alphaShare*tableAlpha))}}
 }
@@ -67,8 +68,8 @@ func batchesOf(cells []*contrast) []batch {
 	batches := make([]batch, len(groups))
 	noise := make([]variance, 0, len(cells))
 	for i, group := range groups {
-		oldNoise, oldRounds := splitRounds(mapped(group, func(c *contrast) []float64 { return c.old.logs }))
-		newNoise, newRounds := splitRounds(mapped(group, func(c *contrast) []float64 { return c.now.logs }))
+		oldNoise, oldRounds := splitRounds(xslices.Map(group, func(c *contrast) []float64 { return c.old.logs }))
+		newNoise, newRounds := splitRounds(xslices.Map(group, func(c *contrast) []float64 { return c.now.logs }))
 		for j := range group {
 			noise = append(noise, oldNoise[j].pooled(newNoise[j]))
 		}
@@ -88,7 +89,7 @@ func splitRounds(cells [][]float64) (own []variance, rounds variance) {
 			means[round] += value / count
 		}
 	}
-	return mapped(cells, func(logs []float64) variance {
+	return xslices.Map(cells, func(logs []float64) variance {
 		if len(cells) < minPeers {
 			return varianceOf(logs)
 		}
@@ -98,7 +99,7 @@ func splitRounds(cells [][]float64) (own []variance, rounds variance) {
 
 // bound sets the interval of each cell.
 func (b batch) bound(alpha, driftMargin float64) {
-	shifts := mapped(b.cells, (*contrast).shift)
+	shifts := xslices.Map(b.cells, (*contrast).shift)
 	errorVars := make([]variance, len(b.cells))
 	for i, c := range b.cells {
 		errorVars[i] = b.noise[i].times(1/float64(len(c.old.logs)) + 1/float64(len(c.now.logs)))

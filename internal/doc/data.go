@@ -11,6 +11,7 @@ import (
 	"github.com/gocarina/gocsv"
 
 	"benchmatrix/internal/resultcsv"
+	"benchmatrix/internal/xslices"
 )
 
 // Data is a table for programs: Rows, or Records if its last columns are fixed. Each row is
@@ -42,7 +43,7 @@ func (r Records[T]) WriteCSV(w io.Writer) error {
 		return err
 	}
 	for lead, record := range r.All {
-		out.prefix = texts(lead, Cell.csvField)
+		out.prefix = xslices.Map(lead, Cell.csvField)
 		if err := gocsv.MarshalCSVWithoutHeaders([]T{record}, out); err != nil {
 			return err
 		}
@@ -71,7 +72,7 @@ func (r Rows) WriteCSV(w io.Writer) error {
 		return err
 	}
 	for cells := range r.All {
-		if err := out.Write(texts(cells, Cell.csvField)); err != nil {
+		if err := out.Write(xslices.Map(cells, Cell.csvField)); err != nil {
 			return err
 		}
 	}
@@ -80,7 +81,7 @@ func (r Rows) WriteCSV(w io.Writer) error {
 }
 
 func csvHeader(columns []Column) []string {
-	return texts(columns, func(column Column) string { return resultcsv.Guard(column.Name) })
+	return xslices.Map(columns, func(column Column) string { return resultcsv.Guard(column.Name) })
 }
 
 func (c Cell) csvField() string {
@@ -102,7 +103,7 @@ func (r Rows) WriteJSON(w io.Writer) error {
 
 // WriteJSON implements Data.
 func (r Records[T]) WriteJSON(w io.Writer) error {
-	keys := texts(r.Lead, func(column Column) string {
+	keys := xslices.Map(r.Lead, func(column Column) string {
 		key, _ := json.Marshal(column.Name) // Any string has a JSON form.
 		return string(key) + ":"
 	})

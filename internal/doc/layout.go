@@ -10,6 +10,8 @@ import (
 	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/pkg/twcache"
 	"github.com/olekukonko/tablewriter/tw"
+
+	"benchmatrix/internal/xslices"
 )
 
 const (
@@ -70,7 +72,7 @@ func (l layout) lines(widths []int) (head, rows []string, _ error) {
 		return nil
 	}
 	for _, row := range l.Rows {
-		cells := texts(row, l.show)
+		cells := xslices.Map(row, l.show)
 		jutsOut := slices.ContainsFunc(cells, func(text string) bool { return len(text) > maxPadding && Width(text) > maxPadding })
 		if jutsOut || len(batch) == batchRows {
 			if err := flush(); err != nil {
@@ -130,15 +132,6 @@ func (a *aligner) layOut(columns []Column, header []string, rows [][]string) ([]
 		return nil, err
 	}
 	return strings.Split(strings.TrimSuffix(a.out.String(), "\n"), "\n"), nil
-}
-
-// texts returns what show makes of each item.
-func texts[T any](items []T, show func(T) string) []string {
-	shown := make([]string, len(items))
-	for i, item := range items {
-		shown[i] = show(item)
-	}
-	return shown
 }
 
 // writeBlocks writes the lines of each block, with an empty line between blocks.

@@ -9,6 +9,8 @@ import (
 
 	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/renderer"
+
+	"benchmatrix/internal/xslices"
 )
 
 // WriteMarkdown writes the document as GitHub Flavored Markdown with aligned
@@ -48,7 +50,7 @@ func markdownTable(t Table, tables *aligner) ([]string, error) {
 	if t.empty() {
 		return nil, nil
 	}
-	l := layout{t, texts(t.Names(), escapeInline), func(cell Cell) string { return escapeInline(cell.Shown()) }, tables}
+	l := layout{t, xslices.Map(t.Names(), escapeInline), func(cell Cell) string { return escapeInline(cell.Shown()) }, tables}
 	widths := l.widths()
 	for i, column := range t.Columns {
 		widths[i] = max(widths[i], column.Reserve)

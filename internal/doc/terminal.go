@@ -7,6 +7,8 @@ import (
 	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/renderer"
 	"github.com/olekukonko/tablewriter/tw"
+
+	"benchmatrix/internal/xslices"
 )
 
 // gap is the space between two columns.
@@ -91,14 +93,14 @@ func (t Terminal) table(table Table, tables *aligner) ([]string, error) {
 }
 
 func (t Terminal) panel(p panel, tables *aligner) ([]string, error) {
-	l := layout{p.Table, texts(p.Names(), func(name string) string { return t.paint(Clean(name), Strong) }),
+	l := layout{p.Table, xslices.Map(p.Names(), func(name string) string { return t.paint(Clean(name), Strong) }),
 		func(cell Cell) string { return t.paint(Clean(cell.Shown()), cell.Style) }, tables}
 	widths := l.widths()
 	lines, rows, err := l.lines(widths)
 	if err != nil {
 		return nil, err
 	}
-	lines = append(lines, strings.Join(texts(widths, func(width int) string { return t.paint(strings.Repeat("-", width), Muted) }), gap))
+	lines = append(lines, strings.Join(xslices.Map(widths, func(width int) string { return t.paint(strings.Repeat("-", width), Muted) }), gap))
 	for i, line := range rows {
 		if caption := p.captions[i]; caption != "" && (i == 0 || caption != p.captions[i-1]) {
 			if i > 0 {

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/limit"
 	"benchmatrix/internal/load"
 	"benchmatrix/internal/sender"
 	"benchmatrix/internal/weburl"
-	"benchmatrix/matrix"
 )
 
 // Allowed is the addresses that a worker may connect to.
@@ -95,10 +95,10 @@ func (w *Worker) permit(job *load.Job) error {
 		return err
 	case slices.ContainsFunc(dials, isUnix):
 		return errUnixSocket
-	case job.Concurrency > matrix.MaxConcurrency || job.Connections() > matrix.MaxConcurrency:
-		return errors.New("the job has more than " + human.Plural(matrix.MaxConcurrency, "connection"))
-	case job.Streams > matrix.MaxStreams || job.Concurrency*job.Streams > matrix.MaxConcurrency:
-		return fmt.Errorf("the job has more than %s on a connection, or %s in all", human.Plural(matrix.MaxStreams, "stream"), human.Count(matrix.MaxConcurrency))
+	case job.Concurrency > limit.MaxConcurrency || job.Connections() > limit.MaxConcurrency:
+		return errors.New("the job has more than " + human.Plural(limit.MaxConcurrency, "connection"))
+	case job.Streams > limit.MaxStreams || job.Concurrency*job.Streams > limit.MaxConcurrency:
+		return fmt.Errorf("the job has more than %s on a connection, or %s in all", human.Plural(limit.MaxStreams, "stream"), human.Count(limit.MaxConcurrency))
 	case job.Part.Count > max(job.Concurrency, 1):
 		// The engine would make the share larger than the caps take it for.
 		return errors.New("the job has more parts than users")

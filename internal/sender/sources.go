@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"benchmatrix/internal/host"
-	"benchmatrix/matrix"
+	"benchmatrix/internal/limit"
 )
 
 // ErrSources is what an error matches if this machine cannot send from a target's source addresses.
@@ -15,8 +15,8 @@ var ErrSources = errors.New("source_addresses")
 
 // ownSources returns those of the addresses that this machine has.
 func (l *Local) ownSources(sources []netip.Addr) ([]netip.Addr, error) {
-	if len(sources) > matrix.MaxSourceAddresses {
-		return nil, fmt.Errorf("%w has more than %d addresses", ErrSources, matrix.MaxSourceAddresses)
+	if len(sources) > limit.MaxSourceAddresses {
+		return nil, fmt.Errorf("%w has more than %d addresses", ErrSources, limit.MaxSourceAddresses)
 	}
 	var own []netip.Addr
 	for _, source := range sources {

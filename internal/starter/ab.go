@@ -4,21 +4,21 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"benchmatrix/internal/human"
 	"benchmatrix/internal/importer"
+	"benchmatrix/internal/lazy"
+	"benchmatrix/internal/limit"
 	"benchmatrix/internal/tlsname"
 	"benchmatrix/internal/weburl"
-	"benchmatrix/matrix"
 )
 
-var abProgram = regexp.MustCompile(`(?i)^ab[s2]?(\.exe)?$`)
+var abProgram = lazy.Regexp(`(?i)^ab[s2]?(\.exe)?$`)
 
 // IsAB reports whether a word names the program ab.
 func IsAB(word string) bool {
-	return !strings.Contains(word, "://") && abProgram.MatchString(filepath.Base(word))
+	return !strings.Contains(word, "://") && abProgram().MatchString(filepath.Base(word))
 }
 
 // abLeftOut says, for each flag that has no attribute, what takes its place.
@@ -58,8 +58,8 @@ func FromAB(args []string) (file []byte, notices []string, err error) {
 	if t.has('V') || t.has('h') {
 		return nil, nil, errors.New("with -V or -h, ab measures nothing")
 	}
-	if t.Concurrency > matrix.MaxConcurrency {
-		return nil, nil, fmt.Errorf("-c is over the limit of %s connections", human.Count(matrix.MaxConcurrency))
+	if t.Concurrency > limit.MaxConcurrency {
+		return nil, nil, fmt.Errorf("-c is over the limit of %s connections", human.Count(limit.MaxConcurrency))
 	}
 	t.set("url", quote(t.url.Rest))
 	if err := errors.Join(t.addMethod(), t.addProxy()); err != nil {

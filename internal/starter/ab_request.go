@@ -7,12 +7,12 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
+	"benchmatrix/internal/lazy"
 	"benchmatrix/internal/weburl"
 	"benchmatrix/matrix"
 )
@@ -23,7 +23,7 @@ const (
 	proxyAuthVariable = "BENCHMATRIX_PROXY_AUTH"
 )
 
-var notInVariable = regexp.MustCompile(`[^A-Z0-9]`)
+var notInVariable = lazy.Regexp(`[^A-Z0-9]`)
 
 // body returns the flag that names the body's file, or 0.
 func (t *translation) body() (letter byte, path string) {
@@ -173,10 +173,10 @@ func (t *translation) addHeaders() (host string) {
 }
 
 func (t *translation) headerValue(h header) string {
-	if !slices.ContainsFunc(h.values, func(value string) bool { return weburl.IsCredential(h.name, value) }) {
+	if !slices.ContainsFunc(h.values, func(value string) bool { return isCredential(h.name, value) }) {
 		return quote(strings.Join(h.values, ", "))
 	}
-	variable := "BENCHMATRIX_" + notInVariable.ReplaceAllString(strings.ToUpper(h.name), "_")
+	variable := "BENCHMATRIX_" + notInVariable().ReplaceAllString(strings.ToUpper(h.name), "_")
 	if variable == authVariable || variable == proxyAuthVariable || strings.HasPrefix(variable, matrix.VariablePrefix) {
 		variable = strings.Replace(variable, "_", "_HEADER_", 1)
 	}

@@ -47,7 +47,7 @@ func translateAB(t *testing.T, args ...string) (matrix.Cell, string) {
 }
 
 func TestFromAB(t *testing.T) {
-	for name, value := range map[string]string{"AUTH": "u:p", "PROXY_AUTH": "u:p /:@+", "COOKIE": "a=1", "X_API_KEY": "k"} {
+	for name, value := range map[string]string{"AUTH": "u:p", "PROXY_AUTH": "u:p /:@+", "COOKIE": "a=1", "X_API_KEY": "k", "X_WHO": "w"} {
 		t.Setenv("BENCHMATRIX_"+name, value)
 	}
 	for _, c := range []struct{ args, want, notice string }{
@@ -67,6 +67,7 @@ func TestFromAB(t *testing.T) {
 		{"http://hunter2@127.0.0.1/", "Name:Authorization Value:Basic dTpw", "BENCHMATRIX_AUTH"},
 		{"-C a=hunter2 -C b=hunter2 URL", "Name:Cookie Value:a=1", "only the last"},
 		{"-H X-Api-Key:hunter2 URL", "Name:X-Api-Key Value:k", "BENCHMATRIX_X_API_KEY"},
+		{"-H X-Who:eyJhbGciOiJIUzI1NiJ9.e30.hunter2 URL", "Name:X-Who Value:w", "BENCHMATRIX_X_WHO"},
 		{"-X 127.0.0.1:3128 -P u:hunter2 URL", "Proxy:http://u:p%20%2F%3A%40+@127.0.0.1:3128", "BENCHMATRIX_PROXY_AUTH"},
 		{"-H Host:site.test:8443 https://127.0.0.1/", "ServerName:site.test Insecure:true", ""},
 	} {

@@ -6,18 +6,19 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"benchmatrix/internal/lazy"
 )
 
 var (
-	apacheLine     = regexp.MustCompile(`(?im)^[ \t]*(Listen|LoadModule|ServerRoot|DocumentRoot|Include|IncludeOptional|<VirtualHost)[ \t]+[^;\n]+$`)
-	apacheWords    = regexp.MustCompile(`"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\S+`)
-	apacheVariable = regexp.MustCompile(`\$\{([^}:]+)\}`)
-	apacheExport   = regexp.MustCompile(`(?m)^[ \t]*export[ \t]+(\w+)=["']?([\w./:@ -]*?)["']?[ \t]*$`)
-	apachePort     = regexp.MustCompile(`(?:^|:)(\d+)$`)
-	apacheProxied  = regexp.MustCompile(`(?i)[\[,](P|proxy)[,\]]`)
+	apacheLine     = lazy.Regexp(`(?im)^[ \t]*(Listen|LoadModule|ServerRoot|DocumentRoot|Include|IncludeOptional|<VirtualHost)[ \t]+[^;\n]+$`)
+	apacheWords    = lazy.Regexp(`"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\S+`)
+	apacheVariable = lazy.Regexp(`\$\{([^}:]+)\}`)
+	apacheExport   = lazy.Regexp(`(?m)^[ \t]*export[ \t]+(\w+)=["']?([\w./:@ -]*?)["']?[ \t]*$`)
+	apachePort     = lazy.Regexp(`(?:^|:)(\d+)$`)
+	apacheProxied  = lazy.Regexp(`(?i)[\[,](P|proxy)[,\]]`)
 
 	// Apache ignores the case of directives, so all names are in lower case.
 	apacheDropped = []string{"listen", "pidfile", "defaultruntimedir", "mutex", "scoreboardfile", "coredumpdirectory", "sslusestapling"}
@@ -44,7 +45,7 @@ type apacheConfig struct {
 	conditions int
 }
 
-func isApache(text string) bool { return apacheLine.MatchString(text) }
+func isApache(text string) bool { return apacheLine().MatchString(text) }
 
 func wrapApache(c *config) ([]byte, error) {
 	a := &apacheConfig{
@@ -57,7 +58,7 @@ func wrapApache(c *config) ([]byte, error) {
 		a.Program = "apache2"
 	}
 	script, _ := readText(filepath.Join(c.dir, "envvars")) // Only Debian has one.
-	for _, export := range apacheExport.FindAllStringSubmatch(script, -1) {
+	for _, export := range apacheExport().FindAllStringSubmatch(script, -1) {
 		a.exported[export[1]] = export[2]
 	}
 	top, err := c.parseMain(a.parse)
@@ -97,7 +98,7 @@ func (a *apacheConfig) parse(path, text string) (directives, error) {
 		if line[0] == '<' {
 			line = strings.TrimSuffix(line, ">")
 		}
-		words := apacheWords.FindAllString(line, -1)
+		words := apacheWords().FindAllString(line, -1)
 		d.name = strings.ToLower(unquote(words[0]))
 		for _, word := range words[1:] {
 			d.args = append(d.args, unquote(word))
@@ -151,7 +152,7 @@ func (a *apacheConfig) read(t *tree, d *directive) error {
 
 // expand fills in variables, and notes those that the matrix file has to define.
 func (a *apacheConfig) expand(d *directive, text string) string {
-	return apacheVariable.ReplaceAllStringFunc(text, func(reference string) string {
+	return apacheVariable().ReplaceAllStringFunc(text, func(reference string) string {
 		name := reference[2 : len(reference)-1]
 		if value, ok := a.defined[name]; ok {
 			return value
@@ -177,7 +178,7 @@ func (a *apacheConfig) expand(d *directive, text string) string {
 
 // portOf returns the port of a Listen or <VirtualHost> address, or nothing for any port.
 func portOf(address string) string {
-	if match := apachePort.FindStringSubmatch(address); match != nil {
+	if match := apachePort().FindStringSubmatch(address); match != nil {
 		return match[1]
 	}
 	return ""
@@ -224,7 +225,7 @@ func (a *apacheConfig) chooseSite(top directives, ports []string) {
 		}
 	}
 	for _, name := range chosen.named("servername") {
-		if _, host, _ := splitDestination(name.first()); plainHost.MatchString(host) {
+		if _, host, _ := splitDestination(name.first()); plainHost().MatchString(host) {
 			a.Host = cmp.Or(a.Host, host)
 		}
 	}
@@ -232,7 +233,7 @@ func (a *apacheConfig) chooseSite(top directives, ports []string) {
 
 func redirectsAll(d *directive) bool {
 	return strings.HasPrefix(d.name, "redirect") && slices.Contains(d.args, "/") ||
-		d.name == "rewriterule" && len(d.args) > 1 && strings.HasPrefix(d.args[1], "https://") && !apacheProxied.MatchString(d.args[len(d.args)-1])
+		d.name == "rewriterule" && len(d.args) > 1 && strings.HasPrefix(d.args[1], "https://") && !apacheProxied().MatchString(d.args[len(d.args)-1])
 }
 
 // check looks for what the private instance would share with others.
@@ -241,7 +242,7 @@ func (a *apacheConfig) check(d *directive, ports []string) error {
 	case "mdomain", "<mdomain", "<mdomainset":
 		return d.errorf("a second instance would renew the real certificates. Wrap a copy without mod_md")
 	case "rewriterule":
-		if len(d.args) > 2 && apacheProxied.MatchString(d.args[2]) && !strings.HasPrefix(d.args[1], "balancer:") {
+		if len(d.args) > 2 && apacheProxied().MatchString(d.args[2]) && !strings.HasPrefix(d.args[1], "balancer:") {
 			return a.checkProxy(d, d.args[1], ports)
 		}
 	case "proxypass", "proxypassmatch", "proxyremote", "proxyremotematch", "balancermember", "sethandler", "addhandler":

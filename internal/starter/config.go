@@ -9,7 +9,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"text/template"
@@ -18,6 +17,7 @@ import (
 
 	"benchmatrix/internal/hclsafe"
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/lazy"
 	"benchmatrix/internal/textfile"
 )
 
@@ -138,20 +138,20 @@ func exists(pattern string) bool {
 
 func unquote(word string) string { return strings.Trim(word, `"'`) }
 
-var statePath = regexp.MustCompile(`^(\w+:)?/(var/(log|run|lock|cache)|run)/`)
+var statePath = lazy.Regexp(`^(\w+:)?/(var/(log|run|lock|cache)|run)/`)
 
 // checkState warns of a path in the system's state folders in a directive that is not rewritten.
 func (c *config) checkState(d *directive) {
-	if slices.ContainsFunc(d.args, statePath.MatchString) {
+	if slices.ContainsFunc(d.args, statePath().MatchString) {
 		c.warn(d, "%s is not rewritten, and its path may be the running server's. If it writes there, add it to \"moved\" in bench.hcl.", d.name)
 	}
 }
 
-var destination = regexp.MustCompile(`^(?:proxy:)?(?:unix:([^|:]*)|(?:(\w+)://)?(?:[^/]*@)?([^/?]*))`)
+var destination = lazy.Regexp(`^(?:proxy:)?(?:unix:([^|:]*)|(?:(\w+)://)?(?:[^/]*@)?([^/?]*))`)
 
 // splitDestination returns where a proxy's URL leads, without credentials or path, and its port.
 func splitDestination(url string) (address, host, port string) {
-	parts := destination.FindStringSubmatch(url)
+	parts := destination().FindStringSubmatch(url)
 	if parts[1] != "" {
 		return "unix:" + parts[1], "localhost", "unix:" + parts[1]
 	}
@@ -187,7 +187,7 @@ func (c *config) checkKey(d *directive, path string) {
 	}
 }
 
-var plainHost = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
+var plainHost = lazy.Regexp(`^[A-Za-z0-9][\w.-]*$`)
 
 // render writes the file from a server's template, which gets data.
 func render(layout string, data any) ([]byte, error) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"benchmatrix/internal/lazy"
 	"benchmatrix/internal/weburl"
 )
 
@@ -33,16 +34,16 @@ const (
 
 var (
 	// Fields have more names for a credential than headers do, and more words that only look like one.
-	credentialField = regexp.MustCompile(`(?i)sess?id|pwd|passphrase|passcode|nonce|hmac|saml|assertion|verifier|card.?n|(^|[^a-z])(sid|sig|pw|pass|pin|t?otp|cv[cv])($|[^a-z])`)
-	innocentWord    = regexp.MustCompile(`(?i)authors?($|[^i])|authority|keyword|passenger`)
+	credentialField = lazy.Regexp(`(?i)sess?id|pwd|passphrase|passcode|nonce|hmac|saml|assertion|verifier|card.?n|(^|[^a-z])(sid|sig|pw|pass|pin|t?otp|cv[cv])($|[^a-z])`)
+	innocentWord    = lazy.Regexp(`(?i)authors?($|[^i])|authority|keyword|passenger`)
 	// codeField holds a credential only if its value is long, unlike a country's code.
-	codeField = regexp.MustCompile(`(?i)^(code|ticket|hash|md5)$`)
-	webToken  = regexp.MustCompile(`eyJ[\w-]{8,}\.[\w-]{2,}\.[\w-]*`)
+	codeField = lazy.Regexp(`(?i)^(code|ticket|hash|md5)$`)
+	webToken  = lazy.Regexp(`eyJ[\w-]{8,}\.[\w-]{2,}\.[\w-]*`)
 )
 
 func isCredential(name, value string) bool {
-	name = innocentWord.ReplaceAllString(name, " ")
-	return weburl.IsCredential(name, value) || credentialField.MatchString(name) || len(value) >= 16 && codeField.MatchString(name) || webToken.MatchString(value)
+	name = innocentWord().ReplaceAllString(name, " ")
+	return weburl.IsCredential(name, value) || credentialField().MatchString(name) || len(value) >= 16 && codeField().MatchString(name) || webToken().MatchString(value)
 }
 
 // credentialsIn returns the fields that are or hold a credential, in order and without overlap.
@@ -63,18 +64,18 @@ func credentialsIn(content string, nesting int) (found []field) {
 
 // fieldForms are the ways to write a field outside JSON. Each pattern has the name and the value.
 var fieldForms = []struct {
-	pattern  *regexp.Regexp
+	pattern  func() *regexp.Regexp
 	escape   string
 	unescape func(string) string
 }{
 	// A part of a multipart form, a quoted value as in GraphQL, and an element of XML.
-	{regexp.MustCompile(`(?is); *name="([^"]*)"[^\n]*\n(?:[^\r\n]+\r?\n)*\r?\n(.*?)\r?\n--`), asIs, strings.Clone},
-	{regexp.MustCompile(`([\w-]+)["']?\s*[:=]\s*"((?:[^"\\]|\\.)*)"`), asIs, strings.Clone},
-	{regexp.MustCompile(`([\w-]+)["']?\s*[:=]\s*'([^']*)'`), asIs, strings.Clone},
-	{regexp.MustCompile(`<([\w:-]+)[^<>]*>(<!\[CDATA\[.*?\]\]>|[^<]*[^<\s][^<]*)</`), asXML, html.UnescapeString},
+	{lazy.Regexp(`(?is); *name="([^"]*)"[^\n]*\n(?:[^\r\n]+\r?\n)*\r?\n(.*?)\r?\n--`), asIs, strings.Clone},
+	{lazy.Regexp(`([\w-]+)["']?\s*[:=]\s*"((?:[^"\\]|\\.)*)"`), asIs, strings.Clone},
+	{lazy.Regexp(`([\w-]+)["']?\s*[:=]\s*'([^']*)'`), asIs, strings.Clone},
+	{lazy.Regexp(`<([\w:-]+)[^<>]*>(<!\[CDATA\[.*?\]\]>|[^<]*[^<\s][^<]*)</`), asXML, html.UnescapeString},
 	// A parameter of a path, and one of a query or a form.
-	{regexp.MustCompile(`;([\w.-]+)=([^;/?&\s"]+)`), asForm, unescapeForm},
-	{regexp.MustCompile(`(?:^|[?&#])([^?&#;=/\s<"]*)=([^&]*)`), asForm, unescapeForm},
+	{lazy.Regexp(`;([\w.-]+)=([^;/?&\s"]+)`), asForm, unescapeForm},
+	{lazy.Regexp(`(?:^|[?&#])([^?&#;=/\s<"]*)=([^&]*)`), asForm, unescapeForm},
 }
 
 func unescapeForm(escaped string) string {
@@ -90,7 +91,7 @@ func fieldsIn(content string) (fields []field) {
 		return nil
 	}
 	for _, form := range fieldForms {
-		for _, at := range form.pattern.FindAllStringSubmatchIndex(content, -1) {
+		for _, at := range form.pattern().FindAllStringSubmatchIndex(content, -1) {
 			fields = append(fields, field{at[4], at[5], unescapeForm(content[at[2]:at[3]]), form.unescape(content[at[4]:at[5]]), form.escape})
 		}
 	}

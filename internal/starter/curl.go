@@ -6,27 +6,26 @@ import (
 	"net/http"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"benchmatrix/internal/lazy"
 	"benchmatrix/internal/tlsname"
 	"benchmatrix/internal/weburl"
 	"benchmatrix/matrix"
 )
 
 var (
-	curlProgram = regexp.MustCompile(`(?i)^curl(\.exe)?$`)
-	hasScheme   = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*://`)
+	curlProgram = lazy.Regexp(`(?i)^curl(\.exe)?$`)
 	// Browsers escape the brackets that curl would read as a list or a range of URLs.
-	escapedBracket = regexp.MustCompile(`\\([\[\]{}])`)
-	curlGlob       = regexp.MustCompile(`[^\\](\{[^{}]*[^\\]\}|\[\w+-\w+(:\d+)?\])`)
+	escapedBracket = lazy.Regexp(`\\([\[\]{}])`)
+	curlGlob       = lazy.Regexp(`[^\\](\{[^{}]*[^\\]\}|\[\w+-\w+(:\d+)?\])`)
 )
 
 // IsCurl reports whether a word names the program curl.
 func IsCurl(word string) bool {
-	return !strings.Contains(word, "://") && curlProgram.MatchString(filepath.Base(word))
+	return !strings.Contains(word, "://") && curlProgram().MatchString(filepath.Base(word))
 }
 
 // curlCommand turns a curl command line into a matrix file.
@@ -83,7 +82,7 @@ func FromCurl(args []string) (file []byte, notices []string, err error) {
 }
 
 func withScheme(address string) string {
-	if hasScheme.MatchString(address) {
+	if weburl.HasScheme(address) {
 		return address
 	}
 	return "http://" + address
@@ -98,10 +97,10 @@ func (c *curlCommand) readURL() (err error) {
 	}
 	address := urls[0].value
 	if !c.flags.has("globoff") {
-		if curlGlob.MatchString(address) {
+		if curlGlob().MatchString(address) {
 			c.notice("curl reads {a,b} and [1-9] as several URLs. This file sends them as they are: for several, use urls.")
 		}
-		address = escapedBracket.ReplaceAllString(address, "$1")
+		address = escapedBracket().ReplaceAllString(address, "$1")
 	}
 	if c.url, err = weburl.Parse(withScheme(address)); err != nil {
 		return fmt.Errorf("curl's URL is not valid: %w", err)

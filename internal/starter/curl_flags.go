@@ -3,9 +3,10 @@ package starter
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"benchmatrix/internal/lazy"
 )
 
 // curlFlag is a flag by its long name. typed is how the user wrote that.
@@ -31,9 +32,9 @@ var (
 	curlSilent = strings.Fields(`disable dump-header fail fail-with-body include no-buffer no-progress-meter output output-dir
 		progress-bar remote-name show-error show-headers silent stderr trace trace-ascii verbose write-out`)
 	// curlRefused would send the request elsewhere, or send another one.
-	curlRefused = regexp.MustCompile(`^(abstract-unix-socket|config|next|preproxy|proxy1\.0|request-target|socks.*|variable|expand-.*)$`)
+	curlRefused = lazy.Regexp(`^(abstract-unix-socket|config|next|preproxy|proxy1\.0|request-target|socks.*|variable|expand-.*)$`)
 
-	curlTakesValue = regexp.MustCompile(`^(` + strings.Join(strings.Fields(`alt-svc aws-sigv4 cacert capath cert cert-type ciphers
+	curlTakesValue = lazy.Regexp(`^(` + strings.Join(strings.Fields(`alt-svc aws-sigv4 cacert capath cert cert-type ciphers
 		connect-timeout connect-to continue-at cookie cookie-jar create-file-mode crlfile curves data data-.* delegation dns-.* doh-url
 		dump-header ech engine etag-.* expect100-timeout form form-string ftp-port happy-eyeballs-timeout-ms header hsts interface json
 		keepalive-time key key-type libcurl limit-rate local-port login-options max-.* netrc-file noproxy oauth2-bearer output
@@ -41,7 +42,7 @@ var (
 		range rate referer request resolve retry retry-delay retry-max-time service-name speed-.* stderr telnet-option time-cond
 		tls-max tls13-ciphers tlsauthtype tlspassword tlsuser trace trace-ascii unix-socket upload-file url url-query user user-agent
 		write-out`), "|") + `)$`)
-	longFlag = regexp.MustCompile(`^[a-z][a-z0-9.-]{0,30}$`)
+	longFlag = lazy.Regexp(`^[a-z][a-z0-9.-]{0,30}$`)
 )
 
 // parseCurl reads curl's arguments. A bare word is a --url. Its errors quote no value.
@@ -55,7 +56,7 @@ func parseCurl(args []string) (flags curlFlags, err error) {
 			continue
 		case strings.HasPrefix(arg, "--"):
 			var f curlFlag
-			if f.name, f.value, hasValue = strings.Cut(arg[2:], "="); !longFlag.MatchString(f.name) {
+			if f.name, f.value, hasValue = strings.Cut(arg[2:], "="); !longFlag().MatchString(f.name) {
 				return nil, errors.New("an argument starts with --, but is no flag of curl")
 			}
 			f.typed = "--" + f.name
@@ -63,7 +64,7 @@ func parseCurl(args []string) (flags curlFlags, err error) {
 		case len(arg) > 1 && arg[0] == '-':
 			for i := 1; i < len(arg) && !hasValue; i++ {
 				f := curlFlag{name: curlShort[arg[i]], typed: "-" + string(rune(arg[i]))}
-				if hasValue = curlTakesValue.MatchString(f.name) && i+1 < len(arg); hasValue {
+				if hasValue = curlTakesValue().MatchString(f.name) && i+1 < len(arg); hasValue {
 					f.value = arg[i+1:]
 				}
 				flags = append(flags, f)
@@ -71,14 +72,14 @@ func parseCurl(args []string) (flags curlFlags, err error) {
 		default:
 			flags, hasValue = append(flags, curlFlag{"url", "--url", arg}), true
 		}
-		if f := &flags[len(flags)-1]; !hasValue && curlTakesValue.MatchString(f.name) {
+		if f := &flags[len(flags)-1]; !hasValue && curlTakesValue().MatchString(f.name) {
 			if len(args) == 0 {
 				return nil, fmt.Errorf("curl's %s needs a value", f.typed)
 			}
 			f.value, args = args[0], args[1:]
 		}
 	}
-	if i := slices.IndexFunc(flags, func(f curlFlag) bool { return curlRefused.MatchString(f.name) }); i >= 0 {
+	if i := slices.IndexFunc(flags, func(f curlFlag) bool { return curlRefused().MatchString(f.name) }); i >= 0 {
 		return nil, fmt.Errorf("curl's %s cannot be carried over, and without it the load would be another. Remove it", flags[i].typed)
 	}
 	return flags, nil

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 
+	"benchmatrix/internal/lazy"
 	"benchmatrix/internal/tlsname"
 	"benchmatrix/internal/weburl"
 	"benchmatrix/matrix"
@@ -17,8 +18,8 @@ import (
 const hostPattern = `(\[[^\]]*\]|[^:,]*)`
 
 var (
-	resolveRule   = regexp.MustCompile(`^\+?` + hostPattern + `:(\d+):([^,]+)()`)
-	connectToRule = regexp.MustCompile(`^` + hostPattern + `:(\d*):` + hostPattern + `:(\d*)$`)
+	resolveRule   = lazy.Regexp(`^\+?` + hostPattern + `:(\d+):([^,]+)()`)
+	connectToRule = lazy.Regexp(`^` + hostPattern + `:(\d*):` + hostPattern + `:(\d*)$`)
 )
 
 // addRoute carries over where curl connects. Without that, the load would reach another server.
@@ -29,7 +30,7 @@ func (c *curlCommand) addRoute() error {
 	for _, kind := range []struct {
 		name string
 		rule *regexp.Regexp
-	}{{"connect-to", connectToRule}, {"resolve", resolveRule}} {
+	}{{"connect-to", connectToRule()}, {"resolve", resolveRule()}} {
 		for _, f := range c.flags.named(kind.name) {
 			rule := kind.rule.FindStringSubmatch(f.value)
 			if rule == nil {

@@ -8,16 +8,18 @@ import (
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"benchmatrix/internal/lazy"
 )
 
 const copyAsCurl = `In the browser, choose "Copy as cURL" for bash or POSIX`
 
 var (
-	forWindows = regexp.MustCompile("(?im)^\\s*curl(\\.exe)?\\s+(--url\\s+)?(\\^\"|[^'\n]*\\s[\\^`] *$)")
-	prompt     = regexp.MustCompile(`^(\s*)\$ `)
+	forWindows = lazy.Regexp("(?im)^\\s*curl(\\.exe)?\\s+(--url\\s+)?(\\^\"|[^'\n]*\\s[\\^`] *$)")
+	prompt     = lazy.Regexp(`^(\s*)\$ `)
 	// A backslash escapes any character outside quotes, and only a few within double quotes.
-	bareEscape   = regexp.MustCompile(`(?s)\\(.)`)
-	quotedEscape = regexp.MustCompile("\\\\([$`\"\\\\])")
+	bareEscape   = lazy.Regexp(`(?s)\\(.)`)
+	quotedEscape = lazy.Regexp("\\\\([$`\"\\\\])")
 )
 
 func fromCurlScript(script string) (file []byte, notices []string, err error) {
@@ -30,10 +32,10 @@ func fromCurlScript(script string) (file []byte, notices []string, err error) {
 
 // shellWords returns the words of a script's one command. It runs and expands nothing, and its errors quote nothing.
 func shellWords(script string) (words []string, err error) {
-	if forWindows.MatchString(script) {
+	if forWindows().MatchString(script) {
 		return nil, errors.New("the command is quoted for Windows' cmd or PowerShell. " + copyAsCurl)
 	}
-	file, err := syntax.NewParser().Parse(strings.NewReader(prompt.ReplaceAllString(script, "$1")), "")
+	file, err := syntax.NewParser().Parse(strings.NewReader(prompt().ReplaceAllString(script, "$1")), "")
 	if problem, ok := errors.AsType[syntax.ParseError](err); ok {
 		return nil, fmt.Errorf("line %d is not valid in bash. A quote may be missing", problem.Pos.Line())
 	} else if err != nil || len(file.Stmts) == 0 {
@@ -52,7 +54,7 @@ func shellWords(script string) (words []string, err error) {
 		return nil, errors.New("it holds more than one plain curl command")
 	}
 	for _, arg := range call.Args {
-		word, ok := unquoteWord(arg.Parts, bareEscape)
+		word, ok := unquoteWord(arg.Parts, bareEscape())
 		if !ok {
 			return nil, fmt.Errorf("line %d has a $ or ` for the shell to expand, and init runs no shell. Write the value there, or put the command after \"init --\"", arg.Pos().Line())
 		}
@@ -72,7 +74,7 @@ func unquoteWord(parts []syntax.WordPart, escape *regexp.Regexp) (word string, o
 				word, _, _ = expand.Format(&expand.Config{}, part.Value, nil) // With no arguments, it only undoes escapes.
 			}
 		case *syntax.DblQuoted:
-			word, ok = unquoteWord(part.Parts, quotedEscape)
+			word, ok = unquoteWord(part.Parts, quotedEscape())
 		default:
 			ok = false
 		}

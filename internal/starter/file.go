@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 
 	"benchmatrix/internal/accesslog"
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/lazy"
 	"benchmatrix/internal/textfile"
 )
 
@@ -21,10 +21,10 @@ const (
 )
 
 var (
-	harStart  = regexp.MustCompile(`^\s*\{\s*"log"\s*:\s*\{`)
-	curlStart = regexp.MustCompile(`(?i)^(\s*#.*\n)*\s*(\$ +)?(\S*/)?curl(\.exe)?\s`)
+	harStart  = lazy.Regexp(`^\s*\{\s*"log"\s*:\s*\{`)
+	curlStart = lazy.Regexp(`(?i)^(\s*#.*\n)*\s*(\$ +)?(\S*/)?curl(\.exe)?\s`)
 	// Browsers also copy a request as a script.
-	scriptStart = regexp.MustCompile(`^\s*(\$session = New-Object|Invoke-WebRequest|(await )?fetch\()`)
+	scriptStart = lazy.Regexp(`^\s*(\$session = New-Object|Invoke-WebRequest|(await )?fetch\()`)
 )
 
 // FromFile returns a bench.hcl for a server's configuration, an access log, a HAR file or a
@@ -34,11 +34,11 @@ func FromFile(path string) (file []byte, notices []string, err error) {
 	start, _ := textfile.Decode(sample)
 	_, notLog := accesslog.Each(bytes.NewReader(sample), logMethods, func(accesslog.Entry) {})
 	switch {
-	case harStart.MatchString(start):
+	case harStart().MatchString(start):
 		file, notices, err = fromText(path, maxHAR, fromHAR)
-	case curlStart.MatchString(start):
+	case curlStart().MatchString(start):
 		file, notices, err = fromText(path, maxCurlFile, fromCurlScript)
-	case scriptStart.MatchString(start):
+	case scriptStart().MatchString(start):
 		err = errors.New(`it is a script for PowerShell or JavaScript. ` + copyAsCurl)
 	case len(sample) > 0 && !errors.Is(notLog, accesslog.ErrNotLog) && !isNginx(start) && !isApache(start):
 		file, notices, err = fromLog(path)

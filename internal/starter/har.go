@@ -8,19 +8,19 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"benchmatrix/internal/hclsafe"
 	"benchmatrix/internal/human"
+	"benchmatrix/internal/lazy"
 	"benchmatrix/internal/weburl"
 )
 
 const maxSteps = 200
 
 // harDropped matches the headers that belong to the browser's connection or its cache.
-var harDropped = regexp.MustCompile(`(?i)^(:.*|host|content-length|connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|expect|alt-used|if-(none-match|modified-since|unmodified-since|match|range))$`)
+var harDropped = lazy.Regexp(`(?i)^(:.*|host|content-length|connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|expect|alt-used|if-(none-match|modified-since|unmodified-since|match|range))$`)
 
 // recording turns a HAR file into steps.
 type recording struct {
@@ -174,7 +174,7 @@ func (h *recording) step(e harRequest) (step *request, isWhole bool) {
 	var headers headerList
 	isWhole = true
 	for _, header := range e.Request.Headers {
-		if !harDropped.MatchString(header.Name) && !headers.add(header.Name, header.Value) {
+		if !harDropped().MatchString(header.Name) && !headers.add(header.Name, header.Value) {
 			isWhole = false
 		}
 	}

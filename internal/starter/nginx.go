@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"benchmatrix/internal/lazy"
 )
 
 // The matrix file splits the configuration with these same patterns, so it rewrites what init saw.
@@ -19,8 +20,8 @@ const (
 )
 
 var (
-	nginxStatements = regexp.MustCompile(strings.NewReplacer("${local.space}", nginxSpace, "${local.word}", nginxWord).Replace(nginxStatement))
-	nginxWords      = regexp.MustCompile(nginxSpace + "(" + nginxWord + ")")
+	nginxStatements = lazy.Regexp(strings.NewReplacer("${local.space}", nginxSpace, "${local.word}", nginxWord).Replace(nginxStatement))
+	nginxWords      = lazy.Regexp(nginxSpace + "(" + nginxWord + ")")
 
 	nginxDropped = []string{
 		"daemon", "pid", "lock_file", "working_directory", "ssl_stapling",
@@ -30,7 +31,7 @@ var (
 	nginxMoved  = []string{"access_log", "fastcgi_cache_path", "proxy_cache_path", "scgi_cache_path", "uwsgi_cache_path"}
 	nginxPasses = []string{"proxy_pass", "fastcgi_pass", "grpc_pass", "memcached_pass", "scgi_pass", "uwsgi_pass"}
 	// nginxBeside name files that nginx looks for beside its main one.
-	nginxBeside = regexp.MustCompile(`^(auth_basic_user_file|(\w+_)?ssl_(\w*certificate(_key)?|crl|dhparam|password_file|session_ticket_key|stapling_file))$`)
+	nginxBeside = lazy.Regexp(`^(auth_basic_user_file|(\w+_)?ssl_(\w*certificate(_key)?|crl|dhparam|password_file|session_ticket_key|stapling_file))$`)
 	// nginxTables are blocks that hold data in place of directives.
 	nginxTables = []string{"map", "geo", "types", "split_clients", "charset_map"}
 )
@@ -53,11 +54,11 @@ type nginxConfig struct {
 // splitNginx returns each statement with the character that ends it, which is empty at the end of the text.
 func splitNginx(path, text string) (list directives, ends []string) {
 	line := 1
-	for _, match := range nginxStatements.FindAllStringSubmatch(text+"\n", -1) {
-		group := func(name string) string { return match[nginxStatements.SubexpIndex(name)] }
+	for _, match := range nginxStatements().FindAllStringSubmatch(text+"\n", -1) {
+		group := func(name string) string { return match[nginxStatements().SubexpIndex(name)] }
 		d := &directive{place: fmt.Sprintf("%s:%d", path, line+strings.Count(group("lead"), "\n")), name: unquote(group("name"))}
 		line += strings.Count(match[0], "\n")
-		for _, word := range nginxWords.FindAllStringSubmatch(group("first")+group("rest"), -1) {
+		for _, word := range nginxWords().FindAllStringSubmatch(group("first")+group("rest"), -1) {
 			d.args = append(d.args, unquote(word[1]))
 		}
 		if group("text") != "" {
@@ -176,7 +177,7 @@ func (n *nginxConfig) check(list directives, ports, upstreams []string) (err err
 			err = n.checkProxy(d, d.first(), ports)
 		case (d.name == "dav_methods" || strings.HasSuffix(d.name, "_store")) && d.first() != "off":
 			n.warn(d, "%s lets requests write to the site's real files. Point root at a copy, or fetch only other locations.", d.name)
-		case nginxBeside.MatchString(d.name):
+		case nginxBeside().MatchString(d.name):
 			err = n.checkBeside(d)
 		case (d.name == "root" || d.name == "alias") && !filepath.IsAbs(d.first()) && exists(filepath.Join(n.dir, d.first())):
 			n.Prefix = fromHere(n.dir)
@@ -214,11 +215,11 @@ type nginxListen struct {
 	flags                []string
 }
 
-var nginxAddress = regexp.MustCompile(`^(?s)(?:(\d+)|(.*?)(?::(\d+))?)$`)
+var nginxAddress = lazy.Regexp(`^(?s)(?:(\d+)|(.*?)(?::(\d+))?)$`)
 
 func listensOf(server *directive) (listens []nginxListen) {
 	for _, d := range server.children.named("listen") {
-		parts := nginxAddress.FindStringSubmatch(d.first())
+		parts := nginxAddress().FindStringSubmatch(d.first())
 		l := nginxListen{spelling: d.first(), host: parts[2], port: cmp.Or(parts[1], parts[3], "80"), flags: d.args[min(1, len(d.args)):]}
 		if strings.HasPrefix(l.host, "unix:") {
 			l.port = l.host
@@ -268,7 +269,7 @@ func (n *nginxConfig) chooseSite(servers directives) error {
 	}
 	for _, names := range chosen.children.named("server_name") {
 		for _, name := range names.args {
-			if name = strings.Replace(strings.TrimPrefix(name, "."), "*", "www", 1); n.Host == "" && plainHost.MatchString(name) {
+			if name = strings.Replace(strings.TrimPrefix(name, "."), "*", "www", 1); n.Host == "" && plainHost().MatchString(name) {
 				n.Host = name
 			}
 		}

@@ -97,7 +97,7 @@ func (d *draft) finish(requests []*request, nameOf func(path string) string) err
 		if r.method != http.MethodGet {
 			name = strings.ToLower(shown(r.method)) + "-" + name
 		}
-		r.name = unique(strings.Trim(notInName.ReplaceAllString(name, "-"), "-"), "-", func(name string) bool { return taken[name] })
+		r.name = unique(strings.Trim(notInName().ReplaceAllString(name, "-"), "-"), "-", func(name string) bool { return taken[name] })
 		taken[r.name] = true
 	}
 	if len(d.variables) > maxVariables {

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+
+	"benchmatrix/internal/lazy"
 )
 
 const (
@@ -28,7 +29,7 @@ type secrets struct {
 
 type variable struct{ name, description, value string }
 
-var notInIdentifier = regexp.MustCompile(`[^a-z0-9]+`)
+var notInIdentifier = lazy.Regexp(`[^a-z0-9]+`)
 
 // unique numbers a name that is taken.
 func unique(name, separator string, isTaken func(string) bool) string {
@@ -48,7 +49,7 @@ func (s *secrets) refer(v variable) string {
 		return "null" // The file is refused.
 	}
 	s.remember(v)
-	name := strings.Trim(notInIdentifier.ReplaceAllString(strings.ToLower(v.name), "_"), "_")
+	name := strings.Trim(notInIdentifier().ReplaceAllString(strings.ToLower(v.name), "_"), "_")
 	if name == "" || name[0] <= '9' || len(name) > 40 {
 		name = "secret"
 	}
@@ -67,10 +68,10 @@ func (s *secrets) remember(v variable) {
 	}
 }
 
-var plainName = regexp.MustCompile(`^[\w.:\[\]-]{1,40}$`)
+var plainName = lazy.Regexp(`^[\w.:\[\]-]{1,40}$`)
 
 // shown returns a name from the input for a message. Anything odd may be a value in the wrong place.
-func shown(name string) string { return cmp.Or(plainName.FindString(name), "(unnamed)") }
+func shown(name string) string { return cmp.Or(plainName().FindString(name), "(unnamed)") }
 
 // hideFields puts variables in the place of the credentials among the fields of a URL or a body.
 func (s *secrets) hideFields(t text, place string) text {
@@ -89,7 +90,7 @@ func (s *secrets) hideFields(t text, place string) text {
 // hideStrays replaces web tokens, and the credentials that are known from other places.
 func (s *secrets) hideStrays(t text) text {
 	for _, p := range t {
-		for _, token := range webToken.FindAllString(p.literal, maxVariables+1) {
+		for _, token := range webToken().FindAllString(p.literal, maxVariables+1) {
 			s.remember(variable{"token", "a JSON web token", token})
 		}
 	}

@@ -7,13 +7,13 @@ import (
 	_ "embed"
 	"fmt"
 	"path"
-	"regexp"
 	"strings"
 	"text/template"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
+	"benchmatrix/internal/lazy"
 	"benchmatrix/internal/weburl"
 )
 
@@ -50,12 +50,12 @@ func File(rawURL string) ([]byte, error) {
 	return file.Bytes(), nil
 }
 
-var notInName = regexp.MustCompile(`(%[0-9A-Fa-f]{2}|[^\w.-])+`)
+var notInName = lazy.Regexp(`(%[0-9A-Fa-f]{2}|[^\w.-])+`)
 
 // nameOf makes a block's name from the last part of a path.
 func nameOf(target string) string {
 	urlPath, _, _ := strings.Cut(target, "?")
-	name := strings.Trim(notInName.ReplaceAllString(path.Base(urlPath), "-"), "-.")
+	name := strings.Trim(notInName().ReplaceAllString(path.Base(urlPath), "-"), "-.")
 	return cmp.Or(name[:min(len(name), 40)], "home")
 }
 

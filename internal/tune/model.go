@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"benchmatrix/internal/limit"
 	"benchmatrix/matrix"
 )
 
@@ -62,7 +63,7 @@ func likeness(axis matrix.TunedAxis) [][]float64 {
 // parameters are standard deviations of the score.
 type parameters struct {
 	// effects has that of each axis's own effect, and interaction that of what they do together.
-	effects     [matrix.MaxTunedAxes]float64
+	effects     [limit.MaxTunedAxes]float64
 	interaction float64
 	// drift is shared by the sides of a heat, and noise is each reading's own.
 	drift, noise float64
@@ -73,7 +74,7 @@ type model struct {
 	parameters
 	likeness [][][]float64
 	// reach is the share of the interactions that a change of each axis upsets.
-	reach  [matrix.MaxTunedAxes]float64
+	reach  [limit.MaxTunedAxes]float64
 	points []point
 	// factor has the rows of the Cholesky factor of the points' covariance, and
 	// whitened their scores after it is divided out.

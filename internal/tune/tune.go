@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"benchmatrix/internal/limit"
 	"benchmatrix/matrix"
 )
 
@@ -28,7 +29,7 @@ const (
 )
 
 // Combination has the index of each axis's value. Its zero value is today's settings.
-type Combination [matrix.MaxTunedAxes]uint8
+type Combination [limit.MaxTunedAxes]uint8
 
 // Today is the combination of the axes' first values.
 var Today Combination

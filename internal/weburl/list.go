@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"benchmatrix/internal/lazy"
 )
 
 // ErrTitle says that the first entry of a list is a title. The second entry may be what shows that.
@@ -24,43 +26,43 @@ const (
 // otherForms are the lines of other tools' files. Each would do as a path once escaped,
 // and a server that answers every path would make a good result of it.
 var otherForms = []struct {
-	pattern *regexp.Regexp
+	pattern func() *regexp.Regexp
 	err     error
 }{
-	{regexp.MustCompile(`^([{}\[\]]\s*,?$|\{\s*["'{]|\[\s*["'{]|"[^"]*"\s*:)`),
+	{lazy.Regexp(`^([{}\[\]]\s*,?$|\{\s*["'{]|\[\s*["'{]|"[^"]*"\s*:)`),
 		errors.New(`it looks like JSON or a template. Write one URL on each line, or read a JSON list with jsondecode(file("urls.json"))`)},
-	{regexp.MustCompile(`\[\d+/\w{3}/\d{4}:|^\S+\s.*"` + methods + ` |^\[?(\d{4}[-/]\d\d[-/]\d\d[T\s]|(\w{3} )?\w{3} +\d+ )\d\d:\d\d`),
+	{lazy.Regexp(`\[\d+/\w{3}/\d{4}:|^\S+\s.*"` + methods + ` |^\[?(\d{4}[-/]\d\d[-/]\d\d[T\s]|(\w{3} )?\w{3} +\d+ )\d\d:\d\d`),
 		errors.New(`it looks like a line of a log. Keep only the URLs, as awk '{print $7}' does for an access log`)},
-	{regexp.MustCompile(`^` + methods + `(\s|$)|^(?i:` + methods + `)\s+` + rooted + `|\sHTTP/\d`),
+	{lazy.Regexp(`^` + methods + `(\s|$)|^(?i:` + methods + `)\s+` + rooted + `|\sHTTP/\d`),
 		errors.New("it has a method or a protocol, as a request or a list for vegeta does. Keep only the URL, and give each method a target that sets method")},
-	{regexp.MustCompile(`^\S+\s+` + methods + `(\s|$)`),
+	{lazy.Regexp(`^\S+\s+` + methods + `(\s|$)`),
 		errors.New("it has a method after the URL, as a list for siege does. Give that request a target of its own, with method and body. A space in a URL is %20")},
-	{regexp.MustCompile(`^(?i:[a-z][\w-]*:(\s|$)|(host|accept|cookie|authorization|referer|(x|accept|content|user|cache)-[\w-]+):)`),
+	{lazy.Regexp(`^(?i:[a-z][\w-]*:(\s|$)|(host|accept|cookie|authorization|referer|(x|accept|content|user|cache)-[\w-]+):)`),
 		errors.New("it looks like a header or a label. Remove it, and set any header in the target's headers" + ifPath)},
-	{regexp.MustCompile(`^((export|local|set)\s+)?[A-Za-z_][\w.]*(\[[^\]]*\])?\s*=|^\$[({A-Z]`),
+	{lazy.Regexp(`^((export|local|set)\s+)?[A-Za-z_][\w.]*(\[[^\]]*\])?\s*=|^\$[({A-Z]`),
 		errors.New("it sets or uses a variable, as a list for siege or a script for wrk does. Write each URL out, or use templatefile" + ifPath)},
-	{regexp.MustCompile(`^(curl|wget|ab|wrk|hey|siege)\s+["']?(-|` + rooted + `)|^(local\s+)?function\b.*\(|^wrk\.\w+\(`),
+	{lazy.Regexp(`^(curl|wget|ab|wrk|hey|siege)\s+["']?(-|` + rooted + `)|^(local\s+)?function\b.*\(|^wrk\.\w+\(`),
 		errors.New("it looks like a command or a script. Keep only the URLs")},
-	{regexp.MustCompile(`^@.*[./]`),
+	{lazy.Regexp(`^@.*[./]`),
 		errors.New(`it names a body, as a list for vegeta does. Give that request a target of its own, with body = file("...")` + ifPath)},
-	{regexp.MustCompile("^(<|\\||```|[-*+>•]\\s|\\[[^\\]]*\\](\\(|$)|[-=]{3,}$)"),
+	{lazy.Regexp("^(<|\\||```|[-*+>•]\\s|\\[[^\\]]*\\](\\(|$)|[-=]{3,}$)"),
 		errors.New("it looks like markup, such as HTML, a sitemap, Markdown or YAML. Keep only the URLs" + ifPath)},
-	{regexp.MustCompile(`^(//\s|--|;\s*\pL|/\*\s)`), errors.New("it looks like a comment. Start it with #")},
-	{regexp.MustCompile(`\t|^["'].*["']\s*[,;]|^[,;\s]+$|^[^/?]*[,;]\s*["']?` + rooted + `|^\S+[,;]\s+[\d.]+$|^\d+[.):]?\s+` + rooted), errColumns},
-	{regexp.MustCompile(`^[^?\s]+\s+` + rooted + `\S|^[^?]*\s(?i:https?)://`),
+	{lazy.Regexp(`^(//\s|--|;\s*\pL|/\*\s)`), errors.New("it looks like a comment. Start it with #")},
+	{lazy.Regexp(`\t|^["'].*["']\s*[,;]|^[,;\s]+$|^[^/?]*[,;]\s*["']?` + rooted + `|^\S+[,;]\s+[\d.]+$|^\d+[.):]?\s+` + rooted), errColumns},
+	{lazy.Regexp(`^[^?\s]+\s+` + rooted + `\S|^[^?]*\s(?i:https?)://`),
 		errors.New("it has more than a URL. Write one URL on each line, and nothing else. A space in a URL is %20")},
-	{regexp.MustCompile(`^["“„]`), errors.New("it has a quote at its start, and none at its end. Remove the quote")},
-	{regexp.MustCompile(`(?i)^([a-z0-9-]+\.)+(com|org|net|edu|gov|io)/`), errors.New(ErrNoScheme.Error() + ifPath)},
+	{lazy.Regexp(`^["“„]`), errors.New("it has a quote at its start, and none at its end. Remove the quote")},
+	{lazy.Regexp(`(?i)^([a-z0-9-]+\.)+(com|org|net|edu|gov|io)/`), errors.New(ErrNoScheme.Error() + ifPath)},
 }
 
 var (
-	quoted       = regexp.MustCompile(`^(?:"((?:[^"]|"")*)"|'([^']*)'|[“„]([^“”]*)[”“]|‘([^’]*)’|` + "`([^`]*)`" + `),?$`)
-	comment      = regexp.MustCompile(`\s+#.*`)
-	startsRooted = regexp.MustCompile(`^` + rooted)
-	columnTitle  = regexp.MustCompile(`(?i)^(ur[li]s?|paths?|pages?|links?|address(es)?|loc|location|endpoints?|request(_ur[li])?)$|^[\pL_ ]+([,;][\pL_ ][\pL\d_ %()]*)+$`)
-	fileName     = regexp.MustCompile(`\.\pL\w{1,4}($|\?)`)
+	quoted       = lazy.Regexp(`^(?:"((?:[^"]|"")*)"|'([^']*)'|[“„]([^“”]*)[”“]|‘([^’]*)’|` + "`([^`]*)`" + `),?$`)
+	comment      = lazy.Regexp(`\s+#.*`)
+	startsRooted = lazy.Regexp(`^` + rooted)
+	columnTitle  = lazy.Regexp(`(?i)^(ur[li]s?|paths?|pages?|links?|address(es)?|loc|location|endpoints?|request(_ur[li])?)$|^[\pL_ ]+([,;][\pL_ ][\pL\d_ %()]*)+$`)
+	fileName     = lazy.Regexp(`\.\pL\w{1,4}($|\?)`)
 	// numberColumns matches the end of a row such as /a,200. A URL may end so too, but not each of a list.
-	numberColumns = regexp.MustCompile(`^[^?,;]*([^?,;])(?:[,;][^,;/]*)*[,;]\d{0,4}(?:\.\d+)?$`)
+	numberColumns = lazy.Regexp(`^[^?,;]*([^?,;])(?:[,;][^,;/]*)*[,;]\d{0,4}(?:\.\d+)?$`)
 )
 
 // List cleans the entries of one list of URLs, and refuses those that are something else.
@@ -85,7 +87,7 @@ func (l *List) Add(entry string) (string, error) {
 		return text, ErrTitle
 	}
 	if !isQuoted && l.rows == l.entries-1 {
-		if row := numberColumns.FindStringSubmatch(text); row != nil {
+		if row := numberColumns().FindStringSubmatch(text); row != nil {
 			l.rows, l.afterWord = l.rows+1, l.afterWord || row[1] < "0" || row[1] > "9"
 		}
 	}
@@ -93,7 +95,7 @@ func (l *List) Add(entry string) (string, error) {
 		return text, nil
 	}
 	for _, form := range otherForms {
-		if form.pattern.MatchString(text) {
+		if form.pattern().MatchString(text) {
 			return text, form.err
 		}
 	}
@@ -110,12 +112,12 @@ func (l *List) Finish() error {
 
 func clean(entry string) (text string, isQuoted bool) {
 	if strings.Contains(entry, "#") {
-		entry = comment.ReplaceAllString(entry, "")
+		entry = comment().ReplaceAllString(entry, "")
 	}
 	if IsRooted(entry) {
 		return entry, false
 	}
-	parts := quoted.FindStringSubmatch(entry)
+	parts := quoted().FindStringSubmatch(entry)
 	if parts == nil {
 		return entry, false
 	}
@@ -128,16 +130,16 @@ func clean(entry string) (text string, isQuoted bool) {
 
 // IsRooted reports whether a URL starts with a slash, http:// or https://.
 func IsRooted(text string) bool {
-	return strings.HasPrefix(text, "/") || startsRooted.MatchString(text)
+	return strings.HasPrefix(text, "/") || startsRooted().MatchString(text)
 }
 
 // isTitle tells a title from a relative URL by the entry after it.
 func isTitle(first, second string) bool {
-	if IsRooted(first) || fileName.MatchString(first) {
+	if IsRooted(first) || fileName().MatchString(first) {
 		return false
 	}
-	if columnTitle.MatchString(first) {
+	if columnTitle().MatchString(first) {
 		return IsRooted(second) || strings.ContainsAny(first, ",;") && strings.Contains(second, "/")
 	}
-	return strings.Contains(first, " ") && (IsRooted(second) || columnTitle.MatchString(second))
+	return strings.Contains(first, " ") && (IsRooted(second) || columnTitle().MatchString(second))
 }

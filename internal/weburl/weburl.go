@@ -88,7 +88,7 @@ func Parse(text string) (URL, error) {
 		return URL{Rest: Escape(text)}, nil
 	case placeholder.In(text) && placeholder.In(originPrefix.FindString(text)):
 		return URL{}, errVaryingOrigin
-	case schemePrefix.MatchString(text):
+	case HasScheme(text):
 		return parseAbsolute(text)
 	case hostStart.MatchString(text):
 		return URL{}, ErrNoScheme
@@ -173,3 +173,6 @@ const UnixPrefix = "unix:"
 func UnixPath(address string) (path string, isUnix bool) {
 	return strings.CutPrefix(address, UnixPrefix)
 }
+
+// HasScheme reports whether text starts with a scheme and "://".
+func HasScheme(text string) bool { return schemePrefix.MatchString(text) }
