@@ -58,7 +58,9 @@ type Stream struct {
 	Err error
 	// Answered says that some of the reply arrived.
 	Answered bool
-	Status   int
+	// Taken says, once the connection has failed, that the server is known to have got the request.
+	Taken  bool
+	Status int
 	// Length is the Content-Length, or -1, and Bytes the length of the body so far.
 	Length, Bytes int64
 	// Wrote and FirstByte are the times that Output and Feed were given.
@@ -121,6 +123,8 @@ type Client struct {
 	// waiting streams have no id yet. open is in the order of the ids.
 	waiting, open, ended []*Stream
 	nextID               uint32
+	// lastTaken is the highest id that the server has answered, or has accepted in a GOAWAY.
+	lastTaken uint32
 	// uploads counts the open streams with some of their body left.
 	uploads int
 	// HeldBack is the server's limit of streams, once a stream has had to wait for it.
@@ -160,6 +164,9 @@ func (c *Client) IsClosing() bool { return c.closing }
 // OpenStreams counts the streams that have been sent and have not ended.
 func (c *Client) OpenStreams() int { return len(c.open) }
 
+// IsIdle reports whether the connection has no stream at any stage.
+func (c *Client) IsIdle() bool { return len(c.waiting)+len(c.open)+len(c.ended) == 0 }
+
 // Start queues a stream on a connection that is not closing. Output sends it when the server has room.
 func (c *Client) Start(s *Stream) {
 	s.Length = -1
@@ -188,6 +195,7 @@ func (c *Client) Ended() *Stream {
 // Fail ends all streams, as the connection has. The server's own reason, if it gave one, replaces err.
 func (c *Client) Fail(err error) {
 	for len(c.open) > 0 {
+		c.open[0].Taken = c.open[0].id <= c.lastTaken
 		c.end(c.open[0], cmp.Or(c.goAway, err))
 	}
 	// Behind a connection that never worked, another would fare no better.

@@ -16,7 +16,7 @@ const errLongHeader http1.Malformed = "over 256 kB of headers"
 func (c *Client) headerFragment(id uint32, block []byte, isLast bool, at time.Duration) error {
 	r, s := &c.reader, c.find(id)
 	if s != nil && !s.Answered {
-		s.Answered, s.FirstByte = true, at
+		s.Answered, s.FirstByte, c.lastTaken = true, at, max(c.lastTaken, id)
 	}
 	if !isLast || r.blockID != 0 {
 		if r.block, r.blockID = append(r.block, block...), id; len(r.block) > maxHeaderBytes {

@@ -186,6 +186,10 @@ func (c *Client) goneAway(f *http2.GoAwayFrame) {
 	if f.ErrCode != http2.ErrCodeNo {
 		c.goAway = GoAwayError(f.ErrCode)
 	}
+	// A higher id only warns of a shutdown (RFC 9113, 6.8).
+	if f.LastStreamID < c.nextID {
+		c.lastTaken = max(c.lastTaken, f.LastStreamID)
+	}
 	first, _ := c.search(f.LastStreamID + 1)
 	for first < len(c.open) {
 		if s := c.open[first]; s.Answered {

@@ -58,7 +58,7 @@ func (t *epollHTTP1) tryFirstWrite(c *conn) {
 	now := t.loop.now()
 	switch n, errno := c.socket.write(c.slot.resource.head); errno {
 	case 0:
-		t.loop.connected(c.slot, now)
+		t.loop.connected(c.slot, c.slot.dialled, now)
 		t.prepare(c, now)
 		c.out = c.out[n:]
 		t.flush(c)
@@ -70,7 +70,7 @@ func (t *epollHTTP1) tryFirstWrite(c *conn) {
 }
 
 func (t *epollHTTP1) established(c *conn, now instant) {
-	t.loop.connected(c.slot, now)
+	t.loop.connected(c.slot, c.slot.dialled, now)
 	t.prepare(c, now)
 	t.flush(c)
 }

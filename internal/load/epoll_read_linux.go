@@ -45,14 +45,19 @@ func (t *sockets) receive(c *conn, size, flags int, closed bool) (arrival, sysca
 func (t *sockets) consume(c *conn, data []byte) (extra bool, err error) {
 	switch {
 	case c.state == tunnelling:
-		if _, err := c.parser.Feed(data); err != nil || !c.parser.Done() && c.parser.Status() < 300 {
+		n, err := c.parser.Feed(data)
+		if err != nil || !c.parser.Done() && c.parser.Status() < 300 {
 			return false, err
 		}
 		if refusal := tunnelFailure(c.parser.Status()); refusal != nil {
 			return false, refusal
 		}
-		t.established(c)
-		return false, nil
+		// Without TLS an HTTP/2 server speaks first, and its SETTINGS may come with the proxy's reply.
+		generation := c.generation
+		if t.established(c); c.generation != generation || c.http2 == nil || c.tls != nil {
+			return false, nil
+		}
+		return t.app.feed(c, data[n:])
 	case c.state == handshaking:
 		generation := c.generation
 		if t.handshake(c, data); c.generation != generation || c.state == handshaking {

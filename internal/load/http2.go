@@ -86,8 +86,9 @@ type http2Conn struct {
 	streams *http2Streams
 	client  *h2.Client
 	wire    http2Wire
-	// opener is the slot that the connect is counted for.
+	// opener is the slot that the connect is counted for. It may time out and dial again meanwhile.
 	opener               *slot
+	dialled              instant
 	connected, unflushed bool
 }
 
@@ -108,10 +109,12 @@ func (t *http2Streams) send(s *slot) {
 	t.streams[s.index], t.spare = stream, t.spare[:len(t.spare)-1]
 	stream.slot = s
 	stream.Stream = h2.Stream{Fields: r.fields, IsConstant: r.draft == nil, Body: r.body, Expect: t.loop.expect(s, &stream.collector), Tag: s.index}
+	// A stream may fail before it is written, and during a ramp a time of 0 lies ahead.
+	stream.Wrote = s.started
 	c.client.Start(&stream.Stream)
 	switch {
 	case isNew:
-		c.opener = s
+		c.opener, c.dialled = s, s.dialled
 		t.dial(c, s)
 	case !t.loop.multiplexed:
 		c.wire.flush()
@@ -145,6 +148,7 @@ func (t *http2Streams) drop(s *slot) {
 		t.release(stream)
 		c.retired = true
 		c.flushSoon()
+		c.closeIfSpent()
 	}
 	t.conns.detach(s)
 }
@@ -159,6 +163,13 @@ func (t *http2Streams) timeout(s *slot) *Failure {
 
 func (c *http2Conn) close() { c.wire.reset() }
 
+// closeIfSpent does not wait for the idle slots to let go, or a group would hold several connections.
+func (c *http2Conn) closeIfSpent() {
+	if c.retired && c.client.IsIdle() {
+		c.close()
+	}
+}
+
 // established starts a connection that is ready for HTTP/2. handshake is nil without TLS.
 func (c *http2Conn) established(handshake *tls.ConnectionState, now instant) {
 	if handshake != nil && handshake.NegotiatedProtocol != string(H2) {
@@ -166,7 +177,7 @@ func (c *http2Conn) established(handshake *tls.ConnectionState, now instant) {
 		return
 	}
 	c.connected = true
-	c.streams.loop.connected(c.opener, now)
+	c.streams.loop.connected(c.opener, c.dialled, now)
 	c.wire.flush()
 }
 
@@ -204,6 +215,7 @@ func (c *http2Conn) deliver(at instant, stamped bool) (ended int) {
 		}
 		ended++
 	}
+	c.closeIfSpent()
 	return ended
 }
 
@@ -212,9 +224,10 @@ const maxControlBytes = 256
 
 func (c *http2Conn) reply(s *http2Stream, at instant, stamped bool) reply {
 	// A read has one time, which a stream that left after its first bytes came must not precede.
-	r := reply{answered: s.Answered, end: max(at, s.Wrote, s.slot.started)}
+	r := reply{answered: s.Answered, end: max(at, s.Wrote)}
 	if s.Err != nil {
 		r.failure, r.unprocessed = http2Failure(s.Err, s.Answered), errors.Is(s.Err, h2.ErrRefused)
+		r.taken = s.Taken
 		return r
 	}
 	r.status, r.bytes, r.declared, r.found, r.kept = s.Status, s.Bytes, s.Length, s.Found(), s.collector.take()

@@ -277,10 +277,10 @@ func (l *loop) shookHands(state *tls.ConnectionState) {
 }
 
 // connected notes that the slot's new connection is ready for a request.
-func (l *loop) connected(s *slot, at instant) {
+func (l *loop) connected(s *slot, dialled, at instant) {
 	l.checkedNow()
-	took := at - s.dialled
-	if s.dialled < l.outage.to && at > l.outage.from {
+	took := at - dialled
+	if dialled < l.outage.to && at > l.outage.from {
 		took = max(took-l.outage.length(), 0)
 	}
 	l.counters.connected(took)
@@ -323,7 +323,7 @@ func (l *loop) mayRetry(s *slot, r *reply) bool {
 		return int(s.refusals) <= spareRefusals+l.slotsPerUser*max(l.job.Streams, 1)
 	}
 	// The server may have closed an idle connection just as the request left.
-	if s.reused && !s.resent && r.failure.is(FaultClosed) && !r.answered && s.resource.idempotent {
+	if s.reused && !s.resent && r.failure.is(FaultClosed) && !r.answered && !r.taken && s.resource.idempotent {
 		s.resent = true
 		return true
 	}

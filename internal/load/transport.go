@@ -71,8 +71,10 @@ type reply struct {
 	answered bool
 	// unprocessed says that the server has promised that it did not act on the request (RFC 9113, 8.7).
 	unprocessed bool
-	status      int
-	bytes       int64
+	// taken says that the server is known to have got a request that it did not answer.
+	taken  bool
+	status int
+	bytes  int64
 	// declared is the Content-Length, or -1.
 	declared int64
 	found    bool

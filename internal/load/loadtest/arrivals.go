@@ -11,7 +11,7 @@ import (
 var arrivalTests = []test{
 	{"a ramp of users", over(allWires, rampOfUsers)},
 	{"a ramp of a rate", rampOfRate},
-	{"a ramp against a dead server", deadRamp},
+	{"a ramp against a dead server", over([]wire{{protocol: load.HTTP11}, {protocol: load.H2}}, deadRamp)},
 	{"random arrivals keep the count", randomArrivals},
 }
 
@@ -63,9 +63,9 @@ func rampOfRate(c *check) {
 	c.between("the time of the 21st request", times[20].Sub(start), job.Ramp, testTimeout)
 }
 
-func deadRamp(c *check) {
+func deadRamp(c *check, w wire) {
 	job := get("http://"+c.deadAddress()+"/", 10, 2)
-	job.Ramp = testTimeout / 2
+	job.Protocol, job.Ramp, job.Timeout = w.protocol, testTimeout/2, testTimeout/3
 	sample := c.measure(job)
 	c.stopped(sample, load.StopNoAnswer)
 	c.failedWith(sample, load.FaultRefused, "refused")

@@ -1,6 +1,9 @@
 package loadtest
 
 import (
+	"bytes"
+	"io"
+	"net"
 	"net/http"
 	"strings"
 	"time"
@@ -20,6 +23,10 @@ var h2Tests = []test{
 	{"refused streams are sent again", refusedStreams},
 	{"the server's limit of streams", streamLimit},
 	{"a stream that hangs leaves the others", hangingStream},
+	{"a stream that the server took is not sent again", takenStreams},
+	{"a retired h2 connection closes with its last stream", retiredConnection},
+	{"an h2 connect is timed from its own start", slowConnect},
+	{"h2 settings that come with a proxy's reply", settingsBehindTunnel},
 }
 
 func protocolSpoken(c *check, w wire) {
@@ -183,4 +190,94 @@ func hangingStream(c *check) {
 	sample := c.measure(job)
 	c.ended(sample, ended{ok: 11, timeouts: 1})
 	c.saw(s, 12, 1)
+}
+
+// takenStreams has a server die with a GET in hand, which the race with an idle close cannot explain.
+func takenStreams(c *check) {
+	for name, prove := range map[string]func(*http2.Framer, uint32){
+		"GOAWAY": func(frames *http2.Framer, last uint32) {
+			sayOK(frames, last-2)
+			_ = frames.WriteGoAway(last, http2.ErrCodeInternal, nil)
+		},
+		"a later reply": sayOK,
+	} {
+		s := c.serve(framed(func(p *peer, frames *http2.Framer, stream uint32, number int) {
+			if p.number <= 2 || p.number > 4 {
+				sayOK(frames, stream)
+			} else if number == 4 {
+				prove(frames, stream)
+				_ = p.conn.(*net.TCPConn).CloseWrite()
+			}
+		}))
+		job := get(s.url, 4, 1)
+		job.Protocol, job.Streams = load.H2, 2
+		c.sub(name, func(c *check) {
+			c.ended(c.measure(job), ended{ok: 3, connErrors: 1})
+			c.saw(s, 4, 1)
+		})
+	}
+}
+
+// retiredConnection gives a reply only once the connection before is closed, whose users are idle.
+func retiredConnection(c *check) {
+	s := c.serve(func(p *peer) {
+		framed(func(p *peer, frames *http2.Framer, stream uint32, _ int) {
+			if p.number == 2 {
+				c.await(func() bool { return p.server.noted()["closed"] > 0 })
+			}
+			if sayOK(frames, stream); p.number == 1 {
+				c.pause(20 * time.Millisecond)
+				_ = frames.WriteGoAway(stream, http2.ErrCodeNo, nil)
+			}
+		})(p)
+		p.server.note("closed")
+	})
+	// The second user starts half a pause after the first, and times out before that goes on.
+	job := posting(s.url, 3, 1, 2)
+	job.Think, job.Timeout = 1200*time.Millisecond, 500*time.Millisecond
+	c.ended(c.measure(job), ended{ok: 3})
+}
+
+// slowConnect opens a connection only after the request that dialled it has timed out and been followed by another.
+func slowConnect(c *check) {
+	const timeout = 400 * time.Millisecond
+	origin := framed(func(_ *peer, frames *http2.Framer, stream uint32, _ int) { sayOK(frames, stream) })
+	proxy := c.serve(func(p *peer) {
+		if !p.next() {
+			return
+		} else if p.number > 1 {
+			_, _ = io.Copy(io.Discard, p.in)
+			return
+		}
+		c.await(func() bool { return p.server.connections.Load() > 1 })
+		p.send("HTTP/1.1 200 OK\r\n\r\n")
+		origin(p)
+	})
+	job := posting("http://"+originName, 3, 1, 2)
+	job.Target.Proxy, job.Timeout, job.Rate = proxy.url, timeout, 4
+	// A machine that stalls lets both requests time out, and then nothing connects.
+	if sample := c.measure(job); sample.Connections > 0 {
+		c.between("the connect", sample.Connect.Max, timeout/2, testTimeout)
+	}
+}
+
+func settingsBehindTunnel(c *check) {
+	proxy := c.serve(func(p *peer) {
+		if !p.next() {
+			return
+		}
+		opening := bytes.NewBufferString("HTTP/1.1 200 OK\r\n\r\n")
+		_ = http2.NewFramer(opening, nil).WriteSettings()
+		p.send(opening.String())
+		_, _ = p.in.Discard(len(http2.ClientPreface))
+		frames := http2.NewFramer(p.conn, p.in)
+		for frame, err := frames.ReadFrame(); err == nil; frame, err = frames.ReadFrame() {
+			if header := frame.Header(); header.Type == http2.FrameHeaders {
+				sayOK(frames, header.StreamID)
+			}
+		}
+	})
+	job := posting("http://"+originName, 3, 1, 1)
+	job.Target.Proxy = proxy.url
+	c.ended(c.measure(job), ended{ok: 3})
 }
