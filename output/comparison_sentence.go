@@ -119,6 +119,8 @@ func (k comparison) described(c *matrix.Change, place string) string {
 		return fmt.Sprintf("%s went from %s to %s", subject, human.Number(c.Old.Value), human.Number(c.New.Value))
 	case !near.Known && !far.Known && c.Reason == matrix.ReasonLowerBound:
 		return fmt.Sprintf("%s reads %s, but rests on a lower bound", subject, size)
+	case !near.Known && !far.Known && (c.Verdict == matrix.VerdictWorse || c.Verdict == matrix.VerdictBetter):
+		return fmt.Sprintf("%s reads %s, which is too large a change to need an interval", subject, size)
 	case !near.Known && !far.Known:
 		return fmt.Sprintf("%s reads %s, but %s too few for an interval", subject, size, human.Plural(rounds(c), "round")+byCount(rounds(c), " is", " are"))
 	case c.Verdict == matrix.VerdictSame:

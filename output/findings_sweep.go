@@ -148,6 +148,9 @@ func kneeSentence(sweep compare.Sweep, shape compare.Shape) string {
 		return "the knee is not known, and the peak is " + metricCell(colRPS, row).Shown() + " rps" + because(causeOf(row)) + "."
 	}
 	peak := metricCell(colRPS, shape.Peak).Shown() + " rps"
+	if slices.ContainsFunc(slices.Concat(sweep.Short, sweep.Unreached), func(row *matrix.Row) bool { return row.RPS.Value > shape.Peak.RPS.Value }) {
+		peak += " among the levels that count"
+	}
 	var text string
 	switch {
 	case shape.Trend == compare.TrendRising:

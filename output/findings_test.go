@@ -167,7 +167,7 @@ func TestNothingRestsOnUnreachedOrStarvedCells(t *testing.T) {
 		result.Rows = append(result.Rows, row)
 	}
 	text := render(t, report(result, "md"))
-	contains(t, text, "the knee is at 10 connections or below, and the peak is 1,010 rps.", "Left out, as the client was the limit: 1,000 connections.",
+	contains(t, text, "the knee is at 10 connections or below, and the peak is 1,010 rps among the levels that count.", "Left out, as the client was the limit: 1,000 connections.",
 		"Left out, as under half of the connections had a request in flight: 10,000 connections.", "†1,500", "†10,000", "† marks")
 	lacks(t, text, "collapses", "rising")
 	contains(t, render(t, report(result, "html")), "under half of their concurrency in flight are left out", "△ the client was the limit")

@@ -69,6 +69,7 @@ func (t *http3Transport) send(s *slot) {
 		t.goroutines.Go(func() { c.run(s) })
 	}
 	t.streams[s.index] = newHTTP3Stream(c, s)
+	c.expect()
 	t.goroutines.Go(t.streams[s.index].exchange)
 }
 
@@ -76,7 +77,9 @@ func (t *http3Transport) drop(s *slot) {
 	// The connection may be dead, so it gets no new request. Those under way on it go on.
 	if s.resource != nil {
 		t.streams[s.index].cancel(nil)
-		t.conns.bySlot[s.index].retired = true
+		c := t.conns.bySlot[s.index]
+		c.retired = true
+		c.closeWhenIdle()
 	}
 	t.conns.detach(s)
 }

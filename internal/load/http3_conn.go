@@ -43,9 +43,11 @@ type http3Conn struct {
 	nextID uint64
 
 	// requests guards the rest.
-	requests  sync.Mutex
-	ids       map[*http3Stream]uint64
-	goingAway bool
+	requests sync.Mutex
+	ids      map[*http3Stream]uint64
+	// underWay also counts the streams that wait for their turn.
+	underWay                  int
+	goingAway, closesWhenIdle bool
 }
 
 func (t *http3Transport) newConn(to *endpoint) *http3Conn {
@@ -146,9 +148,24 @@ func (c *http3Conn) goAway(firstUnprocessed uint64) {
 
 // closeIfDrained lets a server finish its shutdown without waiting for users who think.
 func (c *http3Conn) closeIfDrained() {
-	if c.goingAway && len(c.ids) == 0 {
+	if c.goingAway && len(c.ids) == 0 || c.closesWhenIdle && c.underWay == 0 {
 		c.cancel()
 	}
+}
+
+// closeWhenIdle does not wait for the idle slots to let go, or a group would hold several connections.
+func (c *http3Conn) closeWhenIdle() {
+	c.requests.Lock()
+	defer c.requests.Unlock()
+	c.closesWhenIdle = true
+	c.closeIfDrained()
+}
+
+// expect notes a stream that will be released.
+func (c *http3Conn) expect() {
+	c.requests.Lock()
+	defer c.requests.Unlock()
+	c.underWay++
 }
 
 // admit notes the stream whose turn it is, unless the server takes no more.
@@ -165,5 +182,6 @@ func (c *http3Conn) release(s *http3Stream) {
 	c.requests.Lock()
 	defer c.requests.Unlock()
 	delete(c.ids, s)
+	c.underWay--
 	c.closeIfDrained()
 }

@@ -84,7 +84,7 @@ func (q *eventQueue) deliver(e *event) {
 		if e.conn.handshake != nil {
 			q.loop.shookHands(e.conn.handshake)
 		}
-		q.loop.connected(s, s.dialled, e.reply.end)
+		q.loop.connected(s, e.conn.dialled, e.reply.end)
 	case s.resource != nil:
 		if q.loop.software == "" && !s.user.pastFirst {
 			q.loop.software = e.software

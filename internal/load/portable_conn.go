@@ -15,6 +15,7 @@ import (
 // netConn is a TCP or Unix connection of a portable transport, with any tunnel and TLS.
 type netConn struct {
 	endpoint *endpoint
+	dialled  instant
 	// connected belongs to the loop's goroutine, which sets it on the event.
 	connected bool
 	// stream carries the protocol. It is set before that event is posted.
@@ -31,7 +32,7 @@ type netConn struct {
 }
 
 func newNetConn(l *loop, to *endpoint) *netConn {
-	c := &netConn{endpoint: to, source: l.source(to)}
+	c := &netConn{endpoint: to, dialled: l.now(), source: l.source(to)}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
 }
