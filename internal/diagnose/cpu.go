@@ -58,8 +58,12 @@ func (e *Evidence) cappedRate() string {
 	if delayed, _ := ClientDelay(e.Client); delayed || sample.Queued == 0 || 10*sample.Queued < sample.Sent() || sample.OK == 0 {
 		return ""
 	}
-	note := fmt.Sprintf("%s of %s waited because none of %s was free, and the latencies include that wait",
-		human.Count(min(sample.Queued, sample.Sent())), human.Plural(sample.Sent(), "request"), human.Plural(e.Connections, "connection"))
+	inUse := "all of " + human.Plural(e.Connections, "connection") + " were"
+	if e.Connections == 1 {
+		inUse = "the one connection was"
+	}
+	note := fmt.Sprintf("%s of %s waited because %s in use, and the latencies include that wait",
+		human.Count(min(sample.Queued, sample.Sent())), human.Plural(sample.Sent(), "request"), inUse)
 	if reached := float64(sample.OK) / sample.Elapsed.Seconds(); reached < 0.95*e.Rate {
 		note = fmt.Sprintf("the rate reached %s of %s a second: %s", human.Number(reached), human.Number(e.Rate), note)
 	}
