@@ -14,8 +14,12 @@ func TestEngines(t *testing.T) {
 	for name, engine := range engines {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			loadtest.Run(t, engine, "localhost on one address family") // A sender looks names up.
-			loadtest.RunSliced(t, engine)
+			except := []string{"localhost on one address family"} // A sender looks names up.
+			if name != "portable" {
+				except = append(except, "h3") // The others hand it on to that engine.
+			}
+			loadtest.Run(t, engine, except...)
+			loadtest.RunSliced(t, engine, except...)
 		})
 	}
 }

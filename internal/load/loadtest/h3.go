@@ -34,7 +34,7 @@ var h3Tests = []test{
 	{"h3 requests past a GOAWAY are sent again", h3GoAway},
 }
 
-func overH3(run func(*check, wire)) func(*check) { return func(c *check) { run(c, h3) } }
+func overH3(run func(*check, wire)) func(*check) { return over([]wire{h3}, run) }
 
 func (c *check) listenUDP() net.PacketConn {
 	c.Helper()

@@ -23,7 +23,7 @@ type test struct {
 	run  func(*check)
 }
 
-// Run tests engine in parallel subtests of t, but for those that except names.
+// Run tests engine in parallel subtests of t, but for the tests and the wires that except names.
 func Run(t *testing.T, engine load.Engine, except ...string) {
 	t.Helper()
 	run(t, engine, slices.Concat(shapeTests, figureTests, stopTests, countTests, replyTests, reuseTests,
@@ -31,9 +31,9 @@ func Run(t *testing.T, engine load.Engine, except ...string) {
 }
 
 // RunSliced is the part of the suite for an engine that honours Watch.Slice.
-func RunSliced(t *testing.T, engine load.Engine) {
+func RunSliced(t *testing.T, engine load.Engine, except ...string) {
 	t.Helper()
-	run(t, engine, sliceTests)
+	run(t, engine, sliceTests, except...)
 }
 
 func run(t *testing.T, engine load.Engine, tests []test, except ...string) {
@@ -44,7 +44,7 @@ func run(t *testing.T, engine load.Engine, tests []test, except ...string) {
 		}
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
-			test.run(&check{t, engine})
+			test.run(&check{t, engine, except})
 		})
 	}
 }
@@ -53,10 +53,11 @@ func run(t *testing.T, engine load.Engine, tests []test, except ...string) {
 type check struct {
 	*testing.T
 	engine load.Engine
+	except []string
 }
 
 func (c *check) sub(name string, run func(*check)) {
-	c.Run(name, func(t *testing.T) { run(&check{t, c.engine}) })
+	c.Run(name, func(t *testing.T) { run(&check{t, c.engine, c.except}) })
 }
 
 // get returns a plain keep-alive job.

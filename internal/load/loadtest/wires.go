@@ -2,6 +2,7 @@ package loadtest
 
 import (
 	"crypto/tls"
+	"slices"
 	"strings"
 	"sync"
 
@@ -40,7 +41,9 @@ func over(wires []wire, run func(*check, wire)) func(*check) {
 	return func(c *check) {
 		var running sync.WaitGroup
 		for _, w := range wires {
-			running.Go(func() { c.sub(w.name, func(c *check) { run(c, w) }) })
+			if !slices.Contains(c.except, w.name) {
+				running.Go(func() { c.sub(w.name, func(c *check) { run(c, w) }) })
+			}
 		}
 		running.Wait()
 	}
