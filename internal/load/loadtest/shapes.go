@@ -31,6 +31,16 @@ var shapeTests = []test{
 // A closed loop would send few requests during the stall, and so hide it.
 func rateWithStall(c *check) {
 	const stall = 500 * time.Millisecond
+	sample := measureStall(c, stall)
+	// If this process was held up too, the engine rightly leaves that time out.
+	for try := 0; try < 3 && sample.Other.Total.Count > 0; try++ {
+		sample = measureStall(c, stall)
+	}
+	c.between("p90", sample.Total.Percentile(90), stall*6/10, testTimeout)
+	c.within("requests that waited for a user", sample.Queued, 80, 300)
+}
+
+func measureStall(c *check, stall time.Duration) *load.Sample {
 	var stalled sync.Once
 	s := c.serve(func(p *peer) {
 		for p.next() {
@@ -45,8 +55,7 @@ func rateWithStall(c *check) {
 	sample := c.measure(job)
 	c.ended(sample, ended{ok: 300})
 	c.equal("requests at the server", s.requests.Load(), 300)
-	c.between("p90", sample.Total.Percentile(90), stall*6/10, testTimeout)
-	c.within("requests that waited for a user", sample.Queued, 80, 300)
+	return sample
 }
 
 func rateSchedule(c *check) {
